@@ -1,0 +1,13 @@
+"""Sizes past which input is refused before any large allocation. See docs/limits.md."""
+
+FORMULA_LENGTH = 1_000_000
+FORMULA_DEPTH = 60
+TERMS = 50_000
+CLASSES = 1_000
+LEVELS = 5_000
+COEFFICIENTS = 12_000
+# Ridge needs no information matrix, so it can take more.
+RIDGE_COEFFICIENTS = 200_000
+COLUMNS = 50_000
+BASIS_COLUMNS = 200
+GRID_POINTS = 10_000
