@@ -1,0 +1,163 @@
+"""Formula functions that rescale a number or expand it into a basis."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from multinomial import limits
+from multinomial.core import Array
+from multinomial.errors import MultinomialError
+from multinomial.formula.nodes import (
+    Learner,
+    Node,
+    apply,
+    is_given,
+    number_settings,
+    setting,
+    whole_setting,
+)
+from multinomial.formula.values import Matrix, Value, numbers
+
+
+def _numbered(columns: Array) -> Matrix:
+    return Matrix(columns, tuple(str(place + 1) for place in range(len(columns))))
+
+
+def scaled(value: Value, centre: float, spread: float) -> Array:
+    return (numbers(value) - centre) / spread
+
+
+def scale(learner: Learner, x: Node, center: Any = True, scale: Any = True, ddof: Any = 1) -> Node:
+    centre, spread = setting(center, "center"), setting(scale, "scale")
+    if isinstance(centre, bool):
+        centre = learner.mean(x) if centre else 0.0
+    if isinstance(spread, bool):
+        lost = whole_setting(ddof, "ddof", 0, 1)
+        spread = learner.spread(x, centre, lost) if spread else 1.0
+    if not isinstance(centre, int | float) or not isinstance(spread, int | float):
+        raise MultinomialError("center and scale must be TRUE, FALSE or numbers")
+    if spread == 0:
+        raise MultinomialError("it is constant, so it can't be scaled")
+    return apply(scaled, x, state=(centre, spread))
+
+
+def center(learner: Learner, x: Node) -> Node:
+    return scale(learner, x, scale=False)
+
+
+def standardize(
+    learner: Learner, x: Node, center: Any = True, rescale: Any = True, ddof: Any = 0
+) -> Node:
+    """patsy's version, which divides by n where R's `scale` divides by n - 1."""
+    spread = learner.spread(x, learner.mean(x), whole_setting(ddof, "ddof", 0, 1))
+    return scale(learner, x, center, spread if setting(rescale, "rescale") else False)
+
+
+def raw_powers(value: Value, degree: int) -> Matrix:
+    return _numbered(numbers(value) ** np.arange(1, degree + 1)[:, None])
+
+
+def polynomials(value: Value, degree: int, state: dict[str, Any]) -> Matrix:
+    from formulaic.transforms.poly import poly as formulaic_poly
+
+    return _numbered(np.asarray(formulaic_poly(numbers(value), degree, _state=state)).T)
+
+
+def poly(learner: Learner, x: Node, degree: Any = 1, raw: Any = False) -> Node:
+    degree = whole_setting(degree, "degree", 1, 20)
+    if setting(raw, "raw"):
+        return apply(raw_powers, x, state=(degree,))
+    few = learner.total(
+        x, lambda v: np.unique(v)[: degree + 1], lambda a, b: np.union1d(a, b)[: degree + 1]
+    )
+    if len(few) <= degree:
+        raise MultinomialError("degree must be less than the number of distinct values")
+    # formulaic learns its recurrence from one array; sums work on a cluster too.
+    centres: list[float] = []
+    norms: list[float] = []
+
+    def moments(values: Array) -> tuple[float, float]:
+        older, newer = np.zeros(len(values)), np.ones(len(values))
+        for k, centre in enumerate(centres):
+            older, newer = newer, (values - centre) * newer - norms[k] / norms[k - 1] * older
+        return float(values @ newer**2), float(newer @ newer)
+
+    for _ in range(degree + 1):
+        weighted, norm = learner.total(x, moments)
+        if not 0 < norm < np.inf:
+            raise MultinomialError("its powers are out of range; rescale it")
+        centres.append(weighted / norm)
+        norms.append(norm)
+    return apply(polynomials, x, state=(degree, {"alpha": centres, "norms2": norms}))
+
+
+def spline_columns(value: Value, spline: Any, straight_beyond: Array | None) -> Matrix:
+    x = numbers(value)
+    if straight_beyond is None:
+        return _numbered(spline(x).T)
+    inside = x.clip(*straight_beyond)
+    return _numbered(spline(inside).T + (x - inside) * spline(inside, nu=1).T)
+
+
+def _b_splines(
+    learner: Learner, x: Node, df: Any, knots: Any, boundary: Any, degree: int, fixed: int
+) -> tuple[Any, Array]:
+    """Return all the B-splines and their boundary. `fixed` of the `df` need no knot."""
+    from scipy.interpolate import BSpline
+
+    given = is_given(boundary)
+    ends = np.sort(number_settings(boundary, "Boundary.knots") if given else learner.extremes(x))
+    inner = np.sort(number_settings(knots, "knots")) if is_given(knots) else np.empty(0)
+    if is_given(df) and not is_given(knots):
+        count = whole_setting(df, "df", fixed, limits.BASIS_COLUMNS) - fixed
+        if count and len(ends) == 2:
+            values = learner.sorted_values(x, "give knots= instead of df=")
+            values = values[(ends[0] <= values) & (values <= ends[1])]
+            inner = np.quantile(values, np.linspace(0, 1, count + 2)[1:-1]) if len(values) else ends
+    usable = len(ends) == 2 and np.isfinite(ends).all() and ends[0] < ends[1]
+    if not usable or len(inner) > limits.BASIS_COLUMNS:
+        raise MultinomialError(
+            f"it needs two distinct boundary knots and at most {limits.BASIS_COLUMNS} others"
+        )
+    if not ((ends[0] < inner) & (inner < ends[1])).all():
+        raise MultinomialError(
+            f"its knots must lie strictly between {ends[0]:g} and {ends[1]:g}; with many "
+            "tied values, lower df or give knots="
+        )
+    padded = np.concatenate([[ends[0]] * (degree + 1), inner, [ends[1]] * (degree + 1)])
+    return BSpline(padded, np.eye(len(inner) + degree + 1), degree), ends
+
+
+def bs(
+    learner: Learner,
+    x: Node,
+    df: Any = None,
+    knots: Any = None,
+    degree: Any = 3,
+    intercept: Any = False,
+    boundary_knots: Any = None,
+    include_intercept: Any = False,
+) -> Node:
+    degree = whole_setting(degree, "degree", 1, 20)
+    whole = bool(setting(intercept, "intercept") or setting(include_intercept, "intercept"))
+    spline, _ = _b_splines(learner, x, df, knots, boundary_knots, degree, degree + whole)
+    spline = type(spline)(spline.t, spline.c[:, 1 - whole :], degree)
+    return apply(spline_columns, x, state=(spline, None))
+
+
+def ns(
+    learner: Learner,
+    x: Node,
+    df: Any = None,
+    knots: Any = None,
+    intercept: Any = False,
+    boundary_knots: Any = None,
+) -> Node:
+    """Natural splines: the cubic ones that have no curvature at the boundary."""
+    whole = bool(setting(intercept, "intercept"))
+    spline, ends = _b_splines(learner, x, df, knots, boundary_knots, 3, 1 + whole)
+    curvature = spline(ends, nu=2)[:, 1 - whole :]
+    straight = linalg.qr(curvature.T)[0][:, 2:]
+    natural = type(spline)(spline.t, spline.c[:, 1 - whole :] @ straight, 3)
+    return apply(spline_columns, x, state=(natural, ends))

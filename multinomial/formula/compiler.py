@@ -1,0 +1,251 @@
+"""From a syntax tree to nodes. Names are only looked up: nothing is run as code."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multinomial import limits
+from multinomial.errors import MultinomialError, unknown
+from multinomial.formula import operators
+from multinomial.formula.callers import call_function
+from multinomial.formula.contrasts import contrast_name, place_of
+from multinomial.formula.functions import (
+    FUNCTIONS,
+    TAKE_TEXT_AS_MEANT,
+    call_numpy,
+    number,
+    texts,
+)
+from multinomial.formula.labels import check_text
+from multinomial.formula.nodes import (
+    Apply,
+    Column,
+    Constant,
+    Learner,
+    Node,
+    apply,
+    settings,
+    whole_setting,
+)
+from multinomial.formula.reading import read_vector
+from multinomial.formula.source import LocalSource, Source
+from multinomial.formula.tree import Call, Chain, Expression, Literal, Name, Unary, text_of
+from multinomial.formula.values import Factor, Logical, Matrix
+
+_TRUE, _FALSE = Constant(Logical(np.ones(1))), Constant(Logical(np.zeros(1)))
+_KEYWORDS = {
+    "TRUE": _TRUE,
+    "FALSE": _FALSE,
+    "NA": Constant(Logical(np.full(1, np.nan))),
+    "NULL": Constant(None),
+    "Inf": number(np.inf),
+}
+# These give way to a column or a variable of the same name.
+_FALLBACKS = {
+    **dict.fromkeys(["T", "True"], _TRUE),
+    **dict.fromkeys(["F", "False"], _FALSE),
+    **dict.fromkeys(["pi", "np.pi"], number(np.pi)),
+    "np.inf": number(np.inf),
+    "np.nan": number(np.nan),
+    "None": Constant(None),
+}
+_KEYWORD_SPELLINGS = {"contr": "contrast", "decimals": "digits", "object": "x"}
+
+
+@contextmanager
+def naming(text: str) -> Iterator[None]:
+    """Complete an error that was worded as a clause with the expression it is about."""
+    try:
+        yield
+    except MultinomialError as error:
+        message = str(error)
+        if message[:1].isupper() and message.endswith("."):
+            raise
+        raise MultinomialError(f"In {text[:200]}, {message.rstrip('.')}.") from error.__cause__
+
+
+class Compiler:
+    """Compiles expressions against one source of columns and the caller's names."""
+
+    def __init__(self, source: Source, scope: Mapping[str, Any]) -> None:
+        self.source, self.scope = source, scope
+        self.learner = Learner(source)
+
+    def variable(self, expression: Expression) -> Node:
+        """Compile an expression that must have a value for each row."""
+        text = text_of(expression)
+        with naming(text):
+            node = self.node(expression)
+            if isinstance(node, Constant):
+                if isinstance(expression, Name):
+                    raise self.unknown_column(expression.name)
+                raise MultinomialError("there must be one value for each row of the data")
+            self.learner.template(node)  # brings out errors of type now
+        return node
+
+    def unknown_column(self, name: str) -> MultinomialError:
+        return unknown("column", name, self.source.places)
+
+    def check_known(self, name: str) -> None:
+        if name not in self.source.places and name not in self.scope:
+            raise self.unknown_column(name)
+
+    def node(self, expression: Expression) -> Node:
+        match expression:
+            case Literal(value):
+                return texts([value]) if isinstance(value, str) else number(value)
+            case Name():
+                return self.name(expression, check=True)
+            case Unary("!", operand):
+                return apply(operators.negation, self.node(operand))
+            case Unary(sign, operand):
+                function = np.negative if sign == "-" else np.positive
+                return call_numpy(function, self.node(operand))
+            case Chain(operands, signs):
+                return self.chain([self.node(operand) for operand in operands], signs)
+            case Call():
+                return self.call(expression)
+
+    def name(self, expression: Name, check: bool) -> Node:
+        name = expression.name
+        if name in _KEYWORDS and not expression.quoted:
+            return _KEYWORDS[name]
+        if name in self.source.places:
+            return self.column(name, check)
+        if name in self.scope:
+            return self.outside_value(name, self.scope[name], check)
+        if name in _FALLBACKS:
+            return _FALLBACKS[name]
+        raise self.unknown_column(name)
+
+    def column(self, name: str, check: bool) -> Node:
+        template = self.source.template(name)
+        if check and isinstance(template, Factor) and not template.declared:
+            check_text(name, template.levels)
+        return Column(name)
+
+    def outside_value(self, name: str, value: Any, check: bool) -> Node:
+        if isinstance(value, tuple | range):
+            value = list(value)
+        per_row = list | np.ndarray | pd.Series | pd.DataFrame | pd.Index | pd.Categorical
+        if isinstance(value, per_row) and np.ndim(value) in (1, 2):
+            if isinstance(self.source, LocalSource) and len(value) == len(self.source.frame):
+                self.source.adopt(name, value)
+                return self.column(name, check)
+            if np.ndim(value) == 1:
+                return Constant(read_vector(value, name))
+        if isinstance(value, str | int | float | np.generic):
+            return Constant(read_vector(value, name))
+        if value is None:
+            return Constant(None)
+        raise self.unknown_column(name)
+
+    def chain(self, operands: list[Node], signs: tuple[str, ...]) -> Node:
+        if signs[0] != ":" and "%in%" not in signs:
+            if signs[0] in ("==", "!="):
+                self.check_labels(operands[0], operands[1])
+                self.check_labels(operands[1], operands[0])
+            return apply(operators.chain, *operands, state=(signs,))
+        if len(signs) > 1:
+            raise MultinomialError("a chain of : or %in% needs brackets")
+        left, right = operands
+        if signs[0] == "%in%":
+            return apply(operators.is_in, left, state=(settings(right, "the right of %in%"),))
+        ends = [whole_setting(end, "each end of a range", -(10**9), 10**9) for end in operands]
+        if abs(ends[1] - ends[0]) > 10 * limits.LEVELS:
+            raise MultinomialError(f"a range may have at most {10 * limits.LEVELS:,} values")
+        return number(np.linspace(ends[0], ends[1], abs(ends[1] - ends[0]) + 1))
+
+    def check_labels(self, variable: Node, labels: Node) -> None:
+        """Refuse a comparison with a label that no row has: it is probably mistyped."""
+        if isinstance(labels, Constant) and not isinstance(variable, Constant):
+            template = self.learner.template(variable)
+            if isinstance(template, Factor):
+                for label in settings(labels, "the label"):
+                    place_of(label, template.levels, None)
+
+    def call(self, call: Call) -> Node:
+        name = call.function.split("::")[-1].replace("numpy.", "np.", 1)
+        own = self.scope.get(name)
+        built_in = name in FUNCTIONS or name == "cbind" or operators.numpy_function(name)
+        # An imported `scale` or `log` is surely not meant to replace R's; a written one is.
+        written_here = getattr(own, "__module__", "") == self.scope.get("__name__")
+        if callable(own) and (written_here or not built_in):
+            arguments = [(key, self.node(argument)) for key, argument in call.arguments]
+            result = call_function(self.learner, text_of(call), own, arguments)
+            if isinstance(result, Apply | Constant):
+                return result
+            self.source.adopt(text_of(call), result)
+            return Column(text_of(call))
+        if not built_in:
+            raise unknown("function", call.function, [f for f in FUNCTIONS if f not in "(["])
+        arguments = [
+            (key, self.argument(name, place, key, argument))
+            for place, (key, argument) in enumerate(call.arguments)
+        ]
+        if name == "cbind":
+            return self.cbind(call, [node for _, node in arguments])
+        if name in FUNCTIONS:
+            return self.built_in(name, arguments)
+        function: Any = operators.numpy_function(name)
+        if len(arguments) != function.nin:
+            raise MultinomialError(f"{name}() takes {function.nin} argument(s)")
+        return call_numpy(function, *(node for _, node in arguments))
+
+    def argument(self, function: str, place: int, key: str | None, argument: Expression) -> Node:
+        if function == "C" and key in (None, "contr", "contrast") and place:
+            return self.contrast(argument)
+        if isinstance(argument, Name):
+            return self.name(argument, check=function not in TAKE_TEXT_AS_MEANT)
+        return self.node(argument)
+
+    def contrast(self, argument: Expression) -> Node:
+        match argument:
+            case Name(name) | Call(name, ()) if contrast_name(name):
+                return Constant(name)
+            case Name(name) if name in self.scope:
+                return Constant(deepcopy(self.scope[name]))
+            case Call("[", rows) if all(isinstance(row, Call) for _, row in rows):
+                return Constant([settings(self.node(row), "a row") for _, row in rows])
+            case Call(name, arguments) if name != "Treatment" and contrast_name(name):
+                from patsy import contrasts
+
+                values = [settings(self.node(value), "the level") for _, value in arguments]
+                omitted = values[0][0] if len(values) == 1 and len(values[0]) == 1 else None
+                if name != "Sum" or omitted is None:
+                    raise MultinomialError(f"write {name} without arguments")
+                return Constant(
+                    contrasts.Sum(omitted if isinstance(omitted, str) else int(omitted))
+                )
+        node = self.node(argument)
+        if isinstance(node, Constant) and isinstance(node.value, Matrix):
+            return Constant(node.value.values.T)
+        return node
+
+    def cbind(self, call: Call, operands: list[Node]) -> Node:
+        if not operands:
+            raise MultinomialError("cbind() needs columns")
+        names = [
+            key or (argument.name if isinstance(argument, Name) else "")
+            for key, argument in call.arguments
+        ]
+        return apply(operators.bind_columns, *operands, state=(names,))
+
+    def built_in(self, name: str, arguments: list[tuple[str | None, Node]]) -> Node:
+        function = FUNCTIONS[name]
+        positional = [node for key, node in arguments if key is None]
+        keywords = {
+            _KEYWORD_SPELLINGS.get(key, key.lower().replace(".", "_")): node
+            for key, node in arguments
+            if key is not None
+        }
+        try:
+            inspect.signature(function).bind(self.learner, *positional, **keywords)
+        except TypeError as error:
+            raise MultinomialError(f"the arguments of {name}() don't fit: {error}") from None
+        return function(self.learner, *positional, **keywords)

@@ -1,0 +1,119 @@
+"""How a factor's levels become columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multinomial.core import Array
+from multinomial.errors import MultinomialError, unknown
+from multinomial.formula.labels import label_text, match_key
+
+_NAMES = {
+    "treatment": "treatment",
+    "sas": "last",
+    "sum": "sum",
+    "helmert": "helmert",
+    "poly": "poly",
+    "polynomial": "poly",
+    "diff": "diff",
+}
+_MOST_POLYNOMIAL_LEVELS = 20
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """A dummy for every level but the reference, which is a label or else a position."""
+
+    reference: Any = None
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The endings of a factor's column names, and either a levels x columns matrix or,
+    for dummies, the level that has none."""
+
+    suffixes: tuple[str, ...]
+    matrix: Array | None = None
+    reference: int | None = None
+
+
+def contrast_name(name: str) -> str | None:
+    """Read "sum", "Sum" or "contr.sum"."""
+    return _NAMES.get(name.removeprefix("contr.").lower())
+
+
+def dummies(levels: tuple[Any, ...], reference: int | None) -> Coding:
+    kept = [level for place, level in enumerate(levels) if place != reference]
+    return Coding(tuple(map(label_text, kept)), reference=reference)
+
+
+def place_of(level: Any, levels: tuple[Any, ...], first: int | None) -> int:
+    """Find a level by its label, or else by its position counted from `first`."""
+    keys = [match_key(each) for each in levels]
+    if match_key(level) in keys:
+        return keys.index(match_key(level))
+    positional = first is not None and isinstance(level, int | float) and level % 1 == 0
+    if (
+        positional
+        and first is not None
+        and -len(levels) * (1 - first) <= level - first < len(levels)
+    ):
+        return int(level - first) % len(levels)
+    raise unknown("level", level, levels)
+
+
+def coding_for(contrast: Any, levels: tuple[Any, ...]) -> Coding:
+    """Code levels by a contrast's name, a matrix, or a contrast object of patsy's."""
+    if isinstance(contrast, type) and hasattr(contrast, "code_without_intercept"):
+        contrast = contrast()
+    if contrast is None or hasattr(contrast, "reference"):
+        reference = getattr(contrast, "reference", None)
+        return dummies(levels, 0 if reference is None else place_of(reference, levels, 0))
+    if isinstance(contrast, str):
+        return _named_coding(contrast, levels)
+    if hasattr(contrast, "code_without_intercept"):
+        if type(contrast).__name__ == "Poly" and contrast.scores is None:
+            return _named_coding("poly", levels)
+        contrast = contrast.code_without_intercept(list(levels))
+    return _matrix_coding(getattr(contrast, "matrix", contrast), levels)
+
+
+def _named_coding(name: str, levels: tuple[Any, ...]) -> Coding:
+    kind = contrast_name(name)
+    if kind is None:
+        raise unknown("contrast", name, ["treatment", "sum", "helmert", "poly"])
+    if kind in ("treatment", "last"):
+        return dummies(levels, 0 if kind == "treatment" else len(levels) - 1)
+    if kind == "poly" and len(levels) > _MOST_POLYNOMIAL_LEVELS:
+        raise MultinomialError(
+            f"polynomial contrasts are inexact beyond {_MOST_POLYNOMIAL_LEVELS} levels; "
+            "use poly() on level numbers"
+        )
+    from formulaic.transforms.contrasts import ContrastsRegistry
+
+    matrix = getattr(ContrastsRegistry, kind)().get_coding_matrix(list(range(len(levels))))
+    suffixes = [str(place) for place in range(1, len(levels))]
+    if kind == "poly":
+        suffixes = [".L", ".Q", ".C", *(f"^{s}" for s in suffixes[3:])][: len(suffixes)]
+    return Coding(tuple(suffixes), np.asarray(matrix, float))
+
+
+def _matrix_coding(contrast: Any, levels: tuple[Any, ...]) -> Coding:
+    try:
+        frame = pd.DataFrame(contrast).astype(float)
+    except (TypeError, ValueError):
+        raise MultinomialError("a contrast must be a name or a matrix of numbers") from None
+    if len(frame) != len(levels) or not 0 < frame.shape[1] < len(levels):
+        raise MultinomialError(
+            f"its contrast matrix must have a row for each of its {len(levels)} levels and "
+            f"fewer columns than that, but is {frame.shape[0]} x {frame.shape[1]}"
+        )
+    if not isinstance(frame.index, pd.RangeIndex):
+        frame = frame.iloc[[place_of(level, tuple(frame.index), None) for level in levels]]
+    if not np.isfinite(frame.to_numpy()).all():
+        raise MultinomialError("its contrast matrix has missing or infinite values")
+    named = not isinstance(frame.columns, pd.RangeIndex)
+    suffixes = frame.columns if named else range(1, frame.shape[1] + 1)
+    return Coding(tuple(map(str, suffixes)), frame.to_numpy(copy=True))

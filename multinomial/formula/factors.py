@@ -1,0 +1,199 @@
+"""Formula functions that make factors. Each learns its levels from all the data."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multinomial import limits
+from multinomial.core import Array
+from multinomial.errors import MultinomialError
+from multinomial.formula import operators
+from multinomial.formula.contrasts import Treatment, place_of
+from multinomial.formula.nodes import (
+    Constant,
+    Learner,
+    Node,
+    apply,
+    is_given,
+    number_settings,
+    setting,
+    settings,
+    whole_setting,
+)
+from multinomial.formula.values import (
+    Factor,
+    Logical,
+    Value,
+    match_levels,
+    numbers,
+    unseen_levels,
+)
+
+
+def distinct_numbers(learner: Learner, x: Node) -> Array:
+    """Return a numeric node's distinct values in order, or enough to be too many."""
+    most = 10 * limits.LEVELS
+
+    def distinct(value: Value) -> Array:
+        found = pd.unique(value if isinstance(value, np.ndarray) else numbers(value))
+        return np.sort(found[~np.isnan(found)][:most])
+
+    return learner.summarise(x, distinct, lambda a, b: np.union1d(a, b)[:most])
+
+
+def _levels(learner: Learner, x: Node) -> tuple[Any, ...]:
+    template = learner.template(x)
+    if isinstance(template, Factor):
+        return template.levels
+    if isinstance(template, Logical):
+        return (False, True)
+    found = distinct_numbers(learner, x)
+    if np.isinf(found).any():
+        raise MultinomialError("it has infinite values")
+    if len(found) >= 10 * limits.LEVELS:
+        raise MultinomialError(f"it has more levels than the limit, {limits.LEVELS:,}")
+    return tuple(found.tolist())
+
+
+def to_factor(value: Value, levels: tuple[Any, ...], closed: bool, contrast: Any) -> Factor:
+    """Recode to `levels`. Another value is an error if they are `closed`, else missing."""
+    matched, strays = match_levels(value, levels)
+    if strays and closed:
+        raise unseen_levels("it", strays, levels)
+    return Factor(matched.codes, levels, contrast=contrast or matched.contrast)
+
+
+def relabelled(value: Factor, labels: tuple[Any, ...]) -> Factor:
+    distinct = list(dict.fromkeys(labels))
+    return value.recoded([distinct.index(label) for label in labels], distinct)
+
+
+def factor(
+    learner: Learner, x: Node, levels: Any = None, labels: Any = None, ordered: Any = False
+) -> Node:
+    chosen = tuple(settings(levels, "levels")) if is_given(levels) else _levels(learner, x)
+    if len(set(chosen)) < len(chosen):
+        raise MultinomialError("a level is listed twice")
+    chosen = _in_own_type(chosen) if is_given(levels) else chosen
+    contrast = "poly" if setting(ordered, "ordered") else None
+    node = apply(to_factor, x, state=(chosen, not is_given(levels), contrast))
+    return _labelled(node, labels, len(chosen))
+
+
+def _in_own_type(levels: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Numbers typed in a formula are floats, but whole ones are meant as integers."""
+    whole = all(isinstance(level, float) and level.is_integer() for level in levels)
+    return tuple(map(int, levels)) if whole else levels
+
+
+def _labelled(node: Node, labels: Any, n_levels: int) -> Node:
+    if not is_given(labels):
+        return node
+    names = _in_own_type(tuple(settings(labels, "labels")))
+    if len(names) != n_levels:
+        raise MultinomialError(f"it has {n_levels} levels but {len(names)} labels")
+    return apply(relabelled, node, state=(names,))
+
+
+def ordered(learner: Learner, x: Node, levels: Any = None, labels: Any = None) -> Node:
+    return factor(learner, x, levels, labels, ordered=True)
+
+
+def relevel(learner: Learner, x: Node, ref: Any) -> Node:
+    levels = list(_levels(learner, x))
+    reference = setting(ref, "ref")
+    if isinstance(reference, float) and reference in range(1, len(levels) + 1):
+        # R counts positions, where a reader would see a label.
+        at = int(reference) - 1
+        if any(str(v) in (str(reference), str(at + 1)) for v in levels[:at] + levels[at + 1 :]):
+            raise MultinomialError(
+                f"ref = {at + 1} could be the level {at + 1} or, as in R, the level in that "
+                f"position, {levels[at]}; put the label in quotes"
+            )
+    levels.insert(0, levels.pop(place_of(reference, tuple(levels), 1)))
+    return apply(to_factor, x, state=(tuple(levels), True, None))
+
+
+def with_contrast(value: Factor, contrast: Any) -> Factor:
+    return replace(value, contrast=contrast)
+
+
+def categorical(learner: Learner, x: Node, contrast: Any = None, levels: Any = None) -> Node:
+    node = factor(learner, x, levels)
+    if not is_given(contrast):
+        return node
+    if not isinstance(contrast, Constant):
+        raise MultinomialError("the contrast must be a constant, not a column")
+    named = isinstance(contrast.value, Factor)
+    chosen = setting(contrast, "contrast") if named else contrast.value
+    return apply(with_contrast, node, state=(chosen,))
+
+
+def treatment(learner: Learner, reference: Any = None) -> Node:
+    return Constant(Treatment(setting(reference, "reference")))
+
+
+def interaction(learner: Learner, *parts: Node, sep: Any = ".", drop: Any = False) -> Node:
+    factors = [factor(learner, part) for part in parts]
+    n_levels = math.prod(len(learner.template(each).levels) for each in factors)
+    if not factors or n_levels > 10 * limits.LEVELS:
+        raise MultinomialError(f"it must have from 1 to {limits.LEVELS:,} levels")
+    node = apply(operators.interact, *factors, state=(str(setting(sep, "sep")),))
+    levels = learner.template(node).levels
+    if len(set(levels)) < len(levels):
+        raise MultinomialError("two combinations get the same label; choose another sep")
+    return node
+
+
+def binned(
+    value: Value, breaks: Array, right: bool, closed_end: bool, labels: tuple[str, ...]
+) -> Factor:
+    x = numbers(value)
+    codes = np.searchsorted(breaks, x, side="left" if right else "right") - 1
+    if closed_end:
+        codes[x == breaks[0 if right else -1]] = 0 if right else len(labels) - 1
+    return Factor(np.where(codes < len(labels), codes, -1), labels)
+
+
+def cut(
+    learner: Learner,
+    x: Node,
+    breaks: Any,
+    labels: Any = None,
+    include_lowest: Any = False,
+    right: Any = True,
+    dig_lab: Any = 3,
+    ordered_result: Any = False,
+) -> Node:
+    points = np.sort(number_settings(breaks, "breaks"))
+    if len(points) == 1:
+        count = whole_setting(breaks, "the number of intervals", 2, limits.LEVELS)
+        low, high = learner.extremes(x)
+        points = np.linspace(low, high, count + 1)
+        points[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
+    if len(points) < 2 or not (points[1:] > points[:-1]).all():
+        raise MultinomialError("its breaks must be distinct")
+    ends = bool(setting(right, "right")), bool(setting(include_lowest, "include.lowest"))
+    names = _interval_names(points, whole_setting(dig_lab, "dig.lab", 1, 15), *ends)
+    node = apply(binned, x, state=(points, *ends, names))
+    if is_given(labels) and settings(labels, "labels") == [False]:
+        return apply(operators.as_numeric, node)
+    node = _labelled(node, labels, len(names))
+    return ordered(learner, node) if setting(ordered_result, "ordered_result") else node
+
+
+def _interval_names(points: Array, digits: int, right: bool, closed_end: bool) -> tuple[str, ...]:
+    for precision in range(digits, 18):
+        texts = [f"{point + 0.0:.{precision}g}" for point in points]
+        if len(set(texts)) == len(texts):
+            break
+    texts = [{"inf": " Inf", "-inf": "-Inf"}.get(text, text) for text in texts]
+    names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(texts)]
+    if closed_end:
+        end = 0 if right else -1
+        names[end] = f"[{names[end][1:-1]}]"
+    return tuple(names)

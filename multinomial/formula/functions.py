@@ -1,0 +1,138 @@
+"""The functions that a formula may call, each of which builds a node."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from multinomial.errors import MultinomialError
+from multinomial.formula import bases, factors, operators
+from multinomial.formula.labels import match_key
+from multinomial.formula.nodes import (
+    Constant,
+    Learner,
+    Node,
+    apply,
+    is_given,
+    number_settings,
+    settings,
+    whole_setting,
+)
+from multinomial.formula.values import Factor, Logical, numbers
+
+
+def number(value: Any) -> Constant:
+    return Constant(np.atleast_1d(np.asarray(value, float)))
+
+
+def texts(values: list[str]) -> Constant:
+    levels = tuple(dict.fromkeys(values))
+    code_of = {level: code for code, level in enumerate(levels)}
+    return Constant(Factor(np.array([code_of[v] for v in values]), levels, declared=False))
+
+
+def call_numpy(function: Any, *operands: Node) -> Node:
+    return apply(operators.elementwise, *operands, state=(function,))
+
+
+def _identity(learner: Learner, x: Node) -> Node:
+    return x
+
+
+def _concatenate(learner: Learner, *parts: Node) -> Node:
+    listed = [value for part in parts for value in settings(part, "each part of c()")]
+    values = [part.value for part in parts if isinstance(part, Constant)]
+    if any(isinstance(value, Factor) for value in values):
+        return texts([match_key(value) for value in listed])
+    joined = np.concatenate([np.empty(0), *map(numbers, values)])
+    all_logical = values and all(isinstance(value, Logical) for value in values)
+    return Constant(Logical(joined) if all_logical else joined)
+
+
+def _log(learner: Learner, x: Node, base: Any = None) -> Node:
+    natural = call_numpy(np.log, x)
+    if not is_given(base):
+        return natural
+    return apply(operators.chain, natural, call_numpy(np.log, base), state=(("/",),))
+
+
+def _round(learner: Learner, x: Node, digits: Any = 0) -> Node:
+    return apply(operators.rounded, x, state=(whole_setting(digits, "digits", -20, 20),))
+
+
+def _parallel(function: Any) -> Callable[..., Node]:
+    def build(learner: Learner, x: Node, *others: Node) -> Node:
+        if len(others) > 20:
+            raise MultinomialError("it takes at most 21 arguments")
+        return reduce(lambda a, b: call_numpy(function, a, b), others, x)
+
+    return build
+
+
+def _statistic(compute: Callable[[Learner, Node], Any]) -> Callable[..., Node]:
+    # Missing values are always left out, so na.rm changes nothing.
+    return lambda learner, x, na_rm=True: number(compute(learner, x))
+
+
+def _quantile(learner: Learner, x: Node, probs: Any = None, na_rm: Any = True) -> Node:
+    shares = number_settings(probs, "probs") if is_given(probs) else np.linspace(0, 1, 5)
+    if not ((shares >= 0) & (shares <= 1)).all():
+        raise MultinomialError("probs must be from 0 to 1")
+    return number(np.quantile(learner.sorted_values(x, "write the numbers out"), shares))
+
+
+def _if_else(learner: Learner, test: Node, yes: Node, no: Node) -> Node:
+    sides = [learner.template(side) for side in (yes, no)]
+    if any(isinstance(side, Factor) for side in sides) and any(
+        not isinstance(side, Factor) and not isinstance(node, Constant)
+        for side, node in zip(sides, (yes, no), strict=True)
+    ):
+        raise MultinomialError("it gives text in one case and numbers in the other")
+    return apply(operators.if_else, test, yes, no)
+
+
+FUNCTIONS: dict[str, Callable[..., Node]] = {
+    "(": _identity,
+    "I": _identity,
+    "offset": _identity,
+    "[": _concatenate,
+    "c": _concatenate,
+    "factor": factors.factor,
+    "as.factor": factors.factor,
+    "ordered": factors.ordered,
+    "as.ordered": factors.ordered,
+    "relevel": factors.relevel,
+    "interaction": factors.interaction,
+    "cut": factors.cut,
+    "C": factors.categorical,
+    "Treatment": factors.treatment,
+    "as.numeric": lambda learner, x: apply(operators.as_numeric, x),
+    "is.na": lambda learner, x: apply(operators.is_na, x),
+    "ifelse": _if_else,
+    "np.where": _if_else,
+    "log": _log,
+    "round": _round,
+    "np.round": _round,
+    "pmin": _parallel(np.minimum),
+    "pmax": _parallel(np.maximum),
+    "mean": _statistic(Learner.mean),
+    "np.mean": _statistic(Learner.mean),
+    "sd": _statistic(lambda learner, x: learner.spread(x, learner.mean(x))),
+    "np.std": _statistic(lambda learner, x: learner.spread(x, learner.mean(x), ddof=0)),
+    "min": _statistic(lambda learner, x: learner.extremes(x)[0]),
+    "max": _statistic(lambda learner, x: learner.extremes(x)[1]),
+    "median": lambda learner, x, na_rm=True: _quantile(learner, x, 0.5),
+    "quantile": _quantile,
+    "scale": bases.scale,
+    "center": bases.center,
+    "standardize": bases.standardize,
+    "poly": bases.poly,
+    "bs": bases.bs,
+    "ns": bases.ns,
+}
+
+# Calling one of these on plain text says that the text is meant as it stands.
+TAKE_TEXT_AS_MEANT = frozenset(
+    ["factor", "as.factor", "ordered", "as.ordered", "C", "as.numeric", "is.na"]
+)

@@ -1,0 +1,94 @@
+"""Levels as text: R's spelling and order, and signs that a column was mistyped."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from multinomial import limits
+from multinomial.errors import MultinomialError, quoted
+from multinomial.formula.tree import name_text, number_text
+
+# The order of the Unicode collation algorithm, which R uses in an English locale.
+_PUNCTUATION = "\t\n _-‐–—,，、;；:：!！?？.。·'‘’\"“”(（)）[]{}§@*/\\&#%`^°+±×<=>|~−≤≥¢$£¥€"
+_BEFORE_DIGITS = {ord(mark): rank for rank, mark in enumerate(_PUNCTUATION)}
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe"})
+_NUMBER = re.compile(
+    r"[\s'(]*[-+−]?[$€£¥]?\s*[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s*[%$€£)-]?\s*"
+)
+_MISSING_MARKS = frozenset("na n/a n.a. #n/a nan null missing . .. - -- – — ? inf -inf".split())
+_MANY_NUMBERS = 10
+
+
+def label_text(level: Any) -> str:
+    """Write a level as R does."""
+    if isinstance(level, bool | np.bool_):
+        return "TRUE" if level else "FALSE"
+    return number_text(level) if isinstance(level, float) else str(level)
+
+
+def match_key(level: Any) -> str:
+    """Return text that is equal for 1, 1.0 and "1"."""
+    whole = isinstance(level, float) and level.is_integer()
+    return label_text(int(level) if whole else level)
+
+
+def _collation_key(level: Any) -> tuple[Any, ...]:
+    text = unicodedata.normalize("NFD", label_text(level))
+    folded = text.casefold()
+    plain = "".join(c for c in folded.translate(_PLAIN_LETTERS) if not unicodedata.combining(c))
+    letters = [_BEFORE_DIGITS.get(ord(c), ord(c) + len(_PUNCTUATION)) for c in plain]
+    return letters, folded, text.swapcase()
+
+
+def in_r_order(levels: Iterable[Any]) -> list[Any]:
+    """Sort numbers by size, and text as R does in an English locale."""
+    unsorted = list(levels)
+    if len(unsorted) > 10 * limits.LEVELS:
+        return unsorted  # it will be refused as a factor, and should be so quickly
+    if all(isinstance(level, int | float) for level in unsorted):
+        return sorted(unsorted)
+    return sorted(unsorted, key=_collation_key)
+
+
+def _is_number(level: Any) -> bool:
+    if isinstance(level, str):
+        return len(level) < 60 and bool(_NUMBER.fullmatch(level))
+    return not isinstance(level, bool)
+
+
+def text_for_numbers(levels: Sequence[Any]) -> str:
+    """Describe a text column by the values that keep it from being numeric."""
+    words = [level for level in levels[:10_000] if not _is_number(level)]
+    if words:
+        return f"has text such as {quoted(words[:5])}"
+    return f"has numbers stored as text, such as {quoted(levels[:3])}"
+
+
+def check_text(name: str, levels: Sequence[Any]) -> None:
+    """Refuse plain text that was probably meant as numbers, or has near-duplicates."""
+    way_out = f"If they are meant as levels, write factor({name_text(name)}) or use a Categorical."
+    sample = levels[: 10 * limits.LEVELS]
+    numeric = [level for level in sample if _is_number(level)]
+    words = [level for level in sample if not _is_number(level)]
+    mixed = len({isinstance(level, str) for level in sample}) > 1
+    many = len(numeric) > max(_MANY_NUMBERS, len(words))
+    only_marks = all(str(word).strip().lower() in _MISSING_MARKS for word in words)
+    decimals = any(re.search(r"\d[.,]\d", str(level)) for level in numeric[:100])
+    if mixed or many or (len(numeric) > 1 and only_marks and (words or decimals)):
+        shown = [*words[:4], *numeric[:3]]
+        problem = "mixes numbers and text" if words or mixed else "has numbers stored as text"
+        raise MultinomialError(
+            f"Column {name!r} {problem}: {quoted(shown)}. Convert it to numbers, minding "
+            f"the decimal mark and the marks for missing values. {way_out}"
+        )
+    seen: dict[str, Any] = {}
+    for level in sample:
+        key = " ".join(unicodedata.normalize("NFKC", str(level)).casefold().split())
+        if seen.setdefault(key, level) != level:
+            raise MultinomialError(
+                f"Column {name!r} has labels that differ only in letter case, spaces or "
+                f"Unicode form: {quoted([seen[key], level])}. Spell them one way. {way_out}"
+            )

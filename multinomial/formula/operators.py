@@ -1,0 +1,172 @@
+"""R's operators and row-by-row functions. Arithmetic is in float64; missing stays missing."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multinomial.core import Array
+from multinomial.errors import MultinomialError, unknown
+from multinomial.formula.labels import in_r_order, label_text, match_key
+from multinomial.formula.values import (
+    Factor,
+    Logical,
+    Matrix,
+    Value,
+    as_factor,
+    is_missing,
+    logical,
+    match_levels,
+    numbers,
+)
+
+ARITHMETIC: dict[str, Any] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "%%": np.mod,
+    "%/%": np.floor_divide,
+}
+COMPARISONS: dict[str, Any] = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+}
+
+
+def chain(*arguments: Any) -> Value:
+    """Fold operands from the left. The last argument lists the operators."""
+    result, *operands, operators = arguments
+    for operator, operand in zip(operators, operands, strict=True):
+        result = binary(operator, result, operand)
+    return result
+
+
+def binary(operator: str, left: Value, right: Value) -> Value:
+    if operator in ARITHMETIC:
+        return ARITHMETIC[operator](numbers(left), numbers(right))
+    missing = is_missing(left) | is_missing(right)
+    if operator in COMPARISONS:
+        return logical(COMPARISONS[operator](*_comparable(operator, left, right)), missing)
+    x, y = numbers(left), numbers(right)
+    if operator == "&":
+        false = (x == 0) | (y == 0)
+        return logical(~false, missing & ~false)
+    true = (np.abs(x) > 0) | (np.abs(y) > 0)
+    return logical(true, missing & ~true)
+
+
+def _comparable(operator: str, left: Value, right: Value) -> tuple[Array, Array]:
+    if not isinstance(left, Factor) and not isinstance(right, Factor):
+        return numbers(left), numbers(right)
+    if operator in ("==", "!="):
+        first = as_factor(left)
+        return first.codes, match_levels(right, first.levels)[0].codes
+    declared = [side for side in (left, right) if isinstance(side, Factor) and side.declared]
+    if not declared:
+        raise MultinomialError(f"text has no order for {operator}; use ordered(x, levels=)")
+    ranks = []
+    for side in (left, right):
+        matched, strays = match_levels(side, declared[0].levels)
+        if strays:
+            raise unknown("level", strays[0], declared[0].levels)
+        ranks.append(matched.codes)
+    return ranks[0], ranks[1]
+
+
+def negation(value: Value) -> Logical:
+    return logical(numbers(value) == 0, is_missing(value))
+
+
+def is_in(value: Value, choices: list[Any]) -> Logical:
+    # R gives FALSE for a missing value; like every comparison here, it stays missing.
+    matched = match_levels(value, tuple(choices))[0]
+    return logical(matched.codes >= 0, is_missing(value))
+
+
+def is_na(value: Value) -> Logical:
+    return Logical(is_missing(value).astype(float))
+
+
+def elementwise(*arguments: Any) -> Value:
+    """Call a NumPy function, the last argument, on numbers."""
+    *operands, function = arguments
+    values = [numbers(operand) for operand in operands]
+    result = function(*values)
+    if result.dtype == bool:
+        return logical(result, reduce(np.logical_or, map(np.isnan, values)))
+    return result
+
+
+def rounded(value: Value, digits: int) -> Array:
+    return np.round(numbers(value), digits)
+
+
+def as_numeric(value: Value) -> Array:
+    """As in R, a factor gives its level numbers and plain text is read as numbers."""
+    if not isinstance(value, Factor):
+        return numbers(value)
+    if value.declared:
+        return np.where(value.codes < 0, np.nan, value.codes + 1.0)
+    parsed = pd.to_numeric(pd.Series(value.levels, dtype=object), errors="coerce")
+    return np.append(parsed.to_numpy(float), np.nan)[value.codes]
+
+
+def if_else(test: Value, yes: Value, no: Value) -> Value:
+    chosen, missing = numbers(test) != 0, is_missing(test)
+    if isinstance(yes, Factor) or isinstance(no, Factor):
+        return _if_else_text(chosen, missing, yes, no)
+    values = np.where(missing, np.nan, np.where(chosen, numbers(yes), numbers(no)))
+    return Logical(values) if isinstance(yes, Logical) and isinstance(no, Logical) else values
+
+
+def _if_else_text(chosen: Array, missing: Array, yes: Value, no: Value) -> Factor:
+    if any(not isinstance(side, Factor) and not is_missing(side).all() for side in (yes, no)):
+        raise MultinomialError("it gives text in one case and numbers in the other")
+    sides = [side.levels for side in (yes, no) if isinstance(side, Factor)]
+    levels = tuple(in_r_order({match_key(v): v for side in sides for v in side}.values()))
+    codes = np.where(chosen, *(match_levels(side, levels)[0].codes for side in (yes, no)))
+    return Factor(np.where(missing, -1, codes), levels, declared=False)
+
+
+def bind_columns(*arguments: Any) -> Matrix:
+    """cbind. The last argument has a name, or "", for each operand."""
+    *operands, names = arguments
+    columns, suffixes = [], []
+    for name, operand in zip(names, operands, strict=True):
+        wide = isinstance(operand, Matrix) and len(operand.values) > 1
+        columns += list(operand.values) if wide else [numbers(operand)]
+        suffixes += list(operand.suffixes) if wide else [name]
+    if not any(suffixes):
+        suffixes = [str(place + 1) for place in range(len(columns))]
+    return Matrix(np.array(np.broadcast_arrays(*columns)), tuple(suffixes))
+
+
+def interact(*arguments: Any) -> Factor:
+    """Cross factors, the first varying fastest. The last argument is the separator."""
+    *factors, separator = arguments
+    codes, labels = factors[0].codes.astype(int), [label_text(v) for v in factors[0].levels]
+    for factor in factors[1:]:
+        crossed = codes + len(labels) * factor.codes.astype(int)
+        codes = np.where((codes < 0) | (factor.codes < 0), -1, crossed)
+        labels = [a + separator + label_text(b) for b in factor.levels for a in labels]
+    return Factor(codes, tuple(labels))
+
+
+def numpy_function(name: str) -> Callable[..., Any] | None:
+    """Return the NumPy function behind a name such as `sqrt` or `np.arcsinh`."""
+    renamed = {"ceiling": "ceil", "asin": "arcsin", "atan": "arctan", "asinh": "arcsinh"}
+    plain = "log2 log10 log1p exp expm1 sqrt abs floor sign sin cos tan tanh".split()
+    prefix, _, rest = name.partition(".")
+    if prefix in ("np", "numpy"):
+        found = vars(np).get(rest)
+        usable = isinstance(found, np.ufunc) and found.nout == 1 and not found.signature
+        return found if usable else None
+    return getattr(np, renamed.get(name, name)) if name in plain or name in renamed else None

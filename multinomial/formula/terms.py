@@ -1,0 +1,241 @@
+"""The algebra of terms: what `+ - * : / ^ %in% .` mean on a formula's right side."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+from multinomial import limits
+from multinomial.errors import MultinomialError
+from multinomial.formula.parser import parse_formula
+from multinomial.formula.tree import (
+    DOT,
+    Call,
+    Chain,
+    Expression,
+    Literal,
+    Name,
+    Unary,
+    bracketed,
+    joined,
+    names_in,
+    text_of,
+)
+
+# The texts of a term's variables.
+Term: TypeAlias = tuple[str, ...]
+# An ordered set of terms, each a set of variables by number.
+_Terms: TypeAlias = dict[frozenset[int], None]
+
+_OPERATORS = frozenset(["+", "-", "*", "/", ":", "^", "%in%"])
+_MOST_WORK = 20 * limits.TERMS
+
+
+@dataclass(frozen=True)
+class Formula:
+    """An expanded formula. Terms, and the variables within them, are in R's order."""
+
+    response: Expression
+    variables: dict[str, Expression]
+    terms: tuple[Term, ...]
+    intercept: bool
+    offsets: tuple[Expression, ...] = ()
+    removed: tuple[Expression, ...] = ()
+
+    @classmethod
+    def parse(cls, text: str, columns: Sequence[str]) -> "Formula":
+        """Read a formula, in which `.` stands for the columns not in the outcome."""
+        response, right = parse_formula(text)
+        if response is None:
+            raise MultinomialError(f'The formula has no outcome. Write "outcome {text}".')
+        taken = set(names_in(response))
+        others: list[Expression] = [Name(name, True) for name in columns if name not in taken]
+        return _Expander(others).formula(response, right)
+
+    @property
+    def right_side(self) -> Expression:
+        parts = [joined(":", [self.variables[v] for v in term]) for term in self.terms]
+        parts = [*parts, *self.offsets] or [Literal(1.0)]
+        signs = ("+",) * (len(parts) - 1)
+        if self.intercept:
+            return Chain(tuple(parts), signs)
+        return Chain((*parts, Literal(1.0)), (*signs, "-"))
+
+    @cached_property
+    def text(self) -> str:
+        return f"{text_of(self.response)} ~ {text_of(self.right_side)}"
+
+    def updated(self, text: str) -> "Formula":
+        """Apply a change such as ". ~ . - x", in which `.` is each side as it stands."""
+        response, right = parse_formula(text)
+        outcome = self.response if response is None else _with_dot(response, self.response)
+        changed = _Expander([bracketed(self.right_side)]).formula(outcome, right)
+        return changed.with_terms(changed.terms)
+
+    def with_terms(self, terms: Iterable[Term], source: "Formula | None" = None) -> "Formula":
+        """Return the formula with other terms, whose variables may come from `source`."""
+        variables = {**(source.variables if source else {}), **self.variables}
+        right = replace(self, variables=variables, terms=tuple(terms)).right_side
+        return _Expander([]).formula(self.response, right)
+
+    def relatives(self, term: Term) -> list[Term]:
+        """List the interactions that contain a term."""
+        return [other for other in self.terms if len(other) > 1 and set(term) < set(other)]
+
+
+def label(term: Term) -> str:
+    return ":".join(term)
+
+
+def _with_dot(expression: Expression, value: Expression) -> Expression:
+    if isinstance(expression, Call):
+        arguments = tuple((key, _with_dot(arg, value)) for key, arg in expression.arguments)
+        return Call(expression.function, arguments)
+    return value if expression == DOT else expression
+
+
+def _is_offset(expression: Expression) -> bool:
+    return isinstance(expression, Call) and expression.function.split("::")[-1] == "offset"
+
+
+def _is_algebra(expression: Expression) -> bool:
+    match expression:
+        case Chain(_, operators):
+            return all(operator in _OPERATORS for operator in operators)
+        case Unary(operator):
+            return operator != "!"
+    return False
+
+
+class _Expander:
+    def __init__(self, dot: list[Expression]) -> None:
+        self.dot = dot
+        self.numbers: dict[str, int] = {}
+        self.expressions: list[Expression] = []
+        self.intercept = True
+        self.work = 0
+
+    def formula(self, response: Expression, right: Expression) -> Formula:
+        found = sorted(self.terms(right, adding=True), key=len)
+        texts = list(self.numbers)
+        used = sorted({number for term in found for number in term})
+        offsets = {number for number in used if _is_offset(self.expressions[number])}
+        if any(len(term) > 1 and term & offsets for term in found):
+            raise MultinomialError("An offset can't be part of an interaction.")
+        variables = {texts[n]: self.expressions[n] for n in used if n not in offsets}
+        if text_of(response) in variables:
+            raise MultinomialError(
+                f"The outcome {text_of(response)} is also among the predictors. Remove it."
+            )
+        return Formula(
+            response,
+            variables,
+            tuple(tuple(texts[n] for n in sorted(term)) for term in found if not term & offsets),
+            self.intercept,
+            tuple(self.expressions[number] for number in sorted(offsets)),
+            tuple(self.expressions[n] for n in sorted(set(range(len(texts))) - set(used))),
+        )
+
+    def terms(self, expression: Expression, adding: bool) -> _Terms:
+        """Expand an expression. `adding` is False under an odd number of minus signs."""
+        self.spend(1)
+        match expression:
+            case Literal(value) if value in (0, 1):
+                self.intercept = adding == bool(value)
+                return {}
+            case Literal():
+                raise MultinomialError(
+                    f"{text_of(expression)} can't be a term. Arithmetic goes inside I(), "
+                    "and a column's name goes in backticks, not quotes."
+                )
+            case Name(".", False):
+                return {term: None for part in self.dot for term in self.terms(part, adding)}
+            case Call("(", ((_, inner),)):
+                return self.terms(inner, adding)
+            case Unary("+", operand):
+                return self.terms(operand, adding)
+            case Unary("-", operand):
+                self.terms(operand, not adding)
+                return {}
+            case Chain(_, ("|", *_)):
+                raise MultinomialError(
+                    f"Random effects, as in ({text_of(expression)}), are not supported. "
+                    "For clustered data use cluster=; for a logical 'or', use I()."
+                )
+            case Chain((base, exponent), ("^",)):
+                return self.power(base, exponent, adding)
+            case Chain() if _is_algebra(expression):
+                return self.chain(expression, adding)
+        text = text_of(expression)
+        if text not in self.numbers:
+            self.numbers[text] = len(self.expressions)
+            self.expressions.append(expression)
+        return {frozenset([self.numbers[text]]): None}
+
+    def chain(self, chain: Chain, adding: bool) -> _Terms:
+        numbers = any(isinstance(operand, Literal) for operand in chain.operands)
+        if numbers and chain.operators and chain.operators[0] not in "+-":
+            raise MultinomialError(
+                f"{text_of(chain)} is not a term. For arithmetic write I({text_of(chain)})."
+            )
+        left = self.terms(chain.operands[0], adding)
+        for operator, operand in zip(chain.operators, chain.operands[1:], strict=True):
+            right = self.terms(operand, adding != (operator == "-"))
+            if operator == "+":
+                left |= right
+            elif operator == "-":
+                for term in right:
+                    left.pop(term, None)
+            elif operator == ":":
+                left = self.product(left, right)
+            elif operator == "*":
+                left = left | right | self.product(left, right)
+            elif operator == "/":
+                left |= self.product(self.merged(left), right)
+            else:
+                left = self.product(left, self.merged(right))
+            self.check_size(len(left))
+        return left
+
+    def power(self, base: Expression, exponent: Expression, adding: bool) -> _Terms:
+        terms = self.terms(base, adding)
+        whole = f"{text_of(base)}^{text_of(exponent)}"
+        if len(terms) == 1 and len(next(iter(terms))) == 1 and "." not in names_in(base):
+            raise MultinomialError(
+                f"In a formula, {whole} means just {text_of(base)}. For the power, write "
+                f"I({whole})."
+            )
+        degree = exponent.value if isinstance(exponent, Literal) else ""
+        if isinstance(degree, str) or degree < 1 or not degree.is_integer():
+            raise MultinomialError(
+                f"The exponent in {whole} must be a whole number, 1 or more. For "
+                f"arithmetic write I({whole})."
+            )
+        result = terms
+        for _ in range(min(int(degree), len(terms) + 1) - 1):
+            result = self.product(terms, result)
+        return result
+
+    def merged(self, terms: _Terms) -> _Terms:
+        self.spend(len(terms))
+        return {frozenset().union(*terms): None}
+
+    def product(self, left: _Terms, right: _Terms) -> _Terms:
+        longest = max(map(len, left), default=0) + max(map(len, right), default=0)
+        self.spend(len(left) * len(right) * (1 + longest // 8))
+        terms: _Terms = {}
+        for term in left:
+            terms |= dict.fromkeys(term | other for other in right)
+            self.check_size(len(terms))
+        return terms
+
+    def spend(self, work: int) -> None:
+        self.work += work
+        self.check_size(self.work * limits.TERMS // _MOST_WORK)
+
+    def check_size(self, n_terms: int) -> None:
+        if n_terms > limits.TERMS:
+            raise MultinomialError(
+                f"The formula expands past the limit of {limits.TERMS:,} terms. Use fewer "
+                "variables or lower-order interactions."
+            )

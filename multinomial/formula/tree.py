@@ -1,0 +1,121 @@
+"""The syntax tree of a formula, and its text as R writes it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+_RESERVED = frozenset(
+    "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA .".split()
+)
+_UNSPACED = frozenset(["^", "/", ":", "%%", "%/%"])
+_ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"})
+
+
+@dataclass(frozen=True)
+class Name:
+    """A column or variable. A `quoted` name is never a constant such as TRUE."""
+
+    name: str
+    quoted: bool = False
+
+
+@dataclass(frozen=True)
+class Literal:
+    value: float | str
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function and its (keyword, argument) pairs. "(" and "[" are functions too."""
+
+    function: str
+    arguments: tuple[tuple[str | None, "Expression"], ...]
+
+
+@dataclass(frozen=True)
+class Unary:
+    operator: str
+    operand: "Expression"
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Operands joined by operators of one precedence, flat so that sums can be long."""
+
+    operands: tuple["Expression", ...]
+    operators: tuple[str, ...]
+
+
+Expression: TypeAlias = Name | Literal | Call | Unary | Chain
+
+DOT = Name(".")
+
+
+def bracketed(expression: Expression) -> Call:
+    return Call("(", ((None, expression),))
+
+
+def joined(operator: str, operands: list[Expression]) -> Expression:
+    if len(operands) == 1:
+        return operands[0]
+    return Chain(tuple(operands), (operator,) * (len(operands) - 1))
+
+
+def names_in(expression: Expression) -> Iterator[str]:
+    match expression:
+        case Name(name):
+            yield name
+        case Unary(_, operand):
+            yield from names_in(operand)
+        case Call(_, arguments):
+            for _, argument in arguments:
+                yield from names_in(argument)
+        case Chain(operands):
+            for operand in operands:
+                yield from names_in(operand)
+
+
+def number_text(value: float) -> str:
+    """Write a number as R does: 15 digits at most, in the shorter notation."""
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    mantissa, exponent = f"{value + 0.0:.14e}".split("e")
+    mantissa = mantissa.rstrip("0").rstrip(".")
+    decimals = len(mantissa.partition(".")[2]) - int(exponent)
+    fixed, scientific = f"{value + 0.0:.{max(decimals, 0)}f}", f"{mantissa}e{exponent}"
+    return fixed if len(fixed) <= len(scientific) else scientific
+
+
+def _in_quotes(text: str, quote: str) -> str:
+    return quote + text.translate(_ESCAPES).replace(quote, "\\" + quote) + quote
+
+
+def name_text(name: str) -> str:
+    """Put a name in backticks unless R could read it bare."""
+    starts_well = name[:1].isalpha() or (name[:1] == "." and not name[1:2].isdigit())
+    bare = starts_well and name.replace(".", "_").isidentifier()
+    return name if bare and name not in _RESERVED else _in_quotes(name, "`")
+
+
+def text_of(expression: Expression) -> str:
+    """Write an expression as R's deparse does, which is how R names design columns."""
+    match expression:
+        case Name(name, quoted):
+            return name if name in _RESERVED and not quoted else name_text(name)
+        case Literal(value):
+            return _in_quotes(value, '"') if isinstance(value, str) else number_text(value)
+        case Unary(operator, operand):
+            return operator + text_of(operand)
+        case Call(function, arguments):
+            inside = ", ".join(
+                (f"{keyword} = " if keyword else "") + text_of(argument)
+                for keyword, argument in arguments
+            )
+            brackets = {"(": f"({inside})", "[": f"[{inside}]"}
+            return brackets.get(function, f"{function}({inside})")
+        case Chain(operands, operators):
+            return text_of(operands[0]) + "".join(
+                (operator if operator in _UNSPACED else f" {operator} ") + text_of(operand)
+                for operator, operand in zip(operators, operands[1:], strict=True)
+            )

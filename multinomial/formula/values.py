@@ -1,0 +1,144 @@
+"""What a column or an expression evaluates to. Numbers are plain 1-D arrays."""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from multinomial.core import Array
+from multinomial.errors import MultinomialError, quoted
+from multinomial.formula.labels import match_key, text_for_numbers
+
+
+@dataclass(frozen=True)
+class Logical:
+    """1 for TRUE, 0 for FALSE and NaN for missing."""
+
+    values: Array
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Codes into `levels`, with -1 for missing.
+
+    The levels never depend on which rows are at hand. `declared` is False for plain
+    text, which is checked for typing mistakes before it is used as a factor.
+    """
+
+    codes: Array
+    levels: tuple[Any, ...]
+    declared: bool = True
+    contrast: Any = None
+
+    def recoded(self, mapping: Any, levels: Any) -> "Factor":
+        """Give each old level the new code at its place in `mapping`."""
+        codes = np.append(np.asarray(mapping, dtype=np.int32), np.int32(-1))[self.codes]
+        return replace(self, codes=codes, levels=tuple(levels))
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Several numeric columns, m x n, and the endings of their names."""
+
+    values: Array
+    suffixes: tuple[str, ...]
+
+
+Value: TypeAlias = Array | Logical | Factor | Matrix
+Rows: TypeAlias = Array | slice
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns by name, for some rows."""
+
+    columns: dict[str, Value]
+    n_rows: int
+
+    def take(self, rows: Rows) -> "Table":
+        n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        return Table({name: take(value, rows) for name, value in self.columns.items()}, n_rows)
+
+    def with_value(self, name: str, value: Value) -> "Table":
+        """Set a column, in every row, to a value of length 1."""
+        column = take(value, np.zeros(self.n_rows, int))
+        return Table({**self.columns, name: column}, self.n_rows)
+
+
+def take(value: Any, rows: Rows) -> Any:
+    if isinstance(value, np.ndarray):
+        return value[rows]
+    if isinstance(value, Factor):
+        return replace(value, codes=value.codes[rows])
+    return replace(value, values=value.values[..., rows])
+
+
+def _array(value: Value) -> Array:
+    if isinstance(value, np.ndarray):
+        return value
+    return value.codes if isinstance(value, Factor) else value.values
+
+
+def length(value: Value) -> int:
+    return _array(value).shape[-1]
+
+
+def is_missing(value: Value) -> Array:
+    if isinstance(value, Factor):
+        return value.codes < 0
+    return np.asarray(np.isnan(np.atleast_2d(_array(value))).any(axis=0))
+
+
+def is_complete(value: Value) -> bool:
+    """Say quickly that nothing is missing or infinite."""
+    if isinstance(value, Factor):
+        return bool(value.codes.min(initial=0) >= 0)
+    return bool(np.isfinite(_array(value)).all())
+
+
+def numbers(value: Any) -> Array:
+    """Return a value as float64, refusing text."""
+    if isinstance(value, Factor):
+        problem = text_for_numbers(value.levels)
+        raise MultinomialError(f"it needs numbers, but {problem}")
+    if isinstance(value, Matrix) and len(value.values) == 1:
+        return value.values[0]
+    if not isinstance(value, np.ndarray | Logical):
+        raise MultinomialError("it needs a single column of numbers")
+    return _array(value).astype(float, copy=False)
+
+
+def logical(truth: Array, missing: Array) -> Logical:
+    return Logical(np.where(missing, np.nan, truth))
+
+
+def as_factor(value: Value) -> Factor:
+    """Return a factor with the levels that are at hand."""
+    if isinstance(value, Factor):
+        return value
+    if isinstance(value, Logical):
+        return Factor(np.nan_to_num(value.values, nan=-1).astype(np.int8), (False, True))
+    column = value if isinstance(value, np.ndarray) else numbers(value)
+    codes, levels = pd.factorize(column, sort=True)
+    return Factor(codes, tuple(levels.tolist()))
+
+
+def match_levels(value: Value, levels: tuple[Any, ...]) -> tuple[Factor, list[Any]]:
+    """Recode to the given levels by label. Also list the labels that have no match."""
+    factor = as_factor(value)
+    if factor.levels == levels:
+        return replace(factor, levels=levels), []
+    by_text = {match_key(level): code for code, level in enumerate(levels)}
+    by_value = {level: code for code, level in enumerate(levels)}
+    mapping = [by_value.get(own, by_text.get(match_key(own), -1)) for own in factor.levels]
+    matched = factor.recoded(mapping, levels)
+    strays = np.unique(factor.codes[(matched.codes < 0) & (factor.codes >= 0)])
+    return matched, [factor.levels[code] for code in strays]
+
+
+def unseen_levels(name: str, strays: list[Any], levels: tuple[Any, ...]) -> MultinomialError:
+    return MultinomialError(
+        f"{name} has {quoted(strays)}, which the fit never saw. Its levels are "
+        f"{quoted(levels, 12)}."
+    )
