@@ -1,0 +1,115 @@
+"""A sample from `endog` and `exog`: each column of `exog` is a term of its own."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from multinomial.data.build import ModelOptions, build_sample
+from multinomial.data.sample import Sample
+from multinomial.errors import MultinomialError
+from multinomial.formula.design import told_apart
+from multinomial.formula.reading import as_frame, is_dask, read_column
+from multinomial.formula.source import LocalSource
+from multinomial.formula.terms import Formula
+from multinomial.formula.tree import Call, Expression, Name, text_of
+from multinomial.formula.values import Factor
+
+
+def _unwrapped(values: Any) -> Any:
+    """Return the frame or array inside a matrix of formulaic's, patsy's or SciPy's."""
+    if is_dask(values):
+        raise MultinomialError("For a Dask frame, use a formula: multinom(formula, data).")
+    names = getattr(getattr(values, "design_info", None), "column_names", None)
+    names = getattr(getattr(values, "model_spec", None), "column_names", names)
+    values = getattr(values, "__wrapped__", values)
+    if sparse.issparse(values):
+        values = values.toarray()
+    if hasattr(values, "schema"):
+        return as_frame(values)
+    if names is not None and not isinstance(values, pd.DataFrame):
+        return pd.DataFrame(np.asarray(values), columns=list(names))
+    return values
+
+
+def exog_frame(exog: Any, names: tuple[str, ...] | None = None) -> pd.DataFrame:
+    """Return `exog` as a frame of numbers. New data must have the fit's `names`."""
+    exog = _unwrapped(exog)
+    if isinstance(exog, pd.DataFrame | pd.Series):
+        frame = pd.DataFrame(exog).copy(deep=False)
+        frame.columns = pd.Index(told_apart([str(name) for name in frame.columns]))
+    else:
+        frame = _array_frame(exog, names)
+    for name in frame.columns if names is None else ():
+        if frame[name].dtype.kind not in "iuf":
+            if isinstance(read_column(frame[name], name), Factor):
+                raise MultinomialError(
+                    f"Column {name!r} of exog is not numeric. Code it as dummies, or use a formula."
+                )
+            frame[name] = frame[name].to_numpy(float, na_value=np.nan)
+    return frame
+
+
+def _array_frame(exog: Any, names: tuple[str, ...] | None) -> pd.DataFrame:
+    try:
+        array = np.array(exog, dtype=float, order="F")
+    except (TypeError, ValueError):
+        raise MultinomialError(
+            "exog must be a table of numbers. For text, use a formula."
+        ) from None
+    if array.ndim == 1:
+        array = array[None] if names is not None and len(names) > 1 else array[:, None]
+    if array.ndim != 2 or not array.shape[1]:
+        raise MultinomialError("exog must have a row per observation and at least one column.")
+    if names is None:
+        ones = np.flatnonzero((array == 1).all(axis=0))[:1]
+        numbered = [f"x{number}" for number in range(1, array.shape[1] + 1 - len(ones))]
+        names = (
+            (*numbered[: ones[0]], "const", *numbered[ones[0] :]) if len(ones) else tuple(numbered)
+        )
+    if len(names) != array.shape[1]:
+        raise MultinomialError(f"The new exog has {array.shape[1]} columns, not {len(names)}.")
+    return pd.DataFrame(array, columns=list(names), copy=False)
+
+
+def _outcome(endog: Any, exog: pd.DataFrame) -> tuple[Expression, dict[str, Any]]:
+    """Return the outcome's expression, and the values that it names."""
+    endog = _unwrapped(endog)
+    if np.ndim(endog) == 2 and np.shape(endog)[1] == 1:
+        endog = pd.DataFrame(endog).iloc[:, 0].rename(getattr(endog, "columns", [None])[0])
+    if np.ndim(endog) not in (1, 2) or len(endog) != len(exog):
+        raise MultinomialError(
+            f"endog must have one value, or one row of counts, for each of exog's {len(exog):,} "
+            f"rows, but its shape is {np.shape(endog)}."
+        )
+    if np.ndim(endog) == 1:
+        given = getattr(endog, "name", None)
+        name = told_apart([*exog.columns, "y" if given is None else str(given)])[-1]
+        return Name(name, True), {name: endog if isinstance(endog, pd.Series) else pd.Series(endog)}
+    counts = pd.DataFrame(endog)
+    # patsy and formulaic name an outcome's dummies "y[label]".
+    labels = [re.sub(r"^[^\[]+\[(.*)\]$", r"\1", str(label)) for label in counts.columns]
+    names = told_apart([*exog.columns, *labels])[exog.shape[1] :]
+    columns = [counts.iloc[:, place] for place in range(len(names))]
+    arguments = tuple((label, Name(name, True)) for label, name in zip(labels, names, strict=True))
+    return Call("cbind", arguments), dict(zip(names, columns, strict=True))
+
+
+def array_sample(endog: Any, exog: Any, options: ModelOptions) -> Sample:
+    if options.contrasts is not None:
+        raise MultinomialError("contrasts needs a formula: exog is already coded.")
+    frame = exog_frame(exog)
+    response, scope = _outcome(endog, frame)
+    source = LocalSource(frame)
+    names = options.other_columns(source)
+    intercept = bool(names) and len(frame) > 0 and bool((frame[names[0]] == 1).all())
+    variables: dict[str, Expression] = {
+        text_of(Name(name, True)): Name(name, True) for name in names[intercept:]
+    }
+    formula = Formula(response, variables, tuple((text,) for text in variables), intercept)
+    sample = build_sample(source, formula, scope, options)
+    recipe = replace(sample.recipe, design=sample.design.renamed(names))
+    return replace(sample, recipe=recipe, from_arrays=True)

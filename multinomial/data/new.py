@@ -1,0 +1,84 @@
+"""New data for a fitted model, read with the types and levels of the fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multinomial.core import Array
+from multinomial.core.blocks import LocalBlocks
+from multinomial.core.columns import Columns
+from multinomial.data.arrays import exog_frame
+from multinomial.data.recipe import Recipe
+from multinomial.data.sample import Sample
+from multinomial.data.selection import check_finite
+from multinomial.errors import MultinomialError, unknown
+from multinomial.formula.reading import as_frame, column_labels, conform, only_place, read_column
+from multinomial.formula.values import Matrix, Table, Value
+
+# Takes the design and the offsets of some complete rows; gives values with rows last.
+RowFunction = Callable[[Columns, Array | None], Array]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads a model's columns from new data. It holds none of the old."""
+
+    recipe: Recipe
+    templates: dict[str, Value]
+    exog_names: tuple[str, ...] | None
+
+    @classmethod
+    def of(cls, sample: Sample, more: tuple[str, ...] = ()) -> "Reader":
+        names = [*sample.recipe.predictors, *more]
+        templates = {name: sample.source.template(name) for name in names}
+        return cls(sample.recipe, templates, sample.design.names if sample.from_arrays else None)
+
+    def frame(self, data: Any) -> pd.DataFrame:
+        if self.exog_names is None or isinstance(data, dict):
+            return as_frame(data)
+        return exog_frame(data, self.exog_names)
+
+    def table(self, frame: pd.DataFrame) -> Table:
+        places, columns = column_labels(frame), {}
+        for name, template in self.templates.items():
+            if name not in places:
+                hint = unknown("column", name, places).args[0].partition(". ")[2]
+                if "(" in name or isinstance(template, Matrix):
+                    hint = (
+                        "If it was computed from all the rows at once, or came from outside the "
+                        "data, store it in a column and fit again."
+                    )
+                raise MultinomialError(f"The new data have no column {name!r}. {hint}".strip())
+            column = frame.iloc[:, only_place(places, name)]
+            columns[name] = conform(read_column(column, name), template, name)
+        return Table(columns, len(frame))
+
+
+def by_row(recipe: Recipe, table: Table, function: RowFunction) -> Array:
+    """Apply a function to a table's rows. A row with a missing value gives NaN."""
+
+    def part(rows: slice) -> Array:
+        piece, design = table.take(rows), recipe.design
+        values, offset = design.values(piece), recipe.offset.values(piece)
+        numeric = {text: own for text, own in values.items() if own.ndim == 2}
+        complete = np.ones(piece.n_rows, bool)
+        for text, own in (numeric if offset is None else {**numeric, "The offset": offset}).items():
+            if not np.isfinite(own).all():
+                check_finite(text, Matrix(own, ()), slice(None))
+                complete &= ~np.isnan(own).any(axis=0)
+        for text in values.keys() - numeric.keys():
+            complete &= values[text] >= 0
+        if complete.all():
+            return function(design.matrix_from(values, piece.n_rows), offset)
+        values = {text: own[..., complete] for text, own in values.items()}
+        x = design.matrix_from(values, int(complete.sum()))
+        found = function(x, None if offset is None else offset[:, complete])
+        result = np.full((*found.shape[:-1], piece.n_rows), np.nan)
+        result[..., complete] = found
+        return result
+
+    parts = LocalBlocks(recipe.slices(table.n_rows) or [slice(0, 0)], part)
+    return np.concatenate(parts.gather(), axis=-1)

@@ -1,0 +1,95 @@
+"""A model's data: the source, the recipe for its blocks, and what a census of it found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multinomial.core import Array
+from multinomial.core.blocks import Blocks, LocalBlocks
+from multinomial.core.likelihood import Block
+from multinomial.data.recipe import Chunk, Recipe
+from multinomial.data.selection import Dropped
+from multinomial.errors import MultinomialError, unknown
+from multinomial.formula.design import Design
+from multinomial.formula.labels import match_key
+from multinomial.formula.source import LocalSource, Source
+from multinomial.formula.terms import Formula
+from multinomial.formula.values import Table
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The fitted rows. `rows` has their positions in a local frame, or None for all."""
+
+    source: Source
+    formula: Formula
+    recipe: Recipe
+    rows: Array | None
+    dropped: Dropped
+    class_totals: Array
+    empty_levels: dict[str, list[Any]]
+    contrasts: dict[str, Any]
+    from_arrays: bool = False
+
+    @property
+    def design(self) -> Design:
+        return self.recipe.design
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return self.recipe.outcome.levels or ()
+
+    @property
+    def nobs(self) -> int | float:
+        """The number of observations, in which a frequency weight counts in full."""
+        total = float(self.class_totals.sum())
+        return round(total) if abs(total - round(total)) <= 1e-9 * total else total
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.source, LocalSource)
+
+    def chunks(self, collapse: bool = True, carry: tuple[str, ...] = ()) -> Blocks[Chunk]:
+        """Return the fitted rows. Unless `collapse` is off, equal rows may be merged."""
+        recipe, local, known = replace(self.recipe, carried=carry), self.is_local, self.rows
+
+        def cut(table: Table) -> LocalBlocks[Chunk]:
+            rows = known if local else recipe.selection.apply(table)[0]
+            return recipe.chunks(table, rows, collapse)
+
+        return self.source.split(recipe.columns, cut)
+
+    def blocks(self, collapse: bool = True) -> Blocks[Block]:
+        return self.chunks(collapse).map(self.recipe.block)
+
+    def require_local(self, what: str) -> None:
+        if not self.is_local:
+            raise MultinomialError(
+                f"{what} is not available for a Dask frame, because it would bring all the "
+                "rows to this machine. Fit to data.compute() or to a sample for that."
+            )
+
+    def by_row(self, function: Callable[[Chunk], Array], what: str) -> Array:
+        """Join a function's results for the fitted rows, which run along the last axis."""
+        self.require_local(what)
+        parts = self.chunks(collapse=False).sum(lambda chunk: [function(chunk)])
+        return np.concatenate(parts, axis=-1)
+
+    @property
+    def index(self) -> pd.Index:
+        index = self.source.frame.index
+        return index if self.rows is None else index[self.rows]
+
+
+def class_number(label: Any, classes: tuple[Any, ...], what: str = "baseline") -> int:
+    """Find a class by its label, which may be typed as text. None is the first class."""
+    if label is None:
+        return 0
+    label = label.item() if isinstance(label, np.generic) else label
+    for number, known in enumerate(classes):
+        if str(known) == str(label) or match_key(known) == match_key(label):
+            return number
+    raise unknown(what, label, classes)

@@ -1,0 +1,150 @@
+"""Which rows are fitted, decided once for a model, its null and all its refits."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from multinomial.core import Array
+from multinomial.errors import MultinomialError, counted
+from multinomial.formula.compiler import naming
+from multinomial.formula.nodes import Node, columns_of, evaluate
+from multinomial.formula.values import (
+    Factor,
+    Matrix,
+    Table,
+    Value,
+    is_complete,
+    is_missing,
+    numbers,
+)
+
+
+@dataclass
+class Dropped:
+    """How many rows there were, and why some were left out."""
+
+    total: int = 0
+    outside_subset: int = 0
+    missing: int = 0
+    weightless: int = 0
+    by_variable: Counter[str] = field(default_factory=Counter)
+    # Rows where a transform, such as log, had no value although its columns did.
+    undefined: Counter[str] = field(default_factory=Counter)
+
+    def __iadd__(self, other: "Dropped") -> "Dropped":
+        for name, value in vars(other).items():
+            setattr(self, name, getattr(self, name) + value)
+        return self
+
+    @property
+    def kept(self) -> int:
+        return self.total - self.outside_subset - self.missing - self.weightless
+
+    def reasons(self) -> list[str]:
+        """Say, in a clause each, why rows were left out."""
+        shown = [f"{name}: {count:,}" for name, count in self.by_variable.most_common(12)]
+        where = ", ".join(shown + ["..."] * (len(self.by_variable) > len(shown)))
+        clauses = [
+            (self.outside_subset, "outside the subset"),
+            (self.missing, f"with missing values ({where})"),
+            (self.weightless, "with a weight or total count of 0"),
+        ]
+        return [f"{counted(count, 'row')} {why}" for count, why in clauses if count]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Rows are fitted if they are in the subset, have all `required` values, and have
+    weight."""
+
+    required: dict[str, Node]
+    counts: Node | None
+    subset: Node | None
+    weights: Node | None
+    weights_name: str
+
+    @property
+    def columns(self) -> list[str]:
+        optional = [node for node in (self.subset, self.weights) if node is not None]
+        return columns_of(*self.required.values(), *optional)
+
+    def apply(self, table: Table) -> tuple[Array | None, Dropped]:
+        """Return the positions of the fitted rows, or None for all."""
+        dropped = Dropped(table.n_rows)
+        keep = np.ones(table.n_rows, bool)
+        if self.subset is not None:
+            keep &= _truth(evaluate(self.subset, table))
+            dropped.outside_subset = table.n_rows - int(keep.sum())
+        wanted, incomplete = keep.copy(), {}
+        for text, node in self.required.items():
+            with naming(text):
+                value = evaluate(node, table)
+            if not is_complete(value):
+                incomplete[text] = value
+                missing = is_missing(value) & wanted
+                keep &= ~missing
+                dropped.by_variable += Counter({text: int(missing.sum())})
+                dropped.undefined += Counter({text: _undefined(node, table, missing)})
+        dropped.missing = int(np.count_nonzero(wanted) - np.count_nonzero(keep))
+        weighed = self._with_weight(table, keep)
+        dropped.weightless = int(np.count_nonzero(keep) - np.count_nonzero(weighed))
+        for text, value in incomplete.items():
+            check_finite(text, value, weighed)
+        return None if dropped.kept == table.n_rows else np.flatnonzero(weighed), dropped
+
+    def _with_weight(self, table: Table, keep: Array) -> Array:
+        if self.weights is not None:
+            with naming(self.weights_name):
+                weights = numbers(evaluate(self.weights, table))
+            _check_amounts(self.weights_name, weights[keep])
+            keep = keep & (weights > 0)
+        if self.counts is not None:
+            counts = evaluate(self.counts, table).values
+            _check_amounts("the outcome's counts", counts[:, keep])
+            keep = keep & (counts.sum(axis=0) > 0)
+        return keep
+
+
+def _truth(value: Any) -> Array:
+    with naming("subset"):
+        truth = numbers(value)
+    if not np.isin(truth[~np.isnan(truth)], (0, 1)).all():
+        raise MultinomialError(
+            "subset must be True or False for each row, or a condition such as "
+            '"age > 30". For row labels, use data.index.isin(labels).'
+        )
+    return truth == 1
+
+
+def _undefined(node: Node, table: Table, missing: Array) -> int:
+    for name in columns_of(node):
+        missing = missing & ~is_missing(table.columns[name])
+    return int(missing.sum())
+
+
+def check_finite(text: str, value: Value, rows: Array | slice) -> None:
+    if isinstance(value, Factor):
+        return
+    values = value.values if isinstance(value, Matrix) else numbers(value)[None]
+    infinite = int(np.isinf(values[:, rows]).any(axis=0).sum())
+    if infinite:
+        raise MultinomialError(
+            f"{text} is infinite in {counted(infinite, 'row')}. Correct those values, make "
+            "them missing, or use another transform."
+        )
+
+
+def _check_amounts(name: str, amounts: Array) -> None:
+    problems = {
+        "missing": np.isnan(amounts),
+        "negative": amounts < 0,
+        "infinite": np.isinf(amounts),
+    }
+    for problem, found in problems.items():
+        if count := int(found.sum()):
+            raise MultinomialError(
+                f"Found {counted(count, f'{problem} value')} in {name}. Every fitted row "
+                "needs a finite value of 0 or more: correct those rows or leave them out."
+            )

@@ -1,0 +1,136 @@
+"""A fit's few primitives, and the scalars that follow from them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from multinomial.core import Array
+from multinomial.core.columns import Columns
+from multinomial.core.covariance import Covariance
+from multinomial.core.estimate import Estimate
+from multinomial.core.likelihood import Block, Likelihood
+from multinomial.core.maximum import maximum_likelihood, null_start
+from multinomial.core.ridge import effective_df, ridge_penalty
+from multinomial.data.sample import Sample
+from multinomial.errors import MultinomialError
+from multinomial.fitting.options import FitOptions
+
+
+@dataclass(frozen=True)
+class Audit:
+    """For a fit that follows nnet: the exact fit, and how many singular values R drops."""
+
+    exact: Estimate
+    discarded: int
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`covariance` is the chosen one; the estimate's own is the model-based one."""
+
+    sample: Sample
+    options: FitOptions
+    estimate: Estimate
+    baseline: int
+    cov_type: str
+    covariance: Covariance | None
+    ridge: float = 0.0
+    ridge_search: pd.DataFrame | None = None
+    audit: Audit | None = None
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.sample.classes)
+
+    @property
+    def others(self) -> list[int]:
+        """The classes that have an equation."""
+        return [k for k in range(self.n_classes) if k != self.baseline]
+
+    @cached_property
+    def labels(self) -> pd.Index:
+        return pd.Index(self.sample.classes, tupleize_cols=False)
+
+    @property
+    def penalised(self) -> bool:
+        """Whether shrinkage rules out ordinary tests and intervals."""
+        return bool(self.ridge or self.options.decay)
+
+    @property
+    def saturates(self) -> bool:
+        """Whether this is nnet's logistic form for a two-level factor."""
+        two_levels = self.n_classes == 2 and self.sample.recipe.count_columns is None
+        return two_levels and self.options.method == "nnet"
+
+    @property
+    def has_constant(self) -> bool:
+        return self.estimate.basis.constant is not None
+
+    def likelihood(self) -> Likelihood:
+        """Build the likelihood again, on the estimate's working columns."""
+        return self.estimate.basis.likelihood(self.sample.blocks(), self.n_classes)
+
+    @cached_property
+    def n_params(self) -> int | float:
+        """The number of free coefficients; for ridge, the effective number."""
+        basis = self.estimate.basis
+        if not self.ridge:
+            return (self.n_classes - 1) * basis.width
+        penalty = ridge_penalty(self.likelihood(), basis, self.sample.design.intercept, self.ridge)
+        return effective_df(penalty, self.estimate.working)
+
+    @property
+    def df_model(self) -> int | float:
+        return self.n_params - (self.n_classes - 1) * self.has_constant
+
+    @cached_property
+    def llnull(self) -> float:
+        """The log-likelihood with only the offsets and, if the model has one, a constant."""
+        totals = self.sample.class_totals
+        if not self.sample.recipe.offset.nodes:
+            shares = totals / totals.sum() if self.has_constant else 1 / len(totals)
+            return float((totals * np.log(shares)).sum())
+
+        def constant_only(block: Block) -> Block:
+            return replace(block, x=Columns(np.ones((1, len(block.totals)))))
+
+        null = Likelihood(self.sample.blocks().map(constant_only).cache(), len(totals), 1)
+        if not self.has_constant:
+            return null.at(np.zeros(null.size), curvature=False).value
+        return maximum_likelihood(null, null_start(null, np.ones(1)))[0].point.value
+
+    def criterion(self, name: str) -> float:
+        """Return AIC or BIC, or NaN where dependent rows make them meaningless."""
+        if self.cov_type in ("cluster", "survey"):
+            return np.nan
+        price = 2 if name == "aic" else np.log(self.sample.nobs)
+        return float(-2 * self.estimate.llf + price * self.n_params)
+
+    @property
+    def has_likelihood_ratios(self) -> bool:
+        return self.cov_type == "nonrobust" and not self.penalised
+
+    def require_inference(self, what: str) -> Covariance:
+        if self.penalised or self.covariance is None:
+            raise MultinomialError(
+                f"{what} is not available for a penalised fit: shrinkage biases its estimates, "
+                'so ordinary tests don\'t hold. Fit without a penalty, or use method="firth".'
+            )
+        return self.covariance
+
+    def require_likelihood_ratios(self, what: str) -> None:
+        self.require_inference(what)
+        if not self.has_likelihood_ratios:
+            raise MultinomialError(
+                f"{what} rests on the likelihood, which is not valid with {self.cov_type} "
+                'standard errors. Use Wald tests and intervals, such as anova(test="wald").'
+            )
+
+    def unidentified_columns(self) -> Array:
+        """Mark the aliased columns. nnet drops none, so all that take part are arbitrary."""
+        basis = self.estimate.basis
+        if self.audit is None or basis.kept.all():
+            return ~basis.kept
+        return self.estimate.outside_span(np.eye(len(basis.kept)))

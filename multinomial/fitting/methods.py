@@ -1,0 +1,99 @@
+"""Running the chosen method on a sample."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+
+from multinomial import limits, progress
+from multinomial.core import descent
+from multinomial.core.basis import whiten
+from multinomial.core.blocks import Blocks
+from multinomial.core.covariance import Covariance
+from multinomial.core.estimate import Estimate
+from multinomial.core.firth import fit_firth
+from multinomial.core.likelihood import Block
+from multinomial.core.maximum import maximum_likelihood, null_start
+from multinomial.core.newton import MAXITER, maximise
+from multinomial.core.ridge import newton_objective, ridge_basis, ridge_estimate, ridge_penalty
+from multinomial.core.threads import one_blas_thread
+from multinomial.data.sample import Sample
+from multinomial.errors import MultinomialError
+from multinomial.fitting.fitted import Fitted
+from multinomial.fitting.like_r import follow_nnet
+from multinomial.fitting.options import FitOptions
+from multinomial.fitting.robust import sandwich
+from multinomial.fitting.tuning import choose_ridge
+
+# Below this, BLAS threads gain nothing, and they spin on the cores that blocks need.
+_FEW_COEFFICIENTS = 1000
+
+
+def fit_sample(sample: Sample, baseline: int, options: FitOptions) -> Fitted:
+    """Fit, in silence: warning the user is the caller's job."""
+    cov_type = options.errors_for(sample.recipe.groups)
+    size = _checked_size(sample, options)
+    threads = one_blas_thread() if size < _FEW_COEFFICIENTS else nullcontext()
+    with progress.task("Fitting", options.progress), threads:
+        if options.ridge:
+            return _fit_ridge(sample, baseline, options)
+        rows = sample.blocks(collapse=options.batch_size is None)
+        estimate = fit_rows(rows, sample.design.intercept, len(sample.classes), options)
+        fitted = Fitted(sample, options, estimate, baseline, cov_type, estimate.covariance)
+        if options.method == "nnet":
+            return follow_nnet(fitted)
+        if cov_type == "nonrobust":
+            return fitted
+        return replace(fitted, covariance=Covariance(sandwich(fitted), estimate.basis.transform))
+
+
+def _checked_size(sample: Sample, options: FitOptions) -> int:
+    width, equations = len(sample.design.names), len(sample.classes) - 1
+    most = limits.RIDGE_COEFFICIENTS if options.ridge else limits.COEFFICIENTS
+    if width * equations > most:
+        widest = max(sample.design.terms, key=lambda term: term.stop - term.start)
+        raise MultinomialError(
+            f"The model has {width * equations:,} coefficients ({width:,} columns for each of "
+            f"{equations:,} equations), and the limit is {most:,}. The widest term is "
+            f"{widest.label}. Use fewer terms, levels or classes."
+        )
+    if options.ridge and min(width, sample.dropped.kept) > limits.COEFFICIENTS:
+        raise MultinomialError(
+            f"With ridge, the rows or the columns must number {limits.COEFFICIENTS:,} at most."
+        )
+    return width * equations
+
+
+def fit_rows(rows: Blocks[Block], intercept: bool, n_classes: int, options: FitOptions) -> Estimate:
+    """Fit blocks of raw columns by maximum likelihood or by Firth's method."""
+    basis = whiten(rows, intercept)
+    likelihood = basis.likelihood(rows, n_classes)
+    own_limit = options.maxiter if options.method in ("newton", "firth") else None
+    if options.method == "firth":
+        return fit_firth(likelihood, basis, own_limit or MAXITER)
+    start = null_start(likelihood, basis.constant)
+    optimum, limit = maximum_likelihood(likelihood, start, maxiter=own_limit or MAXITER)
+    if options.method == "gd":
+        # Descent can't tell separation from slow progress, so Newton's method decides that.
+        settings = descent.Settings(**options.given(descent.Settings))
+        limited = likelihood if limit is None else likelihood.without(limit.removed)
+        optimum = descent.descend(limited, None, settings)
+    return Estimate.at(optimum, basis, likelihood, limit)
+
+
+def _fit_ridge(sample: Sample, baseline: int, options: FitOptions) -> Fitted:
+    search = None
+    if options.ridge == "cv":
+        search = choose_ridge(sample, options.seed or 0)
+    strength = float(options.ridge or 0 if search is None else search["log_loss"].idxmin())
+    rows, intercept = sample.blocks(collapse=options.batch_size is None), sample.design.intercept
+    basis = ridge_basis(rows, intercept, strength)
+    likelihood = basis.likelihood(rows, len(sample.classes))
+    penalised = ridge_penalty(likelihood, basis, intercept, strength)
+    if options.method == "gd":
+        settings = descent.Settings(**options.given(descent.Settings))
+        optimum = descent.descend(likelihood, penalised, settings)
+    else:
+        objective = newton_objective(penalised, likelihood)
+        start = null_start(likelihood, basis.constant)
+        optimum = maximise(objective, start, maxiter=options.maxiter or MAXITER).checked()
+    estimate = ridge_estimate(optimum, basis, penalised)
+    return Fitted(sample, options, estimate, baseline, "nonrobust", None, strength, search)
