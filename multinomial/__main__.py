@@ -1,0 +1,5 @@
+"""`python -m multinomial`."""
+
+from multinomial.cli import main
+
+raise SystemExit(main())

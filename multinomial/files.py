@@ -1,0 +1,76 @@
+"""Reading the command's DATA: a bundled name, or a file by its extension."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from multinomial import datasets
+from multinomial.errors import MultinomialError, listing, missing_extra, quoted
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
+_EXCEL = (".xlsx", ".xlsm", ".xls")
+_TYPED = {".parquet": pd.read_parquet, ".pq": pd.read_parquet, ".dta": pd.read_stata}
+_MISSING = {"keep_default_na": False, "na_values": ["", "NA"]}
+
+
+def read_data(name: str, **options: Any) -> pd.DataFrame:
+    """Read a data set. The options are pandas' `sep`, `decimal`, `encoding` and `skiprows`."""
+    path, given = Path(name), {key: value for key, value in options.items() if value is not None}
+    kind = path.suffix.lower()
+    takes = list(options) if kind in _SEPARATORS else ["decimal", "skiprows"] * (kind in _EXCEL)
+    bundled = name in datasets.names()
+    if not bundled and not path.is_file():
+        raise MultinomialError(
+            f"There is no file {name!r}. The bundled data sets are {quoted(datasets.names())}."
+        )
+    if not bundled and kind not in (*_SEPARATORS, *_EXCEL, *_TYPED):
+        known = listing([*_SEPARATORS, *_EXCEL, *_TYPED], 12, "or")
+        raise MultinomialError(f"Can't tell the format of {name}: it must end in {known}.")
+    if unused := [f"--{key}" for key in given if key not in takes]:
+        raise MultinomialError(f"{listing(unused)} can't be used with {name}.")
+    if bundled:
+        return datasets.load(name)
+    try:
+        return _TYPED[kind](path) if kind in _TYPED else _read_sheet(path, given)
+    except MultinomialError:
+        raise
+    except ImportError as error:
+        package = {".xls": "xlrd"}.get(kind, "openpyxl" if kind in _EXCEL else "pyarrow")
+        raise missing_extra(package, "files") from error
+    except UnicodeError as error:
+        raise MultinomialError(
+            f"{name} is not {given.get('encoding', 'UTF-8')} text. Name its encoding, as in "
+            "--encoding cp1252, utf-16 or gbk."
+        ) from error
+    except Exception as error:  # each format's library has errors of its own
+        hint = " Check --sep, --decimal and --skiprows." if kind in _SEPARATORS else ""
+        raise MultinomialError(
+            f"Can't read {name}: {str(error).strip().rstrip('.')}.{hint}"
+        ) from error
+
+
+def _read_sheet(path: Path, options: dict[str, Any]) -> pd.DataFrame:
+    kind = path.suffix.lower()
+    read: Any = pd.read_excel
+    if kind in _SEPARATORS:
+        read = pd.read_csv
+        options = {"sep": _SEPARATORS[kind], "index_col": False, "low_memory": False, **options}
+    with warnings.catch_warnings():
+        # pandas only warns when it drops the ends of rows that are longer than the header.
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        frame = read(path, **_MISSING, **options)
+    header = read(path, header=None, nrows=1, dtype=str, keep_default_na=False, **options).iloc[0]
+    # The header as it was written: pandas renames repeats, which would hide them.
+    frame.columns = [
+        str(name).strip() for name in header.reindex(range(frame.shape[1]), fill_value="")
+    ]
+    frame = frame.loc[:, (frame.columns != "") | frame.notna().any()].dropna(how="all")
+    if frame.shape[1] == 1 and re.search(r"[,;\t|]", frame.columns[0]):
+        raise MultinomialError(
+            f"{path} was read as one column, {frame.columns[0][:60]!r}. Name the separator with "
+            "--sep, or pass over lines above the header with --skiprows."
+        )
+    return frame

@@ -1,0 +1,140 @@
+"""Likelihood-ratio statistics. For a Firth fit they use the penalised likelihood."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from multinomial.core import Array
+from multinomial.core.basis import whiten
+from multinomial.core.blocks import Blocks, LocalBlocks
+from multinomial.core.columns import Columns
+from multinomial.core.estimate import Estimate
+from multinomial.core.firth import Firth
+from multinomial.core.likelihood import Block, Likelihood
+from multinomial.core.maximum import maximum_likelihood, null_start
+from multinomial.core.newton import maximise, project
+from multinomial.fitting.fitted import Fitted
+from multinomial.fitting.methods import fit_rows
+from multinomial.fitting.options import FitOptions
+
+
+def exact_estimate(fitted: Fitted) -> Estimate:
+    return fitted.estimate if fitted.audit is None else fitted.audit.exact
+
+
+def restricted_maximum(fitted: Fitted, likelihood: Likelihood, start: Array, fixed: Array) -> float:
+    """Return the most that the fit's objective reaches without moving along `fixed`."""
+    if fitted.options.method == "firth":
+        return maximise(Firth(likelihood), start, fixed=fixed).checked().point.value
+    return maximum_likelihood(likelihood, start, fixed)[0].point.value
+
+
+def zero_statistic(
+    fitted: Fitted, estimate: Estimate, likelihood: Likelihood, working: Array
+) -> float:
+    """Test that independent contrasts, q x m on working columns, are all 0.
+
+    Firth's restricted fit keeps the full model's penalty (Heinze and Schemper, 2002).
+    """
+    if not len(working):
+        return 0.0
+    fixed = linalg.qr(working.T, mode="economic")[0]
+    start = project(null_start(likelihood, estimate.basis.constant), fixed)
+    return 2 * (estimate.objective - restricted_maximum(fitted, likelihood, start, fixed))
+
+
+def contrasts_statistic(fitted: Fitted, likelihood: Likelihood, contrasts: Array) -> float:
+    estimate = exact_estimate(fitted)
+    working = (contrasts[:, 1:] @ estimate.basis.transform).reshape(-1, likelihood.size)
+    return zero_statistic(fitted, estimate, likelihood, working)
+
+
+class Submodels:
+    """Fits to subsets of a fit's columns, each made once."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted = fitted
+        everything = np.ones(len(fitted.sample.design.names), bool)
+        self._found = {everything.tobytes(): exact_estimate(fitted)}
+
+    def _rows(self, columns: Array) -> Blocks[Block]:
+        rows = self.fitted.sample.blocks()
+        return rows.map(lambda block: replace(block, x=block.x.select(columns)))
+
+    def estimate(self, columns: Array) -> Estimate:
+        if columns.tobytes() not in self._found:
+            fitted = self.fitted
+            options = FitOptions("firth" if fitted.options.method == "firth" else "newton")
+            self._found[columns.tobytes()] = fit_rows(
+                self._rows(columns), fitted.sample.design.intercept, fitted.n_classes, options
+            )
+        return self._found[columns.tobytes()]
+
+    def statistic(self, columns: Array, tested: Array) -> tuple[float, int]:
+        """Test some of the columns of the model that has `columns`."""
+        fitted, rest = self.fitted, columns & ~tested
+        larger, equations = self.estimate(columns), fitted.n_classes - 1
+        if fitted.options.method != "firth" and rest.any():
+            smaller = self.estimate(rest)
+            df = equations * (larger.basis.width - smaller.basis.width)
+            return 2 * (larger.llf - smaller.llf), df
+        likelihood = larger.basis.likelihood(self._rows(columns), fitted.n_classes)
+        outside = _outside(larger, np.eye(columns.sum())[:, rest[columns]])
+        working = np.kron(np.eye(equations), outside)
+        return zero_statistic(fitted, larger, likelihood, working), len(working)
+
+
+def _outside(larger: Estimate, combinations: Array) -> Array:
+    """Return the working directions that some combinations of raw columns don't reach."""
+    basis = larger.basis
+    aliases = basis.aliases / basis.aliases[~basis.kept].diagonal()
+    on_kept = (combinations - aliases @ combinations[~basis.kept])[basis.kept]
+    inside = linalg.solve_triangular(basis.transform[basis.kept], on_kept)
+    inside = inside / linalg.norm(inside, axis=0).clip(1e-300)
+    return linalg.null_space(inside.T, rcond=1e-11).T if inside.size else np.eye(basis.width)
+
+
+def nesting(smaller: Fitted, larger: Fitted) -> Array | None:
+    """Write the smaller design as combinations of the larger's columns, if it is nested.
+
+    Both fits must be to the same local rows.
+    """
+    width = len(larger.sample.design.names)
+    x, y = (
+        fitted.sample.by_row(
+            lambda chunk, recipe=fitted.sample.recipe: _with_offsets(recipe.block(chunk)),  # type: ignore[misc]
+            "compare",
+        )
+        for fitted in (larger, smaller)
+    )
+    n_offsets = larger.n_classes - 1
+    shift = y[-n_offsets:] - x[-n_offsets:]
+    if larger.options.method == "firth" and shift.any():
+        return None
+    joint = np.vstack([x[:width], y[:-n_offsets], shift])
+    ones = np.ones(joint.shape[1])
+    basis = whiten(
+        LocalBlocks([Block(Columns(joint), ones[None], ones)]), larger.sample.design.intercept
+    )
+    if basis.kept[width:].any():
+        return None
+    aliases = basis.aliases / basis.aliases[~basis.kept].diagonal()
+    return -aliases[:width, width - len(joint) : -n_offsets]
+
+
+def _with_offsets(block: Block) -> Array:
+    offset = np.zeros_like(block.counts) if block.offset is None else block.offset
+    return np.vstack([block.x.to_array(), offset[1:] - offset[0]])
+
+
+def nested_statistic(smaller: Fitted, larger: Fitted, combinations: Array | None = None) -> float:
+    """Return the statistic for two fits that are known to be nested."""
+    if larger.options.method != "firth":
+        return 2 * (larger.estimate.llf - smaller.estimate.llf)
+    if combinations is None:
+        combinations = nesting(smaller, larger)
+    if combinations is None:
+        return np.nan
+    working = np.kron(np.eye(larger.n_classes - 1), _outside(larger.estimate, combinations))
+    return zero_statistic(larger, larger.estimate, larger.likelihood(), working)

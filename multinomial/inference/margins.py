@@ -1,0 +1,180 @@
+"""Average predicted probabilities and marginal effects, on the user's own variables."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multinomial import limits, progress
+from multinomial.core import Array
+from multinomial.errors import MultinomialError, unknown
+from multinomial.fitting.fitted import Fitted
+from multinomial.formula.design import told_apart
+from multinomial.formula.reading import conform, read_vector
+from multinomial.formula.values import Value, is_missing, length, take
+from multinomial.inference.averaging import Averages, Scenario
+from multinomial.inference.coefficients import critical_value, wald_columns
+from multinomial.inference.determinacy import VANISHED
+from multinomial.inference.subgroups import Subgroups, averages_by_group
+from multinomial.inference.variables import Steps, effect_variables, names_list
+
+_RESERVED = "outcome term contrast estimate std_error statistic p_value conf_low conf_high".split()
+
+
+@dataclass(frozen=True)
+class _Grid:
+    names: list[str]
+    labels: list[tuple[Any, ...]]
+    settings: list[dict[str, Value]]
+
+    @classmethod
+    def of(cls, fitted: Fitted, at: Any) -> "_Grid":
+        if not isinstance(at, Mapping | None):
+            raise MultinomialError(
+                'at must be a dict of values, such as {"age": [30, 60]}. For the means, use '
+                "at_means=True."
+            )
+        names, axes = [str(name) for name in at or {}], []
+        for name, given in zip(names, (at or {}).values(), strict=True):
+            if name not in fitted.sample.recipe.predictors:
+                raise unknown("predictor", name, fitted.sample.recipe.predictors)
+            labels = list(given) if np.ndim(given) else [given]
+            values = conform(read_vector(labels, name), fitted.sample.source.template(name), name)
+            if not length(values) or is_missing(values).any():
+                raise MultinomialError(f"at needs values for {name!r}, none of them missing.")
+            axes.append([(label, take(values, slice(i, i + 1))) for i, label in enumerate(labels)])
+        if math.prod(map(len, axes)) > limits.GRID_POINTS:
+            raise MultinomialError(f"at has more than the limit of {limits.GRID_POINTS:,} points.")
+        points = list(product(*axes))
+        return cls(
+            names,
+            [tuple(label for label, _ in point) for point in points],
+            [{n: value for n, (_, value) in zip(names, point, strict=True)} for point in points],
+        )
+
+
+@dataclass(frozen=True)
+class _Quantity:
+    """K averages, their gradients, and which of them get a standard error."""
+
+    values: Array
+    gradients: Array
+    determined: bool
+    has_error: Array
+
+    @classmethod
+    def of(cls, fitted: Fitted, averages: Averages, place: int) -> "_Quantity":
+        probs = averages.values[0]
+        if not np.isfinite(averages.values[place]).all():
+            raise MultinomialError(
+                "A transform or its slope has no finite value at these values of the predictors."
+            )
+        # At 0 or 1, the limiting model knows nothing of the sampling error.
+        interior = (probs * (1 - probs) >= VANISHED) | (fitted.estimate.limit is None)
+        determined = not averages.undetermined[place]
+        return cls(averages.values[place], averages.gradients[place], determined, interior)
+
+    def __sub__(self, other: "_Quantity") -> "_Quantity":
+        return _Quantity(
+            self.values - other.values,
+            self.gradients - other.gradients,
+            self.determined and other.determined,
+            self.has_error & other.has_error,
+        )
+
+
+def _frame(
+    fitted: Fitted, names: list[str], rows: list[tuple[tuple[Any, ...], _Quantity]], alpha: float
+) -> pd.DataFrame:
+    estimates, errors = [], []
+    for _, quantity in rows:
+        error = np.full(fitted.n_classes, np.nan)
+        if fitted.covariance is not None and not fitted.penalised and quantity.determined:
+            variances = fitted.covariance.variances(quantity.gradients)
+            error = np.where(quantity.has_error, np.sqrt(variances), np.nan)
+        estimates.append(np.where(quantity.determined, quantity.values, np.nan))
+        errors.append(error)
+    keys = pd.DataFrame([key for key, _ in rows], columns=names)
+    frame = keys.iloc[np.arange(len(rows)).repeat(fitted.n_classes)].reset_index(drop=True)
+    frame.insert(0, "outcome", fitted.labels[np.tile(np.arange(fitted.n_classes), len(rows))])
+    return frame.assign(**wald_columns(np.ravel(estimates), np.ravel(errors), alpha))
+
+
+def _setup(fitted: Fitted, at: Any, by: Any, alpha: float) -> tuple[_Grid, Subgroups, list[str]]:
+    critical_value(alpha)
+    _check_plain_columns(fitted)
+    grid, groups = _Grid.of(fitted, at), Subgroups.of(fitted.sample, names_list(by))
+    if both := set(grid.names) & set(groups.names):
+        raise MultinomialError(f"{both.pop()!r} is in both at and by. Set it, or group by it.")
+    return (
+        grid,
+        groups,
+        list(told_apart([*_RESERVED, *groups.names, *grid.names])[len(_RESERVED) :]),
+    )
+
+
+def _check_plain_columns(fitted: Fitted) -> None:
+    sample = fitted.sample
+    built = [
+        name
+        for name in sample.recipe.predictors
+        if ("(" in name or ":" in name or "[" in name)
+        and (sample.from_arrays or name not in sample.source.places)
+    ]
+    if built:
+        raise MultinomialError(
+            f"Margins follow each variable through its transforms and interactions, but {built[0]} "
+            "came ready-made. Fit from a formula whose functions work row by row."
+        )
+
+
+def margins(fitted: Fitted, at: Any, by: Any, at_means: bool, alpha: float) -> pd.DataFrame:
+    grid, groups, names = _setup(fitted, at, by, alpha)
+    with progress.task("Averaging", fitted.options.progress):
+        found = averages_by_group(fitted, groups, [Scenario(s) for s in grid.settings], at_means)
+    rows = [
+        ((*group, *point), _Quantity.of(fitted, averages, 0))
+        for group, by_scenario in found
+        for point, averages in zip(grid.labels, by_scenario, strict=True)
+    ]
+    frame = _frame(fitted, names, rows, alpha).drop(columns=["statistic", "p_value"])
+    return frame.assign(
+        conf_low=frame["conf_low"].clip(0), conf_high=frame["conf_high"].clip(upper=1)
+    )
+
+
+def marginal_effects(
+    fitted: Fitted, variables: Any, at: Any, by: Any, at_means: bool, alpha: float
+) -> pd.DataFrame:
+    grid, groups, names = _setup(fitted, at, by, alpha)
+    kinds = effect_variables(fitted.sample, variables)
+    spreads = {name: kind for name, kind in kinds.items() if not isinstance(kind, Steps)}
+    scenarios = []
+    for settings in grid.settings:
+        scenarios.append(Scenario(settings, spreads))
+        for name, kind in kinds.items():
+            if isinstance(kind, Steps):
+                scenarios += [Scenario(settings | {name: value}) for value in kind.values]
+    with progress.task("Averaging", fitted.options.progress):
+        found = averages_by_group(fitted, groups, scenarios, at_means)
+
+    rows = []
+    for group, by_scenario in found:
+        results = iter(by_scenario)
+        for point in grid.labels:
+            slopes = next(results)
+            for name, kind in kinds.items():
+                if isinstance(kind, Steps):
+                    first, *others = (_Quantity.of(fitted, next(results), 0) for _ in kind.values)
+                    effects = {
+                        f"{label} vs {kind.labels[0]}": other - first
+                        for label, other in zip(kind.labels[1:], others, strict=True)
+                    }
+                else:
+                    effects = {"slope": _Quantity.of(fitted, slopes, 1 + list(spreads).index(name))}
+                rows += [((name, how, *group, *point), effect) for how, effect in effects.items()]
+    return _frame(fitted, ["term", "contrast", *names], rows, alpha)

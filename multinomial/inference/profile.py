@@ -1,0 +1,118 @@
+"""Profile-likelihood intervals, for ordinary and Firth fits."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import linalg
+
+from multinomial import progress
+from multinomial.core import Array
+from multinomial.core.likelihood import Likelihood
+from multinomial.core.maximum import maximum_likelihood, null_start
+from multinomial.core.newton import project
+from multinomial.errors import MultinomialError
+from multinomial.fitting.fitted import Fitted
+from multinomial.inference.coefficients import Coefficients, critical_value
+from multinomial.inference.likelihood_ratios import restricted_maximum
+
+_MOST_DOUBLINGS = 40
+
+
+def profile_intervals(fitted: Fitted, alpha: float) -> Array:
+    """Return the low and high end for each coefficient, equation by equation."""
+    fitted.require_likelihood_ratios("A profile interval")
+    if fitted.audit is not None:
+        raise MultinomialError('A profile interval needs the exact fit: use method="newton".')
+    target, likelihood = critical_value(alpha), fitted.likelihood()
+    errors = Coefficients.of(fitted, fitted.baseline).errors
+    transform = fitted.estimate.basis.transform
+    ends = np.full((*errors.shape, 2), np.nan)
+    with progress.task("Profiling", fitted.options.progress, "coefficient", errors.size):
+        for (equation, column), error in np.ndenumerate(errors):
+            contrast = np.zeros((fitted.n_classes, likelihood.width))
+            contrast[fitted.others[equation]] = transform[column]
+            contrast[fitted.baseline] = -transform[column]
+            if np.isinf(error):
+                ends[equation, column] = _one_sided(
+                    fitted, likelihood, contrast[1:].ravel(), target
+                )
+            elif not np.isnan(error):
+                ends[equation, column] = _two_sided(
+                    fitted, likelihood, contrast[1:].ravel(), target
+                )
+            progress.advance("coefficient")
+    return ends.reshape(-1, 2)
+
+
+def _root_deviance(fitted: Fitted, likelihood: Likelihood, contrast: Array, start: Array) -> float:
+    """Return the root of the likelihood-ratio statistic for the contrast's value at `start`."""
+    fixed = contrast[:, None] / linalg.norm(contrast)
+    best = restricted_maximum(fitted, likelihood, start, fixed)
+    return float(np.sqrt(max(2 * (fitted.estimate.objective - best), 0)))
+
+
+def _two_sided(
+    fitted: Fitted, likelihood: Likelihood, contrast: Array, target: float
+) -> list[float]:
+    estimate = fitted.estimate
+    assert estimate.covariance is not None
+    along = estimate.covariance.matrix @ contrast
+    along /= np.sqrt(contrast @ along)  # one standard error, with the others following
+    ends = []
+    for move in (-along, along):
+
+        def excess(distance: float, move: Array = move) -> float:
+            start = estimate.working + distance * move
+            return _root_deviance(fitted, likelihood, contrast, start) - target
+
+        ends.append(
+            contrast @ estimate.working + _crossing(excess, -target, target) * contrast @ move
+        )
+    return ends
+
+
+def _one_sided(
+    fitted: Fitted, likelihood: Likelihood, contrast: Array, target: float
+) -> list[float]:
+    """Bound a coefficient that separation leaves free, on the side where the data do.
+
+    If holding it at 0 leaves the same cells separated, it is free on both sides.
+    Otherwise every separating direction moves it the same way.
+    """
+    limit = fitted.estimate.limit
+    assert limit is not None
+    unit = contrast / linalg.norm(contrast)
+    origin = project(null_start(likelihood, fitted.estimate.basis.constant), unit[:, None])
+    held = maximum_likelihood(likelihood, origin, unit[:, None])[1]
+    if held is not None and not likelihood.rows.sum(
+        lambda block: int((held.removed(block) != limit.removed(block)).sum())
+    ):
+        return [-np.inf, np.inf]
+    outward = unit * np.sign(unit @ limit.direction)
+
+    def excess(position: float) -> float:
+        return _root_deviance(fitted, likelihood, contrast, origin + position * outward) - target
+
+    at_zero = excess(0)
+    way = 1 if at_zero > 0 else -1
+    distance = _crossing(lambda d: -way * excess(way * d), -abs(at_zero), 0.5)
+    end = way * distance * (contrast @ outward)
+    return [end, np.inf] if contrast @ outward > 0 else [-np.inf, end]
+
+
+def _crossing(function: Callable[[float], float], at_zero: float, first: float) -> float:
+    """Find where a function that is negative at 0 turns positive, trying `first` first."""
+    from scipy.optimize import brentq
+
+    known, near, far = {0.0: at_zero}, 0.0, first
+
+    def remembered(distance: float) -> float:
+        if distance not in known:
+            known[distance] = function(distance)
+        return known[distance]
+
+    for _ in range(_MOST_DOUBLINGS):
+        if remembered(far) >= 0:
+            return float(brentq(remembered, near, far, xtol=1e-8))
+        near, far = far, 1.5 * far
+    return np.nan

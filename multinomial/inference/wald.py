@@ -1,0 +1,181 @@
+"""Wald tests of linear hypotheses, with the fit's chosen covariance."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from multinomial.core import Array
+from multinomial.errors import MultinomialError, unknown
+from multinomial.fitting.fitted import Fitted
+from multinomial.formula.design import told_apart
+from multinomial.inference.coefficients import chi2_p_value, wald_columns
+
+_UNDETERMINED = (np.nan, np.nan)
+
+
+def coefficient_names(fitted: Fitted) -> list[str]:
+    """Name the coefficients "outcome:term", as R's vcov does."""
+    classes, terms = fitted.sample.classes, fitted.sample.design.names
+    return list(told_apart([f"{classes[k]}:{term}" for k in fitted.others for term in terms]))
+
+
+def parse_hypotheses(fitted: Fitted, hypotheses: Any) -> tuple[Array, Array]:
+    """Return the matrix and the right side of R b = q."""
+    import patsy
+
+    names = coefficient_names(fitted)
+    if isinstance(hypotheses, pd.DataFrame):
+        hypotheses = hypotheses.to_numpy()
+    try:
+        parsed = patsy.DesignInfo(names).linear_constraint(_spelt_safely(hypotheses, names))
+    except MultinomialError:
+        raise
+    except (patsy.PatsyError, ValueError, TypeError, AssertionError, RecursionError) as error:
+        raise MultinomialError(
+            f"Can't read the hypothesis: {error}\nGive a matrix with {len(names)} columns, or "
+            f'text such as "{names[-1]} = 0".'
+        ) from None
+    matrix, values = parsed.coefs, parsed.constants[:, 0]
+    if (
+        not np.isfinite(matrix).all()
+        or not np.isfinite(values).all()
+        or not matrix.any(axis=1).all()
+    ):
+        raise MultinomialError("Each hypothesis needs finite numbers and at least one coefficient.")
+    return matrix, values
+
+
+def _spelt_safely(hypotheses: Any, names: list[str]) -> Any:
+    """Check the names in a hypothesis, and hand patsy the longest match for each."""
+    texts = [hypotheses] if isinstance(hypotheses, str) else hypotheses
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        return hypotheses
+    import patsy
+
+    # patsy would take the class "1" in "1:x" for a number, and "a:x" out of "a:x:z".
+    known = "|".join(re.escape(name) for name in sorted(names, key=len, reverse=True))
+    token = re.compile(rf"(?<![\w.])(?:{known})(?![\w.:])")
+    standing_in = {name: f"b{place}_" for place, name in enumerate(names)}
+    for text in texts:
+        rest = token.sub(" ", text)
+        for word in re.findall(r"[^\s+*/=,-]+", re.sub(r"\d[eE][-+]?\d", "0", rest)):
+            if not re.fullmatch(r"[\d.()]+", word):
+                raise unknown("coefficient", word, names)
+    plain = [token.sub(lambda found: standing_in[found[0]], text) for text in texts]
+    parsed = patsy.DesignInfo(list(standing_in.values())).linear_constraint(plain)
+    return parsed.coefs, parsed.constants
+
+
+def as_contrasts(fitted: Fitted, matrix: Array) -> Array:
+    """Turn rows over the reported coefficients into q x K x p contrasts."""
+    contrasts = np.zeros((len(matrix), *fitted.estimate.coef.shape))
+    contrasts[:, fitted.others] = matrix.reshape(len(matrix), len(fitted.others), -1)
+    contrasts[:, fitted.baseline] = -contrasts.sum(axis=1)
+    return contrasts
+
+
+def _aliased(fitted: Fitted, contrasts: Array) -> Array:
+    """Mark contrasts that use an aliased coefficient in a way the data can't tell."""
+    uses = contrasts[:, :, fitted.unidentified_columns()].any(axis=(1, 2))
+    outside = fitted.estimate.outside_span(contrasts.reshape(-1, contrasts.shape[2]).T)
+    return np.logical_and(uses, outside.reshape(len(contrasts), -1).any(axis=1))
+
+
+def _values(fitted: Fitted, contrasts: Array) -> Array:
+    return np.einsum("qkp,kp->q", contrasts, fitted.estimate.coef)
+
+
+def t_test(fitted: Fitted, hypotheses: Any, alpha: float) -> pd.DataFrame:
+    covariance = fitted.require_inference("t_test")
+    matrix, null = parse_hypotheses(fitted, hypotheses)
+    contrasts = as_contrasts(fitted, matrix)
+    errors = np.sqrt(covariance.variances(contrasts))
+    errors[fitted.estimate.contrast_diverges(contrasts)] = np.inf
+    aliased = _aliased(fitted, contrasts)
+    estimate, errors = (np.where(aliased, np.nan, v) for v in (_values(fitted, contrasts), errors))
+    names = coefficient_names(fitted)
+    terms = [_written(row, value, names) for row, value in zip(matrix, null, strict=True)]
+    return pd.DataFrame({"term": terms, **wald_columns(estimate, errors, alpha, null)})
+
+
+def _written(row: Array, value: float, names: list[str]) -> str:
+    parts = []
+    for j in np.flatnonzero(row):
+        factor = "" if abs(row[j]) == 1 else f"{abs(row[j]):g} * "
+        parts.append(f"{'-' if row[j] < 0 else '+'} {factor}{names[j]}")
+    return f"{' '.join(parts).removeprefix('+ ')} = {value + 0.0:g}"
+
+
+def joint_statistic(fitted: Fitted, contrasts: Array, null: Any = 0.0) -> tuple[float, float]:
+    """Return the Wald chi-squared and its degrees of freedom.
+
+    The statistic is NaN if the data don't determine every contrast, or if there are
+    too few clusters to estimate all their covariances.
+    """
+    covariance = fitted.require_inference("A Wald test")
+    if not len(contrasts):
+        return 0.0, 0
+    if _aliased(fitted, contrasts).any():
+        return _UNDETERMINED
+    # On orthonormal contrasts of working columns, the columns' units can't hide a rank.
+    working = (contrasts[:, 1:] @ fitted.estimate.basis.transform).reshape(len(contrasts), -1)
+    lengths = linalg.norm(working, axis=1)
+    left, sizes, _ = linalg.svd(working / lengths[:, None], full_matrices=False)
+    independent = sizes > 1e-11 * sizes[0]
+    wanted = np.broadcast_to(null, len(contrasts)) / lengths
+    kept = left[:, independent]
+    if linalg.norm(wanted - kept @ (kept.T @ wanted)) > 1e-8 * linalg.norm(wanted):
+        raise MultinomialError("The hypotheses contradict each other.")
+    mixing = (kept / sizes[independent]).T / lengths
+    mixed = np.tensordot(mixing, contrasts, 1)
+    df = len(mixed)
+    if fitted.estimate.contrast_diverges(mixed).any():
+        return np.nan, df
+    variances, axes = linalg.eigh(covariance.of(mixed))
+    if variances[0] <= 1e-13 * variances[-1]:
+        return np.nan, df
+    distance = axes.T @ mixing @ (_values(fitted, contrasts) - null)
+    return float(distance**2 @ (1 / variances)), df
+
+
+def chi2_row(statistic: float, df: float) -> dict[str, float]:
+    p_value = chi2_p_value(statistic, df)
+    return {"statistic": max(statistic, 0) if df else np.nan, "df": df, "p_value": p_value}
+
+
+def wald_test(fitted: Fitted, hypotheses: Any) -> pd.DataFrame:
+    matrix, null = parse_hypotheses(fitted, hypotheses)
+    return pd.DataFrame([chi2_row(*joint_statistic(fitted, as_contrasts(fitted, matrix), null))])
+
+
+def column_contrasts(fitted: Fitted, columns: Array, pairs: list[tuple[int, int]]) -> Array:
+    """Return the differences between pairs of classes, in each marked, unaliased column."""
+    places = np.flatnonzero(columns & fitted.estimate.basis.kept)
+    contrasts = np.zeros((len(pairs), len(places), *fitted.estimate.coef.shape))
+    for own, (first, second) in zip(contrasts, pairs, strict=True):
+        own[np.arange(len(places)), first, places] = 1
+        own[np.arange(len(places)), second, places] = -1
+    return contrasts.reshape(-1, *fitted.estimate.coef.shape)
+
+
+def columns_statistic(fitted: Fitted, columns: Array) -> tuple[float, float]:
+    """Test that the marked columns are 0 in every equation."""
+    pairs = [(k, 0) for k in range(1, fitted.n_classes)]
+    return joint_statistic(fitted, column_contrasts(fitted, columns, pairs))
+
+
+def slope_contrasts(fitted: Fitted, pairs: list[tuple[int, int]]) -> Array:
+    """Return contrasts that are all 0 when the log-odds of each pair are constant."""
+    basis, design = fitted.estimate.basis, fitted.sample.design
+    columns = np.ones(len(design.names), bool)
+    columns[0] = not design.intercept
+    contrasts = column_contrasts(fitted, columns, pairs)
+    if design.intercept or basis.constant is None:
+        return contrasts
+    # The constant is spread over columns, such as a full set of dummies.
+    free = linalg.null_space((basis.transform @ basis.constant)[None, basis.kept]).T
+    by_pair = contrasts.reshape(len(pairs), basis.width, *contrasts.shape[1:])
+    return np.einsum("fw,qwkp->qfkp", free, by_pair).reshape(-1, *contrasts.shape[1:])

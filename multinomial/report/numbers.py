@@ -1,0 +1,28 @@
+"""Numbers as text, never rounded into something they are not."""
+
+import math
+
+
+def decimal_text(value: float, decimals: int, significant: int) -> str:
+    """Write a number with fixed decimals, or more if it needs them for its digits."""
+    if not math.isfinite(value):
+        return "" if math.isnan(value) else "inf" if value > 0 else "-inf"
+    if value == 0:
+        return f"{0:.{decimals}f}"
+    exponent = int(f"{value:.{significant - 1}e}".split("e")[1])
+    if not -5 < exponent < 6:
+        return f"{value:.{max(significant - 1, 1)}e}"
+    return f"{value:.{max(decimals, significant - 1 - exponent)}f}"
+
+
+def statistic_text(value: float, decimals: int = 2) -> str:
+    return "" if math.isnan(value) else f"{value:z.{decimals}f}"
+
+
+def p_text(p_value: float, decimals: int = 3) -> str:
+    least = 10.0**-decimals
+    return f"<{least:.{decimals}f}" if p_value < least else statistic_text(p_value, decimals)
+
+
+def count_text(value: float) -> str:
+    return f"{value:,.0f}" if value == round(value) else f"{value:,.2f}"

@@ -1,0 +1,5 @@
+"""The results object. Its methods are grouped by job, each a line or two of delegation."""
+
+from multinomial.results.fit import MultinomialResults
+
+__all__ = ["MultinomialResults"]
