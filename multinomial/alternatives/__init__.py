@@ -1,0 +1,1 @@
+"""Sets of binary logistic models, as other ways to fit many classes."""

@@ -1,0 +1,319 @@
+"""One-vs-baseline, one-vs-rest, one-vs-one and output codes: one class for each row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from multinomial.alternatives.sets import BinaryModels, fit_members, split_options
+from multinomial.core import Array
+from multinomial.core.likelihood import softmax
+from multinomial.data.binary import binary_sample
+from multinomial.data.build import build_sample, source_for
+from multinomial.data.sample import Sample, class_number
+from multinomial.errors import MultinomialError, check_choice, check_whole, listing, quoted
+from multinomial.fitting.options import FitOptions
+from multinomial.formula.callers import caller_scope
+from multinomial.formula.terms import Formula
+from multinomial.inference import evaluation
+from multinomial.inference.predictions import labelled
+
+# Takes members x n log-odds and the K x members sides; gives K x n probabilities or votes.
+Rule = Callable[[Array, Array], Array]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClassModels(BinaryModels):
+    """Binary fits whose predictions combine into one class for each row."""
+
+    _sides: Array
+    _combine: Rule
+    _by_votes: bool = False
+
+    @property
+    def classes(self) -> list[Any]:
+        """The K class labels."""
+        return list(self._sample.classes)
+
+    @property
+    def code_book(self) -> pd.DataFrame:
+        """Each class's side in each member: 1, -1, or 0 if its rows are left out."""
+        signs = np.where(self._sides < 0, 0, 2 * self._sides - 1)
+        return pd.DataFrame(signs, self.classes, list(self.members))
+
+    def predict(self, data: Any = None, which: str = "probs") -> Any:
+        """Predict for new data, or for the fitted rows.
+
+        Parameters
+        ----------
+        data : data frame, optional
+        which : {"probs", "class", "linear", "votes"}
+            Probabilities, the chosen class, each member's log-odds, or the number of
+            members that favour each class.
+
+        Returns
+        -------
+        DataFrame or Series
+            With the index of `data`.
+        """
+        check_choice("value of which", which, ["probs", "class", "linear", "votes"])
+        log_odds, index = self._log_odds(data)
+        if which == "linear":
+            return pd.DataFrame(log_odds.T, index, list(self.members))
+        values = (
+            _votes(log_odds, self._sides)
+            if which == "votes"
+            else self._combine(log_odds, self._sides)
+        )
+        if which == "class" and self._by_votes:
+            values = _votes(log_odds, self._sides) + values / 2  # probabilities break ties
+        return labelled(
+            values, index, pd.Index(self.classes), which, self._sample.recipe.outcome.text
+        )
+
+    def evaluate(self, data: Any = None) -> evaluation.Evaluation:
+        """Score the predictions, as `MultinomialResults.evaluate` does.
+
+        Parameters
+        ----------
+        data : data frame, optional
+            Test rows with the outcome. The fitted rows by default.
+        """
+        counts = evaluation.observed_counts(self._sample, data)
+        chosen = self.predict(data, "class").cat.codes.to_numpy() == np.arange(len(counts))[:, None]
+        probs = self.predict(data).to_numpy().T
+        return evaluation.evaluate_classes(
+            counts, probs, chosen.astype(float), pd.Index(self.classes)
+        )
+
+
+def _votes(log_odds: Array, sides: Array) -> Array:
+    first = np.heaviside(log_odds, 0)
+    return (sides == 1) @ first + (sides == 0) @ (1 - first)
+
+
+def _against_baseline(log_odds: Array, sides: Array) -> Array:
+    return softmax((sides == 1) @ log_odds)
+
+
+def _normalised(log_odds: Array, sides: Array) -> Array:
+    return softmax(special.log_expit(log_odds))
+
+
+def _decoded(log_odds: Array, sides: Array) -> Array:
+    """Weigh each class by the probability of its code word, taking the bits as independent."""
+    return softmax(sides @ log_odds)
+
+
+def _coupled(log_odds: Array, sides: Array) -> Array:
+    """Pairwise coupling: the second method of Wu, Lin and Weng (2004), solved exactly."""
+    n_classes, ones, zeros = len(sides), (sides == 1).argmax(axis=0), (sides == 0).argmax(axis=0)
+    probs = np.full((n_classes, log_odds.shape[1]), np.nan)
+    complete = np.flatnonzero(~np.isnan(log_odds).any(axis=0))
+    step, diagonal = max(1, 2**20 // n_classes**2), np.arange(n_classes)
+    for rows in (complete[at : at + step] for at in range(0, len(complete), step)):
+        wins = np.zeros((len(rows), n_classes, n_classes))
+        wins[:, ones, zeros] = special.expit(log_odds[:, rows].T)
+        wins[:, zeros, ones] = special.expit(-log_odds[:, rows].T)
+        form = -wins * wins.transpose(0, 2, 1)
+        form[:, diagonal, diagonal] = (wins**2).sum(axis=1)
+        # Adding 1 everywhere makes the form invertible and keeps its minimum on the simplex.
+        found = np.linalg.solve(form + 1, np.ones((len(rows), n_classes, 1)))[:, :, 0].clip(0)
+        probs[:, rows] = found.T / found.sum(axis=1)
+    return probs
+
+
+def _prepare(formula: str, data: Any, given: dict[str, Any]) -> tuple[Sample, FitOptions]:
+    model, fit = split_options(given)
+    source = source_for(data)
+    parsed = Formula.parse(formula, model.other_columns(source))
+    return build_sample(source, parsed, caller_scope(), model), fit
+
+
+def _fit(
+    title: str,
+    sample: Sample,
+    options: FitOptions,
+    sides: dict[Any, Array],
+    combine: Rule,
+    by_votes: bool = False,
+) -> ClassModels:
+    def name(own: Array, side: int) -> Any:
+        labels = [label for label, at in zip(sample.classes, own, strict=True) if at == side]
+        if len(labels) == 1:
+            return labels[0]
+        rest = side == 0 and len(labels) == len(own) - 1 and "rest" not in sample.classes
+        return "rest" if rest else "{" + ", ".join(map(str, labels)) + "}"
+
+    samples = {
+        key: binary_sample(sample, own, (name(own, 0), name(own, 1))) for key, own in sides.items()
+    }
+    matrix = np.column_stack(list(sides.values()))
+    return ClassModels(title, sample, fit_members(samples, options), matrix, combine, by_votes)
+
+
+def _pair(n_classes: int, one: int, zero: int) -> Array:
+    sides = np.full(n_classes, -1)
+    sides[[zero, one]] = 0, 1
+    return sides
+
+
+def one_vs_baseline(
+    formula: str, data: Any, *, baseline: Any = None, **options: Any
+) -> ClassModels:
+    """Fit each class against the baseline on their rows alone (Begg and Gray, 1984).
+
+    Parameters
+    ----------
+    formula, data, baseline, **options
+        As for `multinom`.
+
+    Returns
+    -------
+    ClassModels
+        K - 1 members, whose log-odds combine as in the multinomial model.
+    """
+    sample, fit = _prepare(formula, data, options)
+    classes, zero = sample.classes, class_number(baseline, sample.classes)
+    sides = {label: _pair(len(classes), k, zero) for k, label in enumerate(classes) if k != zero}
+    return _fit("One vs baseline", sample, fit, sides, _against_baseline)
+
+
+def one_vs_rest(formula: str, data: Any, **options: Any) -> ClassModels:
+    """Fit each class against all the others.
+
+    Parameters
+    ----------
+    formula, data, **options
+        As for `multinom`.
+
+    Returns
+    -------
+    ClassModels
+        K members, whose probabilities are divided by their sum, as in scikit-learn.
+    """
+    sample, fit = _prepare(formula, data, options)
+    sides = dict(zip(sample.classes, np.eye(len(sample.classes), dtype=int), strict=True))
+    return _fit("One vs rest", sample, fit, sides, _normalised)
+
+
+def one_vs_one(
+    formula: str, data: Any, *, combine: str = "coupling", **options: Any
+) -> ClassModels:
+    """Fit every pair of classes on their rows alone.
+
+    Parameters
+    ----------
+    formula, data, **options
+        As for `multinom`.
+    combine : {"coupling", "votes"}
+        How the class is chosen. Probabilities always come from pairwise coupling.
+
+    Returns
+    -------
+    ClassModels
+        K (K - 1) / 2 members, labelled "B vs A".
+    """
+    check_choice("value of combine", combine, ["coupling", "votes"])
+    sample, fit = _prepare(formula, data, options)
+    classes = sample.classes
+    sides = {
+        f"{classes[one]} vs {classes[zero]}": _pair(len(classes), one, zero)
+        for zero, one in combinations(range(len(classes)), 2)
+    }
+    return _fit("One vs one", sample, fit, sides, _coupled, combine == "votes")
+
+
+def output_codes(
+    formula: str,
+    data: Any,
+    *,
+    code_book: Any = None,
+    n_bits: int | None = None,
+    seed: int | None = None,
+    **options: Any,
+) -> ClassModels:
+    """Give each class a binary code word, and fit one model per bit.
+
+    Parameters
+    ----------
+    formula, data, **options
+        As for `multinom`.
+    code_book : matrix, optional
+        A row per class of 0 and 1, or of -1 and 1. A frame's rows are matched by label.
+    n_bits : int, optional
+        The length of a random code: 10 log2(K) by default, or as many as there are splits.
+    seed : int, optional
+        For the random code and for the fits; 0 by default.
+
+    Returns
+    -------
+    ClassModels
+        A member per bit. A class's probability is in proportion to its code word's.
+    """
+    seeded = options.get("ridge") == "cv" or options.get("batch_size") is not None
+    if code_book is not None and (n_bits is not None or (seed is not None and not seeded)):
+        raise MultinomialError(
+            "n_bits and seed make a random code, so leave them out with code_book."
+        )
+    sample, fit = _prepare(formula, data, options | ({"seed": seed} if seeded else {}))
+    if code_book is None:
+        book = _random_code(len(sample.classes), n_bits, seed or 0)
+    else:
+        book = _given_code(code_book, sample.classes)
+    sides = {f"bit {number}": column for number, column in enumerate(book.T, start=1)}
+    return _fit("Output codes", sample, fit, sides, _decoded)
+
+
+def _least_distance(book: Array) -> int:
+    differences = book @ (1 - book).T
+    return int((differences + differences.T)[np.triu_indices(len(book), 1)].min())
+
+
+def _random_code(n_classes: int, n_bits: int | None, seed: int) -> Array:
+    """Draw codes of distinct splits, and keep the one whose words are furthest apart."""
+    n_splits = 2 ** (n_classes - 1) - 1
+    n_bits = min(int(np.ceil(10 * np.log2(n_classes))), n_splits) if n_bits is None else n_bits
+    check_whole("n_bits", n_bits, int(np.ceil(np.log2(n_classes))))
+    check_whole("seed", seed, 0)
+    if n_bits > min(n_splits, 1000):
+        raise MultinomialError(
+            f"With {n_classes} classes, n_bits can be {min(n_splits, 1000)} at most."
+        )
+    generator = np.random.default_rng(seed)
+
+    def draw() -> Array:
+        splits: dict[tuple[int, ...], None] = {}
+        while len(splits) < n_bits:
+            if (bits := generator.integers(2, size=n_classes - 1)).any():
+                splits[0, *bits] = None
+        return np.array(list(splits)).T
+
+    book = max((draw() for _ in range(50)), key=_least_distance)
+    if not _least_distance(book):
+        raise MultinomialError(
+            f"No random code of {n_bits} bits told the classes apart. Raise n_bits."
+        )
+    return book
+
+
+def _given_code(code_book: Any, classes: tuple[Any, ...]) -> Array:
+    frame = pd.DataFrame(code_book)
+    if len(frame) != len(classes):
+        raise MultinomialError(f"code_book needs a row for each class: {quoted(classes)}.")
+    if not isinstance(frame.index, pd.RangeIndex):
+        frame = frame.iloc[[class_number(label, tuple(frame.index), "class") for label in classes]]
+    if not (frame.isin([0, 1]).all(axis=None) or frame.isin([-1, 1]).all(axis=None)):
+        raise MultinomialError("code_book must hold 0 and 1, or -1 and 1.")
+    book = (frame.to_numpy() == 1).astype(int)
+    if len(constant := np.flatnonzero(book.min(axis=0) == book.max(axis=0))):
+        raise MultinomialError(
+            f"Bit {listing(constant + 1)} of code_book is the same for every class."
+        )
+    if not _least_distance(book):
+        raise MultinomialError("Two classes have the same word in code_book.")
+    return book

@@ -1,0 +1,113 @@
+"""A scikit-learn estimator. Importing this module needs the `sklearn` extra."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from multinomial.core import Array
+from multinomial.errors import MultinomialError, missing_extra
+from multinomial.formula.design import INTERCEPT
+from multinomial.model import MultinomialLogit
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise missing_extra("scikit-learn", "sklearn") from error
+
+
+class MultinomialClassifier(ClassifierMixin, BaseEstimator):
+    """Multinomial logistic regression for pipelines and searches.
+
+    Parameters
+    ----------
+    ridge : float or "cv"
+        The penalty, 1 / C in `LogisticRegression`'s terms. 0 is plain maximum likelihood.
+    method : {"newton", "firth", "nnet", "gd"}
+    fit_intercept : bool
+    baseline : optional
+        The baseline of `results_`. It doesn't affect predictions.
+    maxiter : int, optional
+
+    Attributes
+    ----------
+    results_ : MultinomialResults
+        The full fit, with its summary, standard errors and tests.
+    classes_ : ndarray
+    coef_, intercept_ : ndarray
+        As in `LogisticRegression`: weights that sum to zero over the classes, or the
+        log-odds of the second class if there are two. An aliased column has 0.
+    """
+
+    def __init__(
+        self,
+        ridge: float | str = 0.0,
+        method: str = "newton",
+        fit_intercept: bool = True,
+        baseline: Any = None,
+        maxiter: int | None = None,
+    ) -> None:
+        self.ridge = ridge
+        self.method = method
+        self.fit_intercept = fit_intercept
+        self.baseline = baseline
+        self.maxiter = maxiter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "MultinomialClassifier":
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            Frequency weights.
+
+        Returns
+        -------
+        self
+        """
+        X, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        weights = None if sample_weight is None else np.asarray(sample_weight, float)
+        if weights is not None and not weights.any():
+            raise MultinomialError("Every sample weight is zero.")
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
+        exog = pd.DataFrame(X, columns=list(names), copy=True)
+        if self.fit_intercept:
+            exog.insert(0, INTERCEPT, 1.0, allow_duplicates=True)
+        endog = pd.Series(pd.Categorical.from_codes(codes, classes))
+        model = MultinomialLogit(endog, exog, baseline=self.baseline, weights=weights)
+        self.results_ = model.fit(self.method, ridge=self.ridge or None, maxiter=self.maxiter)
+        self.classes_ = classes[np.isin(classes, self.results_.classes)]
+        coef = self.results_.softmax_params.fillna(0).to_numpy().T
+        coef = coef[1:] - coef[0] if len(coef) == 2 else coef
+        self.coef_ = coef[:, int(self.fit_intercept) :]
+        self.intercept_ = coef[:, 0] * self.fit_intercept
+        self.n_iter_ = max(len(self.results_.loss_history) - 1, 1)
+        return self
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self)
+        scores = (
+            validate_data(self, X, reset=False, dtype=np.float64) @ self.coef_.T + self.intercept_
+        )
+        return np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores
+
+    def decision_function(self, X: Any) -> Array:
+        """Return the linear predictors, or the log-odds if there are two classes."""
+        scores = self._scores(X)
+        return scores[:, 1] if scores.shape[1] == 2 else scores
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probabilities, a column for each of `classes_`."""
+        return special.softmax(self._scores(X), axis=1)
+
+    def predict(self, X: Any) -> Array:
+        """Return the likeliest class of each row."""
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
