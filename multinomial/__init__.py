@@ -1,11 +1,15 @@
 """Multinomial logistic regression with R's formulas, in the style of statsmodels."""
 
-from multinomial import datasets
+from multinomial import datasets, plot
 from multinomial.alternatives.classes import one_vs_baseline, one_vs_one, one_vs_rest, output_codes
 from multinomial.alternatives.labels import multilabel
 from multinomial.comparison import compare
 from multinomial.errors import MultinomialError, MultinomialWarning, SeparationWarning
 from multinomial.model import MultinomialLogit, multinom
+from multinomial.paper.crude import crude_models
+from multinomial.paper.descriptive import table_one
+from multinomial.paper.regression import table
+from multinomial.report.tables.table import Table
 from multinomial.results import MultinomialResults
 from multinomial.splitting import train_test_split
 
@@ -17,7 +21,9 @@ __all__ = [
     "MultinomialResults",
     "MultinomialWarning",
     "SeparationWarning",
+    "Table",
     "compare",
+    "crude_models",
     "datasets",
     "multilabel",
     "multinom",
@@ -25,5 +31,8 @@ __all__ = [
     "one_vs_one",
     "one_vs_rest",
     "output_codes",
+    "plot",
+    "table",
+    "table_one",
     "train_test_split",
 ]

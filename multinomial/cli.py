@@ -5,6 +5,7 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 
@@ -17,6 +18,8 @@ from multinomial.fitting.options import METHODS
 from multinomial.formula.source import LocalSource
 from multinomial.formula.terms import Formula
 from multinomial.model import MultinomialLogit
+from multinomial.paper.regression import table
+from multinomial.report.tables.table import FORMATS, format_of
 from multinomial.results import MultinomialResults
 
 
@@ -55,7 +58,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--skiprows", type=int, metavar="N", help="the number of lines above the header")
     add = parser.add_argument_group("output").add_argument
     add("--style", choices=["default", "r"], default="default", help='"r" prints as R does')
+    add("--table", metavar="PATH", help=f"also save a table of odds ratios: {', '.join(FORMATS)}")
     return parser
+
+
+def _check_table_path(path: str, data: str) -> None:
+    format_of(path)
+    if Path(path).exists() and Path(data).exists() and Path(path).samefile(data):
+        raise MultinomialError(f"--table would overwrite the data, {data}. Name another file.")
 
 
 def _fit(arguments: argparse.Namespace, data: pd.DataFrame) -> MultinomialResults:
@@ -83,10 +93,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         name: getattr(arguments, name) for name in ("sep", "decimal", "encoding", "skiprows")
     }
     try:
+        if arguments.table is not None:
+            _check_table_path(arguments.table, arguments.data)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", MultinomialWarning)  # the summary has them all
             fit = _fit(arguments, read_data(arguments.data, **reading))
         print(fit.summary(style=arguments.style))
+        if arguments.table is not None:
+            table(fit, intercept=not fit._fitted.sample.design.terms).save(arguments.table)
     except MultinomialError as error:
         print(f"multinomial: {error}", file=sys.stderr)
         return 2

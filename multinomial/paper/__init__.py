@@ -1,0 +1,1 @@
+"""From whole fits to the tables and figures of a paper."""

@@ -1,0 +1,1 @@
+"""One neutral table, its layout on a page, and a small writer for each format."""

@@ -1,0 +1,77 @@
+"""The neutral table: plain text in rows and columns, with no markup of any format."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+MINUS = "\N{MINUS SIGN}"
+
+
+@dataclass(frozen=True)
+class Row:
+    """The label is the user's text. The cells are ours, and may have a second line."""
+
+    label: str
+    cells: tuple[str, ...]
+    indented: bool = False
+
+
+@dataclass(frozen=True)
+class Span:
+    """A heading over the columns from `start` up to `stop`."""
+
+    text: str
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Each column is the path of its headings, the outermost first."""
+
+    corner: str
+    columns: tuple[tuple[str, ...], ...]
+    rows: tuple[Row, ...]
+    caption: str = ""
+    notes: tuple[str, ...] = ()
+
+    def headings(self) -> list[list[Span]]:
+        """Return the rows of headings. A short path leaves empty spans above it."""
+        depth = max(map(len, self.columns))
+        paths = [("",) * (depth - len(path)) + path for path in self.columns]
+        rows = []
+        for level in range(depth - 1):
+            spans: list[Span] = []
+            for prefix, members in groupby(path[: level + 1] for path in paths):
+                start = spans[-1].stop if spans else 0
+                spans.append(Span(prefix[-1], start, start + len(list(members))))
+            rows.append(spans)
+        return [*rows, [Span(path[-1], at, at + 1) for at, path in enumerate(paths)]]
+
+    def flat_headings(self) -> list[str]:
+        """Return one heading a column, for formats that have a single row of them."""
+        return [unbroken(": ".join(path)) for path in self.columns]
+
+    def only(self, places: list[int]) -> "Grid":
+        rows = (replace(row, cells=tuple(row.cells[at] for at in places)) for row in self.rows)
+        return replace(self, columns=tuple(self.columns[at] for at in places), rows=tuple(rows))
+
+    def opens_group(self, place: int) -> bool:
+        """Say whether a row has levels under it, from which no page break should part it."""
+        below = self.rows[place + 1 : place + 2]
+        return not self.rows[place].indented and any(row.indented for row in below)
+
+
+def unbroken(text: str) -> str:
+    return text.replace("\n", " ")
+
+
+def is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?\d[\d,]*(\.\d+)?", cell))
+
+
+def typeset(cell: str) -> list[tuple[str, bool]]:
+    """Split a cell into (text, is raised), with true minus signs and powers of ten."""
+    cell = re.sub(r"\binf\b", "∞", cell)
+    cell = re.sub(r"(?<=\d)e\+?(-?)0*(\d+)", "×10\t\\1\\2\t", cell).replace("-", MINUS)
+    return [(text, place % 2 == 1) for place, text in enumerate(cell.split("\t")) if text]
