@@ -90,7 +90,7 @@ def _setting(model: Model, names: Names) -> list[str]:
         notes += [one_line(note) for each in model.fits for note in audit_notes(each._fitted)]
     if sample.formula.offsets:
         notes.append(f"With {one_line(listing(map(text_of, sample.formula.offsets)))}.")
-    if not sample.design.intercept:
+    if not sample.design.intercept and not (sample.from_arrays and fitted.has_constant):
         notes.append("No intercept.")
     if fit.step_history is not None:
         notes.append("A stepwise search chose the terms, so the p-values are too small.")

@@ -82,7 +82,9 @@ def _part(sample: Sample, text: str, name: str, coding: Coding, names: Names) ->
         labels = [_TRENDS.get(s, f"Trend of degree {s[1:]}") for s in suffixes]
     else:
         labels = [f"Contrast {one_line(s)}" for s in suffixes]
-    return _Part(name, title, meaning, list(zip(suffixes, labels, strict=True)))
+    # Contrast 1 must not be taken for the level 1.
+    keys = [f"contrast {suffix}" for suffix in suffixes]
+    return _Part(name, title, meaning, list(zip(keys, labels, strict=True)))
 
 
 def term_group(

@@ -13,6 +13,7 @@ from multinomial.report.text import width
 FONT_POINTS, PAGE_INCHES, GREY = 9, 6.5, "0.45"
 # Okabe and Ito's palette for colour-blind readers, less its yellow, which is faint on paper.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+_LONGEST_SLANTED = 20
 _MARKERS = "os^DvPX*"
 _DASHES = [(), (5, 2), (1, 1.2), (5, 1.5, 1, 1.5), (9, 2), (2.5, 2.5), (4, 1, 1, 1, 1, 1), (1, 3)]
 # Matplotlib takes each character from the first font that has it, but has none for these scripts.
@@ -74,6 +75,18 @@ def new_axes(n_panels: int, across: int, size: tuple[float, float]) -> list[Any]
     return [figure.add_subplot(down, across, place + 1) for place in range(n_panels)]
 
 
+def make_room(axes: Sequence[Any], across: int, inches: float) -> None:
+    """Set our own figure's height so that each panel keeps its own, whatever its labels."""
+    figure = axes[0].figure
+    around = max(
+        each.get_tightbbox(bbox_extra_artists=[]).height - each.bbox.height for each in axes
+    )
+    level = [text for text in figure.texts if not text.get_rotation()]
+    outside = sum(each.get_window_extent().height for each in (*figure.legends, *level))
+    down = math.ceil(len(axes) / across)
+    figure.set_figheight(down * (inches + 0.1) + (down * around + outside) / figure.dpi + 0.1)
+
+
 def figure_of(axes: Any) -> Any:
     figure = axes.figure
     return figure.figure  # a subfigure's is the whole figure, and a figure's is itself
@@ -100,21 +113,23 @@ def category_ticks(axes: Any, labels: Sequence[str], characters: float) -> None:
     """Name the places 0, 1, ... along the x axis, slanting the names if they would touch."""
     room = characters / len(labels) - 1
     texts = [folded(label, room) for label in labels]
-    slant = {}
+    slant: dict[str, Any] = {}
     if any(max(map(width, t.split("\n"))) > room or t.count("\n") > 2 for t in texts):
-        angle = 45 if room >= 4 else 90
-        texts = [folded(label, 28) if room >= 6 else label for label in labels]
-        slant = {"rotation": angle, "ha": "right", "rotation_mode": "anchor"}
-        slant |= {"va": "center"} if angle == 90 else {}
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        texts = list(labels)
+        if room < 3 or max(map(width, labels)) > _LONGEST_SLANTED:
+            slant = {"rotation": 90}
+            longest = max(map(width, labels))
+            texts = [folded(label, max(18, 1.3 * longest / max(room // 2, 1))) for label in labels]
     axes.set_xticks(range(len(labels)), texts, **as_typed(*labels), **slant)
 
 
-def legend(axes: Any, handles: dict[str, Any], title: str, own_figure: bool) -> None:
-    """Add a key: above our own figure, where it hides nothing, or inside the user's axes."""
+def legend(axes: Any, handles: dict[str, Any], title: str, own_figure: bool, **place: Any) -> None:
+    """Add a key: above our own figure, where it hides nothing, or on the user's axes."""
     texts = [folded(label, 36) for label in handles]
     longest = max(width(line) for text in texts for line in text.split("\n"))
     across = max(int(axes.figure.get_figwidth() * 13 // (longest + 7)), 1) if own_figure else 1
-    options = {"loc": "outside upper center", "frameon": False} if own_figure else {}
+    options = {"loc": "outside upper center", "frameon": False} if own_figure else place
     # The texts are set afterwards, because one that starts with "_" would be left out.
     key = (axes.figure if own_figure else axes).legend(
         list(handles.values()),

@@ -23,7 +23,7 @@ class Curve:
     conf_high: np.ndarray
 
 
-def _panels(ax: Any, n_outcomes: int, apart: bool, square: bool) -> tuple[list[Any], int]:
+def _panels(ax: Any, n_outcomes: int, apart: bool) -> tuple[list[Any], int]:
     """Return the axes, and how many are side by side."""
     if ax is not None:
         axes = canvas.given_axes(ax, n_outcomes)
@@ -31,8 +31,7 @@ def _panels(ax: Any, n_outcomes: int, apart: bool, square: bool) -> tuple[list[A
     if not apart:
         return canvas.new_axes(1, 1, (5.2, 3.8)), 1
     down, across = canvas.grid_shape(n_outcomes, 3 if n_outcomes in (5, 6, 9) else 4)
-    each = 5.9 / across + 0.25 if square else 2.2
-    return canvas.new_axes(n_outcomes, across, (canvas.PAGE_INCHES, down * each + 0.75)), across
+    return canvas.new_axes(n_outcomes, across, (canvas.PAGE_INCHES, 3 * down)), across
 
 
 def _finish(axes: list[Any], across: int, titles: list[str], x: str, y: str, ours: bool) -> None:
@@ -65,7 +64,7 @@ def draw_probabilities(
     outcomes = list(dict.fromkeys(curve.outcome for curve in curves))
     groups = list(dict.fromkeys(curve.group for curve in curves))
     apart = len(groups) > 1 or len(outcomes) > _MOST_IN_ONE_PANEL
-    axes, across = _panels(ax, len(outcomes), apart, square=False)
+    axes, across = _panels(ax, len(outcomes), apart)
     together, handles = len(axes) == 1, {}
     for place, curve in enumerate(curves):
         outcome, group = outcomes.index(curve.outcome), groups.index(curve.group)
@@ -88,14 +87,17 @@ def draw_probabilities(
         else:
             canvas.category_ticks(own, levels, 68 / across)
             own.set_xlim(-0.5, len(levels) - 0.5)
+    x += "\n(gaps are not estimable)" * any(np.isnan(curve.estimate).any() for curve in curves)
     _finish(axes, across, outcomes, x, y, ax is None)
     if any(handles):
         canvas.legend(axes[0], handles, key, ax is None)
+    if ax is None:
+        canvas.make_room(axes, across, 2.7 if together else 1.8)
     return canvas.figure_of(axes[0])
 
 
 def draw_calibration(curves: Sequence[Curve], y: str, ax: Any) -> Any:
-    axes, across = _panels(ax, len(curves), apart=True, square=True)
+    axes, across = _panels(ax, len(curves), apart=True)
     together, handles = len(axes) == 1, {}
     for place, curve in enumerate(curves):
         own, style = (axes[0], place) if together else (axes[place], 0)
@@ -109,4 +111,6 @@ def draw_calibration(curves: Sequence[Curve], y: str, ax: Any) -> Any:
     _finish(axes, across, titles, "Predicted probability", y, ax is None)
     if together:
         canvas.legend(axes[0], handles, "", own_figure=False)
+    if ax is None:
+        canvas.make_room(axes, across, 5.6 / across)
     return canvas.figure_of(axes[0])

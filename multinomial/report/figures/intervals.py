@@ -80,11 +80,6 @@ def _scale(axes: Any, limits: tuple[float, float], ratios: bool, most_ticks: int
 def _draw(axes: Any, series: Series, heights: np.ndarray, null: float) -> Any:
     colour, marker = canvas.colour(series.style), canvas.marker(series.style)
     low, high = axes.get_xlim()
-    side = (
-        "left"
-        if axes.transLimits.transform(axes.transScale.transform((null, 0)))[0] < 0.5
-        else "right"
-    )
     points, references = [], []
     for y, entry in zip(heights, series.entries, strict=True):
         if entry is None:
@@ -96,10 +91,10 @@ def _draw(axes: Any, series: Series, heights: np.ndarray, null: float) -> Any:
         else:
             axes.annotate(
                 "not estimable" if entry.mark else "off the scale",
-                (null, y),
-                (3 if side == "left" else -3, 0),
-                textcoords="offset points",
-                ha=side,
+                (0.5, y),
+                xycoords=("axes fraction", "data"),
+                bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.5},
+                ha="center",
                 va="center",
                 color=colour,
                 fontsize=canvas.FONT_POINTS - 2,
@@ -171,7 +166,10 @@ def draw_intervals(
             handles[each.name] = _draw(own, each, middles + shift, null)
     canvas.label_below(axes, label, ax is None, across)
     if len(handles) > 1:
-        canvas.legend(axes[0], handles, "", ax is None)
+        # The rows leave no room for a key inside the axes.
+        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+        above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
+        canvas.legend(axes[-1], handles, "", ax is None, **(beside if axes[1:] else above))
     return canvas.figure_of(axes[0])
 
 

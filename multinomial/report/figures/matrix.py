@@ -16,7 +16,7 @@ def draw_matrix(shares: np.ndarray, cells: list[list[str]], labels: list[str], a
     side = max(2.8, len(labels) * max(0.55, 0.085 * digits))
     if ax is None:
         margin = 0.6 + 0.07 * longest
-        (axes,) = canvas.new_axes(1, 1, (side + margin, side + 0.7 * margin))
+        (axes,) = canvas.new_axes(1, 1, (side + margin, side + margin))
     else:
         (axes,) = canvas.given_axes(ax, 1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
@@ -29,4 +29,6 @@ def draw_matrix(shares: np.ndarray, cells: list[list[str]], labels: list[str], a
     axes.set_yticks(range(len(labels)), names, **canvas.as_typed(*names))
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
+    if ax is None:
+        canvas.make_room([axes], 1, side)
     return canvas.figure_of(axes)

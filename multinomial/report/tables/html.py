@@ -40,7 +40,7 @@ def _row(row: Row) -> str:
 def _table(panel: Panel) -> str:
     grid, headings = panel.grid, panel.grid.headings()
     lines = [
-        '<table style="border-collapse:collapse;table-layout:fixed;width:100%;margin:0.5em 0;'
+        '<table style="border-collapse:collapse;table-layout:fixed;width:100%;margin:0.8em 0;'
         'font-size:inherit;border-top:2px solid;border-bottom:2px solid">',
         "<colgroup>"
         + "".join(f'<col style="width:{share:.1%}">' for share in panel.shares())

@@ -106,7 +106,7 @@ def _float(parts: list[Panel], caption: str, notes: list[str]) -> list[str]:
     for panel in parts:
         lines += [rf"\noindent\begin{{tabular}}{_columns(panel)}", *_head(panel)]
         lines += [_row(row, False) for row in panel.grid.rows]
-        lines += [r"\bottomrule", r"\end{tabular}\par\smallskip"]
+        lines += [r"\bottomrule", r"\end{tabular}\par\medskip"]
     return [*lines, *notes, r"\end{table}"]
 
 

@@ -1,6 +1,7 @@
 """Fitting a table to a page: the width of each column, and panels if it is too wide."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
@@ -81,7 +82,7 @@ def _longest_piece(text: str, page: Page) -> float:
     return max((page.measure(piece.strip()) for piece in pieces(text)), default=0)
 
 
-def _widths(grid: Grid, page: Page) -> list[float]:
+def _widths(grid: Grid, page: Page, heading_lines: float = _HEADING_LINES) -> list[float]:
     widths = [
         page.gap + max(page.measure_cell(line) for cell in cells for line in cell.split("\n"))
         for cells in zip(*(row.cells for row in grid.rows), strict=True)
@@ -90,7 +91,7 @@ def _widths(grid: Grid, page: Page) -> list[float]:
         for span in spans:
             whole = max(map(page.measure, span.text.split("\n")))
             short = whole <= page.measure("Overall p-value")
-            folded = min(whole / _HEADING_LINES, _HEADING_SHARE * page.line)
+            folded = min(whole / heading_lines, _HEADING_SHARE * page.line)
             needed = page.gap + (whole if short else max(folded, _longest_piece(span.text, page)))
             lacking = max(needed - sum(widths[span.start : span.stop]), 0)
             for at in range(span.start, span.stop):
@@ -114,18 +115,28 @@ def _packed(grid: Grid, page: Page, room: float) -> list[list[int]]:
     widths = _widths(grid, page)
     blocks = _blocks(grid, page, room, list(range(len(widths))), 0)
 
-    def filled(limit: float) -> list[list[int]]:
-        groups: list[list[int]] = []
-        for block in blocks:
-            if groups and sum(widths[at] for at in groups[-1] + block) <= limit:
-                groups[-1] = groups[-1] + block
-            else:
-                groups.append(block)
-        return groups
+    sizes = Counter(path[0] for path in grid.columns)
 
-    fewest = len(filled(room))
-    trials = (filled(room * percent / 100) for percent in range(50, 101, 5))
-    return next(groups for groups in trials if len(groups) == fewest)
+    def muddled(places: list[int]) -> bool:
+        """Say whether a part of one group of columns would stand beside another group."""
+        groups = Counter(grid.columns[at][0] for at in places if len(grid.columns[at]) > 1)
+        return len(groups) > 1 and any(count < sizes[name] for name, count in groups.items())
+
+    # The best way to lay out the first i blocks: its panels, their squared widths, its columns.
+    best: list[tuple[int, float, list[list[int]]]] = [(0, 0.0, [])]
+    for stop in range(1, len(blocks) + 1):
+        ways: list[tuple[int, float, list[list[int]]]] = []
+        places: list[int] = []
+        for start in reversed(range(stop)):
+            places = blocks[start] + places
+            size = sum(widths[at] for at in places)
+            if ways and size > room:
+                break
+            if not muddled(places):
+                count, squares, earlier = best[start]
+                ways.append((count + 1, squares + size**2, [*earlier, places]))
+        best.append(min(ways))
+    return best[-1][2]
 
 
 def panels(grid: Grid, page: Page, fill: bool = True) -> list[Panel]:
@@ -140,7 +151,9 @@ def panels(grid: Grid, page: Page, fill: bool = True) -> list[Panel]:
     # Labels get the spare room first, but leave some for headings that had to fold.
     label_width = least + max(min(natural - least, spare * 0.75), 0)
     found = []
-    for part, widths in zip(parts, needs, strict=True):
+    for part, needed in zip(parts, needs, strict=True):
+        unfolded = _widths(part, page, heading_lines=1)
+        widths = unfolded if label_width + sum(unfolded) <= page.line else needed
         extra = max(page.line - label_width - sum(widths), 0) if fill else 0
         stretched = tuple(size * (1 + extra / sum(widths)) for size in widths)
         found.append(Panel(part, label_width, stretched))
