@@ -31,6 +31,11 @@ def test_it_describes_the_fitted_rows_as_pandas_does(voters):
             assert column["education, n (%)", level] == f"{count} ({100 * count / len(own):.1f})"
 
 
+def test_the_overall_column_is_not_left_alone_in_a_panel(party):
+    first, second = mn.table_one(party, median="income").to_text(90).split("\n\n")
+    assert "Overall" in first and "Democrat" in first and "Republican" in second
+
+
 def test_frequency_weights_count_as_repeated_rows(voters):
     data = voters.head(60).assign(noise=np.random.default_rng(0).normal(size=60))
     weighted = mn.multinom("party ~ noise", data, weights="tv_news")

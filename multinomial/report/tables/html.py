@@ -24,7 +24,7 @@ def _heading(span: Span, last: bool) -> str:
 
 
 def _row(row: Row) -> str:
-    indent = ";padding-left:1.5em" * row.indented
+    indent = f";padding-left:{1 + row.indented}em;text-indent:-0.5em"
     style = f"{_CELL};vertical-align:top;text-align"
     cells = (
         "".join(f"<sup>{_text(text)}</sup>" if raised else _text(text) for text, raised in runs)

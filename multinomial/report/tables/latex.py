@@ -77,7 +77,11 @@ def _column(share: float, align: str = "centering", kind: str = "p") -> str:
 
 def _columns(panel: Panel) -> str:
     first, *others = panel.shares()
-    return "{%\n  " + "\n  ".join([_column(first, "raggedright"), *map(_column, others)]) + "}"
+    return (
+        "{%\n  "
+        + "\n  ".join([_column(first, r"raggedright\hangindent.5em"), *map(_column, others)])
+        + "}"
+    )
 
 
 def _head(panel: Panel) -> list[str]:

@@ -82,7 +82,7 @@ def _longest_piece(text: str, page: Page) -> float:
     return max((page.measure(piece.strip()) for piece in pieces(text)), default=0)
 
 
-def _widths(grid: Grid, page: Page, heading_lines: float = _HEADING_LINES) -> list[float]:
+def column_widths(grid: Grid, page: Page, heading_lines: float = _HEADING_LINES) -> list[float]:
     widths = [
         page.gap + max(page.measure_cell(line) for cell in cells for line in cell.split("\n"))
         for cells in zip(*(row.cells for row in grid.rows), strict=True)
@@ -104,7 +104,7 @@ def _blocks(grid: Grid, page: Page, room: float, places: list[int], level: int) 
     blocks = []
     for _, members in groupby(places, lambda at: grid.columns[at][: level + 1]):
         block = list(members)
-        fits = len(block) == 1 or sum(_widths(grid.only(block), page)) <= room
+        fits = len(block) == 1 or sum(column_widths(grid.only(block), page)) <= room
         innermost = level and all(len(grid.columns[at]) <= level + 1 for at in block)
         blocks += [block] if fits or innermost else _blocks(grid, page, room, block, level + 1)
     return blocks
@@ -112,8 +112,10 @@ def _blocks(grid: Grid, page: Page, room: float, places: list[int], level: int) 
 
 def _packed(grid: Grid, page: Page, room: float) -> list[list[int]]:
     """Share the blocks among as few panels as hold them, and evenly."""
-    widths = _widths(grid, page)
-    blocks = _blocks(grid, page, room, list(range(len(widths))), 0)
+    widths = column_widths(grid, page)
+    # A lone first column, such as Table 1's "Overall", shouldn't get a panel to itself.
+    beside = widths[0] if len(grid.columns[0]) == 1 else 0
+    blocks = _blocks(grid, page, room - beside, list(range(len(widths))), 0)
 
     sizes = Counter(path[0] for path in grid.columns)
 
@@ -146,13 +148,13 @@ def panels(grid: Grid, page: Page, fill: bool = True) -> list[Panel]:
     least = page.gap + max(_longest_piece(text, page) + indent for text, indent in labels)
     least = max(least, min(natural, _LABEL_SHARE * page.line))
     parts = [grid.only(places) for places in _packed(grid, page, page.line - least)]
-    needs = [_widths(part, page) for part in parts]
+    needs = [column_widths(part, page) for part in parts]
     spare = page.line - max(map(sum, needs)) - least
     # Labels get the spare room first, but leave some for headings that had to fold.
     label_width = least + max(min(natural - least, spare * 0.75), 0)
     found = []
     for part, needed in zip(parts, needs, strict=True):
-        unfolded = _widths(part, page, heading_lines=1)
+        unfolded = column_widths(part, page, heading_lines=1)
         widths = unfolded if label_width + sum(unfolded) <= page.line else needed
         extra = max(page.line - label_width - sum(widths), 0) if fill else 0
         stretched = tuple(size * (1 + extra / sum(widths)) for size in widths)

@@ -11,7 +11,7 @@ import pandas as pd
 from multinomial.errors import require
 from multinomial.report.folding import fold
 from multinomial.report.tables.grid import MINUS, Grid, is_number, unbroken
-from multinomial.report.tables.layout import Page, panels
+from multinomial.report.tables.layout import Page, column_widths
 from multinomial.report.text import width
 
 _LINE_POINTS, _WIDEST_LABEL = 15, 50
@@ -78,8 +78,9 @@ def to_xlsx(grid: Grid) -> bytes:
 
     sheet, thin, end = book.active, Side("thin"), len(grid.columns) + 1
     sheet.title, sheet.sheet_view.showGridLines = "Table", False
-    (panel,) = panels(grid, Page(math.inf, 3, 2, width, width), fill=False)
-    for at, size in enumerate([min(panel.label_width, _WIDEST_LABEL), *panel.widths]):
+    labels = 5 + max(width(text) for text in (grid.corner, *(row.label for row in grid.rows)))
+    widths = column_widths(grid, Page(math.inf, 3, 2, width, width), heading_lines=2)
+    for at, size in enumerate([min(labels, _WIDEST_LABEL), *widths]):
         sheet.column_dimensions[get_column_letter(at + 1)].width = size
     if grid.caption:
         _put(sheet, 1, 0, end, grid.caption).font = Font(name="Calibri", size=11, bold=True)

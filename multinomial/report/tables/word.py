@@ -77,7 +77,8 @@ def _add_panel(document: Any, panel: Panel, page: Page, centimetres: float) -> N
         cells, last = _new_row(table, repeats=False), at == len(grid.rows) - 1
         keep = not last and (whole or grid.opens_group(at))
         label = _write(cells[0], [(row.label, False)], centred=False, keep=keep)
-        label.paragraph_format.left_indent = Pt(FONT_POINTS * row.indented)
+        label.paragraph_format.left_indent = Pt(FONT_POINTS * (0.5 + row.indented))
+        label.paragraph_format.first_line_indent = Pt(-FONT_POINTS / 2)
         for cell, text in zip(cells[1:], row.cells, strict=True):
             _write(cell, typeset(text), centred=True, keep=keep)
         for cell in cells if last else ():
