@@ -135,9 +135,9 @@ class Likelihood:
         return sum(len(block.totals) for block in self.rows.items)
 
     @property
-    def gradients_first(self) -> bool:
+    def patience(self) -> int:
         # On a cluster every pass pays for reading the data, so none is cheap.
-        return self.size >= 20 and self.n_local_rows * self.size**2 > 2e7
+        return 3 if self.size >= 20 and self.n_local_rows * self.size**2 > 2e7 else 0
 
     def at(self, coef: Array, curvature: bool) -> Point:
         def sums(block: Block) -> tuple[Any, ...]:

@@ -23,8 +23,8 @@ class Penalised:
     centre: Array | float = 0.0
 
     @property
-    def gradients_first(self) -> bool:
-        return self.objective.gradients_first
+    def patience(self) -> int:
+        return self.objective.patience
 
     def pull(self, coef: Array) -> Array:
         """Multiply coefficients by the penalty's matrix."""

@@ -1,7 +1,7 @@
 """Damped Newton-Raphson, with quasi-Newton steps between information matrices."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -15,7 +15,6 @@ Solve: TypeAlias = Callable[[Array], Array]
 MAXITER = 200
 # Working columns have unit variance, so this bounds the change in the log-odds.
 _STEP_TOLERANCE = 2e-9
-_MOST_QUASI_NEWTON_STEPS = 40
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,8 @@ class Objective(Protocol):
     """A function to maximise."""
 
     @property
-    def gradients_first(self) -> bool:
-        """Whether quasi-Newton steps get further than Newton steps for their cost."""
+    def patience(self) -> int:
+        """How many quasi-Newton steps a tenfold gain is worth; 0 to take none."""
 
     def at(self, coef: Array, curvature: bool) -> Point: ...
 
@@ -79,6 +78,22 @@ def restrict(matrix: Array, fixed: Array | None) -> Array:
     return project(project(matrix, fixed).T, fixed) + scale * (fixed @ fixed.T)
 
 
+@dataclass(frozen=True)
+class _Restricted:
+    """An objective with no slope along `fixed`, where BFGS would magnify rounding errors."""
+
+    objective: Objective
+    fixed: Array
+
+    @property
+    def patience(self) -> int:
+        return self.objective.patience
+
+    def at(self, coef: Array, curvature: bool) -> Point:
+        point = self.objective.at(coef, curvature)
+        return replace(point, gradient=project(point.gradient, self.fixed))
+
+
 def cholesky(matrix: Array) -> Array:
     """Return the upper factor, adding the least ridge that rounding makes necessary."""
     factor, failed = lapack.dpotrf(matrix)
@@ -94,7 +109,7 @@ def solver(curvature: Any, fixed: Array | None) -> Solve:
     if callable(curvature):
         return curvature
     factor = cholesky(restrict(curvature, fixed))
-    return lambda gradient: project(lapack.dpotrs(factor, project(gradient, fixed))[0], fixed)
+    return lambda gradient: project(lapack.dpotrs(factor, gradient)[0], fixed)
 
 
 def maximise(
@@ -112,6 +127,7 @@ def maximise(
     curvature, and can only affect the speed: the search always ends on an exact Newton
     step. It may end as soon as the Newton decrement is below `enough`.
     """
+    objective = objective if fixed is None else _Restricted(objective, fixed)
     if isinstance(start, Optimum):
         point, history, taken = start.point, list(start.history), start.iterations
     else:
@@ -121,6 +137,8 @@ def maximise(
         point = _quasi_newton(objective, [point], guess, history)
     previous = np.inf
     while True:
+        if not np.isfinite(point.value):
+            return Optimum(point, 0 * point.coef, False, taken, tuple(history))
         if point.curvature is None:
             point = objective.at(point.coef, curvature=True)
         solve = solver(point.curvature, fixed)
@@ -129,7 +147,7 @@ def maximise(
         only_rounding_left = previous <= decrement <= 1e-17 * abs(point.value)
         if decrement <= enough or only_rounding_left or _negligible(step, point.coef):
             return Optimum(point, step, taken <= maxiter, taken, tuple(history))
-        cheap = objective.gradients_first
+        cheap = objective.patience > 0
         moved = _line_search(objective, point, step, not cheap) if taken < maxiter else None
         if moved is None:
             return Optimum(point, step, False, taken, tuple(history))
@@ -164,11 +182,12 @@ def _quasi_newton(
 ) -> Point:
     """Take BFGS steps, preconditioned by `solve`, for as long as they gain quickly."""
     decrements: list[float] = []
-    for _ in range(_MOST_QUASI_NEWTON_STEPS):
+    patience = objective.patience or 3
+    for _ in range(12 * patience):
         point = path[-1]
         step = _bfgs_step(path, solve)
         decrements.append(float(step @ point.gradient))
-        slow = len(decrements) > 3 and decrements[-1] > 0.1 * decrements[-4]
+        slow = len(decrements) > patience and decrements[-1] > 0.1 * decrements[-1 - patience]
         if slow or _negligible(2 * step, point.coef):
             break
         moved = _line_search(objective, point, step, curvature=False)

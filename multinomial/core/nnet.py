@@ -2,13 +2,16 @@
 
 It runs Nash's variable-metric method (Compact Numerical Methods, algorithm 21) from
 zero, on the raw columns. Class 0 of the blocks here is the user's baseline.
+
+The path magnifies rounding errors, on hard data into the digits that R prints. So sums
+run in plain left-to-right order, never through BLAS, and exp is the C library's.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from multinomial.core import Array
 from multinomial.core.blocks import Blocks
@@ -31,100 +34,136 @@ class Settings:
 
 @dataclass(frozen=True)
 class Run:
-    """Where the optimiser stopped, and its objective at each iteration."""
+    """Where the optimiser stopped, and the iteration and objective after each attempt."""
 
     coef: Array
-    value: float
     converged: bool
-    history: tuple[float, ...]
+    path: tuple[tuple[int, float], ...]
+
+    @property
+    def value(self) -> float:
+        return self.path[-1][1]
 
 
 def saturated(linear: Array) -> Array:
     """Two classes' probabilities as nnet has them: 0 and 1 beyond a log-odds of 15."""
     log_odds = linear[1] - linear[0]
-    second = 1 / (1 + np.exp(-log_odds.clip(-_SATURATED_LOGIT, _SATURATED_LOGIT)))
-    second = np.where(np.abs(log_odds) > _SATURATED_LOGIT, log_odds > 0, second)
+    second = np.where(np.abs(log_odds) > _SATURATED_LOGIT, log_odds > 0, special.expit(log_odds))
     return np.array([1 - second, second])
 
 
-def _loss(block: Block, coef: Array, binary: bool) -> tuple[float, Array]:
-    if binary:
-        probs = saturated(block.linear(coef))
-        logs = np.log(probs + 1e-80)
-    else:
-        probs = block.probabilities(coef)
-        logs = np.log(probs, out=np.full_like(probs, -_UNDERFLOW_COST), where=probs > 0)
-    gradient = block.x.cross(probs[1:] * block.totals - block.counts[1:])
-    return -float((block.counts * logs).sum()), gradient.ravel()
+def _dot(left: Array, right: Array) -> Array:
+    return np.cumsum(left * right, axis=-1)[..., -1]
 
 
-def run_nnet(rows: Blocks[Block], size: int, binary: bool, settings: Settings) -> Run:
+@dataclass(frozen=True)
+class _Rows:
+    """A block with its design stored both ways, so that einsum adds terms in order."""
+
+    block: Block
+    by_column: Array
+    by_row: Array
+    shares: Array
+    binary: bool
+
+    @classmethod
+    def of(cls, block: Block, binary: bool) -> "_Rows":
+        x = block.x.to_array()
+        return cls(block, x, np.ascontiguousarray(x.T), block.counts / block.totals, binary)
+
+    def probabilities(self, coef: Array) -> Array:
+        linear = np.zeros(self.shares.shape)
+        for own, weights in zip(linear[1:], coef.reshape(len(linear) - 1, -1), strict=True):
+            np.einsum("p,pn->n", weights, self.by_column, out=own)
+        if self.block.offset is not None:
+            linear += self.block.offset
+        if self.binary:
+            return saturated(linear)
+        # Box-Cox's inverse at 0 is the C library's exp; NumPy's differs in the last bit.
+        odds = special.inv_boxcox(linear - linear.max(axis=0), 0)
+        return odds / odds.sum(axis=0)
+
+    def loss(self, coef: Array) -> float:
+        probs = self.probabilities(coef) + (1e-80 if self.binary else 0)
+        logs = np.log(probs, out=np.full_like(probs, -_UNDERFLOW_COST), where=probs != 0)
+        return -float((self.block.counts * logs).sum())
+
+    def gradient(self, coef: Array) -> Array:
+        errors = self.shares.sum(axis=0) * self.probabilities(coef) - self.shares
+        weighted = np.ascontiguousarray((errors[1:] * self.block.totals).T)
+        return np.einsum("nk,np->kp", weighted, self.by_row).ravel()
+
+
+def run_nnet(blocks: Blocks[Block], size: int, binary: bool, settings: Settings) -> Run:
     """Minimise nnet's objective. `binary` is its logistic form for a two-level factor."""
+    rows = blocks.map(lambda block: _Rows.of(block, binary)).cache()
 
-    def objective(coef: Array) -> tuple[float, Array]:
-        value, gradient = rows.sum(lambda block: _loss(block, coef, binary))
-        return value + settings.decay * float(coef @ coef), gradient + 2 * settings.decay * coef
+    def loss(coef: Array) -> float:
+        return rows.sum(lambda each: each.loss(coef)) + settings.decay * float(coef @ coef)
 
-    return _variable_metric(objective, size, settings)
+    def gradient(coef: Array) -> Array:
+        return rows.sum(lambda each: each.gradient(coef)) + 2 * settings.decay * coef
+
+    return _variable_metric(loss, gradient, size, settings)
 
 
 def _variable_metric(
-    objective: Callable[[Array], tuple[float, Array]], size: int, settings: Settings
+    loss: Callable[[Array], float],
+    gradient_at: Callable[[Array], Array],
+    size: int,
+    settings: Settings,
 ) -> Run:
     coef = np.zeros(size)
-    value, gradient = objective(coef)
-    history = [value]
+    iteration, value, gradient = 1, loss(coef), gradient_at(coef)
+    path = [(iteration, value)]
     inverse, since_restart = np.eye(size), 0
     while True:
-        direction = -inverse @ gradient
+        direction = -_dot(inverse, gradient)
         slope = float(direction @ gradient)
         stalled, curved = True, False
         if slope < 0:
-            before, start = value, coef
-            coef, found = _backtrack(objective, start, value, direction, slope)
-            if found is not None:
-                value = found[0]
-                small = settings.reltol * (abs(before) + settings.reltol)
-                stalled = value <= settings.abstol or abs(value - before) <= small
-                if not stalled:
-                    history.append(value)
-                    curved = _update(inverse, coef - start, found[1] - gradient)
-                    gradient = found[1]
-        cut_off = len(history) >= settings.maxiter
+            before = value
+            move, value = _backtrack(loss, coef, value, direction, slope)
+            coef = coef + move
+            small = settings.reltol * (abs(before) + settings.reltol)
+            stalled = value <= settings.abstol or abs(value - before) <= small
+            if not stalled:
+                previous, gradient, iteration = gradient, gradient_at(coef), iteration + 1
+                curved = _update(inverse, move, gradient - previous)
+        path.append((iteration, value))
+        cut_off = iteration >= settings.maxiter
         if cut_off or (stalled and since_restart == 0):
-            return Run(coef, value, not cut_off, tuple(history))
+            return Run(coef, not cut_off, tuple(path))
         since_restart += 1
         if not curved or since_restart > 2 * size:
             inverse, since_restart = np.eye(size), 0
 
 
 def _backtrack(
-    objective: Callable[[Array], tuple[float, Array]],
-    start: Array,
-    value: float,
-    direction: Array,
-    slope: float,
-) -> tuple[Array, tuple[float, Array] | None]:
-    """Return the point reached, with its value and gradient unless the search stalled."""
+    loss: Callable[[Array], float], start: Array, value: float, direction: Array, slope: float
+) -> tuple[Array, float]:
+    """Return a move that meets Armijo's condition, or is too short to matter, and its loss."""
     length = 1.0
     while True:
-        coef = start + length * direction
-        if np.array_equal(10 + coef, 10 + start):
-            return coef, None
-        found = objective(coef)
-        if np.isfinite(found[0]) and found[0] <= value + 1e-4 * length * slope:
-            return coef, found
+        move = length * direction
+        if np.array_equal(10 + (start + move), 10 + start):
+            return move, value
+        found = loss(start + move)
+        if np.isfinite(found) and found <= value + 1e-4 * length * slope:
+            return move, found
         length *= 0.2
 
 
 def _update(inverse: Array, move: Array, change: Array) -> bool:
     """Apply the BFGS update in place, if the curvature along the move is positive."""
-    product = move @ change
+    product = _dot(move, change)
     if product <= 0:
         return False
-    image = inverse @ change
-    stretch = 1 + image @ change / product
-    inverse += (np.outer(move, stretch * move - image) - np.outer(image, move)) / product
+    image = _dot(inverse, change)
+    stretched = (1 + _dot(image, change) / product) * move
+    cross = np.outer(image, move)
+    lower = np.tril((np.outer(stretched, move) - cross - cross.T) / product)
+    inverse += lower + np.tril(lower, -1).T
     return True
 
 

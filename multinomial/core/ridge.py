@@ -82,7 +82,7 @@ class _HessianFree:
 
     penalised: Penalised
     likelihood: Likelihood
-    gradients_first = False
+    patience = 0
 
     def at(self, coef: Array, curvature: bool) -> Point:
         point = self.penalised.at(coef, curvature=False)

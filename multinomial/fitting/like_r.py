@@ -20,7 +20,7 @@ def follow_nnet(exact: Fitted) -> Fitted:
         return replace(block, counts=block.counts[order], offset=offset)
 
     width = len(sample.design.names)
-    likelihood = Likelihood(sample.blocks().map(baseline_first).cache(), len(order), width)
+    likelihood = Likelihood(sample.blocks(collapse=False).map(baseline_first), len(order), width)
     run = nnet.run_nnet(likelihood.rows, likelihood.size, exact.saturates, settings)
     if settings.trace:
         print(_trace(exact, run))
@@ -35,7 +35,7 @@ def follow_nnet(exact: Fitted) -> Fitted:
         llf=-run.value,
         objective=-run.value,
         covariance=covariance,
-        history=tuple(-value for value in run.history),
+        history=tuple(-value for value in dict(run.path).values()),
         converged=run.converged,
         limit=None if settings.decay else exact.estimate.limit,
     )
@@ -48,13 +48,13 @@ def _trace(fitted: Fitted, run: nnet.Run) -> str:
     # each column and each offset.
     outputs = 1 if fitted.saturates else fitted.n_classes
     inputs = len(fitted.sample.design.names) + outputs * bool(fitted.sample.recipe.offset.nodes)
-    steps = enumerate(run.history, start=1)
+    (_, initial), (last, _) = run.path[0], run.path[-1]
     return "\n".join(
         [
             f"# weights:  {outputs * (inputs + 1)} ({len(run.coef)} variable)",
-            f"initial  value {run.history[0]:f} ",
-            *(f"iter{number:4d} value {value:f}" for number, value in steps if number % 10 == 0),
+            f"initial  value {initial:f} ",
+            *(f"iter{number:4d} value {value:f}" for number, value in run.path if number % 10 == 0),
             f"final  value {run.value:f} ",
-            "converged" if run.converged else f"stopped after {len(run.history)} iterations",
+            "converged" if run.converged else f"stopped after {last} iterations",
         ]
     )

@@ -30,13 +30,13 @@ def scaled(value: Value, centre: float, spread: float) -> Array:
 
 def scale(learner: Learner, x: Node, center: Any = True, scale: Any = True, ddof: Any = 1) -> Node:
     centre, spread = setting(center, "center"), setting(scale, "scale")
+    if not isinstance(centre, int | float) or not isinstance(spread, int | float):
+        raise MultinomialError("center and scale must be TRUE, FALSE or numbers")
     if isinstance(centre, bool):
         centre = learner.mean(x) if centre else 0.0
     if isinstance(spread, bool):
         lost = whole_setting(ddof, "ddof", 0, 1)
         spread = learner.spread(x, centre, lost) if spread else 1.0
-    if not isinstance(centre, int | float) or not isinstance(spread, int | float):
-        raise MultinomialError("center and scale must be TRUE, FALSE or numbers")
     if spread == 0:
         raise MultinomialError("it is constant, so it can't be scaled")
     return apply(scaled, x, state=(centre, spread))

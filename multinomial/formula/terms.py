@@ -98,6 +98,16 @@ def _is_offset(expression: Expression) -> bool:
     return isinstance(expression, Call) and expression.function.split("::")[-1] == "offset"
 
 
+def _is_single(expression: Expression) -> bool:
+    """Say whether an expression names one variable, as `x` and `(x - 1)` do."""
+    match expression:
+        case Call("(", ((_, inner),)):
+            return _is_single(inner)
+        case Chain(operands):
+            return sum(not isinstance(operand, Literal) for operand in operands) == 1
+    return expression != DOT
+
+
 def _is_algebra(expression: Expression) -> bool:
     match expression:
         case Chain(_, operators):
@@ -200,7 +210,7 @@ class _Expander:
     def power(self, base: Expression, exponent: Expression, adding: bool) -> _Terms:
         terms = self.terms(base, adding)
         whole = f"{text_of(base)}^{text_of(exponent)}"
-        if len(terms) == 1 and len(next(iter(terms))) == 1 and "." not in names_in(base):
+        if len(terms) == 1 and len(next(iter(terms))) == 1 and _is_single(base):
             raise MultinomialError(
                 f"In a formula, {whole} means just {text_of(base)}. For the power, write "
                 f"I({whole})."

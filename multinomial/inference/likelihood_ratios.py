@@ -10,10 +10,10 @@ from multinomial.core.basis import whiten
 from multinomial.core.blocks import Blocks, LocalBlocks
 from multinomial.core.columns import Columns
 from multinomial.core.estimate import Estimate
-from multinomial.core.firth import Firth
+from multinomial.core.firth import Firth, search_peaks
 from multinomial.core.likelihood import Block, Likelihood
 from multinomial.core.maximum import maximum_likelihood, null_start
-from multinomial.core.newton import maximise, project
+from multinomial.core.newton import Point, maximise, project
 from multinomial.fitting.fitted import Fitted
 from multinomial.fitting.methods import fit_rows
 from multinomial.fitting.options import FitOptions
@@ -23,11 +23,18 @@ def exact_estimate(fitted: Fitted) -> Estimate:
     return fitted.estimate if fitted.audit is None else fitted.audit.exact
 
 
-def restricted_maximum(fitted: Fitted, likelihood: Likelihood, start: Array, fixed: Array) -> float:
-    """Return the most that the fit's objective reaches without moving along `fixed`."""
+def restricted_maximum(fitted: Fitted, likelihood: Likelihood, start: Array, fixed: Array) -> Point:
+    """Climb the fit's objective from `start`, without moving along `fixed`."""
     if fitted.options.method == "firth":
-        return maximise(Firth(likelihood), start, fixed=fixed).checked().point.value
-    return maximum_likelihood(likelihood, start, fixed)[0].point.value
+        return maximise(Firth(likelihood), start, fixed=fixed, enough=1e-12).checked().point
+    return maximum_likelihood(likelihood, start, fixed)[0].point
+
+
+def highest_peak(fitted: Fitted, likelihood: Likelihood, found: Point, fixed: Array) -> Point:
+    """Look for a higher peak than `found`, where the objective can have several."""
+    if fitted.options.method != "firth" or fitted.sample.nobs > 100 * likelihood.size:
+        return found
+    return search_peaks(Firth(likelihood), found, fixed)
 
 
 def zero_statistic(
@@ -41,7 +48,8 @@ def zero_statistic(
         return 0.0
     fixed = linalg.qr(working.T, mode="economic")[0]
     start = project(null_start(likelihood, estimate.basis.constant), fixed)
-    return 2 * (estimate.objective - restricted_maximum(fitted, likelihood, start, fixed))
+    found = restricted_maximum(fitted, likelihood, start, fixed)
+    return 2 * (estimate.objective - highest_peak(fitted, likelihood, found, fixed).value)
 
 
 def contrasts_statistic(fitted: Fitted, likelihood: Likelihood, contrasts: Array) -> float:

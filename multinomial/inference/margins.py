@@ -76,7 +76,8 @@ class _Quantity:
         # At 0 or 1, the limiting model knows nothing of the sampling error.
         interior = (probs * (1 - probs) >= VANISHED) | (fitted.estimate.limit is None)
         determined = not averages.undetermined[place]
-        return cls(averages.values[place], averages.gradients[place], determined, interior)
+        values = np.where(interior, averages.values[place], averages.values[place].round(10))
+        return cls(values + 0.0, averages.gradients[place], determined, interior)
 
     def __sub__(self, other: "_Quantity") -> "_Quantity":
         return _Quantity(

@@ -9,13 +9,13 @@ from multinomial import progress
 from multinomial.core import Array
 from multinomial.core.likelihood import Likelihood
 from multinomial.core.maximum import maximum_likelihood, null_start
-from multinomial.core.newton import project
+from multinomial.core.newton import Point, project
 from multinomial.errors import MultinomialError
 from multinomial.fitting.fitted import Fitted
 from multinomial.inference.coefficients import Coefficients, critical_value
-from multinomial.inference.likelihood_ratios import restricted_maximum
+from multinomial.inference.likelihood_ratios import highest_peak, restricted_maximum
 
-_MOST_DOUBLINGS = 40
+_MOST_WIDENINGS = 40
 
 
 def profile_intervals(fitted: Fitted, alpha: float) -> Array:
@@ -44,11 +44,8 @@ def profile_intervals(fitted: Fitted, alpha: float) -> Array:
     return ends.reshape(-1, 2)
 
 
-def _root_deviance(fitted: Fitted, likelihood: Likelihood, contrast: Array, start: Array) -> float:
-    """Return the root of the likelihood-ratio statistic for the contrast's value at `start`."""
-    fixed = contrast[:, None] / linalg.norm(contrast)
-    best = restricted_maximum(fitted, likelihood, start, fixed)
-    return float(np.sqrt(max(2 * (fitted.estimate.objective - best), 0)))
+def _root_deviance(fitted: Fitted, point: Point) -> float:
+    return float(np.sqrt(max(2 * (fitted.estimate.objective - point.value), 0)))
 
 
 def _two_sided(
@@ -58,17 +55,45 @@ def _two_sided(
     assert estimate.covariance is not None
     along = estimate.covariance.matrix @ contrast
     along /= np.sqrt(contrast @ along)  # one standard error, with the others following
+    fixed = contrast[:, None] / linalg.norm(contrast)
     ends = []
     for move in (-along, along):
-
-        def excess(distance: float, move: Array = move) -> float:
-            start = estimate.working + distance * move
-            return _root_deviance(fitted, likelihood, contrast, start) - target
-
-        ends.append(
-            contrast @ estimate.working + _crossing(excess, -target, target) * contrast @ move
-        )
+        origin, shortfall, first = estimate.working, -target, target
+        while True:
+            end = _walk(fitted, likelihood, origin, move, fixed, target, shortfall, first)
+            peak = end if end is None else highest_peak(fitted, likelihood, end, fixed)
+            if peak is None or peak is end:
+                break
+            origin, shortfall, first = peak.coef, _root_deviance(fitted, peak) - target, 0.25
+        ends.append(np.nan if end is None else float(contrast @ end.coef))
     return ends
+
+
+def _walk(
+    fitted: Fitted,
+    likelihood: Likelihood,
+    origin: Array,
+    move: Array,
+    fixed: Array,
+    target: float,
+    shortfall: float,
+    first: float,
+) -> Point | None:
+    """Follow the profile from `origin` until the root of its deviance reaches `target`."""
+    inside = {0.0: origin}
+    points: dict[float, Point] = {}
+
+    def excess(distance: float) -> float:
+        near = max(known for known in inside if known <= distance)
+        start = inside[near] + (distance - near) * move
+        points[distance] = restricted_maximum(fitted, likelihood, start, fixed)
+        found = _root_deviance(fitted, points[distance]) - target
+        if found < 0:
+            inside[distance] = points[distance].coef
+        return found
+
+    distance = _crossing(excess, shortfall, first)
+    return None if np.isnan(distance) else points[min(points, key=lambda d: abs(d - distance))]
 
 
 def _one_sided(
@@ -91,7 +116,8 @@ def _one_sided(
     outward = unit * np.sign(unit @ limit.direction)
 
     def excess(position: float) -> float:
-        return _root_deviance(fitted, likelihood, contrast, origin + position * outward) - target
+        found = restricted_maximum(fitted, likelihood, origin + position * outward, unit[:, None])
+        return _root_deviance(fitted, found) - target
 
     at_zero = excess(0)
     way = 1 if at_zero > 0 else -1
@@ -111,7 +137,7 @@ def _crossing(function: Callable[[float], float], at_zero: float, first: float) 
             known[distance] = function(distance)
         return known[distance]
 
-    for _ in range(_MOST_DOUBLINGS):
+    for _ in range(_MOST_WIDENINGS):
         if remembered(far) >= 0:
             return float(brentq(remembered, near, far, xtol=1e-8))
         near, far = far, 1.5 * far

@@ -84,9 +84,10 @@ class Summary:
 
     def _fact_lines(self, total: int) -> list[str]:
         half = (len(self.facts) + 1) // 2
-        sides = []
+        sides, room = [], (total - 4) // 2
         for facts in (self.facts[:half], self.facts[half:]):
-            size = max([(total - 4) // 2, *(width(k) + 2 + width(one_line(v)) for k, v in facts)])
+            size = max([room, *(width(k) + 2 + width(one_line(v)) for k, v in facts)])
+            room = total - 4 - size
             sides.append(
                 [f"{key}:" + right(one_line(value), size - width(key) - 1) for key, value in facts]
             )

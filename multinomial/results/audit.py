@@ -27,6 +27,11 @@ def audit_notes(fitted: Fitted) -> list[str]:
     exact = replace(fitted, estimate=estimate, covariance=estimate.covariance, audit=None)
     r, right = (Coefficients.of(each, fitted.baseline) for each in (fitted, exact))
     notes = [_stopping_note(fitted, r, right, least), _errors_note(fitted, r, right)]
+    if fitted.sample.contrasts:
+        notes.append(
+            "R gives these standard errors only with Hess = TRUE. Without it, R ignores the "
+            "contrasts argument when it computes them, and they are wrong."
+        )
     if estimate.limit is not None:
         separated = counted(int(np.isinf(right.errors).sum()), "separated coefficient")
         notes.append(

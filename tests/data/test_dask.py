@@ -1,0 +1,130 @@
+"""Dask frames give the in-memory fit, on the local scheduler and on a cluster."""
+
+import os
+import pickle
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
+
+import multinomial as mn
+from support import assert_same_fit, load, quiet_fit, refused, simulate, with_empty_cell
+
+# Sorted, so that no partition has all the classes or levels.
+DATA = (
+    simulate(900)
+    .assign(z=lambda d: d.z.mask(d.index % 13 == 0))
+    .sort_values(["y", "g"], ignore_index=True)
+)
+FORMULA = "y ~ scale(x) * h + poly(z, 2) + g + factor(w)"
+
+
+@pytest.fixture(scope="module")
+def frame(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("parquet")
+    for number, (start, stop) in enumerate([(0, 0), (0, 60), (60, 500), (500, 500), (500, 900)]):
+        DATA[start:stop].to_parquet(folder / f"part.{number}.parquet", index=False)
+    return dd.read_parquet(folder)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"weights": "w", "baseline": "C"},
+        {"cov_type": "HC1", "subset": "y != 'A'"},
+        {"sampling_weights": "w", "cluster": "site", "strata": "h"},
+        {"method": "firth"},
+        {"ridge": 2.0},
+    ],
+    ids=str,
+)
+def test_options(frame, options):
+    assert_same_fit(
+        *(mn.multinom("y ~ x + z + g", data, **options) for data in (frame, DATA)), rtol=1e-8
+    )
+
+
+def test_results(frame):
+    fit, expected = (mn.multinom("y ~ x * g + cut(z, 2)", data) for data in (frame, DATA))
+    fit = pickle.loads(pickle.dumps(fit))
+    assert str(fit.summary()) == str(expected.summary())
+    for result in ("anova", "marginal_effects", "pred_table", "vif"):
+        pd.testing.assert_frame_equal(
+            getattr(fit, result)(), getattr(expected, result)(), rtol=1e-8
+        )
+    pd.testing.assert_frame_equal(fit.margins(by="h"), expected.margins(by="h"))
+    assert isinstance(fit.predict(), dd.DataFrame)
+    assert_allclose(fit.predict().compute(), expected.predict())
+    assert_allclose(expected.predict(frame).compute(), expected.predict(DATA))
+    assert (
+        fit.predict(frame, "class").compute().tolist() == expected.predict(DATA, "class").tolist()
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "data"), [("Species ~ .", load("iris")), ("y ~ x + g", with_empty_cell())]
+)
+def test_separation(formula, data):
+    fit, expected = (
+        quiet_fit(formula, dd.from_pandas(data, npartitions=3)),
+        quiet_fit(formula, data),
+    )
+    assert fit.separation == expected.separation
+    assert_same_fit(fit.relevel(fit.classes[-1]), expected.relevel(fit.classes[-1]), rtol=1e-8)
+
+
+def test_refusals_name_what_would_collect_the_data(frame):
+    def ranked(values):
+        return values.rank()
+
+    for formula, options, words in [
+        ("y ~ ns(x, 3)", {}, r"ns\(x, 3\).*quantiles"),
+        ("y ~ ranked(x)", {}, r"ranked\(x\).*other rows"),
+        ("y ~ x", {"weights": np.ones(900)}, "name of one of its columns"),
+        ("y ~ x", {"ridge": "cv"}, "not available for a Dask frame"),
+        ("y ~ x", {"weights": "x"}, "negative values"),
+    ]:
+        with refused(words):
+            mn.multinom(formula, frame, **options)
+    fit = mn.multinom("y ~ ns(x, knots = 0)", frame)
+    for collecting in (fit.residuals, fit.influence, fit.goodness_of_fit, lambda: fit.model.exog):
+        with refused("not available for a Dask frame"):
+            collecting()
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        Client(cluster) as connected,
+    ):
+        yield connected
+
+
+def test_on_a_cluster(frame, client):
+    fit, expected = (mn.multinom(FORMULA, data, cluster="site") for data in (frame, DATA))
+    assert_same_fit(fit, expected, rtol=1e-8)
+    assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > 50
+
+
+def test_a_worker_is_lost_during_the_fit(frame, client, tmp_path):
+    armed = tmp_path / "armed"
+
+    def dies_once(partition):
+        try:
+            armed.unlink()
+        except FileNotFoundError:
+            return partition
+        os._exit(1)
+
+    model = mn.MultinomialLogit.from_formula(
+        FORMULA, frame.map_partitions(dies_once, meta=frame._meta)
+    )
+    before = set(client.run(os.getpid).values())
+    armed.touch()
+    assert_same_fit(model.fit(), mn.multinom(FORMULA, DATA), rtol=1e-8)
+    assert not armed.exists() and before - set(client.run(os.getpid).values())

@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from scipy import linalg
+from statsmodels.stats.multitest import multipletests
+
+import multinomial as mn
+from support import load, quiet_fit, reference, refused, simulate, with_empty_cell
+
+R, BEPS = reference("inference"), load("BEPS")
+FIT = mn.multinom("vote ~ gender + Blair + Europe * political.knowledge", BEPS)
+
+
+@pytest.mark.parametrize("test", ["lr", "wald"])
+def test_anova_matches_car_for_two_classes(test):
+    table = mn.multinom("gender ~ age + vote * Europe", BEPS).anova(test)
+    assert list(table.index) == ["age", "vote", "Europe", "vote:Europe"]
+    assert_allclose(table, R[f"anova_{test}"], rtol=1e-6)
+
+
+def test_anova_matches_car_for_three_classes():
+    # car refits at nnet's default tolerance.
+    assert_allclose(
+        FIT.anova()[["statistic", "df"]], np.array(R["anova_multinom"])[:, :2], atol=0.003
+    )
+
+
+def test_anova_counts_only_what_a_term_adds():
+    table = quiet_fit("y ~ x + g + I(g == 'b')", simulate()).anova()
+    assert table.df.tolist() == [2, 2, 0] and np.isnan(table.p_value.iloc[-1])
+
+
+def test_wald_test_matches_car():
+    found = FIT.wald_test("Labour:Blair = Liberal Democrat:Blair, Labour:gendermale = 0.1")
+    assert_allclose(found[["df", "statistic", "p_value"]].iloc[0], R["wald_test"], rtol=1e-6)
+
+
+def test_strings_and_matrices_agree():
+    matrix = np.zeros(12)
+    matrix[[3, 5]] = 1, -2
+    text = FIT.t_test("Labour:Europe - 2 * Labour:Europe:political.knowledge = 0.5", alpha=0.1)
+    assert text.equals(FIT.t_test((matrix, 0.5), alpha=0.1))
+    estimate, error = matrix @ FIT.tidy().estimate, np.sqrt(matrix @ FIT.cov_params() @ matrix)
+    assert_allclose(
+        text[["estimate", "std_error", "statistic"]], [[estimate, error, (estimate - 0.5) / error]]
+    )
+    assert FIT.wald_test([matrix, 2 * matrix]).df[0] == 1
+
+
+def test_numbers_as_classes_and_awkward_terms():
+    fit = mn.multinom("w ~ I(x - 1) + poly(z, 2)", simulate())
+    found = fit.t_test(["2:I(x - 1) - 3:poly(z, 2)1 = 1e-1", "3:(Intercept)"])
+    expected = [fit.params.iloc[1, 0] - fit.params.iloc[2, 1], fit.params.iloc[0, 1]]
+    assert_allclose(found.estimate, expected)
+
+
+@pytest.mark.parametrize(
+    ("hypothesis", "words"),
+    [
+        ("Labour:Blaire = 0", "Did you mean 'Labour:Blair'"),
+        ("Labour:Blair * Labour:Europe", "Can't read"),
+        (np.ones(5), "12 columns"),
+        ("Labour:Blair = 0, Labour:Blair = 1", "contradict"),
+    ],
+)
+def test_bad_hypotheses(hypothesis, words):
+    with refused(words):
+        FIT.wald_test(hypothesis)
+
+
+def test_only_what_the_data_determine_is_tested():
+    iris = quiet_fit("Species ~ .", load("iris"))
+    found = iris.t_test(
+        ["versicolor:Petal.Width", "versicolor:Petal.Width = virginica:Petal.Width"]
+    )
+    assert np.isnan(found.p_value[0]) and np.isinf(found.std_error[0])
+    assert_allclose(
+        found.p_value[1], iris.relevel("virginica").pvalues.loc["Petal.Width", "versicolor"]
+    )
+    assert iris.anova("wald").p_value.isna().all() and iris.iia_test().p_value.isna().all()
+    assert iris.merge_tests().p_value.notna().tolist() == [False, False, True]
+    aliased = quiet_fit("y ~ x + I(2 * x)", simulate())
+    found = aliased.t_test(["B:I(2 * x)", "B:x + 2 * B:I(2 * x)"])
+    assert np.isnan(found.estimate[0]) and found.p_value[1] == pytest.approx(
+        aliased.pvalues.loc["x", "B"]
+    )
+
+
+def test_pairwise_is_every_baseline_with_holm_by_term():
+    fit = mn.multinom("y ~ x + g", simulate(n_classes=4))
+    plain, holm = fit.pairwise(alpha=0.1), fit.pairwise("holm")
+    assert len(plain) == 6 * 4
+    rows = plain.query("outcome == 'D' and baseline == 'B'").iloc[:, 3:]
+    assert_allclose(rows, fit.relevel("B").tidy(0.1).query("outcome == 'D'").iloc[:, 2:])
+    for term, own in plain.groupby("term"):
+        assert_allclose(
+            holm.p_value[holm.term == term], multipletests(own.p_value, method="holm")[1]
+        )
+
+
+def test_merge_tests():
+    data = simulate()
+    fit = mn.multinom("y ~ x + g", data)
+    wald = fit.wald_test("B:x = C:x, B:gb = C:gb, B:gc = C:gc")
+    assert_allclose(fit.merge_tests().iloc[2, 2:].astype(float), wald.iloc[0])
+    # Cramer and Ridder (1991): the merged model, with the merged class split in fixed shares.
+    merged, sizes = mn.multinom("y == 'A' ~ x + g", data), data.y.value_counts()[["B", "C"]]
+    restricted = merged.llf + (sizes * np.log(sizes / sizes.sum())).sum()
+    assert_allclose(fit.merge_tests("lr").statistic[2], 2 * (fit.llf - restricted))
+
+
+@pytest.mark.parametrize("cluster", [None, "site"])
+def test_iia_against_statsmodels_scores(cluster):
+    data = simulate(400, 4)
+    fit = mn.multinom("y ~ x + z", data, cluster=cluster)
+    x, kept = fit.model.exog, (data.y != "B").to_numpy()
+    influences, coefs = [], []
+    for rows in (np.ones(400, bool), kept):
+        peer = sm.MNLogit(data.y[rows].to_numpy(str), x[rows]).fit(disp=0, tol=1e-12)
+        flat = np.asarray(peer.params).T.ravel()
+        influence = np.zeros((400, len(flat)))
+        influence[rows] = peer.model.score_obs(flat) @ linalg.inv(-peer.model.hessian(flat))
+        influences.append(influence[:, -6:])
+        coefs.append(flat[-6:])
+    groups = np.eye(400) if cluster is None else np.eye(25)[data.site]
+    spread, gap = groups.T @ (influences[1] - influences[0]), coefs[1] - coefs[0]
+    expected = gap @ linalg.solve(spread.T @ spread * len(spread) / (len(spread) - 1), gap)
+    found = fit.iia_test().set_index("outcome")
+    assert_allclose(found.loc["B", ["statistic", "df"]].astype(float), [expected, 6], rtol=1e-6)
+    assert_allclose(fit.relevel("D").iia_test().statistic, found.statistic)
+
+
+def test_iia_has_nothing_to_test_in_a_saturated_or_binary_model():
+    assert mn.multinom("y ~ g", simulate()).iia_test().p_value.isna().all()
+    with refused("three classes"):
+        mn.multinom("h ~ x", with_empty_cell()).iia_test()
