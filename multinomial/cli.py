@@ -22,6 +22,8 @@ from multinomial.paper.regression import table
 from multinomial.report.tables.table import FORMATS, format_of
 from multinomial.results import MultinomialResults
 
+_READING_HINT = "\nIf the file was misread, see --sep, --decimal, --skiprows and --sheet."
+
 
 def _ridge(text: str) -> float | str:
     return text if text == "cv" else float(text)
@@ -56,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--decimal", help='the decimal mark, such as ","')
     add("--encoding", help="such as cp1252; UTF-8 by default")
     add("--skiprows", type=int, metavar="N", help="the number of lines above the header")
+    add("--sheet", help="the name of an Excel sheet; the first by default")
     add = parser.add_argument_group("output").add_argument
     add("--style", choices=["default", "r"], default="default", help='"r" prints as R does')
     add("--table", metavar="PATH", help=f"also save a table of odds ratios: {', '.join(FORMATS)}")
@@ -88,9 +91,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status: 0, or 2 for a refusal."""
     arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     reading = {
-        name: getattr(arguments, name) for name in ("sep", "decimal", "encoding", "skiprows")
+        name: getattr(arguments, name)
+        for name in ("sep", "decimal", "encoding", "skiprows", "sheet")
     }
     try:
         if arguments.table is not None:
@@ -102,7 +106,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.table is not None:
             table(fit, intercept=not fit._fitted.sample.design.terms).save(arguments.table)
     except MultinomialError as error:
-        print(f"multinomial: {error}", file=sys.stderr)
+        misread = str(error).startswith(("Column", "Unknown column"))
+        hint = _READING_HINT if misread and arguments.data not in datasets.names() else ""
+        print(f"multinomial: {error}{hint}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

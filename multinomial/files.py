@@ -14,13 +14,16 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 _EXCEL = (".xlsx", ".xlsm", ".xls")
 _TYPED = {".parquet": pd.read_parquet, ".pq": pd.read_parquet, ".dta": pd.read_stata}
 _MISSING = {"keep_default_na": False, "na_values": ["", "NA"]}
+_TEXT = {"index_col": False, "low_memory": False, "skipinitialspace": True}
+_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average|合计|总计):?", re.IGNORECASE)
 
 
 def read_data(name: str, **options: Any) -> pd.DataFrame:
-    """Read a data set. The options are pandas' `sep`, `decimal`, `encoding` and `skiprows`."""
+    """Read a data set. The options are `sep`, `decimal`, `encoding`, `skiprows` and `sheet`."""
     path, given = Path(name), {key: value for key, value in options.items() if value is not None}
     kind = path.suffix.lower()
-    takes = list(options) if kind in _SEPARATORS else ["decimal", "skiprows"] * (kind in _EXCEL)
+    takes = ["sep", "decimal", "encoding", "skiprows"] if kind in _SEPARATORS else []
+    takes += ["decimal", "skiprows", "sheet"] if kind in _EXCEL else []
     bundled = name in datasets.names()
     if not bundled and not path.is_file():
         raise MultinomialError(
@@ -57,7 +60,9 @@ def _read_sheet(path: Path, options: dict[str, Any]) -> pd.DataFrame:
     read: Any = pd.read_excel
     if kind in _SEPARATORS:
         read = pd.read_csv
-        options = {"sep": _SEPARATORS[kind], "index_col": False, "low_memory": False, **options}
+        options = {"sep": _SEPARATORS[kind], **_TEXT, **options}
+    elif "sheet" in options:
+        options["sheet_name"] = options.pop("sheet")
     with warnings.catch_warnings():
         # pandas only warns when it drops the ends of rows that are longer than the header.
         warnings.simplefilter("error", pd.errors.ParserWarning)
@@ -73,4 +78,8 @@ def _read_sheet(path: Path, options: dict[str, Any]) -> pd.DataFrame:
             f"{path} was read as one column, {frame.columns[0][:60]!r}. Name the separator with "
             "--sep, or pass over lines above the header with --skiprows."
         )
+    for _, column in frame.items() if len(frame) else ():
+        last = str(column.iloc[-1])
+        if _TOTAL.fullmatch(last.strip()) and (column == last).sum() == 1:
+            raise MultinomialError(f"The last row of {path} says {last!r}, not data. Delete it.")
     return frame

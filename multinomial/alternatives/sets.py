@@ -15,6 +15,7 @@ from multinomial.data.sample import Sample
 from multinomial.errors import SeparationWarning, unknown, warn
 from multinomial.fitting.methods import fit_sample
 from multinomial.fitting.options import FitOptions
+from multinomial.fitting.workspace import Workspace
 from multinomial.inference.predictions import for_rows
 from multinomial.model import MultinomialLogit
 from multinomial.report.numbers import count_text
@@ -39,11 +40,11 @@ def fit_members(
     samples: Mapping[Any, Sample], options: FitOptions
 ) -> dict[Any, MultinomialResults]:
     """Fit each two-class sample, and give one warning of each kind for them all."""
-    members = {}
+    members, workspace = {}, Workspace()
     with progress.task("Fitting", options.progress, "model", len(samples)):
         for key, sample in samples.items():
             members[key] = MultinomialResults(
-                fit_sample(sample, 0, options), MultinomialLogit._of(sample, 0)
+                fit_sample(sample, 0, options, workspace), MultinomialLogit._of(sample, 0)
             )
             progress.advance("model")
     separated = [

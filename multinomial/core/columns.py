@@ -1,4 +1,7 @@
-"""A block of the design matrix, and the products that solvers need from it."""
+"""A block of the design matrix, and the products that solvers need from it.
+
+Sums over rows use np.dot, because @ keeps the GIL when its result is small.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -10,8 +13,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from multinomial.core import Array
 
 _CACHE_FLOATS = 2**17
-# From this many sets of weights, forming the column products once beats a syrk each.
-_MANY_WEIGHTS = 12
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,23 @@ class Columns:
         values += (self.sparse @ coef[:, self.is_sparse].T).T
         return values
 
+    def scores(self, coef: Array) -> Array:
+        """Multiply flat coefficients into K x n values, of which class 0's are zero."""
+        by_class = coef.reshape(-1, self.width)
+        scores = np.empty((len(by_class) + 1, self.dense.shape[1]))
+        scores[0] = 0
+        if self.sparse is None:
+            np.matmul(by_class, self.dense, out=scores[1:])
+        else:
+            scores[1:] = self.times(by_class)
+        return scores
+
     def cross(self, values: Array) -> Array:
         """Multiply E x n values into E x p sums over the rows."""
         if self.sparse is None:
-            return values @ self.dense.T
+            return np.dot(values, self.dense.T)
         sums = np.empty((len(values), self.width))
-        sums[:, ~self.is_sparse] = values @ self.dense.T
+        sums[:, ~self.is_sparse] = np.dot(values, self.dense.T)
         sums[:, self.is_sparse] = (self.sparse.T @ values.T).T
         return sums
 
@@ -103,18 +115,19 @@ class Columns:
 
 
 def _dense_grams(x: Array, weights: Array) -> Array:
-    if len(weights) >= _MANY_WEIGHTS + len(x) / 4 and 0 < len(x) <= 128:
+    # Measured: with this many sets of weights, shared column products beat a syrk each.
+    if len(weights) >= 3 + len(x) / 3 and 0 < len(x) <= 128:
         return _grams_from_column_products(x, weights)
     grams = np.zeros((len(weights), len(x), len(x)))
     step = max(2048, _CACHE_FLOATS // max(2 * len(x), 1))
     for gram, weight in zip(grams, weights, strict=True):
         if weight.min(initial=0) < 0:
-            gram += (x * weight) @ x.T
+            gram += np.dot(x * weight, x.T)
             continue
         root = np.sqrt(weight)
         for start in range(0, x.shape[1], step):
             scaled = x[:, start : start + step] * root[start : start + step]
-            gram += scaled @ scaled.T  # NumPy sees the symmetry and calls syrk
+            gram += np.dot(scaled, scaled.T)  # NumPy sees the symmetry and calls syrk
     return grams
 
 

@@ -31,7 +31,7 @@ def descend(likelihood: Likelihood, penalty: Penalised | None, settings: Setting
     any step that raises the loss is halved.
     """
     objective = likelihood if penalty is None else penalty
-    weight = likelihood.class_totals().sum()
+    weight = likelihood.weight
     batches = None
     if settings.batch_size is not None:
         batches = _Batches.of(likelihood, penalty, settings.batch_size, settings.seed)

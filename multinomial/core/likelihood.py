@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,9 +41,7 @@ class Block:
 
     def scores(self, coef: Array) -> Array:
         """Return K x n linear predictors, without offsets, for flat coefficients."""
-        full = np.zeros((len(self.counts), self.x.width))
-        full[1:] = coef.reshape(len(full) - 1, -1)
-        return self.x.times(full)
+        return self.x.scores(coef)
 
     def linear(self, coef: Array) -> Array:
         """Return K x n linear predictors, with offsets."""
@@ -160,8 +159,13 @@ class Likelihood:
         rows = self.rows.map(lambda block: block.without(cells(block)))
         return replace(self, rows=rows.cache())
 
+    @cached_property
     def class_totals(self) -> Array:
         return self.rows.sum(lambda block: block.counts.sum(axis=1))
+
+    @property
+    def weight(self) -> float:
+        return float(self.class_totals.sum())
 
     def thinned(self) -> "Likelihood":
         """Return a seeded subsample where that saves time, and otherwise itself."""

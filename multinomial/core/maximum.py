@@ -43,7 +43,7 @@ def null_start(likelihood: Likelihood, constant: Array | None) -> Array:
     """Return the coefficients that give every row the overall class shares."""
     if constant is None:
         return np.zeros(likelihood.size)
-    totals = np.log(likelihood.class_totals())
+    totals = np.log(likelihood.class_totals)
     return np.outer(totals[1:] - totals[0], constant).ravel()
 
 
@@ -69,7 +69,7 @@ def maximum_likelihood(
     if sample is likelihood:
         return maximise(likelihood, start, fixed=fixed, maxiter=maxiter).checked(), limit
     # The sample may lack a rare class or level: a faint penalty keeps its fit finite.
-    faint = 1e-6 * sample.class_totals().sum()
+    faint = 1e-6 * sample.weight
     steadied = Penalised(sample, np.eye(sample.n_classes - 1), faint * np.eye(sample.width), start)
     trial = maximise(steadied, start, fixed=fixed, enough=faint, maxiter=40)
     return _finish(likelihood, sample, trial, fixed, maxiter), limit
@@ -85,6 +85,6 @@ def _finish(
     """Go on from a trial fit, to the data or to a sample of them, to the maximum."""
     if sample is likelihood:
         return maximise(likelihood, trial, fixed=fixed, maxiter=maxiter).checked()
-    scale = likelihood.class_totals().sum() / sample.class_totals().sum()
+    scale = likelihood.weight / sample.weight
     guess = solver(scale * trial.point.curvature, fixed)
     return maximise(likelihood, trial.coef, fixed=fixed, guess=guess, maxiter=maxiter).checked()

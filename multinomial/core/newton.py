@@ -190,7 +190,9 @@ def _quasi_newton(
         slow = len(decrements) > patience and decrements[-1] > 0.1 * decrements[-1 - patience]
         if slow or _negligible(2 * step, point.coef):
             break
-        moved = _line_search(objective, point, step, curvature=False)
+        # If this step should be the last, its pass may as well bring the exact curvature.
+        shrinkage = np.sqrt(abs(decrements[-1] / decrements[-2])) if len(decrements) > 1 else 1
+        moved = _line_search(objective, point, step, _negligible(2 * shrinkage * step, point.coef))
         if moved is None:
             break
         path.append(moved)

@@ -1,6 +1,6 @@
 """Ridge: the most probable coefficients under a Gaussian prior on the softmax weights."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
@@ -9,10 +9,12 @@ from scipy.linalg import lapack
 from multinomial.core import Array
 from multinomial.core.basis import Basis, Moments
 from multinomial.core.blocks import Blocks, LocalBlocks
+from multinomial.core.columns import Columns
+from multinomial.core.conjugate import HessianFree
 from multinomial.core.estimate import Estimate
 from multinomial.core.likelihood import Block, Likelihood, join
 from multinomial.core.maximum import Penalised
-from multinomial.core.newton import Objective, Optimum, Point, cholesky, solver
+from multinomial.core.newton import Objective, Optimum, cholesky, solver
 
 # With more coefficients than this, forming the Hessian costs more than solving without it.
 _MOST_TO_FACTOR = 300
@@ -20,20 +22,16 @@ _MOST_TO_FACTOR = 300
 _TYPICAL_VARIANCE = 0.03
 
 
-def ridge_basis(rows: Blocks[Block], intercept: bool, strength: float) -> Basis:
+def ridge_basis(rows: Blocks[Block], intercept: bool, strength: float, few_rows: bool) -> Basis:
     """Find working columns that whiten the data and the penalty together.
 
-    No column is aliased. With fewer rows than columns, the solution lies in the span
+    No column is aliased. With `few_rows`, fewer than the columns, the solution lies in the span
     of the rows, and that span is all that is kept.
     """
-    n_rows, width = rows.sum(
-        lambda block: (len(block.totals), block.x.width),
-        lambda left, right: (left[0] + right[0], left[1]),
-    )
     span = None
-    if n_rows + intercept < width and isinstance(rows, LocalBlocks):
+    if few_rows and isinstance(rows, LocalBlocks):
         span = _row_span(join(rows.gather()).x.dense, intercept)
-        rows = rows.map(lambda b: replace(b, x=type(b.x)(b.x.times(span.T))))
+        rows = rows.map(lambda block: replace(block, x=Columns(block.x.times(span.T))))
     moments = Moments.of(rows, intercept)
     gram = moments.gram.copy()
     penalised = np.arange(int(intercept), len(gram))
@@ -47,7 +45,7 @@ def ridge_basis(rows: Blocks[Block], intercept: bool, strength: float) -> Basis:
     shift = moments.shift
     if span is not None:
         shift, centred = span @ shift, span @ centred
-    kept, no_aliases = np.ones(width, bool), np.empty((width, 0))
+    kept, no_aliases = np.ones(len(shift), bool), np.empty((len(shift), 0))
     return Basis(shift, centred, kept, no_aliases, constant, moments.is_sparse)
 
 
@@ -73,50 +71,7 @@ def newton_objective(penalised: Penalised, likelihood: Likelihood) -> Objective:
     """Choose between factoring the Hessian and conjugate gradients."""
     if likelihood.size <= _MOST_TO_FACTOR or not likelihood.n_local_rows:
         return penalised
-    return _HessianFree(penalised, likelihood)
-
-
-@dataclass(frozen=True)
-class _HessianFree:
-    """A penalised likelihood whose Newton steps come from conjugate gradients."""
-
-    penalised: Penalised
-    likelihood: Likelihood
-    patience = 0
-
-    def at(self, coef: Array, curvature: bool) -> Point:
-        point = self.penalised.at(coef, curvature=False)
-        return replace(point, curvature=lambda gradient: self._solve(coef, gradient))
-
-    def _solve(self, coef: Array, gradient: Array) -> Array:
-        from scipy.sparse.linalg import LinearOperator, cg
-
-        rows = self.likelihood.rows.map(lambda b: (b, b.probabilities(coef))).cache()
-        shape = (len(coef), len(coef))
-
-        def curvature_times(vector: Array) -> Array:
-            def product(item: tuple[Block, Array]) -> Array:
-                block, probs = item
-                change = block.scores(vector)
-                change -= np.einsum("kn,kn->n", probs, change)
-                return block.x.cross(change[1:] * probs[1:] * block.totals)
-
-            return rows.sum(product).ravel() + self.penalised.pull(vector)
-
-        def unskew(vector: Array) -> Array:
-            # Undoes the correlation that sharing a reference class gives the equations.
-            by_class = vector.reshape(self.likelihood.n_classes - 1, -1)
-            return (by_class + by_class.sum(axis=0)).ravel()
-
-        # Rough steps far from the optimum, and ever more exact ones near it.
-        nearness = linalg.norm(gradient) / self.likelihood.class_totals().sum()
-        step, _ = cg(
-            LinearOperator(shape, curvature_times, dtype=float),
-            gradient,
-            M=LinearOperator(shape, unskew, dtype=float),
-            rtol=float(np.clip(np.sqrt(nearness), 1e-2, 0.3)),
-        )
-        return step
+    return HessianFree(penalised, likelihood)
 
 
 def ridge_estimate(optimum: Optimum, basis: Basis, penalised: Penalised) -> Estimate:

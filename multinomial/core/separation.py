@@ -48,7 +48,7 @@ class Limit:
 
 def explore(likelihood: Likelihood, start: Array, fixed: Array | None) -> Optimum:
     """Run Newton's method far enough for `maximum_exists` to be worth asking."""
-    enough = 1e-7 * likelihood.class_totals().sum()
+    enough = 1e-7 * likelihood.weight
     return maximise(likelihood, start, fixed=fixed, enough=enough, maxiter=40)
 
 

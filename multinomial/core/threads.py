@@ -4,8 +4,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -20,43 +20,54 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _BlasLimit:
-    """BLAS settings belong to the process: the first user limits, the last restores."""
+class _Cores:
+    """BLAS settings belong to the process: the first user takes over, the last restores."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._limiter: Any = None
-        self._threads = 1
+        self._undo = ExitStack()
+        self._pool: tuple[ThreadPoolExecutor, int]
 
     @contextmanager
-    def hold(self) -> Iterator[int]:
-        """Hold BLAS to one thread, and give the number that it was allowed before."""
-        with self._lock:
-            if self._users == 0:
-                allowed = [library.num_threads for library in _blas().lib_controllers]
-                self._threads = min(allowed, default=os.cpu_count() or 1)
-                self._limiter = _blas().limit(limits=1)
-            self._users += 1
+    def hold(self) -> Iterator[tuple[ThreadPoolExecutor, int]]:
+        """Hold BLAS to one thread; give a pool of as many as it had, and their number."""
         try:
-            yield self._threads
+            with self._lock:
+                self._users += 1
+                if self._users == 1:
+                    self._take_over()
+            yield self._pool
         finally:
             with self._lock:
                 self._users -= 1
                 if self._users == 0:
-                    self._limiter.restore_original_limits()
+                    self._undo.close()
+
+    def _take_over(self) -> None:
+        allowed = [library.num_threads for library in _blas().lib_controllers]
+        threads = min(allowed, default=os.cpu_count() or 1)
+        # threadpoolctl lets only the thread that set a limit lift it, and the last
+        # user may not be the first. So one thread is kept for the two calls.
+        keeper = self._undo.enter_context(ThreadPoolExecutor(1))
+        limit = keeper.submit(_blas().limit, limits=1)
+        self._undo.callback(keeper.submit, lambda: limit.result().restore_original_limits())
+        wait([limit])
+        self._pool = self._undo.enter_context(ThreadPoolExecutor(threads)), threads
 
 
-one_blas_thread = _BlasLimit().hold
+one_blas_thread = _Cores().hold
 
 
 def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """Map on threads, in order, running only a little ahead of the consumer."""
+    """Map on threads, in order, running only a little ahead of the consumer.
+
+    The function must not call `in_order` itself: the pool is shared, and would wait on itself.
+    """
     if len(items) < 2:
         yield from map(function, items)
         return
-    with one_blas_thread() as threads:
-        pool = ThreadPoolExecutor(threads)
+    with one_blas_thread() as (pool, threads):
         pending: deque[Future[R]] = deque()
         try:
             for item in items:
@@ -66,4 +77,4 @@ def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
             while pending:
                 yield pending.popleft().result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            wait([future for future in pending if not future.cancel()])

@@ -5,15 +5,14 @@ from dataclasses import replace
 
 from multinomial import limits, progress
 from multinomial.core import descent
-from multinomial.core.basis import whiten
-from multinomial.core.blocks import Blocks
+from multinomial.core.basis import Basis
 from multinomial.core.covariance import Covariance
 from multinomial.core.estimate import Estimate
 from multinomial.core.firth import fit_firth
-from multinomial.core.likelihood import Block
+from multinomial.core.likelihood import Likelihood
 from multinomial.core.maximum import maximum_likelihood, null_start
 from multinomial.core.newton import MAXITER, maximise
-from multinomial.core.ridge import newton_objective, ridge_basis, ridge_estimate, ridge_penalty
+from multinomial.core.ridge import newton_objective, ridge_estimate, ridge_penalty
 from multinomial.core.threads import one_blas_thread
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError
@@ -22,21 +21,26 @@ from multinomial.fitting.like_r import follow_nnet
 from multinomial.fitting.options import FitOptions
 from multinomial.fitting.robust import sandwich
 from multinomial.fitting.tuning import choose_ridge
+from multinomial.fitting.workspace import Workspace
 
-# Below this, BLAS threads gain nothing, and they spin on the cores that blocks need.
+# To factor a matrix smaller than this, BLAS threads gain nothing, and they spin on
+# the cores that blocks need.
 _FEW_COEFFICIENTS = 1000
 
 
-def fit_sample(sample: Sample, baseline: int, options: FitOptions) -> Fitted:
+def fit_sample(
+    sample: Sample, baseline: int, options: FitOptions, workspace: Workspace | None = None
+) -> Fitted:
     """Fit, in silence: warning the user is the caller's job."""
     cov_type = options.errors_for(sample.recipe.groups)
     size = _checked_size(sample, options)
-    threads = one_blas_thread() if size < _FEW_COEFFICIENTS else nullcontext()
+    workspace = workspace or Workspace()
+    factored = len(sample.design.names) if options.ridge else size
+    threads = one_blas_thread() if factored < _FEW_COEFFICIENTS else nullcontext()
     with progress.task("Fitting", options.progress), threads:
         if options.ridge:
-            return _fit_ridge(sample, baseline, options)
-        rows = sample.blocks(collapse=options.batch_size is None)
-        estimate = fit_rows(rows, sample.design.intercept, len(sample.classes), options)
+            return _fit_ridge(sample, baseline, options, workspace)
+        estimate = fit_likelihood(*workspace.prepare(sample, options.batch_size is None), options)
         fitted = Fitted(sample, options, estimate, baseline, cov_type, estimate.covariance)
         if options.method == "nnet":
             return follow_nnet(fitted)
@@ -62,10 +66,8 @@ def _checked_size(sample: Sample, options: FitOptions) -> int:
     return width * equations
 
 
-def fit_rows(rows: Blocks[Block], intercept: bool, n_classes: int, options: FitOptions) -> Estimate:
-    """Fit blocks of raw columns by maximum likelihood or by Firth's method."""
-    basis = whiten(rows, intercept)
-    likelihood = basis.likelihood(rows, n_classes)
+def fit_likelihood(basis: Basis, likelihood: Likelihood, options: FitOptions) -> Estimate:
+    """Fit by maximum likelihood or by Firth's method."""
     own_limit = options.maxiter if options.method in ("newton", "firth") else None
     if options.method == "firth":
         return fit_firth(likelihood, basis, own_limit or MAXITER)
@@ -79,15 +81,13 @@ def fit_rows(rows: Blocks[Block], intercept: bool, n_classes: int, options: FitO
     return Estimate.at(optimum, basis, likelihood, limit)
 
 
-def _fit_ridge(sample: Sample, baseline: int, options: FitOptions) -> Fitted:
+def _fit_ridge(sample: Sample, baseline: int, options: FitOptions, workspace: Workspace) -> Fitted:
     search = None
     if options.ridge == "cv":
         search = choose_ridge(sample, options.seed or 0)
     strength = float(options.ridge or 0 if search is None else search["log_loss"].idxmin())
-    rows, intercept = sample.blocks(collapse=options.batch_size is None), sample.design.intercept
-    basis = ridge_basis(rows, intercept, strength)
-    likelihood = basis.likelihood(rows, len(sample.classes))
-    penalised = ridge_penalty(likelihood, basis, intercept, strength)
+    basis, likelihood = workspace.prepare(sample, options.batch_size is None, strength)
+    penalised = ridge_penalty(likelihood, basis, sample.design.intercept, strength)
     if options.method == "gd":
         settings = descent.Settings(**options.given(descent.Settings))
         optimum = descent.descend(likelihood, penalised, settings)

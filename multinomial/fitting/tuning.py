@@ -36,7 +36,9 @@ def choose_ridge(sample: Sample, seed: int) -> pd.DataFrame:
     losses: dict[float, float] = {}
     slopes: Array | None = None
     for strength in 10 ** np.arange(top, min(bottom - 7, np.log10(squares.min()) - 2), -0.5):
-        basis = ridge_basis(rows, intercept, strength)
+        basis = ridge_basis(
+            rows, intercept, strength, sample.dropped.kept < len(sample.design.names)
+        )
         whole = basis.likelihood(rows, n_classes)
         starts = np.tile(null_start(whole, basis.constant), (FOLDS, 1))
         if slopes is not None:

@@ -86,9 +86,9 @@ def check_text(name: str, levels: Sequence[Any]) -> None:
         )
     seen: dict[str, Any] = {}
     for level in sample:
-        key = " ".join(unicodedata.normalize("NFKC", str(level)).casefold().split())
+        key = " ".join(unicodedata.normalize("NFKC", str(level)).casefold().split()).rstrip(".。")
         if seen.setdefault(key, level) != level:
             raise MultinomialError(
-                f"Column {name!r} has labels that differ only in letter case, spaces or "
-                f"Unicode form: {quoted([seen[key], level])}. Spell them one way. {way_out}"
+                f"Column {name!r} has labels that differ only in letter case, spaces, a "
+                f"final full stop or Unicode form: {quoted([seen[key], level])}. Spell them one way. {way_out}"
             )

@@ -155,7 +155,7 @@ def average(
     first, second = pairs(len(coef), diagonal=False)
     both = probs[first] * probs[second] * weights
     values, gradients = [probs @ weights], [_gradient(x.cross(both), len(coef))]
-    designs = [[x]]
+    determined = [determinacy.always or determinacy.everywhere(x, origin)]
     for slopes, spread in zip(inputs.slopes, scenario.slopes.values(), strict=True):
         places, dx = _design_slope(design, inputs.values, slopes)
         change = coef[:, places] @ dx + slopes.get(OFFSET, 0)
@@ -164,14 +164,9 @@ def average(
         by_pair[:, places] += both @ dx.T
         values.append((probs * change) @ weights)
         gradients.append(_gradient(by_pair, len(coef)))
-        if not determinacy.always:
-            designs.append([x, *(_nudged(x, places, way * spread * dx) for way in (-1e-3, 1e-3))])
-    undetermined = np.zeros(len(values))
-    if not determinacy.always:
-        for place, near in enumerate(designs):
-            undetermined[place] = not all(
-                determinacy.rows(each, origin, every=True).all() for each in near
-            )
+        nearby = (_nudged(x, places, way * spread * dx) for way in (-1e-3, 1e-3))
+        determined.append(determinacy.always or determinacy.everywhere(x, origin, list(nearby)))
+    undetermined = 1.0 - np.array(determined)
     return Averages(np.array(values), np.array(gradients), undetermined)
 
 

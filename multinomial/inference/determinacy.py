@@ -1,5 +1,6 @@
 """Which predicted probabilities the data determine, under aliasing or separation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,30 +41,45 @@ class Determinacy:
     def always(self) -> bool:
         return self.cells is None and not self.estimate.basis.aliases.size
 
-    def rows(self, x: Columns, origin: Columns | None = None, every: bool = False) -> Array:
-        """Mark the determined rows of a raw design.
+    def rows(self, x: Columns) -> Array:
+        """Mark the determined rows of a raw design."""
+        return self._check(x, None, None, quick=False)
 
-        `origin` has the fitted rows from which these were made. With `every`, the caller
-        only asks whether all are determined, so the search may stop at the first that isn't.
+    def everywhere(
+        self, x: Columns, origin: Columns | None, nearby: Sequence[Columns] = ()
+    ) -> bool:
+        """Say whether all rows are determined, and with them their slopes towards `nearby`.
+
+        `origin` has the fitted rows from which those of `x` were made.
         """
+        checks = [(x, None), *((each, x) for each in nearby)]
+        return all(self._check(each, origin, centre, quick=True).all() for each, centre in checks)
+
+    def _check(
+        self, x: Columns, origin: Columns | None, centre: Columns | None, quick: bool
+    ) -> Array:
         estimate, limit = self.estimate, self.estimate.limit
         determined = ~estimate.outside_span(x.to_array())
         if limit is None or self.cells is None:
             return determined
-        z = estimate.basis.apply(x)
-        probed, tolerance = self._scores(z, generic_vector(limit.null)), TIE * z.norms()
-        moved = determined.copy()
+        z, probe = estimate.basis.apply(x), generic_vector(limit.null)
+        probed, along, tolerance = z.scores(probe), z.scores(limit.direction), TIE * z.norms()
+        winners = along.argmax(axis=0)
+        keys = probed[winners, np.arange(len(winners))] - probed
+        doubtful = (np.abs(keys) > tolerance) & determined
         if origin is not None:
-            before = self._scores(estimate.basis.apply(origin), generic_vector(limit.null))
-            moved &= (np.abs(probed - before) > tolerance).any(axis=0)
-        along = self._scores(z, limit.direction)
-        winners, places = along.argmax(axis=0), np.arange(len(determined))
-        keys = probed[winners, places] - probed
-        losers, rows = np.nonzero((np.abs(keys) > tolerance) & moved)
-        probs = softmax(x.times(estimate.coef + estimate.drift))
+            before = estimate.basis.apply(origin).scores(probe)
+            doubtful &= (np.abs(probed - before) > tolerance).any(axis=0)
+        if centre is not None:
+            # If the separation needs nothing of this slope, what it ruled out stays out.
+            before = estimate.basis.apply(centre).scores(limit.direction)
+            steady = (np.abs(along - before) <= tolerance).all(axis=0)
+            doubtful &= ~(steady & (along.max(axis=0) - along > 0.5))
+        losers, rows = np.nonzero(doubtful)
+        probs = softmax(x.times(estimate.finite_coef))
         determined[rows[probs[losers, rows] > 1e-6]] = False
         _, first, same = np.unique(keys[losers, rows], return_index=True, return_inverse=True)
-        if every and (len(first) > _MOST_CELLS or not determined.all()):
+        if quick and (len(first) > _MOST_CELLS or not determined.all()):
             return np.zeros_like(determined)
         null = limit.null.reshape(len(along) - 1, z.width, -1)
         null, dense = np.concatenate([np.zeros_like(null[:1]), null]), z.to_array()
@@ -71,7 +87,3 @@ class Determinacy:
         inside = np.array([implied(self.cells, vector) for vector in vectors], bool)
         determined[rows[~inside[same]]] = False
         return determined
-
-    def _scores(self, z: Columns, direction: Array) -> Array:
-        scores = z.times(direction.reshape(-1, z.width))
-        return np.vstack([np.zeros_like(scores[:1]), scores])

@@ -15,7 +15,7 @@ from multinomial.core.likelihood import Block, Likelihood
 from multinomial.core.maximum import maximum_likelihood, null_start
 from multinomial.core.newton import Point, maximise, project
 from multinomial.fitting.fitted import Fitted
-from multinomial.fitting.methods import fit_rows
+from multinomial.fitting.methods import fit_likelihood
 from multinomial.fitting.options import FitOptions
 
 
@@ -74,9 +74,10 @@ class Submodels:
         if columns.tobytes() not in self._found:
             fitted = self.fitted
             options = FitOptions("firth" if fitted.options.method == "firth" else "newton")
-            self._found[columns.tobytes()] = fit_rows(
-                self._rows(columns), fitted.sample.design.intercept, fitted.n_classes, options
-            )
+            rows = self._rows(columns)
+            basis = whiten(rows, fitted.sample.design.intercept)
+            likelihood = basis.likelihood(rows, fitted.n_classes)
+            self._found[columns.tobytes()] = fit_likelihood(basis, likelihood, options)
         return self._found[columns.tobytes()]
 
     def statistic(self, columns: Array, tested: Array) -> tuple[float, int]:

@@ -32,7 +32,12 @@ def test_numbers(case):
 @CASES
 def test_printout_and_trace(case, capsys):
     lines = str(fit_case(case, trace=True).summary(style="r")).splitlines()
-    assert lines[lines.index("Coefficients:") :][: len(case["printed"])] == case["printed"]
+    expected = case["printed"]
+    if case["data"] == "Chile":
+        # Its information has a condition number of 2e11, so the seventh digit of its
+        # standard errors depends on the LAPACK build. test_numbers checks their values.
+        expected = expected[: expected.index("Std. Errors:")]
+    assert lines[lines.index("Coefficients:") :][: len(expected)] == expected
     assert capsys.readouterr().out.splitlines() == case["trace"]
 
 

@@ -138,6 +138,7 @@ def test_a_categorical_keeps_its_order_and_loses_empty_levels():
         (["0", "1", "n/a"], "mixes numbers and text.*'n/a'"),
         (["5,1", "4,9", "4,7"], "numbers stored as text"),
         (["Male", "male", "female"], "'male' and 'Male'"),
+        (["yes", "yes.", "no"], "'yes' and 'yes.'"),
         (["yes", "yes ", "no"], "'yes' and 'yes '"),
     ],
 )

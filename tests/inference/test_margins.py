@@ -167,6 +167,21 @@ def test_an_empty_cell_loses_only_its_own_errors():
     ]
 
 
+def test_a_slope_that_only_interacts_with_an_empty_cell_is_determined():
+    data = with_empty_cell()
+    effects = quiet_fit("y ~ x * g", data).marginal_effects("x")
+    # With every term by g, the model is a separate fit for each group.
+    parts = [
+        (len(d) / len(data), mn.multinom("y ~ x", d).marginal_effects())
+        for _, d in data.groupby("g")
+    ]
+    joined = pd.concat(
+        [own.set_index("outcome")[["estimate", "std_error"]] * share for share, own in parts]
+    )
+    assert_allclose(effects.estimate, joined.estimate.groupby("outcome").sum())
+    assert_allclose(effects.std_error**2, (joined.std_error**2).groupby("outcome").sum())
+
+
 def test_the_gap_between_separated_classes_is_undetermined():
     fit = quiet_fit("Species ~ Petal.Length", load("iris"))
     assert fit.marginal_effects()[["estimate", "std_error", "p_value"]].isna().all(axis=None)

@@ -1,0 +1,56 @@
+"""Fit a Parquet data set several times larger than the workers' memory.
+
+python benchmarks/cluster.py [FILES]     (125,000 rows and 20 MB each; 256 by default)
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import dask.dataframe as dd
+from distributed import Client, LocalCluster
+from workloads import numeric
+
+import multinomial as mn
+from multinomial.data.cluster import DaskBlocks
+
+ROWS_PER_FILE, WORKERS, LIMIT = 125_000, 2, 600e6
+
+
+def peak_memory():
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def count_passes():
+    passes, original = [], DaskBlocks.sum
+    DaskBlocks.sum = lambda *arguments: passes.append(1) or original(*arguments)
+    return passes
+
+
+def main(n_files):
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        LocalCluster(n_workers=WORKERS, memory_limit=int(LIMIT), **settings) as cluster,
+        Client(cluster) as client,
+    ):
+        for number in range(n_files):
+            part = numeric(ROWS_PER_FILE, 20, 5, seed=number)
+            part.to_parquet(Path(folder) / f"part.{number}.parquet", use_dictionary=["y"])
+        size = sum(path.stat().st_size for path in Path(folder).iterdir())
+        passes, start = count_passes(), time.perf_counter()
+        fit = mn.multinom("y ~ .", dd.read_parquet(folder))
+        seconds = time.perf_counter() - start
+        peak = max(client.run(peak_memory).values())
+    print(
+        f"{fit.nobs:,} rows, {size / 1e9:.1f} GB: {size / (WORKERS * LIMIT):.1f}x the workers' memory"
+    )
+    print(f"{seconds:.0f} s in {len(passes)} passes; a worker peaked at {peak / 1e6:.0f} MB")
+    print(f"{seconds * WORKERS / fit.nobs * 1e9 / 3600:.1f} core-hours per billion rows")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 256)
