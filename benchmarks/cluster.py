@@ -45,9 +45,8 @@ def main(n_files):
         fit = mn.multinom("y ~ .", dd.read_parquet(folder))
         seconds = time.perf_counter() - start
         peak = max(client.run(peak_memory).values())
-    print(
-        f"{fit.nobs:,} rows, {size / 1e9:.1f} GB: {size / (WORKERS * LIMIT):.1f}x the workers' memory"
-    )
+    ratio = size / (WORKERS * LIMIT)
+    print(f"{fit.nobs:,} rows, {size / 1e9:.1f} GB: {ratio:.1f}x the workers' memory")
     print(f"{seconds:.0f} s in {len(passes)} passes; a worker peaked at {peak / 1e6:.0f} MB")
     print(f"{seconds * WORKERS / fit.nobs * 1e9 / 3600:.1f} core-hours per billion rows")
 

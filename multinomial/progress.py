@@ -1,27 +1,15 @@
 """A progress bar for long work, shown only to a person who is watching."""
 
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
 DELAY_SECONDS = 2.0
 
-
-@dataclass
-class _Task:
-    label: str
-    unit: str
-    total: int | None
-    show_after: float
-    done: int = 0
-    bar: Any = None
-
-
-_current: ContextVar[_Task | None] = ContextVar("task", default=None)
+# The running task's unit, and its bar if it has one.
+_current: ContextVar[tuple[str, Any] | None] = ContextVar("task", default=None)
 
 
 def _someone_is_watching() -> bool:
@@ -36,35 +24,23 @@ def task(
     if _current.get() is not None:
         yield
         return
-    watched = _someone_is_watching() if show is None else show
-    delay = DELAY_SECONDS if watched else float("inf")
-    running = _Task(label, unit, total, time.monotonic() + delay)
-    token = _current.set(running)
+    bar = None
+    if _someone_is_watching() if show is None else show:
+        from tqdm import tqdm
+
+        pace = {"delay": DELAY_SECONDS, "mininterval": 0.5, "miniters": 0, "smoothing": 0}
+        bar = tqdm(desc=label, unit=f" {unit}s", total=total, leave=False, **pace)
+    token = _current.set((unit, bar))
     try:
         yield
     finally:
         _current.reset(token)
-        if running.bar is not None:
-            running.bar.close()
+        if bar is not None:
+            bar.close()
 
 
 def advance(unit: str = "block") -> None:
     """Report one unit of work. Other units than the task's only keep its clock going."""
-    running = _current.get()
-    if running is None:
-        return
-    step = int(unit == running.unit)
-    running.done += step
-    if running.bar is not None:
-        running.bar.update(step)
-    elif time.monotonic() >= running.show_after:
-        from tqdm import tqdm
-
-        running.bar = tqdm(
-            desc=running.label,
-            unit=f" {running.unit}s",
-            total=running.total,
-            initial=running.done,
-            miniters=0,
-            leave=False,
-        )
+    counted, bar = _current.get() or (None, None)
+    if bar is not None:
+        bar.update(int(unit == counted))

@@ -90,5 +90,6 @@ def check_text(name: str, levels: Sequence[Any]) -> None:
         if seen.setdefault(key, level) != level:
             raise MultinomialError(
                 f"Column {name!r} has labels that differ only in letter case, spaces, a "
-                f"final full stop or Unicode form: {quoted([seen[key], level])}. Spell them one way. {way_out}"
+                f"final full stop or Unicode form: {quoted([seen[key], level])}. Spell them one "
+                f"way. {way_out}"
             )

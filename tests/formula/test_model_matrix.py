@@ -86,13 +86,12 @@ def test_contrasts_by_keyword_equal_those_in_the_formula():
 
 
 PIECES = (
-    "x z a g l y . x.size `my|var` nope 0 1 2 3 2.5 1e308 'apple' '' TRUE NA NULL Inf ( ( ) ) ) , , "
-    '+ + - * : / ^ ** %in% %% == < & ! ~ = [ ] ` " $ 中 \\ df= levels= labels= knots= breaks= Sum'
-).split() + [
-    f"{name}("
-    for name in "I c factor ordered relevel as.numeric interaction cut ifelse log round pmin mean sd "
-    "scale poly ns bs offset cbind C Q Treatment np.log standardize quantile is.na".split()
-]
+    "x z a g l y . x.size `my|var` nope 0 1 2 3 2.5 1e308 'apple' '' TRUE NA NULL Inf "
+    '( ( ) ) ) , , + + - * : / ^ ** %in% %% == < & ! ~ = [ ] ` " $ 中 \\ '
+    "df= levels= labels= knots= breaks= Sum I( c( factor( ordered( relevel( as.numeric( "
+    "interaction( cut( ifelse( log( round( pmin( mean( sd( scale( poly( ns( bs( offset( "
+    "cbind( C( Q( Treatment( np.log( standardize( quantile( is.na("
+).split()
 
 
 def random_expression(generator, depth):
@@ -100,7 +99,7 @@ def random_expression(generator, depth):
         return generator.choice(PIECES[:22])
     if generator.random() < 0.3:
         operator = generator.choice("+ - * : / ^ %in% %% == < &".split())
-        return f"{random_expression(generator, depth - 1)} {operator} {random_expression(generator, depth - 1)}"
+        return f" {operator} ".join(random_expression(generator, depth - 1) for _ in range(2))
     arguments = [
         generator.choice(["", "", "", "", "df=", "levels=", "knots=", "labels="])
         + random_expression(generator, depth - 1)

@@ -80,8 +80,19 @@ def test_margins_and_effects_through_interactions_and_transforms(options):
 
 @pytest.mark.parametrize(
     "term",
-    ["poly(z, 3)", "ns(z, 3)", "bs(z, 4)", "scale(z)", "sqrt(z) + exp(-z)", "I(z^x)", "pmax(z, 3)", "own(z)", "ifelse(g == 'a', z, 0)", "np.tanh(z * x)"],
-)  # fmt: skip
+    [
+        "poly(z, 3)",
+        "ns(z, 3)",
+        "bs(z, 4)",
+        "scale(z)",
+        "sqrt(z) + exp(-z)",
+        "I(z^x)",
+        "pmax(z, 3)",
+        "own(z)",
+        "ifelse(g == 'a', z, 0)",
+        "np.tanh(z * x)",
+    ],
+)
 def test_slopes_of_each_transform(term):
     def own(values):
         return np.sin(values)
@@ -123,8 +134,13 @@ def test_numbers_that_enter_as_levels_get_discrete_changes():
     fit = mn.multinom("y ~ factor(w) + cut(z, c(0, 3, 9)) + relevel(g, 'c') + I(x > 0)", DATA)
     effects = fit.marginal_effects().set_index(["term", "contrast"])
     assert effects.index.unique().tolist() == [
-        ("w", "2 vs 1"), ("w", "3 vs 1"), ("z", "(3,9] vs (0,3]"), ("g", "a vs c"), ("g", "b vs c"), ("x", "TRUE vs FALSE"),
-    ]  # fmt: skip
+        ("w", "2 vs 1"),
+        ("w", "3 vs 1"),
+        ("z", "(3,9] vs (0,3]"),
+        ("g", "a vs c"),
+        ("g", "b vs c"),
+        ("x", "TRUE vs FALSE"),
+    ]
     expected = fit.predict(DATA.assign(z=4)).mean() - fit.predict(DATA.assign(z=2)).mean()
     assert_allclose(effects.estimate.loc["z"], expected)
 
