@@ -5,6 +5,8 @@ python benchmarks/intervals.py [REPLICATES]
 
 import sys
 import warnings
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -70,20 +72,22 @@ SETTINGS = [
 ]
 
 
+def replicate(setting, seed):
+    _, n_rows, cluster_size, intervals = SETTINGS[setting]
+    warnings.simplefilter("ignore", mn.MultinomialWarning)
+    found, truth = intervals(draw(np.random.default_rng([n_rows, seed]), n_rows, cluster_size))
+    covered = (found.conf_low <= truth) & (truth <= found.conf_high)
+    return covered.mean(), np.isinf(found.conf_high - found.conf_low).mean()
+
+
 def main(replicates):
     print("| Interval | Rows | Coverage | Unbounded on a side |\n|---|---:|---:|---:|")
-    for name, n_rows, cluster_size, intervals in SETTINGS:
-        generator, covered, unbounded = np.random.default_rng(n_rows), [], []
-        for _ in range(replicates):
-            found, truth = intervals(draw(generator, n_rows, cluster_size))
-            covered.append((found.conf_low <= truth) & (truth <= found.conf_high))
-            unbounded.append(np.isinf(found.conf_high - found.conf_low))
-        print(
-            f"| {name} | {n_rows:,} | {np.mean(covered):.1%} | {np.mean(unbounded):.1%} |",
-            flush=True,
-        )
+    with ProcessPoolExecutor() as pool:
+        for setting, (name, n_rows, *_) in enumerate(SETTINGS):
+            found = pool.map(partial(replicate, setting), range(replicates), chunksize=10)
+            covered, unbounded = np.mean(list(found), axis=0)
+            print(f"| {name} | {n_rows:,} | {covered:.1%} | {unbounded:.1%} |", flush=True)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", mn.MultinomialWarning)
     main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)

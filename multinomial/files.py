@@ -1,5 +1,6 @@
 """Reading the command's DATA: a bundled name, or a file by its extension."""
 
+import os
 import re
 import warnings
 from pathlib import Path
@@ -25,7 +26,7 @@ def read_data(name: str, **options: Any) -> pd.DataFrame:
     takes = ["sep", "decimal", "encoding", "skiprows"] if kind in _SEPARATORS else []
     takes += ["decimal", "skiprows", "sheet"] if kind in _EXCEL else []
     bundled = name in datasets.names()
-    if not bundled and not path.is_file():
+    if not bundled and not os.path.isfile(path):
         raise MultinomialError(
             f"There is no file {name!r}. The bundled data sets are {quoted(datasets.names())}."
         )
@@ -34,10 +35,12 @@ def read_data(name: str, **options: Any) -> pd.DataFrame:
         raise MultinomialError(f"Can't tell the format of {name}: it must end in {known}.")
     if unused := [f"--{key}" for key in given if key not in takes]:
         raise MultinomialError(f"{listing(unused)} can't be used with {name}.")
+    if len(given.get("sep", ",")) != 1:
+        raise MultinomialError('--sep must be one character, or "tab".')
     if bundled:
         return datasets.load(name)
     try:
-        return _TYPED[kind](path) if kind in _TYPED else _read_sheet(path, given)
+        frame = _TYPED[kind](path) if kind in _TYPED else _read_sheet(path, given)
     except MultinomialError:
         raise
     except ImportError as error:
@@ -54,6 +57,23 @@ def read_data(name: str, **options: Any) -> pd.DataFrame:
             f"Can't read {name}: {str(error).strip().rstrip('.')}.{hint}"
         ) from error
 
+    return _as_meant(frame)
+
+
+def _as_meant(frame: pd.DataFrame) -> pd.DataFrame:
+    """Undo what a file's format, and not its author, did to the columns."""
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(named) if named else frame
+    for place, (_, column) in enumerate(frame.items()):
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            # In Stata, labelling one value of a number, such as 99, doesn't make it a factor.
+            if column.cat.categories.inferred_type.startswith("mixed"):
+                frame.isetitem(place, column.astype(object))
+        elif column.dtype.kind == "f" and column.hasnans and column.abs().max() < 1e15:
+            whole = (column.dropna() % 1 == 0).all()
+            frame.isetitem(place, column.astype("Int64") if whole else column)
+    return frame
+
 
 def _read_sheet(path: Path, options: dict[str, Any]) -> pd.DataFrame:
     kind = path.suffix.lower()
@@ -67,10 +87,12 @@ def _read_sheet(path: Path, options: dict[str, Any]) -> pd.DataFrame:
         # pandas only warns when it drops the ends of rows that are longer than the header.
         warnings.simplefilter("error", pd.errors.ParserWarning)
         frame = read(path, **_MISSING, **options)
-    header = read(path, header=None, nrows=1, dtype=str, keep_default_na=False, **options).iloc[0]
+    header = read(path, header=None, nrows=1, dtype=str, keep_default_na=False, **options)
+    if header.empty:
+        raise MultinomialError(f"The first row of {path} is empty. Use --skiprows or --sheet.")
     # The header as it was written: pandas renames repeats, which would hide them.
     frame.columns = [
-        str(name).strip() for name in header.reindex(range(frame.shape[1]), fill_value="")
+        str(name).strip() for name in header.iloc[0].reindex(range(frame.shape[1]), fill_value="")
     ]
     frame = frame.loc[:, (frame.columns != "") | frame.notna().any()].dropna(how="all")
     if frame.shape[1] == 1 and re.search(r"[,;\t|]", frame.columns[0]):

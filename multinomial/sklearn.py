@@ -7,6 +7,9 @@ import pandas as pd
 from scipy import special
 
 from multinomial.core import Array
+from multinomial.data.arrays import array_sample
+from multinomial.data.build import ModelOptions
+from multinomial.data.sample import class_number
 from multinomial.errors import MultinomialError, missing_extra
 from multinomial.formula.design import INTERCEPT
 from multinomial.model import MultinomialLogit
@@ -74,6 +77,8 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         weights = None if sample_weight is None else np.asarray(sample_weight, float)
+        if weights is not None and not weights.ndim:
+            weights = np.full(len(X), weights)
         if weights is not None and not weights.any():
             raise MultinomialError("Every sample weight is zero.")
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
@@ -81,7 +86,8 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
         if self.fit_intercept:
             exog.insert(0, INTERCEPT, 1.0, allow_duplicates=True)
         endog = pd.Series(pd.Categorical.from_codes(codes, classes))
-        model = MultinomialLogit(endog, exog, baseline=self.baseline, weights=weights)
+        sample = array_sample(endog, exog, ModelOptions(weights=weights), self.fit_intercept)
+        model = MultinomialLogit._of(sample, class_number(self.baseline, sample.classes))
         self.results_ = model.fit(self.method, ridge=self.ridge or None, maxiter=self.maxiter)
         self.classes_ = classes[np.isin(classes, self.results_.classes)]
         coef = self.results_.softmax_params.fillna(0).to_numpy().T
@@ -106,6 +112,10 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         """Return the probabilities, a column for each of `classes_`."""
         return special.softmax(self._scores(X), axis=1)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithms of `predict_proba`."""
+        return special.log_softmax(self._scores(X), axis=1)
 
     def predict(self, X: Any) -> Array:
         """Return the likeliest class of each row."""

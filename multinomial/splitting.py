@@ -34,7 +34,9 @@ def train_test_split(
     groups = np.zeros(len(frame), int)
     if stratify is not None:
         places = column_labels(frame)
-        if np.ndim(stratify) or str(stratify) not in places:
+        if np.ndim(stratify):
+            raise MultinomialError("stratify must be the name of a column.")
+        if str(stratify) not in places:
             raise unknown("column", str(stratify), places)
         column = frame.iloc[:, only_place(places, str(stratify))]
         groups = pd.factorize(column, use_na_sentinel=False)[0]

@@ -69,6 +69,13 @@ def test_each_format_gives_the_same_fit(name, write, options, tmp_path, capsys):
             lambda p: p.write_text(DATA.to_csv(index=False) + "Total,1,,9", "utf-8"),
             "'Total'",
         ),
+        (
+            "d.dta",
+            lambda p: DATA.assign(n=DATA.index % 50).to_stata(
+                p, write_index=False, version=118, value_labels={"n": {49: "more"}}
+            ),
+            "mixes numbers",
+        ),
         ("d.sav", lambda p: p.write_text(""), "must end in"),
         ("d.csv", lambda p: None, "no file"),
     ],

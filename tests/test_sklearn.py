@@ -41,3 +41,11 @@ def test_works_in_a_search_and_exposes_the_results():
     results = search.fit(DATA[["x", "z"]], DATA.y).best_estimator_[-1].results_
     assert list(results.params.index) == ["(Intercept)", "x", "z"]
     assert_same_fit(results, mn.multinom("y ~ standardize(x) + standardize(z)", DATA))
+
+
+def test_without_an_intercept_a_column_of_ones_is_penalised():
+    x, options = DATA[["x"]].assign(one=1.0).iloc[:, ::-1], {"fit_intercept": False}
+    peer = LogisticRegression(C=0.01, tol=1e-12, solver="newton-cg", **options).fit(x, DATA.y)
+    assert_allclose(
+        MultinomialClassifier(ridge=100, **options).fit(x, DATA.y).coef_, peer.coef_, atol=1e-8
+    )

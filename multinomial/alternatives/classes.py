@@ -1,29 +1,25 @@
 """One-vs-baseline, one-vs-rest, one-vs-one and output codes: one class for each row."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from multinomial.alternatives import combining
+from multinomial.alternatives.codes import given_code, random_code
 from multinomial.alternatives.sets import BinaryModels, fit_members, split_options
 from multinomial.core import Array
-from multinomial.core.likelihood import softmax
 from multinomial.data.binary import binary_sample
 from multinomial.data.build import build_sample, source_for
 from multinomial.data.sample import Sample, class_number
-from multinomial.errors import MultinomialError, check_choice, check_whole, listing, quoted
+from multinomial.errors import MultinomialError, check_choice
 from multinomial.fitting.options import FitOptions
 from multinomial.formula.callers import caller_scope
 from multinomial.formula.terms import Formula
 from multinomial.inference import evaluation
 from multinomial.inference.predictions import labelled
-
-# Takes members x n log-odds and the K x members sides; gives K x n probabilities or votes.
-Rule = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +27,7 @@ class ClassModels(BinaryModels):
     """Binary fits whose predictions combine into one class for each row."""
 
     _sides: Array
-    _combine: Rule
+    _combine: combining.Rule
     _by_votes: bool = False
 
     @property
@@ -65,12 +61,12 @@ class ClassModels(BinaryModels):
         if which == "linear":
             return pd.DataFrame(log_odds.T, index, list(self.members))
         values = (
-            _votes(log_odds, self._sides)
+            combining.votes(log_odds, self._sides)
             if which == "votes"
             else self._combine(log_odds, self._sides)
         )
         if which == "class" and self._by_votes:
-            values = _votes(log_odds, self._sides) + values / 2  # probabilities break ties
+            values = combining.votes(log_odds, self._sides) + values / 2  # probabilities break ties
         return labelled(
             values, index, pd.Index(self.classes), which, self._sample.recipe.outcome.text
         )
@@ -91,42 +87,6 @@ class ClassModels(BinaryModels):
         )
 
 
-def _votes(log_odds: Array, sides: Array) -> Array:
-    first = np.heaviside(log_odds, 0)
-    return (sides == 1) @ first + (sides == 0) @ (1 - first)
-
-
-def _against_baseline(log_odds: Array, sides: Array) -> Array:
-    return softmax((sides == 1) @ log_odds)
-
-
-def _normalised(log_odds: Array, sides: Array) -> Array:
-    return softmax(special.log_expit(log_odds))
-
-
-def _decoded(log_odds: Array, sides: Array) -> Array:
-    """Weigh each class by the probability of its code word, taking the bits as independent."""
-    return softmax(sides @ log_odds)
-
-
-def _coupled(log_odds: Array, sides: Array) -> Array:
-    """Pairwise coupling: the second method of Wu, Lin and Weng (2004), solved exactly."""
-    n_classes, ones, zeros = len(sides), (sides == 1).argmax(axis=0), (sides == 0).argmax(axis=0)
-    probs = np.full((n_classes, log_odds.shape[1]), np.nan)
-    complete = np.flatnonzero(~np.isnan(log_odds).any(axis=0))
-    step, diagonal = max(1, 2**20 // n_classes**2), np.arange(n_classes)
-    for rows in (complete[at : at + step] for at in range(0, len(complete), step)):
-        wins = np.zeros((len(rows), n_classes, n_classes))
-        wins[:, ones, zeros] = special.expit(log_odds[:, rows].T)
-        wins[:, zeros, ones] = special.expit(-log_odds[:, rows].T)
-        form = -wins * wins.transpose(0, 2, 1)
-        form[:, diagonal, diagonal] = (wins**2).sum(axis=1)
-        # Adding 1 everywhere makes the form invertible and keeps its minimum on the simplex.
-        found = np.linalg.solve(form + 1, np.ones((len(rows), n_classes, 1)))[:, :, 0].clip(0)
-        probs[:, rows] = found.T / found.sum(axis=1)
-    return probs
-
-
 def _prepare(formula: str, data: Any, given: dict[str, Any]) -> tuple[Sample, FitOptions]:
     model, fit = split_options(given)
     source = source_for(data)
@@ -139,7 +99,7 @@ def _fit(
     sample: Sample,
     options: FitOptions,
     sides: dict[Any, Array],
-    combine: Rule,
+    combine: combining.Rule,
     by_votes: bool = False,
 ) -> ClassModels:
     def name(own: Array, side: int) -> Any:
@@ -180,7 +140,7 @@ def one_vs_baseline(
     sample, fit = _prepare(formula, data, options)
     classes, zero = sample.classes, class_number(baseline, sample.classes)
     sides = {label: _pair(len(classes), k, zero) for k, label in enumerate(classes) if k != zero}
-    return _fit("One vs baseline", sample, fit, sides, _against_baseline)
+    return _fit("One vs baseline", sample, fit, sides, combining.against_baseline)
 
 
 def one_vs_rest(formula: str, data: Any, **options: Any) -> ClassModels:
@@ -198,7 +158,7 @@ def one_vs_rest(formula: str, data: Any, **options: Any) -> ClassModels:
     """
     sample, fit = _prepare(formula, data, options)
     sides = dict(zip(sample.classes, np.eye(len(sample.classes), dtype=int), strict=True))
-    return _fit("One vs rest", sample, fit, sides, _normalised)
+    return _fit("One vs rest", sample, fit, sides, combining.normalised)
 
 
 def one_vs_one(
@@ -225,7 +185,7 @@ def one_vs_one(
         f"{classes[one]} vs {classes[zero]}": _pair(len(classes), one, zero)
         for zero, one in combinations(range(len(classes)), 2)
     }
-    return _fit("One vs one", sample, fit, sides, _coupled, combine == "votes")
+    return _fit("One vs one", sample, fit, sides, combining.coupled, combine == "votes")
 
 
 def output_codes(
@@ -262,58 +222,8 @@ def output_codes(
         )
     sample, fit = _prepare(formula, data, options | ({"seed": seed} if seeded else {}))
     if code_book is None:
-        book = _random_code(len(sample.classes), n_bits, seed or 0)
+        book = random_code(len(sample.classes), n_bits, seed or 0)
     else:
-        book = _given_code(code_book, sample.classes)
+        book = given_code(code_book, sample.classes)
     sides = {f"bit {number}": column for number, column in enumerate(book.T, start=1)}
-    return _fit("Output codes", sample, fit, sides, _decoded)
-
-
-def _least_distance(book: Array) -> int:
-    differences = book @ (1 - book).T
-    return int((differences + differences.T)[np.triu_indices(len(book), 1)].min())
-
-
-def _random_code(n_classes: int, n_bits: int | None, seed: int) -> Array:
-    """Draw codes of distinct splits, and keep the one whose words are furthest apart."""
-    n_splits = 2 ** (n_classes - 1) - 1
-    n_bits = min(int(np.ceil(10 * np.log2(n_classes))), n_splits) if n_bits is None else n_bits
-    check_whole("n_bits", n_bits, int(np.ceil(np.log2(n_classes))))
-    check_whole("seed", seed, 0)
-    if n_bits > min(n_splits, 1000):
-        raise MultinomialError(
-            f"With {n_classes} classes, n_bits can be {min(n_splits, 1000)} at most."
-        )
-    generator = np.random.default_rng(seed)
-
-    def draw() -> Array:
-        splits: dict[tuple[int, ...], None] = {}
-        while len(splits) < n_bits:
-            if (bits := generator.integers(2, size=n_classes - 1)).any():
-                splits[0, *bits] = None
-        return np.array(list(splits)).T
-
-    book = max((draw() for _ in range(50)), key=_least_distance)
-    if not _least_distance(book):
-        raise MultinomialError(
-            f"No random code of {n_bits} bits told the classes apart. Raise n_bits."
-        )
-    return book
-
-
-def _given_code(code_book: Any, classes: tuple[Any, ...]) -> Array:
-    frame = pd.DataFrame(code_book)
-    if len(frame) != len(classes):
-        raise MultinomialError(f"code_book needs a row for each class: {quoted(classes)}.")
-    if not isinstance(frame.index, pd.RangeIndex):
-        frame = frame.iloc[[class_number(label, tuple(frame.index), "class") for label in classes]]
-    if not (frame.isin([0, 1]).all(axis=None) or frame.isin([-1, 1]).all(axis=None)):
-        raise MultinomialError("code_book must hold 0 and 1, or -1 and 1.")
-    book = (frame.to_numpy() == 1).astype(int)
-    if len(constant := np.flatnonzero(book.min(axis=0) == book.max(axis=0))):
-        raise MultinomialError(
-            f"Bit {listing(constant + 1)} of code_book is the same for every class."
-        )
-    if not _least_distance(book):
-        raise MultinomialError("Two classes have the same word in code_book.")
-    return book
+    return _fit("Output codes", sample, fit, sides, combining.decoded)

@@ -17,14 +17,16 @@ from multinomial.errors import MultinomialError
 _ALIASED = 1e-11
 # A Gram matrix holds squares, so it can't be trusted for a squared share below this.
 _DOUBTFUL = 1e-8
+# Standard errors lose about the square of this, times the rounding error.
+_WORST_SPARSE_CONDITION = 3e3
 
 
 @dataclass(frozen=True)
 class Basis:
     """The map from design columns x to working columns z = centred' (x - shift).
 
-    Each column of `aliases` is a combination of design columns that is 0 in every
-    row. `constant` is the combination of working columns that is 1, if there is one.
+    Each column of `aliases` is an aliased column less the combination of kept ones that
+    equals it. `constant` is the combination of working columns that is 1, if there is one.
     """
 
     shift: Array
@@ -47,6 +49,20 @@ class Basis:
         """Turn flat working coefficients into K x p raw ones."""
         raw = coef.reshape(-1, self.width) @ self.transform.T
         return np.vstack([np.zeros(len(self.shift)), raw])
+
+    def outside(self, combinations: Array) -> Array:
+        """Return, as rows, the working directions that combinations of raw columns miss."""
+        on_kept = (combinations - self.aliases @ combinations[~self.kept])[self.kept]
+        inside = linalg.solve_triangular(self.transform[self.kept], on_kept)
+        inside = inside / linalg.norm(inside, axis=0).clip(1e-300)
+        return linalg.null_space(inside.T, rcond=1e-9).T if inside.size else np.eye(self.width)
+
+    def raw_contrasts(self, working: Array) -> Array:
+        """Turn rows over working coefficients into rows over raw ones, aliased included."""
+        raw = np.zeros((len(working), len(self.kept)))
+        raw[:, self.kept] = linalg.solve_triangular(self.transform[self.kept], working.T, "T").T
+        raw[:, ~self.kept] = -raw @ self.aliases
+        return raw
 
     def apply(self, x: Columns) -> Columns:
         x = x.shifted(self.shift)
@@ -121,7 +137,7 @@ class Moments:
 def whiten(rows: Blocks[Block], intercept: bool) -> Basis:
     """Find working columns with unit variance and no correlation.
 
-    A column that earlier ones determine is left out. Sparse columns are only scaled.
+    A column that earlier ones determine is left out. Sparse columns stay sparse if they can.
     """
     moments = Moments.of(rows, intercept)
     everything = np.ones(len(moments.shift), bool)
@@ -129,19 +145,27 @@ def whiten(rows: Blocks[Block], intercept: bool) -> Basis:
     if not kept.any():
         raise MultinomialError("Every column of the design is 0: there is nothing to fit.")
     aliases = _uncentred(full[:, ~kept], moments.shift)
+    aliases = linalg.solve_triangular(aliases[~kept], aliases.T, "T").T if aliases.size else aliases
     centred = full[:, kept]
     constant: Any = centred.T @ moments.sums / moments.weight
     if constant @ constant < 1 - 1e-10:
         constant = None
-    if moments.is_sparse is not None:
-        dense = kept & ~moments.is_sparse
-        partial = _orthonormalise(rows, moments, dense)[0] if dense.any() else 0
-        scales = np.sqrt(moments.weight / np.maximum(moments.gram.diagonal(), 1e-300))
-        partial = np.where(moments.is_sparse, np.diag(scales), partial)[:, kept]
-        if constant is not None:
-            constant = linalg.solve_triangular(partial[kept], centred[kept] @ constant)
-        centred = partial
-    return Basis(moments.shift, centred, kept, aliases, constant, moments.is_sparse)
+    basis = Basis(moments.shift, centred, kept, aliases, constant)
+    return basis if moments.is_sparse is None else _kept_sparse(basis, rows, moments)
+
+
+def _kept_sparse(whole: Basis, rows: Blocks[Block], moments: Moments) -> Basis:
+    """Whiten only the dense columns and scale the rest, unless that would cost digits."""
+    assert moments.is_sparse is not None
+    kept, dense = whole.kept, whole.kept & ~moments.is_sparse
+    whitened = _orthonormalise(rows, moments, dense)[0] if dense.any() else 0
+    scales = np.sqrt(moments.weight / np.maximum(moments.gram.diagonal(), 1e-300))
+    partial = np.where(moments.is_sparse, np.diag(scales), whitened)[:, kept]
+    left_to_do = linalg.solve_triangular(partial[kept], whole.centred[kept])
+    if np.abs(left_to_do).max() > _WORST_SPARSE_CONDITION:
+        return whole
+    constant = None if whole.constant is None else left_to_do @ whole.constant
+    return replace(whole, centred=partial, constant=constant, is_sparse=moments.is_sparse)
 
 
 def _orthonormalise(rows: Blocks[Block], moments: Moments, chosen: Array) -> tuple[Array, Array]:

@@ -16,7 +16,12 @@ from multinomial.errors import MultinomialError
 
 # Classes closer than this many standard deviations count as touching.
 TIE = 1e-8
+_WIDE_ENOUGH = 1 - 1e-4
 _MOST_ROUNDS = 500
+_TOO_CLOSE = (
+    "The classes come too close to separation to tell whether the estimates exist. Use "
+    'method="firth" or ridge=.'
+)
 
 
 @dataclass(frozen=True)
@@ -99,16 +104,13 @@ def widest_direction(samples: list[Likelihood], space: Array) -> tuple[Array, Ar
             if not space.shape[1]:
                 return None
             most = max(200, 2 * space.shape[1])
-            violated = lowest_cells(likelihood, direction, space, 1 - 1e-4, most)
+            violated = lowest_cells(likelihood, direction, space, _WIDE_ENOUGH, most)
             if not len(violated):
                 break
             cells = np.vstack([cells, violated])
             direction, space = _shortest_direction(cells, space)
         else:
-            raise MultinomialError(
-                "The classes come too close to separation to tell whether the estimates "
-                'exist. Use method="firth" or ridge=.'
-            )
+            raise MultinomialError(_TOO_CLOSE)
     return (direction, space) if direction.any() else None
 
 
@@ -133,7 +135,10 @@ def _shortest_direction(cells: Array, space: Array) -> tuple[Array, Array]:
         weights, distance = nnls(system, target, maxiter=50 * len(within))
         if distance > TIE / 10:
             touching = within[weights > 0]
-            return space @ linalg.lstsq(touching, np.ones(len(touching)))[0], space
+            shortest = linalg.lstsq(touching, np.ones(len(touching)))[0]
+            if (within @ shortest).min() < _WIDE_ENOUGH:
+                raise MultinomialError(_TOO_CLOSE)
+            return space @ shortest, space
         cancelling = within[weights > 1e-7 * weights.max()]
         cancelling /= linalg.norm(cancelling, axis=1, keepdims=True)
         remaining = linalg.null_space(cancelling, rcond=10 * TIE)

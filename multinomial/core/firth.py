@@ -14,6 +14,8 @@ from multinomial.core.maximum import null_start
 from multinomial.core.newton import Point, maximise, project
 
 _CLIMBS_WITHOUT_GAIN = 16
+_MOST_OBSERVATIONS_EACH = 100
+_MOST_COEFFICIENTS = 60
 
 
 @dataclass(frozen=True)
@@ -43,30 +45,38 @@ class Firth:
         return replace(
             point,
             value=point.value + np.log(factor.diagonal()).sum(),
+            # A determinant loses as many digits as its matrix's condition number has.
+            rounding=point.rounding + 1e-15 * float(point.curvature.trace() * inverse.trace()),
             gradient=point.gradient + self.likelihood.rows.sum(penalty_gradient).ravel(),
         )
 
 
-def search_peaks(objective: Firth, found: Point, fixed: Array) -> Point:
-    """Climb from seeded starts around a restricted peak, and return the highest.
+def highest_peak(objective: Firth, found: Point, fixed: Array | None) -> Point:
+    """Climb from seeded starts around a peak, and return the highest.
 
-    The penalty is not concave. In small, separated samples a restricted fit can have
-    several peaks, and a lower one would overstate the evidence against the restriction.
+    The penalty is not concave, so a small sample, or one with outliers, can have several
+    peaks. A large one is left alone, and so is a model too costly to fit many times.
     """
+    likelihood = objective.likelihood
+    small = likelihood.weight <= _MOST_OBSERVATIONS_EACH * likelihood.size
+    if not small or likelihood.size > _MOST_COEFFICIENTS or not likelihood.n_local_rows:
+        return found
     generator, best, climbs = np.random.default_rng(0), found, 0
     while climbs < _CLIMBS_WITHOUT_GAIN:
         noise = generator.normal(0, generator.choice([1, 4]), len(best.coef))
         start = best.coef + project(generator.uniform(-1, 0.5) * best.coef + noise, fixed)
-        other = maximise(objective, start, fixed=fixed, enough=1e-9, maxiter=5)
+        other = maximise(objective, start, fixed=fixed, enough=1e-6, maxiter=5)
         climbs += 1
-        if other.converged and other.point.value > best.value + 1e-6:
-            best, climbs = other.point, 0
+        if other.converged and other.point.value > best.value + 1e-5:
+            best, climbs = maximise(objective, other, fixed=fixed, enough=1e-12).point, 0
     return best
 
 
 def fit_firth(likelihood: Likelihood, basis: Basis, maxiter: int) -> Estimate:
     """Maximise the penalised likelihood. `objective` is on the working columns' scale."""
-    start = null_start(likelihood, basis.constant)
-    optimum = maximise(Firth(likelihood), start, maxiter=maxiter).checked()
+    objective, start = Firth(likelihood), null_start(likelihood, basis.constant)
+    optimum = maximise(objective, start, maxiter=maxiter).checked()
+    if (peak := highest_peak(objective, optimum.point, None)) is not optimum.point:
+        optimum = maximise(objective, peak.coef, maxiter=maxiter).checked()
     estimate = Estimate.at(optimum, basis, likelihood, None)
     return replace(estimate, llf=likelihood.at(optimum.coef, curvature=False).value)

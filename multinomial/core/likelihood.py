@@ -145,14 +145,16 @@ class Likelihood:
             np.subtract(block.counts[1:], residuals, out=residuals)
             return (
                 (by_row / block.totals).min(initial=0),
+                block.totals.sum(),
                 by_row.sum(),
                 block.x.cross(residuals),
                 pair_grams(block, probs) if curvature else 0,
             )
 
-        worst, value, gradient, grams = self.rows.sum(sums, _combine)
+        worst, weight, value, gradient, grams = self.rows.sum(sums, _combine)
         information = information_from(grams, self.n_classes) if curvature else None
-        return Point(coef, float(value), gradient.ravel(), float(worst), information)
+        rounding = 1e-14 * float(weight - value)
+        return Point(coef, float(value), gradient.ravel(), float(worst), rounding, information)
 
     def without(self, cells: Any) -> "Likelihood":
         """Remove the cells that a function of a block marks."""

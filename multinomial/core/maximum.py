@@ -1,6 +1,6 @@
 """Maximum likelihood, or its supremum when the data are separated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Penalised:
         if curvature:
             matrix = point.curvature + np.kron(self.classes, self.columns)
         value = point.value - float(pull @ (coef - self.centre)) / 2
-        return Point(coef, value, point.gradient - pull, point.worst, matrix)
+        return replace(point, value=value, gradient=point.gradient - pull, curvature=matrix)
 
 
 def null_start(likelihood: Likelihood, constant: Array | None) -> Array:

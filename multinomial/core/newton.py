@@ -21,14 +21,16 @@ _STEP_TOLERANCE = 2e-9
 class Point:
     """An objective's value and derivatives at some coefficients.
 
-    `worst` is the lowest log-probability of a row. `curvature` is minus the Hessian,
-    or a function that solves with it, or None if it wasn't asked for.
+    `worst` is the lowest log-probability of a row, and `rounding` the likely error of the
+    value. `curvature` is minus the Hessian, or a function that solves with it, or None if
+    it wasn't asked for.
     """
 
     coef: Array
     value: float
     gradient: Array
     worst: float
+    rounding: float
     curvature: Any = None
 
 
@@ -144,7 +146,7 @@ def maximise(
         solve = solver(point.curvature, fixed)
         step = solve(point.gradient)
         decrement = float(step @ point.gradient)
-        only_rounding_left = previous <= decrement <= 1e-17 * abs(point.value)
+        only_rounding_left = previous / 2 <= decrement <= point.rounding / 10
         if decrement <= enough or only_rounding_left or _negligible(step, point.coef):
             return Optimum(point, step, taken <= maxiter, taken, tuple(history))
         cheap = objective.patience > 0
@@ -164,14 +166,13 @@ def _negligible(step: Array, coef: Array) -> bool:
 def _line_search(objective: Objective, point: Point, step: Array, curvature: bool) -> Point | None:
     """Shorten a step until it meets Armijo's condition."""
     slope = step @ point.gradient
-    rounding = 1e-13 * abs(point.value) + 1e-300
     length = 1.0
     while length > 1e-30:
         trial = objective.at(point.coef + length * step, curvature and length == 1)
         # A million rows can gain more than five lose, while the five are thrown so
         # far out that their curvature vanishes.
         overshot = not trial.worst >= 2 * point.worst - 10
-        if not overshot and trial.value >= point.value + 1e-4 * length * slope - rounding:
+        if not overshot and trial.value >= point.value + 1e-4 * length * slope - point.rounding:
             return trial
         length *= 0.1 if not trial.worst >= 10 * point.worst - 50 else 0.5
     return None

@@ -22,15 +22,20 @@ _MOST_TO_FACTOR = 300
 _TYPICAL_VARIANCE = 0.03
 
 
-def ridge_basis(rows: Blocks[Block], intercept: bool, strength: float, few_rows: bool) -> Basis:
+def ridge_basis(
+    rows: Blocks[Block], intercept_at: int | None, strength: float, shape: tuple[int, int]
+) -> Basis:
     """Find working columns that whiten the data and the penalty together.
 
-    No column is aliased. With `few_rows`, fewer than the columns, the solution lies in the span
-    of the rows, and that span is all that is kept.
+    No column is aliased. If the design's `shape` has fewer rows than columns, the solution
+    lies in the span of the rows, and that span is all that is kept.
     """
-    span = None
-    if few_rows and isinstance(rows, LocalBlocks):
-        span = _row_span(join(rows.gather()).x.dense, intercept)
+    intercept, span = intercept_at is not None, None
+    if shape[0] < shape[1] and isinstance(rows, LocalBlocks):
+        span = _row_span(join(rows.gather()).x.dense, intercept_at)
+    elif intercept_at:
+        span = np.roll(np.eye(shape[1]), -intercept_at, axis=1)
+    if span is not None:
         rows = rows.map(lambda block: replace(block, x=Columns(block.x.times(span.T))))
     moments = Moments.of(rows, intercept)
     gram = moments.gram.copy()
@@ -42,20 +47,23 @@ def ridge_basis(rows: Blocks[Block], intercept: bool, strength: float, few_rows:
     gram *= (1 + 1e-10 * np.eye(len(gram))) / moments.weight
     centred = lapack.dtrtri(cholesky(gram))[0]
     constant = np.eye(len(gram))[0] / centred[0, 0] if intercept else None
-    shift = moments.shift
-    if span is not None:
-        shift, centred = span @ shift, span @ centred
-    kept, no_aliases = np.ones(len(shift), bool), np.empty((len(shift), 0))
-    return Basis(shift, centred, kept, no_aliases, constant, moments.is_sparse)
+    kept, no_aliases = np.ones(shape[1], bool), np.empty((shape[1], 0))
+    basis = Basis(moments.shift, centred, kept, no_aliases, constant, moments.is_sparse)
+    if span is None:
+        return basis
+    return replace(basis, shift=np.zeros(shape[1]), centred=span @ basis.transform)
 
 
-def _row_span(x: Array, intercept: bool) -> Array:
-    span = linalg.qr(x[int(intercept) :], mode="economic")[0]
-    return linalg.block_diag(1.0, span) if intercept else span
+def _row_span(x: Array, intercept_at: int | None) -> Array:
+    """Return orthonormal columns that span the rows, the intercept's first."""
+    if intercept_at is None:
+        return linalg.qr(x, mode="economic")[0]
+    span = linalg.qr(np.delete(x, intercept_at, axis=0), mode="economic")[0]
+    return np.insert(np.pad(span, [(0, 0), (1, 0)]), intercept_at, np.eye(1, span.shape[1] + 1), 0)
 
 
 def ridge_penalty(
-    likelihood: Likelihood, basis: Basis, intercept: bool, strength: float
+    likelihood: Likelihood, basis: Basis, intercept_at: int | None, strength: float
 ) -> Penalised:
     """Penalise half the squared length of the K weight vectors that sum to zero.
 
@@ -63,7 +71,7 @@ def ridge_penalty(
     """
     n_classes = likelihood.n_classes
     classes = np.eye(n_classes - 1) - (1 / n_classes if n_classes > 2 else 0)
-    slopes = basis.centred[int(intercept) :]
+    slopes = basis.centred if intercept_at is None else np.delete(basis.centred, intercept_at, 0)
     return Penalised(likelihood, classes, strength * (slopes.T @ slopes))
 
 

@@ -55,7 +55,9 @@ def exog_frame(exog: Any, names: tuple[str, ...] | None = None) -> pd.DataFrame:
 
 def _array_frame(exog: Any, names: tuple[str, ...] | None) -> pd.DataFrame:
     try:
-        array = np.array(exog, dtype=float, order="F")
+        if np.iscomplexobj(exog):
+            raise TypeError
+        array: Any = np.ma.array(exog, dtype=float, order="F", copy=True).filled(np.nan)
     except (TypeError, ValueError):
         raise MultinomialError(
             "exog must be a table of numbers. For text, use a formula."
@@ -98,18 +100,25 @@ def _outcome(endog: Any, exog: pd.DataFrame) -> tuple[Expression, dict[str, Any]
     return Call("cbind", arguments), dict(zip(names, columns, strict=True))
 
 
-def array_sample(endog: Any, exog: Any, options: ModelOptions) -> Sample:
-    if options.contrasts is not None:
-        raise MultinomialError("contrasts needs a formula: exog is already coded.")
+def array_sample(
+    endog: Any, exog: Any, options: ModelOptions, may_have_intercept: bool = True
+) -> Sample:
+    """Build the sample. The first column of ones, wherever it is, is the intercept."""
     frame = exog_frame(exog)
     response, scope = _outcome(endog, frame)
     source = LocalSource(frame)
     names = options.other_columns(source)
-    intercept = bool(names) and len(frame) > 0 and bool((frame[names[0]] == 1).all())
+    ones = (at for at, name in enumerate(names) if may_have_intercept and (frame[name] == 1).all())
+    constant = next(ones, None)
+    intercept = constant == 0
     variables: dict[str, Expression] = {
         text_of(Name(name, True)): Name(name, True) for name in names[intercept:]
     }
     formula = Formula(response, variables, tuple((text,) for text in variables), intercept)
     sample = build_sample(source, formula, scope, options)
     recipe = replace(sample.recipe, design=sample.design.renamed(names))
-    return replace(sample, recipe=recipe, from_arrays=True)
+    if recipe.count_columns is not None and isinstance(endog, pd.DataFrame):
+        own = {str(label): label for label in endog.columns.tolist()}
+        classes = tuple(own.get(label, label) for label in sample.classes)
+        recipe = replace(recipe, outcome=replace(recipe.outcome, levels=classes))
+    return replace(sample, recipe=recipe, from_arrays=True, constant_column=constant)

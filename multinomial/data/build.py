@@ -1,42 +1,28 @@
-"""Building a sample: compile the formula, choose the rows, and settle the levels."""
+"""Building a sample: from the formula and the model's keywords to compiled variables."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
-from multinomial import limits
-from multinomial.data.census import Census, take_census
 from multinomial.data.groups import CLUSTER, STRATA, Groups
 from multinomial.data.outcome import (
-    all_classes,
     compile_outcome,
     is_counts,
-    outcome_variable,
-    recoding,
 )
-from multinomial.data.recipe import Offset, Recipe
-from multinomial.data.sample import Sample, class_number
+from multinomial.data.sample import Sample
 from multinomial.data.selection import Dropped, Selection
+from multinomial.data.settle import settle
 from multinomial.errors import MultinomialError, check_choice, counted, listing, unknown, warn
-from multinomial.formula.compiler import Compiler, naming
-from multinomial.formula.contrasts import Coding, coding_for
-from multinomial.formula.design import Design, Variable
+from multinomial.formula.compiler import Compiler
+from multinomial.formula.contrasts import contrast_name, own_contrast
 from multinomial.formula.nodes import Column, Node
 from multinomial.formula.parser import parse_expression
 from multinomial.formula.reading import is_dask
 from multinomial.formula.source import LocalSource, Source
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Expression, Name, name_text, text_of
-from multinomial.formula.values import (
-    Factor,
-    Logical,
-    Matrix,
-    as_factor,
-    numbers,
-)
 
 
 @dataclass(frozen=True)
@@ -104,7 +90,7 @@ def build_sample(
             source.adopt_groups(name, _column_name(compiler, groups) or groups)
     design = Groups(options.cluster is not None, options.strata is not None, role != "weights")
     contrasts = _contrasts(options.contrasts, formula)
-    sample = _settle(
+    sample = settle(
         compiler, formula, outcome, nodes, selection, design, contrasts, options.baseline
     )
     _report_missing(sample.dropped, options.missing)
@@ -120,7 +106,7 @@ def rebuild_sample(first: Sample, formula: Formula, scope: Mapping[str, Any]) ->
     nodes = _compile(compiler, formula, known)
     single = first.classes[1 - recipe.offset.single_class] if len(first.classes) == 2 else None
     baseline = single if formula.response == first.formula.response else None
-    return _settle(
+    return settle(
         compiler,
         formula,
         outcome,
@@ -145,7 +131,7 @@ def _compile(compiler: Compiler, formula: Formula, known: dict[str, Node]) -> di
 
 
 def _column_name(compiler: Compiler, given: Any) -> str | None:
-    if np.ndim(given) or is_dask(given):
+    if pd.api.types.is_list_like(given) or is_dask(given):
         return None
     if str(given) not in compiler.source.places:
         raise compiler.unknown_column(str(given))
@@ -170,6 +156,8 @@ def _subset(compiler: Compiler, given: Any) -> Node | None:
 
 def _contrasts(given: Any, formula: Formula) -> dict[str, Any]:
     """Key the contrasts by variable. The key "" applies to every factor."""
+    if isinstance(given, str) and contrast_name(given) is None:
+        raise unknown("contrast", given, ["treatment", "sum", "helmert", "poly"])
     if given is None or isinstance(given, str):
         return {} if given is None else {"": given}
     if not isinstance(given, Mapping):
@@ -179,7 +167,7 @@ def _contrasts(given: Any, formula: Formula) -> dict[str, Any]:
         text = str(name) if str(name) in formula.variables else name_text(str(name))
         if text not in formula.variables:
             raise unknown("variable in contrasts", name, formula.variables)
-        keyed[text] = deepcopy(contrast)
+        keyed[text] = own_contrast(contrast)
     return keyed
 
 
@@ -191,112 +179,3 @@ def _report_missing(dropped: Dropped, missing: str) -> None:
         )
     for text, count in dropped.undefined.items():
         warn(f"{text} has no value for {counted(count, 'row')} of data; they were dropped.")
-
-
-def _settle(
-    compiler: Compiler,
-    formula: Formula,
-    outcome: Node,
-    nodes: dict[str, Node],
-    selection: Selection,
-    groups: Groups,
-    contrasts: dict[str, Any],
-    baseline: Any,
-) -> Sample:
-    source, response = compiler.source, text_of(formula.response)
-    templates = {text: compiler.learner.template(node) for text, node in nodes.items()}
-    outcome_template = compiler.learner.template(outcome)
-    labels = all_classes(outcome_template, response)
-    factors = {text for text in formula.variables if isinstance(templates[text], Factor | Logical)}
-    census = take_census(source, selection, response, {response: outcome, **nodes}, factors)
-    classes = outcome_variable(response, outcome, labels, census.class_totals)
-    assert classes.levels is not None
-
-    variables = {
-        text: _variable(text, nodes[text], templates[text], census, contrasts)
-        for text in formula.variables
-    }
-    offsets = {text_of(each): nodes[text_of(each)] for each in formula.offsets}
-    for text in offsets:
-        _check_offset(text, templates[text], len(classes.levels))
-    first = class_number(baseline, classes.levels)
-    present = census.class_totals > 0
-    # Sampling weights are scaled to a mean of 1, so that their unit has no effect.
-    scale = census.dropped.kept / census.class_totals.sum() if groups.sampling_weights else 1.0
-    recipe = Recipe(
-        Design.of(formula, variables),
-        Offset(tuple(offsets.values()), len(classes.levels), int(first == 0)),
-        classes,
-        present if is_counts(outcome_template) else None,
-        selection,
-        groups,
-        float(scale),
-    )
-    everything = {
-        text: as_factor(templates[text]).levels for text in formula.variables if text in factors
-    }
-    counts = {response: census.class_totals, **census.level_counts}
-    empty = {
-        text: [level for level, count in zip(levels, counts[text], strict=True) if not count]
-        for text, levels in {response: labels, **everything}.items()
-    }
-    return Sample(
-        source,
-        formula,
-        recipe,
-        census.rows,
-        census.dropped,
-        census.class_totals[present] * scale,
-        {text: levels for text, levels in empty.items() if levels},
-        contrasts,
-    )
-
-
-def _variable(
-    text: str, node: Node, template: Any, census: Census, contrasts: dict[str, Any]
-) -> Variable:
-    if text not in census.level_counts:
-        if text in contrasts:
-            raise MultinomialError(
-                f"{text} is numeric, so it takes no contrasts. Use factor({text})."
-            )
-        wide = isinstance(template, Matrix) and len(template.values) > 1
-        return Variable(text, node, Coding(template.suffixes if wide else ("",)))
-    factor, present = as_factor(template), census.level_counts[text] > 0
-    levels = tuple(level for level, kept in zip(factor.levels, present, strict=True) if kept)
-    _check_levels(
-        text, levels, factor.declared, max(census.dropped.kept, census.class_totals.sum())
-    )
-    contrast = contrasts.get(
-        text, contrasts.get("") if factor.contrast is None else factor.contrast
-    )
-    with naming(text):
-        return Variable(text, node, coding_for(contrast, levels), levels, recoding(present))
-
-
-def _check_levels(text: str, levels: tuple[Any, ...], declared: bool, size: float) -> None:
-    if len(levels) < 2:
-        raise MultinomialError(
-            f"{text} has only one level, {levels[0]!r}, in the fitted rows. Take it out of "
-            "the formula."
-        )
-    each = size / len(levels)
-    sparse = (len(levels) > 1000 and each < 10) or (len(levels) > 50 and each < 2 and not declared)
-    if sparse or len(levels) > limits.LEVELS:
-        raise MultinomialError(
-            f"{text} looks like an identifier: it has {len(levels):,} levels in "
-            f"{counted(size, 'row')} (the limit is {limits.LEVELS:,}, and each needs rows). "
-            f'Take it out of the formula, as in ". - {text}", or pass it as cluster=.'
-        )
-
-
-def _check_offset(text: str, template: Any, n_classes: int) -> None:
-    width = len(template.values) if isinstance(template, Matrix) else 1
-    if width == 1:
-        with naming(text):
-            numbers(template)
-    if width != n_classes and (width, n_classes) != (1, 2):
-        raise MultinomialError(
-            f"{text} has {counted(width, 'column')}, but it needs one for each of the "
-            f"{n_classes} classes, as in offset(cbind(0, a, b))."
-        )

@@ -19,9 +19,9 @@ from multinomial.errors import MultinomialError
 from multinomial.formula.reading import (
     column_labels,
     common_template,
-    conform,
     only_place,
     read_column,
+    read_like,
 )
 from multinomial.formula.source import without_blanks
 from multinomial.formula.values import Factor, Table, Value, is_missing, take
@@ -84,7 +84,7 @@ class DaskBlocks(Blocks[T]):
 
 
 def _read_as(template: Value, name: str, column: pd.Series) -> Value:
-    return conform(read_column(column, name), template, name)
+    return read_like(column, template, name)
 
 
 def _read_groups(levels: pd.Index, column: pd.Series) -> Factor:
@@ -106,7 +106,11 @@ class DaskSource:
         return self.frame.columns[only_place(self.places, name)]
 
     def _partitions(self, labels: Iterable[Any]) -> list[Any]:
-        return self.frame[list(dict.fromkeys(labels))].to_delayed()
+        try:
+            return self.frame[list(dict.fromkeys(labels))].to_delayed()
+        except (KeyError, ValueError):
+            # Dask's optimiser fails to push a choice of columns through categorize().
+            return self.frame.to_delayed()
 
     def _series(self, label: Any) -> DaskBlocks[pd.Series]:
         return DaskBlocks(self._partitions([label]), lambda part: LocalBlocks([part[label]]))

@@ -15,7 +15,7 @@ from multinomial.data.recipe import Recipe
 from multinomial.data.sample import Sample
 from multinomial.data.selection import check_finite
 from multinomial.errors import MultinomialError, unknown
-from multinomial.formula.reading import as_frame, column_labels, conform, only_place, read_column
+from multinomial.formula.reading import as_frame, column_labels, only_place, read_like
 from multinomial.formula.values import Matrix, Table, Value
 
 # Takes the design and the offsets of some complete rows; gives values with rows last.
@@ -39,7 +39,13 @@ class Reader:
     def frame(self, data: Any) -> pd.DataFrame:
         if self.exog_names is None or isinstance(data, dict):
             return as_frame(data)
-        return exog_frame(data, self.exog_names)
+        frame, first = exog_frame(data, self.exog_names), self.exog_names[0]
+        if self.recipe.design.intercept and first in frame and not (frame[first] == 1).all():
+            raise MultinomialError(
+                f"Column {first!r} of the new exog must be all 1s, as in the fit. Are the columns "
+                "in the same order?"
+            )
+        return frame
 
     def table(self, frame: pd.DataFrame) -> Table:
         places, columns = column_labels(frame), {}
@@ -53,7 +59,7 @@ class Reader:
                     )
                 raise MultinomialError(f"The new data have no column {name!r}. {hint}".strip())
             column = frame.iloc[:, only_place(places, name)]
-            columns[name] = conform(read_column(column, name), template, name)
+            columns[name] = read_like(column, template, name)
         return Table(columns, len(frame))
 
 

@@ -93,6 +93,8 @@ class Recipe:
         # Each block returns sums of coefficient size, which more rows must pay for.
         least = 8 * len(self.design.names) if any(t.is_sparse for t in terms) else 2 * width
         size = min(32768, max(2048, least, _BLOCK_FLOATS // (width + self.n_classes)))
+        # Margins and influence hold a value for each row and pair of classes.
+        size = min(size, max(64, least, 8 * _BLOCK_FLOATS // self.n_classes**2))
         count = math.ceil(n_rows / size)
         count += count % 2 if count > 1 else 0
         return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]

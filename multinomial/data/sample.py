@@ -14,7 +14,7 @@ from multinomial.data.recipe import Chunk, Recipe
 from multinomial.data.selection import Dropped
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula.design import Design
-from multinomial.formula.labels import match_key
+from multinomial.formula.labels import label_text
 from multinomial.formula.source import LocalSource, Source
 from multinomial.formula.terms import Formula
 from multinomial.formula.values import Table
@@ -33,6 +33,12 @@ class Sample:
     empty_levels: dict[str, list[Any]]
     contrasts: dict[str, Any]
     from_arrays: bool = False
+    constant_column: int | None = None
+
+    @property
+    def intercept_at(self) -> int | None:
+        """The intercept's column. Only in a design from arrays can it be other than the first."""
+        return 0 if self.design.intercept else self.constant_column
 
     @property
     def design(self) -> Design:
@@ -47,6 +53,11 @@ class Sample:
         """The number of observations, in which a frequency weight counts in full."""
         total = float(self.class_totals.sum())
         return round(total) if abs(total - round(total)) <= 1e-9 * total else total
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of fitted rows and of design columns."""
+        return self.dropped.kept, len(self.design.names)
 
     @property
     def is_local(self) -> bool:
@@ -90,6 +101,6 @@ def class_number(label: Any, classes: tuple[Any, ...], what: str = "baseline") -
         return 0
     label = label.item() if isinstance(label, np.generic) else label
     for number, known in enumerate(classes):
-        if str(known) == str(label) or match_key(known) == match_key(label):
+        if str(known) == str(label) or label_text(known) == label_text(label):
             return number
     raise unknown(what, label, classes)

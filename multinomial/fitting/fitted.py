@@ -1,5 +1,6 @@
 """A fit's few primitives, and the scalars that follow from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,6 +17,8 @@ from multinomial.core.ridge import effective_df, ridge_penalty
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError
 from multinomial.fitting.options import FitOptions
+
+VANISHING_SHARE = 1e-10
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class Fitted:
         basis = self.estimate.basis
         if not self.ridge:
             return (self.n_classes - 1) * basis.width
-        penalty = ridge_penalty(self.likelihood(), basis, self.sample.design.intercept, self.ridge)
+        penalty = ridge_penalty(self.likelihood(), basis, self.sample.intercept_at, self.ridge)
         return effective_df(penalty, self.estimate.working)
 
     @property
@@ -111,6 +114,19 @@ class Fitted:
     @property
     def has_likelihood_ratios(self) -> bool:
         return self.cov_type == "nonrobust" and not self.penalised
+
+    def std_errors(self, variances: Callable[[Covariance], Array]) -> Array:
+        """Return the roots of variances that a function takes from the chosen covariance.
+
+        A sandwich is 0 along a contrast that no cluster varies, such as a cluster's own
+        dummy. That says nothing of its precision, so it becomes NaN.
+        """
+        assert self.covariance is not None and self.estimate.covariance is not None
+        chosen = variances(self.covariance)
+        if self.cov_type != "nonrobust":
+            vanishes = chosen < VANISHING_SHARE * variances(self.estimate.covariance)
+            chosen = np.where(vanishes, np.nan, chosen)
+        return np.sqrt(chosen)
 
     def require_inference(self, what: str) -> Covariance:
         if self.penalised or self.covariance is None:

@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import replace
 
-from multinomial import limits, progress
+from multinomial import progress
 from multinomial.core import descent
 from multinomial.core.basis import Basis
 from multinomial.core.covariance import Covariance
@@ -15,8 +15,8 @@ from multinomial.core.newton import MAXITER, maximise
 from multinomial.core.ridge import newton_objective, ridge_estimate, ridge_penalty
 from multinomial.core.threads import one_blas_thread
 from multinomial.data.sample import Sample
-from multinomial.errors import MultinomialError
 from multinomial.fitting.fitted import Fitted
+from multinomial.fitting.guards import check_spread, checked_size
 from multinomial.fitting.like_r import follow_nnet
 from multinomial.fitting.options import FitOptions
 from multinomial.fitting.robust import sandwich
@@ -33,7 +33,7 @@ def fit_sample(
 ) -> Fitted:
     """Fit, in silence: warning the user is the caller's job."""
     cov_type = options.errors_for(sample.recipe.groups)
-    size = _checked_size(sample, options)
+    size = checked_size(sample, options)
     workspace = workspace or Workspace()
     factored = len(sample.design.names) if options.ridge else size
     threads = one_blas_thread() if factored < _FEW_COEFFICIENTS else nullcontext()
@@ -41,29 +41,14 @@ def fit_sample(
         if options.ridge:
             return _fit_ridge(sample, baseline, options, workspace)
         estimate = fit_likelihood(*workspace.prepare(sample, options.batch_size is None), options)
+        if estimate.limit is not None:
+            check_spread(sample, estimate)
         fitted = Fitted(sample, options, estimate, baseline, cov_type, estimate.covariance)
         if options.method == "nnet":
             return follow_nnet(fitted)
         if cov_type == "nonrobust":
             return fitted
         return replace(fitted, covariance=Covariance(sandwich(fitted), estimate.basis.transform))
-
-
-def _checked_size(sample: Sample, options: FitOptions) -> int:
-    width, equations = len(sample.design.names), len(sample.classes) - 1
-    most = limits.RIDGE_COEFFICIENTS if options.ridge else limits.COEFFICIENTS
-    if width * equations > most:
-        widest = max(sample.design.terms, key=lambda term: term.stop - term.start)
-        raise MultinomialError(
-            f"The model has {width * equations:,} coefficients ({width:,} columns for each of "
-            f"{equations:,} equations), and the limit is {most:,}. The widest term is "
-            f"{widest.label}. Use fewer terms, levels or classes."
-        )
-    if options.ridge and min(width, sample.dropped.kept) > limits.COEFFICIENTS:
-        raise MultinomialError(
-            f"With ridge, the rows or the columns must number {limits.COEFFICIENTS:,} at most."
-        )
-    return width * equations
 
 
 def fit_likelihood(basis: Basis, likelihood: Likelihood, options: FitOptions) -> Estimate:
@@ -87,7 +72,7 @@ def _fit_ridge(sample: Sample, baseline: int, options: FitOptions, workspace: Wo
         search = choose_ridge(sample, options.seed or 0)
     strength = float(options.ridge or 0 if search is None else search["log_loss"].idxmin())
     basis, likelihood = workspace.prepare(sample, options.batch_size is None, strength)
-    penalised = ridge_penalty(likelihood, basis, sample.design.intercept, strength)
+    penalised = ridge_penalty(likelihood, basis, sample.intercept_at, strength)
     if options.method == "gd":
         settings = descent.Settings(**options.given(descent.Settings))
         optimum = descent.descend(likelihood, penalised, settings)

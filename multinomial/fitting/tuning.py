@@ -36,9 +36,7 @@ def choose_ridge(sample: Sample, seed: int) -> pd.DataFrame:
     losses: dict[float, float] = {}
     slopes: Array | None = None
     for strength in 10 ** np.arange(top, min(bottom - 7, np.log10(squares.min()) - 2), -0.5):
-        basis = ridge_basis(
-            rows, intercept, strength, sample.dropped.kept < len(sample.design.names)
-        )
+        basis = ridge_basis(rows, sample.intercept_at, strength, sample.shape)
         whole = basis.likelihood(rows, n_classes)
         starts = np.tile(null_start(whole, basis.constant), (FOLDS, 1))
         if slopes is not None:
@@ -46,7 +44,7 @@ def choose_ridge(sample: Sample, seed: int) -> pd.DataFrame:
         found, loss = [], 0.0
         for start, counts in zip(starts, held_out, strict=True):
             training, test = _split(whole, counts)
-            penalised = ridge_penalty(training, basis, intercept, strength)
+            penalised = ridge_penalty(training, basis, sample.intercept_at, strength)
             enough = 1e-10 * sample.nobs
             coef = (
                 maximise(newton_objective(penalised, training), start, enough=enough).checked().coef

@@ -29,8 +29,7 @@ class Workspace:
         self._last = None  # frees the old columns before the new are built
         rows, design = sample.blocks(collapse), sample.design
         if ridge:
-            few_rows = sample.dropped.kept < len(design.names)
-            basis = ridge_basis(rows, design.intercept, ridge, few_rows)
+            basis = ridge_basis(rows, sample.intercept_at, ridge, sample.shape)
         else:
             basis = whiten(rows, design.intercept)
         likelihood = basis.likelihood(rows, len(sample.classes))

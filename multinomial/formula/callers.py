@@ -27,6 +27,7 @@ from multinomial.formula.values import (
     Matrix,
     Table,
     Value,
+    is_missing,
     length,
     numbers,
     take,
@@ -72,12 +73,23 @@ class _CallerFunction:
         except Exception as error:
             raise MultinomialError(f"{self.name}() raised {error!r}") from error
         value = read_vector(result, self.name)
+        if values and length(value) == length(values[0]):
+            # In Python NaN > 3 is False, which would turn a missing value into a level.
+            value = _blanked(value, np.logical_or.reduce([is_missing(each) for each in values]))
         return value if self.template is None else conform(value, self.template, self.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # By value, so that a lambda or a notebook's function loads in another process.
         fields = (self.name, self.function, self.arguments, self.template)
         return _load_function, (cloudpickle.dumps(fields),)
+
+
+def _blanked(value: Value, rows: Any) -> Value:
+    if isinstance(value, Factor):
+        return replace(value, codes=np.where(rows, -1, value.codes))
+    if isinstance(value, np.ndarray):
+        return np.where(rows, np.nan, value)
+    return replace(value, values=np.where(rows, np.nan, value.values))
 
 
 def _load_function(fields: bytes) -> _CallerFunction:

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from multinomial import limits
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula import operators
 from multinomial.formula.callers import call_function
-from multinomial.formula.contrasts import contrast_name, place_of
+from multinomial.formula.contrasts import contrast_name, own_contrast, place_of
 from multinomial.formula.functions import (
     FUNCTIONS,
     TAKE_TEXT_AS_MEANT,
@@ -54,7 +53,7 @@ _FALLBACKS = {
     "np.nan": number(np.nan),
     "None": Constant(None),
 }
-_KEYWORD_SPELLINGS = {"contr": "contrast", "decimals": "digits", "object": "x"}
+_KEYWORD_SPELLINGS = {"contr": "contrast", "decimals": "digits", "object": "x", "from": "start"}
 
 
 @contextmanager
@@ -141,8 +140,8 @@ class Compiler:
                 return Constant(read_vector(value, name))
         if isinstance(value, str | int | float | np.generic):
             return Constant(read_vector(value, name))
-        if value is None:
-            return Constant(None)
+        if value is None or name in _FALLBACKS:
+            return _FALLBACKS.get(name, Constant(None))
         raise self.unknown_column(name)
 
     def chain(self, operands: list[Node], signs: tuple[str, ...]) -> Node:
@@ -155,6 +154,7 @@ class Compiler:
             raise MultinomialError("a chain of : or %in% needs brackets")
         left, right = operands
         if signs[0] == "%in%":
+            self.check_labels(left, right)
             return apply(operators.is_in, left, state=(settings(right, "the right of %in%"),))
         ends = [whole_setting(end, "each end of a range", -(10**9), 10**9) for end in operands]
         if abs(ends[1] - ends[0]) > 10 * limits.LEVELS:
@@ -209,19 +209,9 @@ class Compiler:
             case Name(name) | Call(name, ()) if contrast_name(name):
                 return Constant(name)
             case Name(name) if name in self.scope:
-                return Constant(deepcopy(self.scope[name]))
+                return Constant(own_contrast(self.scope[name]))
             case Call("[", rows) if all(isinstance(row, Call) for _, row in rows):
                 return Constant([settings(self.node(row), "a row") for _, row in rows])
-            case Call(name, arguments) if name != "Treatment" and contrast_name(name):
-                from patsy import contrasts
-
-                values = [settings(self.node(value), "the level") for _, value in arguments]
-                omitted = values[0][0] if len(values) == 1 and len(values[0]) == 1 else None
-                if name != "Sum" or omitted is None:
-                    raise MultinomialError(f"write {name} without arguments")
-                return Constant(
-                    contrasts.Sum(omitted if isinstance(omitted, str) else int(omitted))
-                )
         node = self.node(argument)
         if isinstance(node, Constant) and isinstance(node.value, Matrix):
             return Constant(node.value.values.T)

@@ -1,5 +1,6 @@
 """How a factor's levels become columns."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from multinomial.core import Array
 from multinomial.errors import MultinomialError, unknown
-from multinomial.formula.labels import label_text, match_key
+from multinomial.formula.labels import label_text
 
 _NAMES = {
     "treatment": "treatment",
@@ -27,6 +28,13 @@ class Treatment:
     """A dummy for every level but the reference, which is a label or else a position."""
 
     reference: Any = None
+
+
+@dataclass(frozen=True)
+class Sum:
+    """Sum-to-zero contrasts, with no column for one level: the last by default."""
+
+    omit: Any = None
 
 
 @dataclass(frozen=True)
@@ -51,9 +59,9 @@ def dummies(levels: tuple[Any, ...], reference: int | None) -> Coding:
 
 def place_of(level: Any, levels: tuple[Any, ...], first: int | None) -> int:
     """Find a level by its label, or else by its position counted from `first`."""
-    keys = [match_key(each) for each in levels]
-    if match_key(level) in keys:
-        return keys.index(match_key(level))
+    keys = [label_text(each) for each in levels]
+    if label_text(level) in keys:
+        return keys.index(label_text(level))
     positional = first is not None and isinstance(level, int | float) and level % 1 == 0
     if (
         positional
@@ -64,20 +72,42 @@ def place_of(level: Any, levels: tuple[Any, ...], first: int | None) -> int:
     raise unknown("level", level, levels)
 
 
-def coding_for(contrast: Any, levels: tuple[Any, ...]) -> Coding:
-    """Code levels by a contrast's name, a matrix, or a contrast object of patsy's."""
+def own_contrast(contrast: Any) -> Any:
+    """Copy a contrast into a form that pickles, which patsy's objects don't."""
     if isinstance(contrast, type) and hasattr(contrast, "code_without_intercept"):
         contrast = contrast()
-    if contrast is None or hasattr(contrast, "reference"):
+    if not type(contrast).__module__.startswith("patsy"):
+        return deepcopy(contrast)
+    kind = type(contrast).__name__
+    if kind == "ContrastMatrix":
+        return pd.DataFrame(contrast.matrix, columns=contrast.column_suffixes, copy=True)
+    if getattr(contrast, "scores", None) is not None:
+        raise MultinomialError("For polynomial contrasts with scores, pass their matrix.")
+    if kind == "Treatment":
+        return Treatment(contrast.reference)
+    return Sum(contrast.omit) if kind == "Sum" else kind
+
+
+def coding_for(contrast: Any, levels: tuple[Any, ...], all_levels: tuple[Any, ...]) -> Coding:
+    """Code the levels that have rows, by a contrast's name, object or matrix."""
+
+    def place(level: Any) -> int:
+        found = all_levels[place_of(level, all_levels, 0)]
+        if found not in levels:
+            raise MultinomialError(f"the level {found!r} has no fitted rows")
+        return levels.index(found)
+
+    if contrast is None or isinstance(contrast, Treatment):
         reference = getattr(contrast, "reference", None)
-        return dummies(levels, 0 if reference is None else place_of(reference, levels, 0))
+        return dummies(levels, 0 if reference is None else place(reference))
+    if isinstance(contrast, Sum):
+        omitted = len(levels) - 1 if contrast.omit is None else place(contrast.omit)
+        return _matrix_coding(np.insert(np.eye(len(levels) - 1), omitted, -1, axis=0), levels)
     if isinstance(contrast, str):
         return _named_coding(contrast, levels)
     if hasattr(contrast, "code_without_intercept"):
-        if type(contrast).__name__ == "Poly" and contrast.scores is None:
-            return _named_coding("poly", levels)
-        contrast = contrast.code_without_intercept(list(levels))
-    return _matrix_coding(getattr(contrast, "matrix", contrast), levels)
+        contrast = own_contrast(contrast.code_without_intercept(list(levels)))
+    return _matrix_coding(contrast, levels)
 
 
 def _named_coding(name: str, levels: tuple[Any, ...]) -> Coding:

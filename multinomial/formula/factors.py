@@ -12,7 +12,8 @@ from multinomial import limits
 from multinomial.core import Array
 from multinomial.errors import MultinomialError
 from multinomial.formula import operators
-from multinomial.formula.contrasts import Treatment, place_of
+from multinomial.formula.contrasts import Sum, Treatment, contrast_name, place_of
+from multinomial.formula.labels import in_r_order, label_text
 from multinomial.formula.nodes import (
     Constant,
     Learner,
@@ -122,8 +123,15 @@ def with_contrast(value: Factor, contrast: Any) -> Factor:
     return replace(value, contrast=contrast)
 
 
-def categorical(learner: Learner, x: Node, contrast: Any = None, levels: Any = None) -> Node:
+def categorical(
+    learner: Learner, x: Node, contrast: Any = None, *, levels: Any = None, base: Any = None
+) -> Node:
     node = factor(learner, x, levels)
+    if is_given(base):
+        if is_given(contrast) and contrast_name(str(contrast.value)) != "treatment":
+            raise MultinomialError("base goes with treatment contrasts")
+        own = learner.template(node).levels
+        contrast = Constant(Treatment(own[whole_setting(base, "base", 1, len(own)) - 1]))
     if not is_given(contrast):
         return node
     if not isinstance(contrast, Constant):
@@ -135,6 +143,23 @@ def categorical(learner: Learner, x: Node, contrast: Any = None, levels: Any = N
 
 def treatment(learner: Learner, reference: Any = None) -> Node:
     return Constant(Treatment(setting(reference, "reference")))
+
+
+def sum_to_zero(learner: Learner, omit: Any = None) -> Node:
+    return Constant(Sum(setting(omit, "omit")))
+
+
+def as_character(learner: Learner, x: Node) -> Node:
+    node = factor(learner, x)
+    labels = tuple(map(label_text, learner.template(node).levels))
+    text = apply(relabelled, node, state=(labels,))
+    return apply(
+        _undeclared, apply(to_factor, text, state=(tuple(in_r_order(set(labels))), True, None))
+    )
+
+
+def _undeclared(value: Factor) -> Factor:
+    return Factor(value.codes, value.levels, declared=False)
 
 
 def interaction(learner: Learner, *parts: Node, sep: Any = ".", drop: Any = False) -> Node:
@@ -168,6 +193,8 @@ def cut(
     right: Any = True,
     dig_lab: Any = 3,
     ordered_result: Any = False,
+    *,
+    ordered: Any = False,
 ) -> Node:
     points = np.sort(number_settings(breaks, "breaks"))
     if len(points) == 1:
@@ -183,7 +210,8 @@ def cut(
     if is_given(labels) and settings(labels, "labels") == [False]:
         return apply(operators.as_numeric, node)
     node = _labelled(node, labels, len(names))
-    return ordered(learner, node) if setting(ordered_result, "ordered_result") else node
+    in_order = setting(ordered_result, "ordered_result") or setting(ordered, "ordered")
+    return factor(learner, node, ordered=True) if in_order else node
 
 
 def _interval_names(points: Array, digits: int, right: bool, closed_end: bool) -> tuple[str, ...]:
@@ -191,7 +219,11 @@ def _interval_names(points: Array, digits: int, right: bool, closed_end: bool) -
         texts = [f"{point + 0.0:.{precision}g}" for point in points]
         if len(set(texts)) == len(texts):
             break
-    texts = [{"inf": " Inf", "-inf": "-Inf"}.get(text, text) for text in texts]
+    # R pads Inf to the width of -Inf when it has both.
+    texts = [
+        {"inf": " Inf" if "-inf" in texts else "Inf", "-inf": "-Inf"}.get(text, text)
+        for text in texts
+    ]
     names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(texts)]
     if closed_end:
         end = 0 if right else -1

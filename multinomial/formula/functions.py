@@ -1,14 +1,15 @@
 """The functions that a formula may call, each of which builds a node."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
+from multinomial import limits
 from multinomial.errors import MultinomialError
 from multinomial.formula import bases, factors, operators
-from multinomial.formula.labels import match_key
+from multinomial.formula.labels import label_text
 from multinomial.formula.nodes import (
     Constant,
     Learner,
@@ -16,6 +17,7 @@ from multinomial.formula.nodes import (
     apply,
     is_given,
     number_settings,
+    setting,
     settings,
     whole_setting,
 )
@@ -44,7 +46,7 @@ def _concatenate(learner: Learner, *parts: Node) -> Node:
     listed = [value for part in parts for value in settings(part, "each part of c()")]
     values = [part.value for part in parts if isinstance(part, Constant)]
     if any(isinstance(value, Factor) for value in values):
-        return texts([match_key(value) for value in listed])
+        return texts([label_text(value) for value in listed])
     joined = np.concatenate([np.empty(0), *map(numbers, values)])
     all_logical = values and all(isinstance(value, Logical) for value in values)
     return Constant(Logical(joined) if all_logical else joined)
@@ -61,21 +63,44 @@ def _round(learner: Learner, x: Node, digits: Any = 0) -> Node:
     return apply(operators.rounded, x, state=(whole_setting(digits, "digits", -20, 20),))
 
 
-def _parallel(function: Any) -> Callable[..., Node]:
-    def build(learner: Learner, x: Node, *others: Node) -> Node:
-        if len(others) > 20:
-            raise MultinomialError("it takes at most 21 arguments")
-        return reduce(lambda a, b: call_numpy(function, a, b), others, x)
+def _parallel(strict: Any, lenient: Any) -> Callable[..., Node]:
+    def build(learner: Learner, x: Node, *others: Node, na_rm: Any = False) -> Node:
+        function = lenient if setting(na_rm, "na.rm") else strict
+        return call_numpy(partial(_folded, function), x, *others)
 
     return build
 
 
+def _folded(function: Any, *columns: Any) -> Any:
+    return reduce(function, columns)
+
+
+def _sequence(
+    learner: Learner, start: Node, to: Node, by: Any = None, *, length_out: Any = None
+) -> Node:
+    ends = [float(number_settings(setting(end, "each end"), "each end")[0]) for end in (start, to)]
+    if not np.isfinite(ends).all() or (is_given(by) and is_given(length_out)):
+        raise MultinomialError("it needs finite ends, and by or length.out but not both")
+    if is_given(length_out):
+        return number(
+            np.linspace(ends[0], ends[1], whole_setting(length_out, "length.out", 1, limits.LEVELS))
+        )
+    size = (
+        number_settings(setting(by, "by"), "by")[0]
+        if is_given(by)
+        else np.copysign(1, ends[1] - ends[0])
+    )
+    if not size or not 0 <= (steps := (ends[1] - ends[0]) / float(size)) <= limits.LEVELS:
+        raise MultinomialError(f"by must lead to the end in {limits.LEVELS:,} steps at most")
+    return number(ends[0] + size * np.arange(int(steps + 1e-10) + 1))
+
+
 def _statistic(compute: Callable[[Learner, Node], Any]) -> Callable[..., Node]:
     # Missing values are always left out, so na.rm changes nothing.
-    return lambda learner, x, na_rm=True: number(compute(learner, x))
+    return lambda learner, x, *, na_rm=True: number(compute(learner, x))
 
 
-def _quantile(learner: Learner, x: Node, probs: Any = None, na_rm: Any = True) -> Node:
+def _quantile(learner: Learner, x: Node, probs: Any = None, *, na_rm: Any = True) -> Node:
     shares = number_settings(probs, "probs") if is_given(probs) else np.linspace(0, 1, 5)
     if not ((shares >= 0) & (shares <= 1)).all():
         raise MultinomialError("probs must be from 0 to 1")
@@ -108,21 +133,26 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "C": factors.categorical,
     "Treatment": factors.treatment,
     "as.numeric": lambda learner, x: apply(operators.as_numeric, x),
+    "as.integer": lambda learner, x: call_numpy(np.trunc, apply(operators.as_numeric, x)),
+    "as.character": factors.as_character,
+    "droplevels": _identity,
+    "seq": _sequence,
+    "Sum": factors.sum_to_zero,
     "is.na": lambda learner, x: apply(operators.is_na, x),
     "ifelse": _if_else,
     "np.where": _if_else,
     "log": _log,
     "round": _round,
     "np.round": _round,
-    "pmin": _parallel(np.minimum),
-    "pmax": _parallel(np.maximum),
+    "pmin": _parallel(np.minimum, np.fmin),
+    "pmax": _parallel(np.maximum, np.fmax),
     "mean": _statistic(Learner.mean),
     "np.mean": _statistic(Learner.mean),
     "sd": _statistic(lambda learner, x: learner.spread(x, learner.mean(x))),
     "np.std": _statistic(lambda learner, x: learner.spread(x, learner.mean(x), ddof=0)),
     "min": _statistic(lambda learner, x: learner.extremes(x)[0]),
     "max": _statistic(lambda learner, x: learner.extremes(x)[1]),
-    "median": lambda learner, x, na_rm=True: _quantile(learner, x, 0.5),
+    "median": lambda learner, x, *, na_rm=True: _quantile(learner, x, 0.5),
     "quantile": _quantile,
     "scale": bases.scale,
     "center": bases.center,
@@ -134,5 +164,5 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
 
 # Calling one of these on plain text says that the text is meant as it stands.
 TAKE_TEXT_AS_MEANT = frozenset(
-    ["factor", "as.factor", "ordered", "as.ordered", "C", "as.numeric", "is.na"]
+    ["factor", "as.factor", "ordered", "as.ordered", "C", "as.numeric", "as.integer", "is.na"]
 )

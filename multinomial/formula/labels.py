@@ -23,16 +23,13 @@ _MANY_NUMBERS = 10
 
 
 def label_text(level: Any) -> str:
-    """Write a level as R does."""
+    """Write a level as R does. The text is the same for 1, 1.0 and "1"."""
     if isinstance(level, bool | np.bool_):
         return "TRUE" if level else "FALSE"
-    return number_text(level) if isinstance(level, float) else str(level)
-
-
-def match_key(level: Any) -> str:
-    """Return text that is equal for 1, 1.0 and "1"."""
-    whole = isinstance(level, float) and level.is_integer()
-    return label_text(int(level) if whole else level)
+    if isinstance(level, float):
+        # A column of integers with a missing value is stored as floats.
+        return str(int(level)) if level.is_integer() and abs(level) < 1e15 else number_text(level)
+    return str(level)
 
 
 def _collation_key(level: Any) -> tuple[Any, ...]:

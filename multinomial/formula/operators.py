@@ -9,7 +9,7 @@ import pandas as pd
 
 from multinomial.core import Array
 from multinomial.errors import MultinomialError, unknown
-from multinomial.formula.labels import in_r_order, label_text, match_key
+from multinomial.formula.labels import in_r_order, label_text
 from multinomial.formula.values import (
     Factor,
     Logical,
@@ -106,7 +106,12 @@ def elementwise(*arguments: Any) -> Value:
 
 
 def rounded(value: Value, digits: int) -> Array:
-    return np.round(numbers(value), digits)
+    """Round as R 4 does: to the nearer candidate as stored, and on a tie to the even one."""
+    x, scale = numbers(value), 10.0**digits
+    floor = np.floor(x * scale)
+    below, above = floor / scale, np.ceil(x * scale) / scale
+    upward = (above - x < x - below) | ((above - x == x - below) & (floor % 2 == 1))
+    return np.where(upward, above, below)
 
 
 def as_numeric(value: Value) -> Array:
@@ -131,7 +136,7 @@ def _if_else_text(chosen: Array, missing: Array, yes: Value, no: Value) -> Facto
     if any(not isinstance(side, Factor) and not is_missing(side).all() for side in (yes, no)):
         raise MultinomialError("it gives text in one case and numbers in the other")
     sides = [side.levels for side in (yes, no) if isinstance(side, Factor)]
-    levels = tuple(in_r_order({match_key(v): v for side in sides for v in side}.values()))
+    levels = tuple(in_r_order({label_text(v): v for side in sides for v in side}.values()))
     codes = np.where(chosen, *(match_levels(side, levels)[0].codes for side in (yes, no)))
     return Factor(np.where(missing, -1, codes), levels, declared=False)
 
@@ -160,6 +165,10 @@ def interact(*arguments: Any) -> Factor:
     return Factor(codes, tuple(labels))
 
 
+def _takes_floats(function: Any) -> bool:
+    return any(loop.startswith("d" * function.nin + "->") for loop in function.types)
+
+
 def numpy_function(name: str) -> Callable[..., Any] | None:
     """Return the NumPy function behind a name such as `sqrt` or `np.arcsinh`."""
     renamed = {"ceiling": "ceil", "asin": "arcsin", "atan": "arctan", "asinh": "arcsinh"}
@@ -168,5 +177,5 @@ def numpy_function(name: str) -> Callable[..., Any] | None:
     if prefix in ("np", "numpy"):
         found = vars(np).get(rest)
         usable = isinstance(found, np.ufunc) and found.nout == 1 and not found.signature
-        return found if usable else None
+        return found if usable and _takes_floats(found) else None
     return getattr(np, renamed.get(name, name)) if name in plain or name in renamed else None

@@ -19,7 +19,7 @@ from multinomial.formula.tree import (
 
 _NAME = r"(?:[A-Za-z_.]|[^\x00-\x7f\s])(?:[\w.]|[^\x00-\x7f\s])*"
 _TOKEN = re.compile(
-    rf"""\s*(?:
+    rf"""(?:\s|\#[^\n]*)*+(?:
       (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
     | (?P<name>{_NAME}(?:::{_NAME})?)
     | (?P<backticked>`(?:[^`\\]|\\.)+`)
@@ -113,6 +113,8 @@ class _Parser:
         if self.token.kind == "end":
             return self.error(f"It ends where {wanted} should follow.")
         hint = f" {_BACKTICKS}" if self.token.kind in ("name", "number") else ""
+        if self.token.text in ("and", "or"):
+            hint = " Write & for and, and | for or."
         return self.error(f"Expected {wanted}, not {self.token.text[:40]!r}.{hint}")
 
     def expect(self, symbol: str) -> None:
@@ -126,8 +128,11 @@ class _Parser:
             raise self.error(f"It nests deeper than the limit, {limits.FORMULA_DEPTH} levels.")
         left = self.operand()
         while (level := _PRECEDENCE.get(self.token.text, -1)) >= lowest:
-            operands, operators = [left], []
+            operands = [left]
+            operators: list[str] = []
             while _PRECEDENCE.get(self.token.text) == level:
+                if operators and level == _PRECEDENCE["<"]:
+                    raise self.error("Comparisons can't be chained. Write 0 < x & x < 1.")
                 operators.append(self.advance().text)
                 # ^ groups to the right, and its exponent may have a sign.
                 operands.append(self.expression(level + (operators[-1] != "^")))

@@ -34,6 +34,12 @@ def as_frame(data: Any) -> pd.DataFrame:
     """Return a pandas frame for a frame, a polars frame, an Arrow table or a dict."""
     if isinstance(data, pd.DataFrame):
         return data
+    if is_dask(data):
+        raise MultinomialError("This needs data in memory, not a Dask frame: use data.compute().")
+    if isinstance(data, pd.Series):
+        return data.to_frame().T.infer_objects()
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        return pd.DataFrame(data)
     if isinstance(data, Mapping):
         one_row = all(np.ndim(column) == 0 for column in data.values())
         try:
@@ -81,7 +87,7 @@ def read_column(column: pd.Series, name: str) -> Value:
     """Read a column as numbers, logical values or a factor."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
-        return column.to_numpy()
+        return column.to_numpy().astype(dtype.newbyteorder("="), copy=False)
     if isinstance(dtype, pd.CategoricalDtype):
         categorical = column.array
         assert isinstance(categorical, pd.Categorical)
@@ -122,17 +128,26 @@ def _read_text(column: pd.Series, name: str) -> Factor:
 
 def read_vector(values: Any, name: str) -> Value:
     """Read a list, array, Series or frame that doesn't belong to the data."""
-    if np.ndim(values) < 2:
-        listed = [values] if np.ndim(values) == 0 else values
+    nested = isinstance(values, list | tuple) and all(map(types.is_list_like, values[:1] or [0]))
+    if not nested and getattr(values, "ndim", 1) < 2:
+        listed = values if types.is_list_like(values) else [values]
         return read_column(pd.Series(listed, copy=True), name)
-    frame = values if isinstance(values, pd.DataFrame) else pd.DataFrame(values)
     try:
+        frame = pd.DataFrame(values)
         matrix = frame.to_numpy(dtype=float, na_value=np.nan).T.copy()
     except (TypeError, ValueError):
-        raise MultinomialError(f"{name} has several columns, so it must be numeric.") from None
+        raise MultinomialError(
+            f"{name} has several columns, so it must be a table of numbers."
+        ) from None
     named = isinstance(values, pd.DataFrame)
     suffixes = frame.columns if named else range(1, len(matrix) + 1)
     return Matrix(matrix, tuple(map(str, suffixes)))
+
+
+def read_like(column: pd.Series, template: Value, name: str) -> Value:
+    """Read a column of new data. A factor's labels may be of any type, such as intervals."""
+    labels = isinstance(template, Factor) and column.dtype.kind not in "biuf"
+    return conform((_read_text if labels else read_column)(column, name), template, name)
 
 
 def conform(value: Value, template: Value, name: str) -> Value:

@@ -18,6 +18,7 @@ from multinomial.formula.reading import (
 from multinomial.formula.values import Factor, Table, Value, length, take
 
 T = TypeVar("T")
+_MOST_CELLS_COPIED = 10**7
 
 
 class Source(Protocol):
@@ -48,8 +49,11 @@ class LocalSource:
     """A private copy of a frame, whose columns are read once each."""
 
     def __init__(self, data: Any) -> None:
-        # From pandas 3, copy-on-write makes a shallow copy private.
-        self.frame = as_frame(data).copy(deep=int(pd.__version__.split(".")[0]) < 3)
+        frame = as_frame(data)
+        # From pandas 3, copy-on-write shields a shallow copy from all but writes to a raw
+        # array underneath. That must do where a full copy would double the memory.
+        shallow = frame.size > _MOST_CELLS_COPIED and int(pd.__version__.split(".")[0]) >= 3
+        self.frame = frame.copy(deep=not shallow)
         self.places = column_labels(self.frame)
         self._adopted: dict[str, Value] = {}
         self._read: dict[str, Value] = {}

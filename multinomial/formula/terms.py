@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from multinomial import limits
-from multinomial.errors import MultinomialError
+from multinomial.errors import MultinomialError, unknown
 from multinomial.formula.parser import parse_formula
 from multinomial.formula.tree import (
     DOT,
@@ -69,7 +69,10 @@ class Formula:
         """Apply a change such as ". ~ . - x", in which `.` is each side as it stands."""
         response, right = parse_formula(text)
         outcome = self.response if response is None else _with_dot(response, self.response)
-        changed = _Expander([bracketed(self.right_side)]).formula(outcome, right)
+        expander = _Expander([bracketed(self.right_side)])
+        changed = expander.formula(outcome, right)
+        if expander.idle_removals:
+            raise unknown("term", text_of(expander.idle_removals[0]), map(label, self.terms))
         return changed.with_terms(changed.terms)
 
     def with_terms(self, terms: Iterable[Term], source: "Formula | None" = None) -> "Formula":
@@ -124,6 +127,7 @@ class _Expander:
         self.expressions: list[Expression] = []
         self.intercept = True
         self.work = 0
+        self.idle_removals: list[Expression] = []
 
     def formula(self, response: Expression, right: Expression) -> Formula:
         found = sorted(self.terms(right, adding=True), key=len)
@@ -194,6 +198,8 @@ class _Expander:
             if operator == "+":
                 left |= right
             elif operator == "-":
+                if right and left.keys().isdisjoint(right):
+                    self.idle_removals.append(operand)
                 for term in right:
                     left.pop(term, None)
             elif operator == ":":

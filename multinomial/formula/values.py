@@ -8,7 +8,7 @@ import pandas as pd
 
 from multinomial.core import Array
 from multinomial.errors import MultinomialError, quoted
-from multinomial.formula.labels import match_key, text_for_numbers
+from multinomial.formula.labels import label_text, text_for_numbers
 
 
 @dataclass(frozen=True)
@@ -129,9 +129,9 @@ def match_levels(value: Value, levels: tuple[Any, ...]) -> tuple[Factor, list[An
     factor = as_factor(value)
     if factor.levels == levels:
         return replace(factor, levels=levels), []
-    by_text = {match_key(level): code for code, level in enumerate(levels)}
+    by_text = {label_text(level): code for code, level in enumerate(levels)}
     by_value = {level: code for code, level in enumerate(levels)}
-    mapping = [by_value.get(own, by_text.get(match_key(own), -1)) for own in factor.levels]
+    mapping = [by_value.get(own, by_text.get(label_text(own), -1)) for own in factor.levels]
     matched = factor.recoded(mapping, levels)
     strays = np.unique(factor.codes[(matched.codes < 0) & (factor.codes >= 0)])
     return matched, [factor.levels[code] for code in strays]

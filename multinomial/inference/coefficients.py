@@ -64,7 +64,7 @@ class Coefficients:
         values = np.where(diverges, far[others] - far[baseline], near[others] - near[baseline])
         errors = np.full(values.shape, np.nan)
         if fitted.covariance is not None:
-            errors = np.sqrt(fitted.covariance.coefficient_variances(baseline))
+            errors = fitted.std_errors(lambda each: each.coefficient_variances(baseline))
         trusted = np.where(aliased | fitted.penalised, np.nan, np.where(diverges, np.inf, errors))
         if fitted.audit is None:
             values, errors = np.where(aliased, np.nan, values), trusted

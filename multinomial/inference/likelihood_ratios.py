@@ -10,7 +10,7 @@ from multinomial.core.basis import whiten
 from multinomial.core.blocks import Blocks, LocalBlocks
 from multinomial.core.columns import Columns
 from multinomial.core.estimate import Estimate
-from multinomial.core.firth import Firth, search_peaks
+from multinomial.core.firth import Firth, highest_peak
 from multinomial.core.likelihood import Block, Likelihood
 from multinomial.core.maximum import maximum_likelihood, null_start
 from multinomial.core.newton import Point, maximise, project
@@ -30,11 +30,10 @@ def restricted_maximum(fitted: Fitted, likelihood: Likelihood, start: Array, fix
     return maximum_likelihood(likelihood, start, fixed)[0].point
 
 
-def highest_peak(fitted: Fitted, likelihood: Likelihood, found: Point, fixed: Array) -> Point:
+def best_restricted(fitted: Fitted, likelihood: Likelihood, found: Point, fixed: Array) -> Point:
     """Look for a higher peak than `found`, where the objective can have several."""
-    if fitted.options.method != "firth" or fitted.sample.nobs > 100 * likelihood.size:
-        return found
-    return search_peaks(Firth(likelihood), found, fixed)
+    firth = fitted.options.method == "firth"
+    return highest_peak(Firth(likelihood), found, fixed) if firth else found
 
 
 def zero_statistic(
@@ -49,7 +48,7 @@ def zero_statistic(
     fixed = linalg.qr(working.T, mode="economic")[0]
     start = project(null_start(likelihood, estimate.basis.constant), fixed)
     found = restricted_maximum(fitted, likelihood, start, fixed)
-    return 2 * (estimate.objective - highest_peak(fitted, likelihood, found, fixed).value)
+    return 2 * (estimate.objective - best_restricted(fitted, likelihood, found, fixed).value)
 
 
 def contrasts_statistic(fitted: Fitted, likelihood: Likelihood, contrasts: Array) -> float:
@@ -89,19 +88,9 @@ class Submodels:
             df = equations * (larger.basis.width - smaller.basis.width)
             return 2 * (larger.llf - smaller.llf), df
         likelihood = larger.basis.likelihood(self._rows(columns), fitted.n_classes)
-        outside = _outside(larger, np.eye(columns.sum())[:, rest[columns]])
+        outside = larger.basis.outside(np.eye(columns.sum())[:, rest[columns]])
         working = np.kron(np.eye(equations), outside)
         return zero_statistic(fitted, larger, likelihood, working), len(working)
-
-
-def _outside(larger: Estimate, combinations: Array) -> Array:
-    """Return the working directions that some combinations of raw columns don't reach."""
-    basis = larger.basis
-    aliases = basis.aliases / basis.aliases[~basis.kept].diagonal()
-    on_kept = (combinations - aliases @ combinations[~basis.kept])[basis.kept]
-    inside = linalg.solve_triangular(basis.transform[basis.kept], on_kept)
-    inside = inside / linalg.norm(inside, axis=0).clip(1e-300)
-    return linalg.null_space(inside.T, rcond=1e-11).T if inside.size else np.eye(basis.width)
 
 
 def nesting(smaller: Fitted, larger: Fitted) -> Array | None:
@@ -128,8 +117,7 @@ def nesting(smaller: Fitted, larger: Fitted) -> Array | None:
     )
     if basis.kept[width:].any():
         return None
-    aliases = basis.aliases / basis.aliases[~basis.kept].diagonal()
-    return -aliases[:width, width - len(joint) : -n_offsets]
+    return -basis.aliases[:width, width - len(joint) : -n_offsets]
 
 
 def _with_offsets(block: Block) -> Array:
@@ -145,5 +133,5 @@ def nested_statistic(smaller: Fitted, larger: Fitted, combinations: Array | None
         combinations = nesting(smaller, larger)
     if combinations is None:
         return np.nan
-    working = np.kron(np.eye(larger.n_classes - 1), _outside(larger.estimate, combinations))
+    working = np.kron(np.eye(larger.n_classes - 1), larger.estimate.basis.outside(combinations))
     return zero_statistic(larger, larger.estimate, larger.likelihood(), working)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -11,10 +12,11 @@ import pandas as pd
 
 from multinomial import limits, progress
 from multinomial.core import Array
+from multinomial.core.covariance import Covariance
 from multinomial.errors import MultinomialError, unknown
 from multinomial.fitting.fitted import Fitted
 from multinomial.formula.design import told_apart
-from multinomial.formula.reading import conform, read_vector
+from multinomial.formula.reading import read_like
 from multinomial.formula.values import Value, is_missing, length, take
 from multinomial.inference.averaging import Averages, Scenario
 from multinomial.inference.coefficients import critical_value, wald_columns
@@ -43,7 +45,7 @@ class _Grid:
             if name not in fitted.sample.recipe.predictors:
                 raise unknown("predictor", name, fitted.sample.recipe.predictors)
             labels = list(given) if np.ndim(given) else [given]
-            values = conform(read_vector(labels, name), fitted.sample.source.template(name), name)
+            values = read_like(pd.Series(labels), fitted.sample.source.template(name), name)
             if not length(values) or is_missing(values).any():
                 raise MultinomialError(f"at needs values for {name!r}, none of them missing.")
             axes.append([(label, take(values, slice(i, i + 1))) for i, label in enumerate(labels)])
@@ -95,8 +97,8 @@ def _frame(
     for _, quantity in rows:
         error = np.full(fitted.n_classes, np.nan)
         if fitted.covariance is not None and not fitted.penalised and quantity.determined:
-            variances = fitted.covariance.variances(quantity.gradients)
-            error = np.where(quantity.has_error, np.sqrt(variances), np.nan)
+            found = fitted.std_errors(partial(Covariance.variances, contrasts=quantity.gradients))
+            error = np.where(quantity.has_error, found, np.nan)
         estimates.append(np.where(quantity.determined, quantity.values, np.nan))
         errors.append(error)
     keys = pd.DataFrame([key for key, _ in rows], columns=names)

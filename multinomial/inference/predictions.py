@@ -9,6 +9,7 @@ from scipy import special
 
 from multinomial.core import Array
 from multinomial.core.columns import Columns
+from multinomial.core.covariance import Covariance
 from multinomial.core.estimate import Estimate
 from multinomial.core.likelihood import softmax
 from multinomial.core.nnet import saturated
@@ -114,22 +115,24 @@ def _predict_lazily(fitted: Fitted, data: Any, function: RowFunction, which: str
 
 def predict_interval(fitted: Fitted, data: Any, alpha: float) -> pd.DataFrame:
     """Delta-method intervals on the logit of each probability."""
-    covariance = fitted.require_inference("predict_interval")
+    fitted.require_inference("predict_interval")
     reach, predictor = critical_value(alpha), Predictor.of(fitted)
     determinacy = None if data is None else Determinacy.of(fitted)
 
     def intervals(x: Columns, offset: Array | None) -> Array:
         linear = predictor.linear(x, offset)
-        spread = covariance.of_linear_predictors(x.to_array())
-        logits, errors = np.empty_like(linear), np.empty_like(linear)
-        for k in range(len(linear)):
-            # The logit's gradient is 1 for class k, less each rival's share of the rest.
-            rivals = np.where(np.arange(len(linear))[:, None] == k, -np.inf, linear)
-            gradient, top = -softmax(rivals), rivals.max(axis=0)
-            logits[k] = linear[k] - top + np.log(-gradient.min(axis=0))
-            gradient[k] = 1
-            variance = (np.einsum("kln,ln->kn", spread, gradient) * gradient).sum(axis=0)
-            errors[k] = np.sqrt(variance.clip(0))
+        # A logit's gradient is 1 for its class, less each rival's share of the rest.
+        own = np.eye(len(linear), dtype=bool)[:, :, None]
+        rivals = np.where(own, -np.inf, linear[:, None])
+        shares = softmax(rivals)
+        logits, gradients = linear - rivals.max(axis=0) + np.log(shares.max(axis=0)), own - shares
+
+        def variances(covariance: Covariance) -> Array:
+            spread = covariance.of_linear_predictors(x.to_array()).transpose(2, 0, 1)
+            by_row = gradients.transpose(2, 0, 1)
+            return (spread @ by_row * by_row).sum(axis=1).T.clip(0)
+
+        errors = fitted.std_errors(variances)
         probs, rest = special.expit(logits), special.expit(-logits)
         if fitted.estimate.limit is not None:
             errors[probs * rest < VANISHED] = np.nan

@@ -13,7 +13,7 @@ from multinomial.core.newton import Point, project
 from multinomial.errors import MultinomialError
 from multinomial.fitting.fitted import Fitted
 from multinomial.inference.coefficients import Coefficients, critical_value
-from multinomial.inference.likelihood_ratios import highest_peak, restricted_maximum
+from multinomial.inference.likelihood_ratios import best_restricted, restricted_maximum
 
 _MOST_WIDENINGS = 40
 
@@ -61,7 +61,7 @@ def _two_sided(
         origin, shortfall, first = estimate.working, -target, target
         while True:
             end = _walk(fitted, likelihood, origin, move, fixed, target, shortfall, first)
-            peak = end if end is None else highest_peak(fitted, likelihood, end, fixed)
+            peak = end if end is None else best_restricted(fitted, likelihood, end, fixed)
             if peak is None or peak is end:
                 break
             origin, shortfall, first = peak.coef, _root_deviance(fitted, peak) - target, 0.25

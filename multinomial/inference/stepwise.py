@@ -9,7 +9,6 @@ import pandas as pd
 
 from multinomial import progress
 from multinomial.data.build import rebuild_sample
-from multinomial.data.sample import class_number
 from multinomial.errors import MultinomialError, check_choice, listing, unknown
 from multinomial.fitting.fitted import Fitted
 from multinomial.fitting.methods import fit_sample
@@ -26,8 +25,7 @@ def refit(fitted: Fitted, formula: Formula, names: Names) -> Fitted:
     if fitted.sample.from_arrays:
         raise MultinomialError("Changing a model's terms needs a fit made from a formula.")
     sample = rebuild_sample(fitted.sample, formula, names)
-    label = fitted.sample.classes[fitted.baseline]
-    baseline = class_number(label, sample.classes) if label in sample.classes else 0
+    baseline = fitted.baseline if formula.response == fitted.sample.formula.response else 0
     return fit_sample(sample, baseline, fitted.options)
 
 
@@ -38,7 +36,7 @@ def _quiet(fitted: Fitted) -> Fitted:
 def _scope_formula(fitted: Fitted, scope: Scope) -> Formula:
     """Read a scope: a list of terms or a formula's right side, where `.` is the model."""
     text = " + ".join(map(str, scope)) if isinstance(scope, list | tuple) else scope
-    if not isinstance(text, str):
+    if not isinstance(text, str) or not text.strip():
         raise MultinomialError('A scope is text, such as "~ . + x + a:b", or a list of terms.')
     return fitted.sample.formula.updated(text if "~" in text else f"~ {text}")
 

@@ -9,7 +9,7 @@ from scipy import linalg
 
 from multinomial.core import Array
 from multinomial.errors import MultinomialError, unknown
-from multinomial.fitting.fitted import Fitted
+from multinomial.fitting.fitted import VANISHING_SHARE, Fitted
 from multinomial.formula.design import told_apart
 from multinomial.inference.coefficients import chi2_p_value, wald_columns
 
@@ -89,10 +89,10 @@ def _values(fitted: Fitted, contrasts: Array) -> Array:
 
 
 def t_test(fitted: Fitted, hypotheses: Any, alpha: float) -> pd.DataFrame:
-    covariance = fitted.require_inference("t_test")
+    fitted.require_inference("t_test")
     matrix, null = parse_hypotheses(fitted, hypotheses)
     contrasts = as_contrasts(fitted, matrix)
-    errors = np.sqrt(covariance.variances(contrasts))
+    errors = fitted.std_errors(lambda each: each.variances(contrasts))
     errors[fitted.estimate.contrast_diverges(contrasts)] = np.inf
     aliased = _aliased(fitted, contrasts)
     estimate, errors = (np.where(aliased, np.nan, v) for v in (_values(fitted, contrasts), errors))
@@ -135,13 +135,17 @@ def joint_statistic(fitted: Fitted, contrasts: Array, null: Any = 0.0) -> tuple[
     if fitted.estimate.contrast_diverges(mixed).any():
         return np.nan, df
     variances, axes = linalg.eigh(covariance.of(mixed))
-    if variances[0] <= 1e-13 * variances[-1]:
+    assert fitted.estimate.covariance is not None
+    least = VANISHING_SHARE * fitted.estimate.covariance.variances(np.tensordot(axes.T, mixed, 1))
+    if variances[0] <= 1e-15 * variances[-1] or (variances <= least).any():
         return np.nan, df
     distance = axes.T @ mixing @ (_values(fitted, contrasts) - null)
     return float(distance**2 @ (1 / variances)), df
 
 
 def chi2_row(statistic: float, df: float) -> dict[str, float]:
+    if statistic < -1e-3:  # the larger model's optimiser fell short, as nnet's can
+        return {"statistic": statistic, "df": df, "p_value": np.nan}
     p_value = chi2_p_value(statistic, df)
     return {"statistic": max(statistic, 0) if df else np.nan, "df": df, "p_value": p_value}
 
@@ -162,9 +166,15 @@ def column_contrasts(fitted: Fitted, columns: Array, pairs: list[tuple[int, int]
 
 
 def columns_statistic(fitted: Fitted, columns: Array) -> tuple[float, float]:
-    """Test that the marked columns are 0 in every equation."""
-    pairs = [(k, 0) for k in range(1, fitted.n_classes)]
-    return joint_statistic(fitted, column_contrasts(fitted, columns, pairs))
+    """Test that the marked columns add nothing to the others, in any equation."""
+    basis, equations = fitted.estimate.basis, np.eye(fitted.n_classes)[1:]
+    equations[:, 0] = -1
+    rows = np.eye(len(columns))[columns]
+    if not basis.kept.all():
+        # Aliased columns of other terms may stand in for some of the marked ones.
+        rows = basis.raw_contrasts(basis.outside(np.eye(len(columns))[:, ~columns]))
+    contrasts = equations[:, None, :, None] * rows[:, None, :]
+    return joint_statistic(fitted, contrasts.reshape(-1, *fitted.estimate.coef.shape))
 
 
 def slope_contrasts(fitted: Fitted, pairs: list[tuple[int, int]]) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError, quoted, unknown
 from multinomial.formula.design import INTERCEPT
-from multinomial.formula.labels import label_text, match_key
+from multinomial.formula.labels import label_text
 from multinomial.formula.tree import Call, Chain, Expression, Name, Unary, text_of
 from multinomial.formula.values import Factor
 from multinomial.report.text import one_line
@@ -113,11 +113,11 @@ class Names:
         by_level = {}
         for given, own_labels in level_labels.items():
             name = resolved(given, "level_labels")
-            keys = {match_key(level) for level in known.get(name) or list(own_labels)}
+            keys = {label_text(level) for level in known.get(name) or list(own_labels)}
             for level in own_labels:
-                if match_key(level) not in keys:
+                if label_text(level) not in keys:
                     raise unknown(f"level of {name}", level, dict.fromkeys(known[name]))
-            by_level[name] = {match_key(k): one_line(str(v)) for k, v in own_labels.items()}
+            by_level[name] = {label_text(k): one_line(str(v)) for k, v in own_labels.items()}
         return cls({resolved(k, "labels"): one_line(v) for k, v in labels.items()}, by_level)
 
     def column(self, name: str) -> str:
@@ -136,7 +136,7 @@ class Names:
         return one_line(re.sub(r"`\0(\d+)`", lambda m: self.column(found[int(m[1])]), numbered))
 
     def level(self, name: str, level: Any) -> str:
-        return self.levels.get(name, {}).get(match_key(level), one_line(label_text(level)))
+        return self.levels.get(name, {}).get(label_text(level), one_line(label_text(level)))
 
     def classes(self, sample: Sample) -> list[str]:
         labels = [self.level(outcome_name(sample), each) for each in sample.classes]

@@ -32,9 +32,12 @@ def _levels(sample: Sample, name: str) -> list[Any] | None:
     """Return the values of a column that the model reads as levels, or None for a number."""
     plain = variable_names(sample)
     template = sample.source.template(name)
-    own = next((v.levels for t, v in sample.design.variables.items() if plain[t] == name), None)
+    variables = sample.design.variables.items()
+    own = next((v.levels for t, v in variables if plain[t] == name and v.levels), None)
     if not isinstance(template, Factor | Logical):
-        return _distinct(sample, name) if own else None
+        readers = [sample.design.variables[t] for t in sample.design.readers.get(name, ())]
+        as_levels = any(v.levels and type(v.levels[0]) in (int, float) for v in readers)
+        return _distinct(sample, name) if own or as_levels else None
     levels = as_factor(template).levels
     tally = Tallies(sample).by_level(lambda rows: as_factor(rows.columns[name]).codes, len(levels))
     present = [level for level, size in zip(levels, tally[0, -1], strict=False) if size]

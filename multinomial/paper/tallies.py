@@ -8,6 +8,7 @@ import numpy as np
 from multinomial.core import Array
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
+from multinomial.errors import MultinomialError
 from multinomial.formula.values import Table
 
 Reading = Callable[[Table], Array]
@@ -54,6 +55,8 @@ class Tallies:
 
         def totals(table: Table, sizes: Array, weights: Array) -> Array:
             x = values(table)
+            if np.isinf(x).any():
+                raise MultinomialError("A variable to be described has infinite values.")
             known = ~np.isnan(x)
             return np.array([sizes @ known, weights @ known, weights[:, known] @ x[known]])
 

@@ -10,7 +10,7 @@ import numpy as np
 from multinomial.data.sample import Sample
 from multinomial.formula.contrasts import Coding
 from multinomial.formula.design import INTERCEPT, TermColumns
-from multinomial.formula.labels import match_key
+from multinomial.formula.labels import label_text
 from multinomial.formula.nodes import columns_of
 from multinomial.paper.names import Names
 from multinomial.report.text import one_line
@@ -42,7 +42,7 @@ class _Part:
 
 
 def level_row(name: str, level: Any) -> Hashable:
-    return frozenset([(name, match_key(level))])
+    return frozenset([(name, label_text(level))])
 
 
 def factor_key(name: str) -> Hashable:
@@ -70,7 +70,7 @@ def _part(sample: Sample, text: str, name: str, coding: Coding, names: Names) ->
     if levels is None:
         labels = [f"Term {s}" if s.isdigit() else one_line(s) for s in suffixes]
         return _Part(name, title, "numbers", list(zip(suffixes, labels, strict=True)))
-    named = [(match_key(level), names.level(name, level)) for level in levels]
+    named = [(label_text(level), names.level(name, level)) for level in levels]
     if coding.matrix is None:
         kept = [each for at, each in enumerate(named) if at != coding.reference]
         return _Part(name, title, "all levels" if coding.reference is None else "levels", kept)

@@ -134,6 +134,13 @@ def fit_notes(fitted: Fitted, separation: Separation | None) -> list[str]:
         found.append(f"Ridge shrinks the coefficients, so they have no ordinary p-values.{chosen}")
     if fitted.cov_type in ("cluster", "survey"):
         found.append("The rows are not independent, so there is no AIC or likelihood-ratio test.")
+    if (sampling := fitted.sample.recipe.groups.sampling) is not None:
+        free = sampling.sizes.sum() - np.count_nonzero(sampling.sizes)
+        if free < fitted.n_params:
+            found.append(
+                "There are too few clusters for this many coefficients. The standard errors may "
+                "be far too small, and one that the clusters can't estimate is left blank."
+            )
     return [note for note in found if note]
 
 

@@ -142,3 +142,12 @@ def test_the_bar_shows_only_to_someone_watching(show, shown, monkeypatch, capsys
         shown,
         "",
     )
+
+
+@pytest.mark.parametrize("formula", ["y ~ town * t", "y ~ 0 + town + t"])
+def test_a_large_factor_keeps_its_digits_beside_a_far_origin(formula):
+    data = simulate(4000, 2).assign(town=lambda d: "t" + (d.index % 45).astype(str))
+    near, far = (
+        mn.multinom(formula, data.assign(t=data.site + origin)) for origin in (0, 20200115)
+    )
+    assert_allclose(far.bse.iloc[-1], near.bse.iloc[-1], rtol=1e-6)

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import linalg, optimize, sparse
 
 import multinomial as mn
-from support import load, quiet_fit, quietly, with_empty_cell
+from support import load, quiet_fit, quietly, refused, simulate, with_empty_cell
 
 
 def by_linear_program(x, codes, n_classes):
@@ -93,7 +93,7 @@ def test_an_empty_cell_is_named_and_costs_one_coefficient():
     fit = quiet_fit("partic ~ hincome + region", data)
     assert fit.separation.causes == ("no row has region = BC and partic = parttime",)
     assert fit.separation.empty_cells == (({"region": "BC"}, "parttime"),)
-    assert (~fit.estimable).sum(axis=None) == 1 and not fit.estimable.loc["regionBC", "parttime"]
+    assert (~fit.estimable).to_numpy().sum() == 1 and not fit.estimable.loc["regionBC", "parttime"]
     # A very low offset removes the same cells, and with them the dummy's information.
     removed = "offset(cbind(0, 0, -60 * (region == 'BC')))"
     limit = quiet_fit(f"partic ~ hincome + region + {removed}", data)
@@ -131,3 +131,14 @@ def test_a_narrow_gap_or_overlap_is_told_apart(gap):
 
     assert fit(gap).separation is not None and fit(gap).deviance < 1e-12
     assert fit(-gap).separation is None and np.isfinite(fit(-gap).bse).all(axis=None)
+
+
+def test_an_outlier_is_not_taken_for_separation():
+    data = simulate()
+    fit = mn.multinom("y ~ x", data[1:])
+    data.loc[0, "y"] = fit.softmax_params.loc["x"].idxmax()
+    data.loc[0, "x"] = 1e6
+    assert_allclose(mn.multinom("y ~ x", data).bse, fit.bse, rtol=1e-6)
+    data.loc[0, "x"] = 99999999999
+    with refused("x runs from", "code for missing"):
+        mn.multinom("y ~ x", data)

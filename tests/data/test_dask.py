@@ -76,6 +76,11 @@ def test_separation(formula, data):
     assert_same_fit(fit.relevel(fit.classes[-1]), expected.relevel(fit.classes[-1]), rtol=1e-8)
 
 
+def test_a_categorized_frame(frame):
+    fit = mn.multinom("y ~ x + g", frame.categorize())
+    assert_allclose(fit.llf, mn.multinom("y ~ x + g", DATA).llf)
+
+
 def test_refusals_name_what_would_collect_the_data(frame):
     def ranked(values):
         return values.rank()

@@ -134,7 +134,15 @@ def test_an_outcome_of_dummies_keeps_its_labels():
         fit.marginal_effects()
 
 
+def test_masked_values_are_missing():
+    exog = np.ma.masked_greater(DATA[["z"]].to_numpy(), 4)
+    assert mn.MultinomialLogit(DATA.y, exog).fit().nobs == (DATA.z <= 4).sum()
+
+
 def test_bad_arrays():
+    exog = np.column_stack([np.ones(len(DATA)), DATA.x])
+    with refused("'const' of the new exog must be all 1s"):
+        mn.MultinomialLogit(DATA.y, exog).fit().predict(exog[:, ::-1])
     with refused("300 rows"):
         mn.MultinomialLogit(DATA.y[:5], DATA[["x"]])
     with refused("'g' of exog is not numeric"):

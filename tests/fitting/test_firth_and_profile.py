@@ -120,3 +120,17 @@ def test_firths_profile_follows_the_highest_of_several_peaks():
 def test_no_profile_where_the_likelihood_is_not_the_measure(options):
     with refused("profile interval"):
         mn.multinom("y ~ x", simulate(), **options).conf_int(method="profile")
+
+
+def test_firth_finds_the_highest_peak():
+    # The outlier gives a low peak near a slope of 0, where a climb from the null stops.
+    data = pd.DataFrame({"x": [*np.linspace(-1, 1, 14), 40], "y": list("aaaaababbabbbbb")})
+    fit = mn.multinom("y ~ x", data, method="firth")
+    x, codes = fit.model.exog, fit.model.endog.cat.codes
+
+    def objective(flat):
+        return plain_loglik(x, codes, flat) + np.linalg.slogdet(plain_information(x, flat))[1] / 2
+
+    along = [objective(np.array([0, slope])) for slope in np.linspace(0, 5, 201)]
+    assert np.count_nonzero(np.diff(np.sign(np.diff(along))) < 0) == 2
+    assert objective(flat_params(fit)) >= max(along)

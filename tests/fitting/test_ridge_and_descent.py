@@ -133,3 +133,20 @@ def test_the_loss_history_runs_from_even_odds_to_the_fit_and_follows_the_seed():
 def test_refusals(options, words):
     with refused(words):
         mn.multinom("y ~ x", simulate(), **options)
+
+
+@pytest.mark.parametrize("options", [{"ridge": 1}, {"method": "firth"}], ids=str)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_penalised_fit_to_separated_data_stops_at_its_optimum(seed, options):
+    generator, y = np.random.default_rng(seed), np.arange(450) % 3
+    x = (generator.normal(size=(3, 3))[y] * 8 + generator.normal(size=(450, 3))) * 1e4
+    fit = mn.multinom("y ~ .", pd.DataFrame(x).assign(y=y), **options)
+    assert fit.evaluate().accuracy > 0.9
+
+
+@pytest.mark.parametrize("data", [wide(100, 8, 3), wide(20, 40, 3)], ids=["tall", "wide"])
+def test_ridge_spares_the_constant_of_an_array_wherever_it_is(data):
+    fit = mn.MultinomialLogit(data.y, data.drop(columns="y").assign(const=1)).fit(ridge=30)
+    expected = mn.multinom("y ~ .", data, ridge=30)
+    assert_allclose(np.roll(fit.params, 1, axis=0), expected.params, atol=1e-8)
+    assert_allclose(fit.effective_df, expected.effective_df)

@@ -106,3 +106,12 @@ def test_separation_keeps_its_marks_and_the_rest_its_robust_errors():
 def test_refusals(options, words):
     with refused(words):
         mn.multinom("stype ~ meals", SCHOOLS, **options)
+
+
+def test_a_variance_that_the_clusters_cannot_estimate_gives_no_error():
+    fit = mn.multinom("y ~ g", simulate(), cluster="g")
+    assert fit.bse.isna().all(axis=None) and fit.params.notna().all(axis=None)
+    for frame in (fit.marginal_effects(), fit.predict_interval(), fit.t_test("B:gb")):
+        assert frame.std_error.isna().all()
+    assert np.isnan(fit.wald_test("B:gb").p_value[0])
+    assert "too few clusters" in str(fit.summary()) and "<0.001" not in str(mn.table(fit))

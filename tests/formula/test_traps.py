@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import patsy
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -211,6 +212,10 @@ def test_a_transform_without_a_value_warns():
         ("y ~ log(site)", r"log\(site\) is infinite"),
         ("y ~ relevel(factor(site), 3)", "in quotes"),
         ("y ~ x + offset(z)", "each of the 3 classes"),
+        ("y ~ I(0 < x < 1)", "can't be chained"),
+        ("y ~ I(x > 0 and z > 3)", "Write &"),
+        ("y ~ I(g %in% c('a', 'bb'))", "Unknown level 'bb'"),
+        ("y ~ I(z - max(z, 20))", "too many positional"),
         ("y ~ 0", "no terms"),
         ("y ~ when", "'when' holds dates"),
         ("y ~ same", "same has only one level"),
@@ -240,3 +245,42 @@ def test_a_sum_of_thousands_of_terms():
     total = " + ".join(names)
     assert model(f"y ~ {total}", data).exog_names[1:] == names
     assert (model(f"y ~ I({total})", data).exog[:, 1] == 5000).all()
+
+
+def test_a_reference_level_without_rows_is_refused():
+    with refused("level 1 has no fitted rows"):
+        model("y ~ C(w, Treatment(1))", subset="w > 1")
+
+
+def test_the_callers_function_leaves_a_missing_value_missing():
+    def high(values):
+        return values > 3
+
+    assert mn.multinom("y ~ high(z)", DATA.assign(z=DATA.z.mask(DATA.index < 9))).nobs == 291
+
+
+@pytest.mark.parametrize(
+    "contrast",
+    [
+        patsy.Treatment("b"),
+        patsy.Sum(0),
+        patsy.Helmert,
+        patsy.ContrastMatrix(np.eye(3)[:, :2], ["p", "q"]),
+    ],
+)
+def test_patsys_contrast_objects_work_and_pickle(contrast):
+    for built in (
+        model("y ~ g", contrasts={"g": contrast}),
+        mn.MultinomialLogit.from_formula("y ~ C(g, contrast)", DATA),
+    ):
+        assert_allclose(
+            pickle.loads(pickle.dumps(built)).exog, patsy.dmatrix("C(g, contrast)", DATA)
+        )
+
+
+def test_intervals_are_labels_in_new_data():
+    data = DATA.assign(band=pd.qcut(DATA.z, 3))
+    fit, bands = mn.multinom("y ~ band", data), list(data.band.cat.categories)
+    shares = pd.crosstab(data.band, data.y, normalize="index").to_numpy()
+    assert_allclose(fit.predict({"band": bands}), shares)
+    assert_allclose(fit.margins({"band": bands}).estimate, shares.ravel())

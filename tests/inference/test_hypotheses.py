@@ -135,3 +135,12 @@ def test_iia_has_nothing_to_test_in_a_saturated_or_binary_model():
     assert mn.multinom("y ~ g", simulate()).iia_test().p_value.isna().all()
     with refused("three classes"):
         mn.multinom("h ~ x", with_empty_cell()).iia_test()
+
+
+@pytest.mark.parametrize("formula", ["y ~ town + region", "y ~ region + town"])
+def test_wald_anova_of_nested_factors_does_not_depend_on_their_order(formula):
+    data = simulate(600).assign(town=lambda d: d.g + d.h, region=lambda d: d.g)
+    table = quiet_fit(formula, data).anova("wald")
+    within = mn.multinom("y ~ g / h", data).anova("wald").loc["g:h"]
+    assert_allclose(table.loc["town"], within)
+    assert table.df["region"] == 0

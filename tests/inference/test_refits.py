@@ -94,3 +94,10 @@ def test_compare():
 def test_no_p_value_without_nesting_on_the_same_rows(smaller, note):
     row = mn.compare(smaller(), mn.multinom("y ~ x + z", HOLED)).iloc[1]
     assert note in row.note and np.isnan(row.p_value) == bool(note)
+
+
+def test_update_follows_a_new_outcome_and_refuses_an_idle_removal():
+    fit = mn.multinom("y ~ x + log(z)", DATA, baseline="C")
+    assert fit.update("relevel(., 'B') ~ .").baseline == "B"
+    with refused("Unknown term 'z'", r"log\(z\)"):
+        fit.update(". ~ . - z")

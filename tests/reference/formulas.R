@@ -40,7 +40,10 @@ by_hand <- paste("y ~", c(
   "factor(x.size) + as.factor(l)", "factor(x.size / 4)", "factor(g, levels = c('c', 'a', 'b', 'd')) + factor(b, labels = c('young', 'old'))",
   "ordered(x.size) + ordered(a, levels = c('cherry', 'apple', 'Banana'))", "relevel(factor(x.size), ref = '4') + relevel(factor(g), 3)",
   "as.numeric(factor(a)) + as.numeric(l)", "interaction(a, b)", "interaction(b, l, sep = '_'):x",
-  "ifelse(x > 0, z, 0) + ifelse(l, 'yes', 'no')", "cbind(x, z)", "x + offset(cbind(0, z, x))", "I(x * 100000) + I(z + 1e-4) + I(l * x)"
+  "ifelse(x > 0, z, 0) + ifelse(l, 'yes', 'no')", "cbind(x, z)",
+  "round(z, 1) + round(z * 10 + 0.05, 1) + round(z * 100, -1) + as.integer(z)", "cut(z, seq(0, 10, 5)) + cut(z, c(0, 3, Inf)) + cut(z, seq(0, 9, length.out = 3))",
+  "as.character(x.size * 2) + droplevels(factor(a)) + pmax(x, z - 5, na.rm = TRUE) + cut(z, 3, ordered = TRUE) # a comment",
+  "x + offset(cbind(0, z, x))", "I(x * 100000) + I(z + 1e-4) + I(l * x)"
 ))
 
 design_of <- function(formula) {

@@ -27,7 +27,7 @@ def test_shapes_and_labels(n_classes):
         == "outcome term estimate std_error statistic p_value conf_low conf_high".split()
     )
     assert fit.predict(simulate()[:1], "linear").shape == (1, n_classes)
-    assert fit.pred_table().sum(axis=None) == fit.nobs == 300
+    assert fit.pred_table().to_numpy().sum() == fit.nobs == 300
 
 
 def test_intervals_honour_alpha():
