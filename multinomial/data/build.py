@@ -67,8 +67,11 @@ def build_sample(
             "Give weights (how many times each row occurred) or sampling_weights (from a "
             "survey design), not both."
         )
-    if isinstance(source, LocalSource) and not len(source.frame):
-        raise MultinomialError("The data have no rows.")
+    if isinstance(source, LocalSource):
+        if not len(source.frame):
+            raise MultinomialError("The data have no rows.")
+        plain = (formula.response, *formula.variables.values())
+        source.read_ahead(each.name for each in plain if isinstance(each, Name))
     compiler = Compiler(source, scope)
     outcome = compile_outcome(compiler, formula.response)
     others = {text_of(each): compile_outcome(compiler, each) for each in other_outcomes}

@@ -26,6 +26,7 @@ from multinomial.fitting.workspace import Workspace
 # To factor a matrix smaller than this, BLAS threads gain nothing, and they spin on
 # the cores that blocks need.
 _FEW_COEFFICIENTS = 1000
+_TOO_SMALL_FOR_BLAS_THREADS = 50_000
 
 
 def fit_sample(
@@ -36,7 +37,8 @@ def fit_sample(
     size = checked_size(sample, options)
     workspace = workspace or Workspace()
     factored = len(sample.design.names) if options.ridge else size
-    threads = one_blas_thread() if factored < _FEW_COEFFICIENTS else nullcontext()
+    tiny = sample.dropped.kept * size < _TOO_SMALL_FOR_BLAS_THREADS
+    threads = nullcontext() if tiny or factored >= _FEW_COEFFICIENTS else one_blas_thread()
     with progress.task("Fitting", options.progress), threads:
         if options.ridge:
             return _fit_ridge(sample, baseline, options, workspace)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial.core.blocks import Blocks, LocalBlocks
+from multinomial.core.threads import in_order
 from multinomial.errors import MultinomialError
 from multinomial.formula.reading import (
     as_frame,
@@ -19,6 +20,7 @@ from multinomial.formula.values import Factor, Table, Value, length, take
 
 T = TypeVar("T")
 _MOST_CELLS_COPIED = 10**7
+_LONG = 100_000
 
 
 class Source(Protocol):
@@ -70,6 +72,11 @@ class LocalSource:
         if name not in self._read:
             self._read[name] = read_column(self.series(name), name)
         return self._read[name]
+
+    def read_ahead(self, names: Iterable[str]) -> None:
+        """Read long columns on threads, since finding the levels of text is slow."""
+        if len(self.frame) >= _LONG:
+            list(in_order(self.column, [n for n in dict.fromkeys(names) if n in self.places]))
 
     def template(self, name: str) -> Value:
         return take(self.column(name), np.empty(0, int))

@@ -32,9 +32,9 @@ class Estimates:
         return against_null(self._fitted)
 
     def _wide(self, values: Array) -> pd.DataFrame:
-        fitted = self._fitted
-        terms = list(fitted.sample.design.names)
-        return pd.DataFrame(values.T, terms, fitted.labels[fitted.others], copy=True)
+        sample = self._fitted.sample
+        outcomes = pd.Index([sample.classes[k] for k in self._fitted.others], tupleize_cols=False)
+        return pd.DataFrame(values.T, list(sample.design.names), outcomes, copy=True)
 
     @property
     def classes(self) -> list[Any]:
