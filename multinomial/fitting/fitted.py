@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from multinomial import limits
 from multinomial.core import Array
 from multinomial.core.columns import Columns
 from multinomial.core.covariance import Covariance
@@ -79,8 +80,11 @@ class Fitted:
     def n_params(self) -> int | float:
         """The number of free coefficients; for ridge, the effective number."""
         basis = self.estimate.basis
+        size = (self.n_classes - 1) * basis.width
         if not self.ridge:
-            return (self.n_classes - 1) * basis.width
+            return size
+        if size > limits.COEFFICIENTS:
+            return np.nan  # it needs the whole information matrix
         penalty = ridge_penalty(self.likelihood(), basis, self.sample.intercept_at, self.ridge)
         return effective_df(penalty, self.estimate.working)
 

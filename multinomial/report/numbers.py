@@ -25,4 +25,4 @@ def p_text(p_value: float, decimals: int = 3) -> str:
 
 
 def count_text(value: float) -> str:
-    return f"{value:,.0f}" if value == round(value) else f"{value:,.2f}"
+    return "" if math.isnan(value) else f"{value:,.{2 if value % 1 else 0}f}"

@@ -68,6 +68,13 @@ def test_ridge_reports_effective_df_and_no_p_values():
         fit.anova()
 
 
+def test_a_ridge_fit_too_large_for_effective_df_still_has_a_summary(monkeypatch):
+    fit = mn.multinom("y ~ x + g", simulate(), ridge=10)
+    monkeypatch.setattr("multinomial.limits.COEFFICIENTS", 5)
+    assert np.isnan([fit.effective_df, fit.aic]).all()
+    assert "Effective df" not in str(fit.summary()) and "nan" not in str(mn.table(fit))
+
+
 def test_cross_validation_is_seeded_and_finds_an_inner_best():
     data = wide(150, 30, 3)
     fit, again, other = (mn.multinom("y ~ .", data, ridge="cv", seed=seed) for seed in (1, 1, 2))
