@@ -140,7 +140,7 @@ def _check_amounts(name: str, amounts: Array) -> None:
     problems = {
         "missing": np.isnan(amounts),
         "negative": amounts < 0,
-        "infinite": np.isinf(amounts),
+        "infinite": amounts > 1e300,
     }
     for problem, found in problems.items():
         if count := int(found.sum()):

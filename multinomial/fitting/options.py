@@ -36,7 +36,9 @@ class FitOptions:
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
         for name, methods in _ONLY_FOR.items():
-            if getattr(self, name) is not None and self.method not in methods:
+            # Every method honours trace=False.
+            asked = getattr(self, name) is not None and getattr(self, name) is not False
+            if asked and self.method not in methods:
                 raise MultinomialError(
                     f"{name} is an option of method {quoted(methods, last='or')}, not of "
                     f"{self.method!r}."

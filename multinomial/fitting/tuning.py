@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from multinomial import progress
 from multinomial.core import Array
 from multinomial.core.basis import Moments
 from multinomial.core.blocks import LocalBlocks
@@ -51,7 +50,6 @@ def choose_ridge(sample: Sample, seed: int) -> pd.DataFrame:
             )
             loss -= test.at(coef, curvature=False).value
             found.append(basis.to_raw(coef)[1:])
-            progress.advance("fit")
         slopes, losses[float(strength)] = np.vstack(found), loss / sample.nobs
         if loss / sample.nobs > 1.1 * min(losses.values()):
             break  # well past the best: weaker penalties only overfit, and slowly

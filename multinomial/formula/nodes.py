@@ -11,7 +11,7 @@ from multinomial.core import Array
 from multinomial.core.blocks import add
 from multinomial.errors import MultinomialError
 from multinomial.formula.source import LocalSource, Source, tables
-from multinomial.formula.values import Factor, Logical, Table, Value, length, numbers
+from multinomial.formula.values import Factor, Logical, Matrix, Table, Value, length, numbers
 
 T = TypeVar("T")
 
@@ -80,6 +80,8 @@ def settings(node: Any, name: str) -> list[Any]:
     value = node.value if isinstance(node, Constant) else node
     if isinstance(value, Column | Apply):
         raise MultinomialError(f"{name} must be a constant, not a column")
+    if isinstance(value, Matrix):
+        value = value.values.ravel()
     if isinstance(value, Factor):
         return [value.levels[code] for code in value.codes if code >= 0]
     if isinstance(value, Logical):
