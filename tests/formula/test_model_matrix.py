@@ -90,7 +90,8 @@ PIECES = (
     '( ( ) ) ) , , + + - * : / ^ ** %in% %% == < & ! ~ = [ ] ` " $ 中 \\ '
     "df= levels= labels= knots= breaks= Sum I( c( factor( ordered( relevel( as.numeric( "
     "interaction( cut( ifelse( log( round( pmin( mean( sd( scale( poly( ns( bs( offset( "
-    "cbind( C( Q( Treatment( np.log( standardize( quantile( is.na( seq( as.character( Sum( base= na.rm="
+    "cbind( C( Q( Treatment( np.log( standardize( quantile( is.na( "
+    "seq( as.character( Sum( base= na.rm="
 ).split()
 
 
