@@ -18,7 +18,11 @@ def run(path, *options):
         ("d.csv", lambda p: DATA.to_csv(p, index=False), []),
         (
             "d.csv",
-            lambda p: DATA.to_csv(p, index=False, encoding="utf-8-sig", lineterminator=",,\r\n"),
+            lambda p: p.write_text(
+                DATA.to_csv(index=False, lineterminator="\n").replace("\n", ",,\n"),
+                "utf-8-sig",
+                newline="\r\n",
+            ),
             [],
         ),
         (

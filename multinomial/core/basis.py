@@ -54,7 +54,7 @@ class Basis:
         """Return, as rows, the working directions that combinations of raw columns miss."""
         on_kept = (combinations - self.aliases @ combinations[~self.kept])[self.kept]
         inside = linalg.solve_triangular(self.transform[self.kept], on_kept)
-        inside = inside / linalg.norm(inside, axis=0).clip(1e-300)
+        inside = inside / np.linalg.norm(inside, axis=0).clip(1e-300)
         return linalg.null_space(inside.T, rcond=1e-9).T if inside.size else np.eye(self.width)
 
     def raw_contrasts(self, working: Array) -> Array:

@@ -44,7 +44,7 @@ def cell_vectors(block: Block, rows: Array, winners: Array, losers: Array) -> Ar
 
 def generic_vector(space: Array) -> Array:
     """Return a vector of a space that is orthogonal only to what the whole space is."""
-    weights = np.random.default_rng(0).standard_normal(space.shape[1])
+    weights = np.random.default_rng(0).standard_normal(space.shape[1:])
     return space @ weights
 
 
@@ -122,10 +122,10 @@ def _shortest_direction(cells: Array, space: Array) -> tuple[Array, Array]:
     """
     from scipy.optimize import nnls
 
-    lengths = linalg.norm(cells, axis=1)
+    lengths = np.linalg.norm(cells, axis=1)
     within = cells @ space
     while space.shape[1]:
-        moves = linalg.norm(within, axis=1) > TIE * lengths / 100
+        moves = np.linalg.norm(within, axis=1) > TIE * lengths / 100
         within, lengths = within[moves], lengths[moves]
         if not len(within):
             break
@@ -140,7 +140,7 @@ def _shortest_direction(cells: Array, space: Array) -> tuple[Array, Array]:
                 raise MultinomialError(_TOO_CLOSE)
             return space @ shortest, space
         cancelling = within[weights > 1e-7 * weights.max()]
-        cancelling /= linalg.norm(cancelling, axis=1, keepdims=True)
+        cancelling /= np.linalg.norm(cancelling, axis=1, keepdims=True)
         remaining = linalg.null_space(cancelling, rcond=10 * TIE)
         space, within = space @ remaining, within @ remaining
     return np.zeros(len(space)), space
@@ -151,4 +151,4 @@ def implied(generators: Array, vector: Array) -> bool:
     from scipy.optimize import nnls
 
     distance = nnls(generators.T, vector, maxiter=50 * len(generators))[1]
-    return bool(distance <= 10 * TIE * linalg.norm(vector))
+    return bool(distance <= 10 * TIE * np.linalg.norm(vector))

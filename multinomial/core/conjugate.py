@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
 
 from multinomial.core import Array
 from multinomial.core.blocks import Blocks
@@ -57,7 +56,7 @@ class HessianFree:
             return rows.sum(product).ravel() + self.penalised.pull(vector)
 
         # Rough steps far from the optimum, and more exact ones near it.
-        nearness = linalg.norm(gradient) / self.likelihood.weight
+        nearness = np.linalg.norm(gradient) / self.likelihood.weight
         shape = (len(coef), len(coef))
         step, _ = cg(
             LinearOperator(shape, curvature_times, dtype=float),

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from multinomial.core import Array
 from multinomial.core.basis import Basis
@@ -65,16 +64,16 @@ class Estimate:
         transform = self.basis.transform
         null = self.limit.null.reshape(len(self.coef) - 1, self.basis.width, -1)
         moves = np.concatenate([np.zeros_like(null[:1]), null])
-        sizes = linalg.norm(transform @ (moves - moves[baseline]), axis=2)
-        return sizes > _ORTHOGONAL * linalg.norm(transform, axis=1)
+        sizes = np.linalg.norm(transform @ (moves - moves[baseline]), axis=2)
+        return sizes > _ORTHOGONAL * np.linalg.norm(transform, axis=1)
 
     def contrast_diverges(self, contrasts: Array) -> Array:
         """Mark the q x K x p contrasts that separation leaves free."""
         if self.limit is None:
             return np.zeros(len(contrasts), bool)
         working = (contrasts[:, 1:] @ self.basis.transform).reshape(len(contrasts), -1)
-        sizes = linalg.norm(working @ self.limit.null, axis=1)
-        return sizes > _ORTHOGONAL * linalg.norm(working, axis=1)
+        sizes = np.linalg.norm(working @ self.limit.null, axis=1)
+        return sizes > _ORTHOGONAL * np.linalg.norm(working, axis=1)
 
     def outside_span(self, x: Array) -> Array:
         """Mark the rows of a p x n design that break a collinearity of the fitted one."""

@@ -71,7 +71,7 @@ def maximum_exists(likelihood: Likelihood, trial: Optimum, fixed: Array | None) 
     """
     information = restrict(trial.point.curvature, fixed)
     factor, failed = lapack.dpotrf(information)
-    if failed or lapack.dpocon(factor, linalg.norm(information, 1))[0] < 1e-12:
+    if failed or lapack.dpocon(factor, np.linalg.norm(information, 1))[0] < 1e-12:
         return False  # the step is too inexact to prove anything
     return not likelihood.rows.sum(lambda block: int(_falling(block, trial)[0].sum()))
 

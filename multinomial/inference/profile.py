@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg
 
 from multinomial import progress
 from multinomial.core import Array
@@ -55,7 +54,7 @@ def _two_sided(
     assert estimate.covariance is not None
     along = estimate.covariance.matrix @ contrast
     along /= np.sqrt(contrast @ along)  # one standard error, with the others following
-    fixed = contrast[:, None] / linalg.norm(contrast)
+    fixed = contrast[:, None] / np.linalg.norm(contrast)
     ends = []
     for move in (-along, along):
         origin, shortfall, first = estimate.working, -target, target
@@ -106,7 +105,7 @@ def _one_sided(
     """
     limit = fitted.estimate.limit
     assert limit is not None
-    unit = contrast / linalg.norm(contrast)
+    unit = contrast / np.linalg.norm(contrast)
     origin = project(null_start(likelihood, fitted.estimate.basis.constant), unit[:, None])
     held = maximum_likelihood(likelihood, origin, unit[:, None])[1]
     if held is not None and not likelihood.rows.sum(

@@ -17,7 +17,7 @@ from multinomial.fitting.fitted import Fitted
 from multinomial.formula import factors
 from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.nodes import Learner, Node, evaluate
-from multinomial.formula.values import Table
+from multinomial.formula.values import Table, numbers
 from multinomial.inference.averaging import (
     Averages,
     Inputs,
@@ -142,7 +142,7 @@ def _mean_rows(
     templates = {name: sample.source.template(name) for name in recipe.predictors}
     numeric = [name for name, template in templates.items() if isinstance(template, np.ndarray)]
     totals = groups.sum(
-        sample, lambda _, table, w: np.array([table.columns[n] @ w for n in numeric])
+        sample, lambda _, table, w: np.array([numbers(table.columns[n]) @ w for n in numeric])
     )
     means = {
         g: dict(zip(numeric, sums[:, None] / weight, strict=True))

@@ -122,12 +122,12 @@ def joint_statistic(fitted: Fitted, contrasts: Array, null: Any = 0.0) -> tuple[
         return _UNDETERMINED
     # On orthonormal contrasts of working columns, the columns' units can't hide a rank.
     working = (contrasts[:, 1:] @ fitted.estimate.basis.transform).reshape(len(contrasts), -1)
-    lengths = linalg.norm(working, axis=1)
+    lengths = np.linalg.norm(working, axis=1)
     left, sizes, _ = linalg.svd(working / lengths[:, None], full_matrices=False)
     independent = sizes > 1e-11 * sizes[0]
     wanted = np.broadcast_to(null, len(contrasts)) / lengths
     kept = left[:, independent]
-    if linalg.norm(wanted - kept @ (kept.T @ wanted)) > 1e-8 * linalg.norm(wanted):
+    if np.linalg.norm(wanted - kept @ (kept.T @ wanted)) > 1e-8 * np.linalg.norm(wanted):
         raise MultinomialError("The hypotheses contradict each other.")
     mixing = (kept / sizes[independent]).T / lengths
     mixed = np.tensordot(mixing, contrasts, 1)

@@ -142,7 +142,9 @@ def test_multilabel_matches_scikit_learn():
         metrics.accuracy_score(truth, chosen),
     ]
     assert_allclose([fit.loss, found.log_loss, found.hamming_loss, found.exact_match], expected)
-    assert_allclose(found.per_class.T, metrics.precision_recall_fscore_support(truth, chosen))
+    assert_allclose(
+        found.per_class.T, metrics.precision_recall_fscore_support(truth, chosen, average=None)
+    )
 
 
 def test_labels_share_their_rows_and_must_be_binary():
@@ -168,7 +170,9 @@ def test_evaluation_matches_scikit_learn(fit_any):
     assert_allclose(found.confusion, metrics.confusion_matrix(test.y, chosen, **weights))
     assert_allclose(
         found.per_class.T,
-        metrics.precision_recall_fscore_support(test.y, chosen, zero_division=0, **weights),
+        metrics.precision_recall_fscore_support(
+            test.y, chosen, average=None, zero_division=0, **weights
+        ),
     )
     with pytest.warns(mn.MultinomialWarning, match="Left out 1 test row"):
         fit.evaluate(test.assign(x=[np.nan, *test.x[1:]]))

@@ -21,7 +21,7 @@ def by_linear_program(x, codes, n_classes):
     )
     separable = found.x[a.shape[1] :] > 0.5
     null = linalg.null_space(np.vstack([a[~separable], np.zeros(a.shape[1])]))
-    estimable = linalg.norm(null, axis=1) < 1e-8
+    estimable = np.linalg.norm(null, axis=1) < 1e-8
     return [cell for cell, own in zip(cells, separable, strict=True) if own], estimable
 
 
