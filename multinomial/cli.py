@@ -22,7 +22,7 @@ from multinomial.paper.regression import table
 from multinomial.report.tables.table import FORMATS, format_of
 from multinomial.results import MultinomialResults
 
-_READING_HINT = "\nIf the file was misread, see --sep, --decimal, --skiprows and --sheet."
+_READING_HINT = " If the file was misread, see --sep, --decimal, --skiprows and --sheet."
 
 
 def _ridge(text: str) -> float | str:
