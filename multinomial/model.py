@@ -109,7 +109,7 @@ class MultinomialLogit:
         """The fitted rows' classes, or their weighted counts for a count matrix."""
         sample = self._sample
         counts = sample.by_row(lambda chunk: chunk.counts, "endog")
-        labels = pd.Index(sample.classes, tupleize_cols=False)
+        labels = sample.labels
         if sample.recipe.count_columns is not None:
             return pd.DataFrame(counts.T, sample.index, labels)
         classes = pd.Categorical.from_codes(np.argmax(counts, axis=0), labels)

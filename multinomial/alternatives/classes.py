@@ -67,9 +67,7 @@ class ClassModels(BinaryModels):
         )
         if which == "class" and self._by_votes:
             values = combining.votes(log_odds, self._sides) + values / 2  # probabilities break ties
-        return labelled(
-            values, index, pd.Index(self.classes), which, self._sample.recipe.outcome.text
-        )
+        return labelled(values, index, self._sample.labels, which, self._sample.recipe.outcome.text)
 
     def evaluate(self, data: Any = None) -> evaluation.Evaluation:
         """Score the predictions, as `MultinomialResults.evaluate` does.
@@ -82,9 +80,7 @@ class ClassModels(BinaryModels):
         counts = evaluation.observed_counts(self._sample, data)
         chosen = self.predict(data, "class").cat.codes.to_numpy() == np.arange(len(counts))[:, None]
         probs = self.predict(data).to_numpy().T
-        return evaluation.evaluate_classes(
-            counts, probs, chosen.astype(float), pd.Index(self.classes)
-        )
+        return evaluation.evaluate_classes(counts, probs, chosen.astype(float), self._sample.labels)
 
 
 def _prepare(formula: str, data: Any, given: dict[str, Any]) -> tuple[Sample, FitOptions]:

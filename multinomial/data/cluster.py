@@ -83,10 +83,6 @@ class DaskBlocks(Blocks[T]):
         return total
 
 
-def _read_as(template: Value, name: str, column: pd.Series) -> Value:
-    return read_like(column, template, name)
-
-
 def _read_groups(levels: pd.Index, column: pd.Series) -> Factor:
     return Factor(levels.get_indexer(pd.Index(column)), ())
 
@@ -119,7 +115,10 @@ class DaskSource:
         if name not in self._templates:
             label = self._label(name)
             self._templates[name] = self._find_template(name, label)
-            self._readers[name] = label, partial(_read_as, self._templates[name], name)
+            self._readers[name] = (
+                label,
+                partial(read_like, template=self._templates[name], name=name),
+            )
         return self._templates[name]
 
     def _find_template(self, name: str, label: Any) -> Value:

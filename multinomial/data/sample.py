@@ -49,6 +49,11 @@ class Sample:
         return self.recipe.outcome.levels or ()
 
     @property
+    def labels(self) -> pd.Index:
+        """The classes as an index."""
+        return pd.Index(self.classes, tupleize_cols=False)
+
+    @property
     def nobs(self) -> int | float:
         """The number of observations, in which a frequency weight counts in full."""
         total = float(self.class_totals.sum())

@@ -55,7 +55,7 @@ class Fitted:
 
     @cached_property
     def labels(self) -> pd.Index:
-        return pd.Index(self.sample.classes, tupleize_cols=False)
+        return self.sample.labels
 
     @property
     def penalised(self) -> bool:

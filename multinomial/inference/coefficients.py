@@ -17,14 +17,6 @@ def critical_value(alpha: float) -> float:
     return float(-special.ndtri(alpha / 2))
 
 
-def chi2_p_value(statistic: float, df: float) -> float:
-    return (
-        float(special.chdtrc(df, max(statistic, 0)))
-        if df > 0 and statistic == statistic
-        else np.nan
-    )
-
-
 def wald_columns(
     estimate: Array, std_error: Array, alpha: float, null: Any = 0
 ) -> dict[str, Array]:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+from scipy import linalg, special
 
 from multinomial.core import Array
 from multinomial.errors import MultinomialError, unknown
 from multinomial.fitting.fitted import VANISHING_SHARE, Fitted
 from multinomial.formula.design import told_apart
-from multinomial.inference.coefficients import chi2_p_value, wald_columns
+from multinomial.inference.coefficients import wald_columns
 
 _UNDETERMINED = (np.nan, np.nan)
 
@@ -146,7 +146,7 @@ def joint_statistic(fitted: Fitted, contrasts: Array, null: Any = 0.0) -> tuple[
 def chi2_row(statistic: float, df: float) -> dict[str, float]:
     if statistic < -1e-3:  # the larger model's optimiser fell short, as nnet's can
         return {"statistic": statistic, "df": df, "p_value": np.nan}
-    p_value = chi2_p_value(statistic, df)
+    p_value = float(special.chdtrc(df, max(statistic, 0))) if df > 0 else np.nan
     return {"statistic": max(statistic, 0) if df else np.nan, "df": df, "p_value": p_value}
 
 
