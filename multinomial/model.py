@@ -8,12 +8,13 @@ import pandas as pd
 from multinomial import progress as bars
 from multinomial.core import Array
 from multinomial.data.arrays import array_sample
-from multinomial.data.build import ModelOptions, build_sample, source_for
+from multinomial.data.build import ModelOptions, build_sample, read_formula, with_clusters
 from multinomial.data.sample import Sample, class_number
+from multinomial.errors import MultinomialError, check_choice
 from multinomial.fitting.methods import fit_sample
 from multinomial.fitting.options import FitOptions
 from multinomial.formula.callers import caller_scope
-from multinomial.formula.terms import Formula
+from multinomial.keywords import options_of, takes_synonyms
 from multinomial.results import MultinomialResults
 
 
@@ -31,56 +32,35 @@ class MultinomialLogit:
         As for `multinom`.
     """
 
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any,
-        *,
-        baseline: Any = None,
-        weights: Any = None,
-        sampling_weights: Any = None,
-        cluster: Any = None,
-        strata: Any = None,
-        subset: Any = None,
-        missing: str = "drop",
-    ) -> None:
-        options = ModelOptions(
-            baseline, weights, sampling_weights, cluster, strata, subset, missing
-        )
-        self._sample = array_sample(endog, exog, options)
-        self._baseline = class_number(baseline, self._sample.classes)
+    @takes_synonyms(ModelOptions)
+    def __init__(self, endog: Any, exog: Any, **options: Any) -> None:
+        if options.get("contrasts") is not None:
+            raise MultinomialError("contrasts needs a formula: exog is coded already.")
+        self._sample = array_sample(endog, exog, ModelOptions(**options))
+        self._baseline = class_number(options.get("baseline"), self._sample.classes)
+        self._sample.source.check_unchanged()
 
     @classmethod
-    def from_formula(
-        cls,
-        formula: str,
-        data: Any,
-        *,
-        baseline: Any = None,
-        weights: Any = None,
-        sampling_weights: Any = None,
-        cluster: Any = None,
-        strata: Any = None,
-        subset: Any = None,
-        missing: str = "drop",
-        contrasts: Any = None,
-    ) -> "MultinomialLogit":
+    @takes_synonyms(ModelOptions)
+    def from_formula(cls, formula: str, data: Any = None, **options: Any) -> "MultinomialLogit":
         """Build a model from an R formula and a data frame.
 
         Parameters
         ----------
-        formula, data, baseline, weights, subset, missing, contrasts
+        formula, data
             As for `multinom`.
-        sampling_weights, cluster, strata
-            As for `multinom`.
+        **options
+            The keywords of `multinom` from `baseline` to `contrasts`.
         """
-        options = ModelOptions(
-            baseline, weights, sampling_weights, cluster, strata, subset, missing, contrasts
-        )
-        source = source_for(data)
-        parsed = Formula.parse(formula, options.other_columns(source))
-        sample = build_sample(source, parsed, caller_scope(), options)
-        return cls._of(sample, class_number(baseline, sample.classes))
+        model = cls._from_formula(formula, data, ModelOptions(**options))
+        model._sample.source.check_unchanged()
+        return model
+
+    @classmethod
+    def _from_formula(cls, formula: str, data: Any, options: ModelOptions) -> "MultinomialLogit":
+        scope = caller_scope()
+        sample = build_sample(*read_formula(formula, data, scope, options), scope, options)
+        return cls._of(sample, class_number(options.baseline, sample.classes))
 
     @classmethod
     def _of(cls, sample: Sample, baseline: int) -> "MultinomialLogit":
@@ -115,47 +95,36 @@ class MultinomialLogit:
         classes = pd.Categorical.from_codes(np.argmax(counts, axis=0), labels)
         return pd.Series(classes, sample.index, name=sample.recipe.outcome.text)
 
+    @takes_synonyms(FitOptions)
     def fit(
-        self,
-        method: str = "newton",
-        *,
-        ridge: float | str | None = None,
-        cov_type: str | None = None,
-        maxiter: int | None = None,
-        progress: bool | None = None,
-        reltol: float | None = None,
-        abstol: float | None = None,
-        decay: float | None = None,
-        trace: bool | None = None,
-        learning_rate: float | None = None,
-        batch_size: int | None = None,
-        seed: int | None = None,
+        self, method: str = "newton", *, cov_kwds: dict[str, Any] | None = None, **options: Any
     ) -> MultinomialResults:
         """Fit the model.
 
         Parameters
         ----------
-        method, ridge, cov_type, maxiter, progress
-            As for `multinom`.
-        reltol, abstol, decay, trace, learning_rate, batch_size, seed
-            As for `multinom`.
+        method, **options
+            The keywords of `multinom` from `method` on.
+        cov_kwds : dict, optional
+            statsmodels' way to give clusters: `{"groups": g}`.
 
         Returns
         -------
         MultinomialResults
         """
-        options = FitOptions(
-            method, ridge, cov_type, maxiter, progress, reltol, abstol, decay, trace,
-            learning_rate, batch_size, seed,
-        )  # fmt: skip
-        return MultinomialResults(
-            fit_sample(self._sample, self._baseline, options), self
-        )._announced()
+        sample = self._sample
+        for name, groups in (cov_kwds or {}).items():
+            check_choice("key of cov_kwds", name, ["groups"])
+            sample = with_clusters(sample, groups)
+        fitted = fit_sample(sample, self._baseline, FitOptions(method, **options))
+        model = self._of(sample, self._baseline) if cov_kwds else self
+        return MultinomialResults(fitted, model)._announced()
 
 
+@takes_synonyms()
 def multinom(
     formula: str,
-    data: Any,
+    data: Any = None,
     *,
     baseline: Any = None,
     weights: Any = None,
@@ -168,6 +137,7 @@ def multinom(
     method: str = "newton",
     ridge: float | str | None = None,
     cov_type: str | None = None,
+    cov_kwds: dict[str, Any] | None = None,
     maxiter: int | None = None,
     progress: bool | None = None,
     reltol: float | None = None,
@@ -185,7 +155,8 @@ def multinom(
     formula : str
         Such as "Species ~ .". The outcome is a column of classes, or `cbind()` of counts.
     data : data frame
-        A pandas, polars or Dask frame, an Arrow table, or a dict of columns.
+        A pandas, polars or Dask frame, an Arrow table, or a dict of columns. Without it, the
+        formula's names are your own variables.
     baseline : optional
         The class that the others are compared with; the first by default.
     weights : str or array-like, optional
@@ -198,7 +169,8 @@ def multinom(
     strata : str or array-like, optional
         A survey's strata.
     subset : str or array-like, optional
-        The rows to use: a condition such as "age > 30", or True or False for each row.
+        The rows to use: a condition such as "age > 30", True or False for each row, or
+        row positions.
     missing : {"drop", "raise"}
         What to do about rows with missing values.
     contrasts : dict or str, optional
@@ -210,6 +182,8 @@ def multinom(
         A ridge penalty, 1 / C in scikit-learn's terms, or "cv" to cross-validate it.
     cov_type : {"nonrobust", "HC0", "HC1"}, optional
         The kind of standard error, when there is no cluster or survey design.
+    cov_kwds : dict, optional
+        statsmodels' way to give clusters: `{"groups": g}`.
     maxiter : int, optional
         The limit on iterations: 200 by default, 100 for "nnet" and 20,000 for "gd".
     progress : bool, optional
@@ -237,30 +211,7 @@ def multinom(
     >>> fit.params.shape
     (3, 2)
     """
+    given = locals()
     with bars.task("Fitting", progress):
-        model = MultinomialLogit.from_formula(
-            formula,
-            data,
-            baseline=baseline,
-            weights=weights,
-            sampling_weights=sampling_weights,
-            cluster=cluster,
-            strata=strata,
-            subset=subset,
-            missing=missing,
-            contrasts=contrasts,
-        )
-        return model.fit(
-            method,
-            ridge=ridge,
-            cov_type=cov_type,
-            maxiter=maxiter,
-            progress=progress,
-            reltol=reltol,
-            abstol=abstol,
-            decay=decay,
-            trace=trace,
-            learning_rate=learning_rate,
-            batch_size=batch_size,
-            seed=seed,
-        )
+        model = MultinomialLogit._from_formula(formula, data, options_of(ModelOptions, given))
+        return model.fit(cov_kwds=cov_kwds, **vars(options_of(FitOptions, given)))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
 from multinomial.core import Array
 from multinomial.data.arrays import array_sample
@@ -16,6 +16,7 @@ from multinomial.model import MultinomialLogit
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils.class_weight import compute_class_weight
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
@@ -34,6 +35,8 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
     baseline : optional
         The baseline of `results_`. It doesn't affect predictions.
     maxiter : int, optional
+    class_weight : dict or "balanced", optional
+        A weight for each class, which multiplies its rows' weights.
 
     Attributes
     ----------
@@ -42,7 +45,8 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
     classes_ : ndarray
     coef_, intercept_ : ndarray
         As in `LogisticRegression`: weights that sum to zero over the classes, or the
-        log-odds of the second class if there are two. An aliased column has 0.
+        log-odds of the second class if there are two. An aliased column has 0. Under
+        separation they are a point far along the way to infinity, which serves to predict.
     """
 
     def __init__(
@@ -52,12 +56,19 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
         fit_intercept: bool = True,
         baseline: Any = None,
         maxiter: int | None = None,
+        class_weight: Any = None,
     ) -> None:
         self.ridge = ridge
         self.method = method
         self.fit_intercept = fit_intercept
         self.baseline = baseline
         self.maxiter = maxiter
+        self.class_weight = class_weight
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "MultinomialClassifier":
         """Fit the model.
@@ -73,7 +84,8 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
         -------
         self
         """
-        X, y = validate_data(self, X, y, dtype=np.float64)
+        X, y = validate_data(self, X, y, dtype=np.float64, accept_sparse="csr")
+        X = X.toarray() if sparse.issparse(X) else X
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         weights = None if sample_weight is None else np.asarray(sample_weight, float)
@@ -81,6 +93,11 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
             weights = np.full(len(X), weights)
         if weights is not None and not weights.any():
             raise MultinomialError("Every sample weight is zero.")
+        if self.class_weight is not None:
+            by_class = compute_class_weight(self.class_weight, classes=classes, y=y)
+            if self.class_weight == "balanced" and weights is not None:
+                by_class = weights.sum() / len(classes) / np.bincount(codes, weights).clip(1e-300)
+            weights = by_class[codes] * (1 if weights is None else weights)
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         exog = pd.DataFrame(X, columns=list(names), copy=True)
         if self.fit_intercept:
@@ -90,7 +107,8 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
         model = MultinomialLogit._of(sample, class_number(self.baseline, sample.classes))
         self.results_ = model.fit(self.method, ridge=self.ridge or None, maxiter=self.maxiter)
         self.classes_ = classes[np.isin(classes, self.results_.classes)]
-        coef = self.results_.softmax_params.fillna(0).to_numpy().T
+        coef = self.results_._fitted.estimate.finite_coef
+        coef = coef - coef.mean(axis=0)
         coef = coef[1:] - coef[0] if len(coef) == 2 else coef
         self.coef_ = coef[:, int(self.fit_intercept) :]
         self.intercept_ = coef[:, 0] * self.fit_intercept
@@ -99,9 +117,8 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
-        scores = (
-            validate_data(self, X, reset=False, dtype=np.float64) @ self.coef_.T + self.intercept_
-        )
+        X = validate_data(self, X, reset=False, dtype=np.float64, accept_sparse="csr")
+        scores = X @ self.coef_.T + self.intercept_
         return np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores
 
     def decision_function(self, X: Any) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial.errors import MultinomialError, check_fraction, check_whole, unknown
-from multinomial.formula.reading import as_frame, column_labels, only_place
+from multinomial.formula.frames import as_frame, column_labels, only_place
 
 
 def train_test_split(

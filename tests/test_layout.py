@@ -7,7 +7,7 @@ import multinomial
 
 PACKAGE = Path(multinomial.__file__).parent
 LAYERS = [
-    "errors limits progress",
+    "errors limits progress keywords",
     "core",
     "formula",
     "data",

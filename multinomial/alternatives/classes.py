@@ -12,14 +12,14 @@ from multinomial.alternatives.codes import given_code, random_code
 from multinomial.alternatives.sets import BinaryModels, fit_members, split_options
 from multinomial.core import Array
 from multinomial.data.binary import binary_sample
-from multinomial.data.build import build_sample, source_for
+from multinomial.data.build import ModelOptions, build_sample, read_formula
 from multinomial.data.sample import Sample, class_number
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.fitting.options import FitOptions
 from multinomial.formula.callers import caller_scope
-from multinomial.formula.terms import Formula
 from multinomial.inference import evaluation
 from multinomial.inference.predictions import labelled
+from multinomial.keywords import takes_synonyms
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +41,7 @@ class ClassModels(BinaryModels):
         signs = np.where(self._sides < 0, 0, 2 * self._sides - 1)
         return pd.DataFrame(signs, self.classes, list(self.members))
 
+    @takes_synonyms()
     def predict(self, data: Any = None, which: str = "probs") -> Any:
         """Predict for new data, or for the fitted rows.
 
@@ -85,9 +86,8 @@ class ClassModels(BinaryModels):
 
 def _prepare(formula: str, data: Any, given: dict[str, Any]) -> tuple[Sample, FitOptions]:
     model, fit = split_options(given)
-    source = source_for(data)
-    parsed = Formula.parse(formula, model.other_columns(source))
-    return build_sample(source, parsed, caller_scope(), model), fit
+    scope = caller_scope()
+    return build_sample(*read_formula(formula, data, scope, model), scope, model), fit
 
 
 def _fit(
@@ -118,8 +118,9 @@ def _pair(n_classes: int, one: int, zero: int) -> Array:
     return sides
 
 
+@takes_synonyms(ModelOptions, FitOptions)
 def one_vs_baseline(
-    formula: str, data: Any, *, baseline: Any = None, **options: Any
+    formula: str, data: Any = None, *, baseline: Any = None, **options: Any
 ) -> ClassModels:
     """Fit each class against the baseline on their rows alone (Begg and Gray, 1984).
 
@@ -139,7 +140,8 @@ def one_vs_baseline(
     return _fit("One vs baseline", sample, fit, sides, combining.against_baseline)
 
 
-def one_vs_rest(formula: str, data: Any, **options: Any) -> ClassModels:
+@takes_synonyms(ModelOptions, FitOptions)
+def one_vs_rest(formula: str, data: Any = None, **options: Any) -> ClassModels:
     """Fit each class against all the others.
 
     Parameters
@@ -157,8 +159,9 @@ def one_vs_rest(formula: str, data: Any, **options: Any) -> ClassModels:
     return _fit("One vs rest", sample, fit, sides, combining.normalised)
 
 
+@takes_synonyms(ModelOptions, FitOptions)
 def one_vs_one(
-    formula: str, data: Any, *, combine: str = "coupling", **options: Any
+    formula: str, data: Any = None, *, combine: str = "coupling", **options: Any
 ) -> ClassModels:
     """Fit every pair of classes on their rows alone.
 
@@ -184,9 +187,10 @@ def one_vs_one(
     return _fit("One vs one", sample, fit, sides, combining.coupled, combine == "votes")
 
 
+@takes_synonyms(ModelOptions, FitOptions)
 def output_codes(
     formula: str,
-    data: Any,
+    data: Any = None,
     *,
     code_book: Any = None,
     n_bits: int | None = None,

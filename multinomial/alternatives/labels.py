@@ -8,12 +8,14 @@ import pandas as pd
 from scipy import special
 
 from multinomial.alternatives.sets import BinaryModels, fit_members, split_options
-from multinomial.data.build import build_sample, rebuild_sample, source_for
+from multinomial.data.build import ModelOptions, build_sample, read_formula
+from multinomial.data.rebuild import rebuild_sample
 from multinomial.errors import MultinomialError, check_choice, check_fraction, quoted
+from multinomial.fitting.options import FitOptions
 from multinomial.formula.callers import caller_scope
-from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Call, Name, text_of
 from multinomial.inference import evaluation
+from multinomial.keywords import takes_synonyms
 from multinomial.report.summary import Equation
 
 _NO_AND_YES = [("0", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes"), ("n", "y")]
@@ -36,6 +38,7 @@ class LabelModels(BinaryModels):
     def _heading(self, key: Any, equation: Equation) -> str:
         return f"{key}: {equation.heading}"
 
+    @takes_synonyms()
     def predict(self, data: Any = None, which: str = "probs", threshold: float = 0.5) -> Any:
         """Predict for new data, or for the fitted rows.
 
@@ -90,7 +93,8 @@ class LabelModels(BinaryModels):
         )
 
 
-def multilabel(formula: str, data: Any, **options: Any) -> LabelModels:
+@takes_synonyms(ModelOptions, FitOptions)
+def multilabel(formula: str, data: Any = None, **options: Any) -> LabelModels:
     """Fit one binary model for each label, all on the same rows.
 
     Parameters
@@ -105,8 +109,8 @@ def multilabel(formula: str, data: Any, **options: Any) -> LabelModels:
     LabelModels
     """
     model, fit = split_options(options)
-    source, scope = source_for(data), caller_scope()
-    whole = Formula.parse(formula, model.other_columns(source))
+    scope = caller_scope()
+    source, whole = read_formula(formula, data, scope, model)
     if (
         not isinstance(whole.response, Call)
         or whole.response.function != "cbind"

@@ -1,7 +1,7 @@
 """What every set of binary models shares: its members and their tables."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,28 +12,23 @@ from multinomial.core import Array
 from multinomial.core.columns import Columns
 from multinomial.data.build import ModelOptions
 from multinomial.data.sample import Sample
-from multinomial.errors import SeparationWarning, unknown, warn
+from multinomial.errors import MultinomialError, SeparationWarning, warn
 from multinomial.fitting.methods import fit_sample
 from multinomial.fitting.options import FitOptions
 from multinomial.fitting.workspace import Workspace
-from multinomial.inference.predictions import for_rows
+from multinomial.inference.predictions import checked_rows
+from multinomial.keywords import options_of
 from multinomial.model import MultinomialLogit
 from multinomial.report.numbers import count_text
 from multinomial.report.summary import Equation, Summary
 from multinomial.results import MultinomialResults, describe
 
 
-def split_options(given: Mapping[str, Any]) -> tuple[ModelOptions, FitOptions]:
+def split_options(given: dict[str, Any]) -> tuple[ModelOptions, FitOptions]:
     """Sort the keywords of `multinom` into those of the model and those of the fit."""
-    model, fit = ([field.name for field in fields(kind)] for kind in (ModelOptions, FitOptions))
-    model.remove("baseline")
-    for name in given:
-        if name not in model + fit:
-            raise unknown("option", name, model + fit)
-    return (
-        ModelOptions(**{name: given[name] for name in model if name in given}),
-        FitOptions(**{name: given[name] for name in fit if name in given}),
-    )
+    if "baseline" in given:
+        raise MultinomialError("Only one_vs_baseline takes a baseline.")
+    return options_of(ModelOptions, given), options_of(FitOptions, given)
 
 
 def fit_members(
@@ -163,7 +158,9 @@ class BinaryModels:
         def log_odds(x: Columns, offset: Array | None) -> Array:
             return x.times(slopes) + (0 if offset is None else offset[1] - offset[0])
 
-        return for_rows(self._sample, data, log_odds, "predict for a set of binary models")
+        estimates = [fit._fitted.estimate for fit in self.members.values()]
+        what = "predict for a set of binary models"
+        return checked_rows(self._sample, estimates, data, log_odds, what)
 
     def __repr__(self) -> str:
         return f"<{self._title}: {describe.title_formula(self._sample)}. See .summary()>"

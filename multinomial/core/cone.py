@@ -120,8 +120,6 @@ def _shortest_direction(cells: Array, space: Array) -> tuple[Array, Array]:
     If margins of 1 are impossible, non-negative least squares returns cells whose
     vectors cancel. No direction can move those, so the space shrinks to leave them.
     """
-    from scipy.optimize import nnls
-
     lengths = np.linalg.norm(cells, axis=1)
     within = cells @ space
     while space.shape[1]:
@@ -132,7 +130,7 @@ def _shortest_direction(cells: Array, space: Array) -> tuple[Array, Array]:
         system = np.vstack([within.T / np.median(lengths), np.ones(len(within))])
         target = np.zeros(len(system))
         target[-1] = 1
-        weights, distance = nnls(system, target, maxiter=50 * len(within))
+        weights, distance = _non_negative_fit(system, target)
         if distance > TIE / 10:
             touching = within[weights > 0]
             shortest = linalg.lstsq(touching, np.ones(len(touching)))[0]
@@ -148,7 +146,24 @@ def _shortest_direction(cells: Array, space: Array) -> tuple[Array, Array]:
 
 def implied(generators: Array, vector: Array) -> bool:
     """Say whether a vector is a non-negative combination of the rows of `generators`."""
-    from scipy.optimize import nnls
+    return bool(_non_negative_fit(generators.T, vector)[1] <= 10 * TIE * np.linalg.norm(vector))
 
-    distance = nnls(generators.T, vector, maxiter=50 * len(generators))[1]
-    return bool(distance <= 10 * TIE * np.linalg.norm(vector))
+
+def _non_negative_fit(matrix: Array, target: Array) -> tuple[Array, float]:
+    """Minimise |matrix w - target| over w >= 0, and return w and that distance.
+
+    SciPy's quick solver can stop at a wrong point when columns tie. At the minimum the
+    gradient is 0 where w > 0 and not negative elsewhere; if it isn't, a slower one takes over.
+    """
+    from scipy.optimize import lsq_linear, nnls
+
+    weights = nnls(matrix, target, maxiter=50 * matrix.shape[1])[0]
+    gradient = matrix.T @ (matrix @ weights - target)
+    rounding = (
+        1e-11
+        * np.linalg.norm(matrix, axis=0)
+        * np.linalg.norm(np.abs(matrix) @ weights + np.abs(target))
+    )
+    if (np.where(weights > 0, np.abs(gradient), -gradient) > rounding).any():
+        weights = lsq_linear(matrix, target, (0, np.inf), method="bvls", tol=1e-15).x
+    return weights, float(np.linalg.norm(matrix @ weights - target))

@@ -57,14 +57,18 @@ class Estimate:
     def finite_coef(self) -> Array:
         return self.coef + self.drift
 
-    def diverges(self, baseline: int) -> Array:
-        """Mark the K x p coefficients against a baseline that separation leaves free."""
+    def diverges(self, baseline: int | None) -> Array:
+        """Mark the K x p coefficients that separation leaves free.
+
+        They are taken against a baseline or, with None, against the mean of the classes.
+        """
         if self.limit is None:
             return np.zeros(self.coef.shape, bool)
         transform = self.basis.transform
         null = self.limit.null.reshape(len(self.coef) - 1, self.basis.width, -1)
         moves = np.concatenate([np.zeros_like(null[:1]), null])
-        sizes = np.linalg.norm(transform @ (moves - moves[baseline]), axis=2)
+        moves -= moves.mean(axis=0) if baseline is None else moves[baseline].copy()
+        sizes = np.linalg.norm(transform @ moves, axis=2)
         return sizes > _ORTHOGONAL * np.linalg.norm(transform, axis=1)
 
     def contrast_diverges(self, contrasts: Array) -> Array:
@@ -77,12 +81,19 @@ class Estimate:
 
     def outside_span(self, x: Array) -> Array:
         """Mark the rows of a p x n design that break a collinearity of the fitted one."""
-        aliases = self.basis.aliases
-        if not aliases.size:
+        if not self.basis.aliases.size:
             return np.zeros(x.shape[1], bool)
+        return np.logical_or.reduce(self._breaks(x))
+
+    def alias_members(self) -> Array:
+        """Mark, for each aliased column, the columns that take part in its collinearity."""
+        return self._breaks(np.eye(len(self.basis.kept)))
+
+    def _breaks(self, x: Array) -> Array:
+        aliases = self.basis.aliases
         # Rounding leaves traces of unrelated columns in an alias.
         typical = 1 / np.abs(self.basis.centred).max(axis=1).clip(1e-300)
         typical[~self.basis.kept] = 0
         reach = np.abs(aliases).T
         traces = 1e-10 * (reach @ typical)[:, None] * x.any(axis=0)
-        return (np.abs(aliases.T @ x) > 1e-9 * (reach @ np.abs(x)) + traces).any(axis=0)
+        return np.abs(aliases.T @ x) > 1e-9 * (reach @ np.abs(x)) + traces

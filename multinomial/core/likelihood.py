@@ -89,7 +89,7 @@ def pair_grams(block: Block, probs: Array) -> Array:
     first, second = pairs(len(probs), diagonal=False)
     weighted = probs * block.totals
     # A few pairs at a time, so that hundreds of classes need little memory.
-    step = max(1, 2**22 // probs.shape[1])
+    step = max(1, 2**22 // max(probs.shape[1], 1))
     grams = [
         block.x.grams(weighted[first[at : at + step]] * probs[second[at : at + step]])
         for at in range(0, len(first), step)
@@ -181,7 +181,9 @@ class Likelihood:
 
         def thin(block: Block) -> Block:
             size = len(block.totals)
-            chosen = generator.integers(size, size=size * wanted // n_rows)
+            chosen = (
+                generator.integers(size, size=size * wanted // n_rows) if size else np.empty(0, int)
+            )
             return block.take(np.sort(chosen))
 
         parts = [thin(block) for block in self.rows.items]

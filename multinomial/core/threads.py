@@ -24,6 +24,12 @@ class _Cores:
     """BLAS settings belong to the process: the first user takes over, the last restores."""
 
     def __init__(self) -> None:
+        self._reset()
+        if hasattr(os, "register_at_fork"):
+            # A forked child has none of its parent's threads, so none would release the lock.
+            os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
         self._undo = ExitStack()
@@ -32,17 +38,19 @@ class _Cores:
     @contextmanager
     def hold(self) -> Iterator[tuple[ThreadPoolExecutor, int]]:
         """Hold BLAS to one thread; give a pool of as many as it had, and their number."""
+        lock = self._lock
         try:
-            with self._lock:
+            with lock:
                 self._users += 1
                 if self._users == 1:
                     self._take_over()
             yield self._pool
         finally:
-            with self._lock:
-                self._users -= 1
-                if self._users == 0:
-                    self._undo.close()
+            if lock is self._lock:  # or else this is a forked child, which starts afresh
+                with lock:
+                    self._users -= 1
+                    if self._users == 0:
+                        self._undo.close()
 
     def _take_over(self) -> None:
         allowed = [library.num_threads for library in _blas().lib_controllers]

@@ -12,7 +12,8 @@ from multinomial.data.build import ModelOptions, build_sample
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError
 from multinomial.formula.design import told_apart
-from multinomial.formula.reading import as_frame, is_dask, read_column
+from multinomial.formula.frames import as_frame, as_series, is_dask
+from multinomial.formula.reading import read_column
 from multinomial.formula.source import LocalSource
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Call, Expression, Name, text_of
@@ -80,6 +81,8 @@ def _array_frame(exog: Any, names: tuple[str, ...] | None) -> pd.DataFrame:
 def _outcome(endog: Any, exog: pd.DataFrame) -> tuple[Expression, dict[str, Any]]:
     """Return the outcome's expression, and the values that it names."""
     endog = _unwrapped(endog)
+    if hasattr(endog, "to_pandas") or (isinstance(endog, list) and np.ndim(endog[:1]) == 1):
+        endog = as_series(endog).set_axis(exog.index) if len(endog) == len(exog) else endog
     if np.ndim(endog) == 2 and np.shape(endog)[1] == 1:
         endog = pd.DataFrame(endog).iloc[:, 0].rename(getattr(endog, "columns", [None])[0])
     if np.ndim(endog) not in (1, 2) or len(endog) != len(exog):
@@ -90,7 +93,7 @@ def _outcome(endog: Any, exog: pd.DataFrame) -> tuple[Expression, dict[str, Any]
     if np.ndim(endog) == 1:
         given = getattr(endog, "name", None)
         name = told_apart([*exog.columns, "y" if given is None else str(given)])[-1]
-        return Name(name, True), {name: endog if isinstance(endog, pd.Series) else pd.Series(endog)}
+        return Name(name, True), {name: endog if isinstance(endog, pd.Series) else as_series(endog)}
     counts = pd.DataFrame(endog)
     # patsy and formulaic name an outcome's dummies "y[label]".
     labels = [re.sub(r"^[^\[]+\[(.*)\]$", r"\1", str(label)) for label in counts.columns]

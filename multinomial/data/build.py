@@ -1,5 +1,6 @@
 """Building a sample: from the formula and the model's keywords to compiled variables."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from multinomial.data.groups import CLUSTER, STRATA, Groups
+from multinomial.data.loose import loose_frame
 from multinomial.data.outcome import (
     compile_outcome,
     is_counts,
@@ -14,15 +16,18 @@ from multinomial.data.outcome import (
 from multinomial.data.sample import Sample
 from multinomial.data.selection import Dropped, Selection
 from multinomial.data.settle import settle
+from multinomial.data.subsets import compile_subset
 from multinomial.errors import MultinomialError, check_choice, counted, listing, unknown, warn
-from multinomial.formula.compiler import Compiler
+from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.contrasts import contrast_name, own_contrast
-from multinomial.formula.nodes import Column, Node
-from multinomial.formula.parser import parse_expression
-from multinomial.formula.reading import is_dask
+from multinomial.formula.frames import is_dask
+from multinomial.formula.labels import check_spelling
+from multinomial.formula.nodes import Column, Node, columns_of
+from multinomial.formula.parser import parse_formula
 from multinomial.formula.source import LocalSource, Source
 from multinomial.formula.terms import Formula
-from multinomial.formula.tree import Expression, Name, name_text, text_of
+from multinomial.formula.tree import PICKS, Call, Expression, Name, name_text, parts_of, text_of
+from multinomial.formula.values import as_factor
 
 
 @dataclass(frozen=True)
@@ -41,8 +46,28 @@ class ModelOptions:
     def other_columns(self, source: Source) -> list[str]:
         """List the columns that `.` may stand for."""
         given = (self.weights, self.sampling_weights, self.cluster, self.strata, self.subset)
-        taken = {str(name) for name in given if isinstance(name, str | int)}
+        taken = {_group_column(name) for name in given if isinstance(name, str | int)}
         return [name for name in source.places if name not in taken]
+
+
+def _group_column(given: str | int) -> str:
+    """Return the column that `id` or `factor(id)` names."""
+    return re.sub(r"^factor\(`?(.*?)`?\)$", r"\1", str(given))
+
+
+def read_formula(
+    formula: str, data: Any, scope: Mapping[str, Any], options: ModelOptions
+) -> tuple[Source, Formula]:
+    """Open the data, and expand the formula on their columns."""
+    source = source_for(loose_frame(formula, scope) if data is None else data)
+    columns, response = options.other_columns(source), parse_formula(formula)[0]
+    if isinstance(response, Call) and any(
+        isinstance(part, Call) and part.function in PICKS for part in parts_of(response)
+    ):
+        # `d[, 4] ~ .` must leave out the outcome's column, which it doesn't name.
+        read = columns_of(Compiler(source, scope).variable(response))
+        columns = [name for name in columns if name not in read]
+    return source, Formula.parse(formula, columns)
 
 
 def source_for(data: Any) -> Source:
@@ -75,7 +100,7 @@ def build_sample(
     compiler = Compiler(source, scope)
     outcome = compile_outcome(compiler, formula.response)
     others = {text_of(each): compile_outcome(compiler, each) for each in other_outcomes}
-    nodes = _compile(compiler, formula, {})
+    nodes = compile_variables(compiler, formula, {})
     counts = outcome if is_counts(compiler.learner.template(outcome)) else None
     role = "weights" if options.sampling_weights is None else "sampling_weights"
     if counts is not None and options.sampling_weights is not None:
@@ -84,13 +109,13 @@ def build_sample(
     selection = Selection(
         {text_of(formula.response): outcome, **others, **nodes},
         counts,
-        _subset(compiler, options.subset),
+        compile_subset(compiler, options.subset),
         _per_row(compiler, role, given),
         f"{role} {given!r}" if isinstance(given, str) else role,
     )
     for name, groups in ((CLUSTER, options.cluster), (STRATA, options.strata)):
         if groups is not None:
-            source.adopt_groups(name, _column_name(compiler, groups) or groups)
+            _adopt_groups(compiler, name, groups)
     design = Groups(options.cluster is not None, options.strata is not None, role != "weights")
     contrasts = _contrasts(options.contrasts, formula)
     sample = settle(
@@ -100,36 +125,39 @@ def build_sample(
     return replace(sample, recipe=replace(sample.recipe, groups=design.counted(source, selection)))
 
 
-def rebuild_sample(first: Sample, formula: Formula, scope: Mapping[str, Any]) -> Sample:
-    """Build the sample for another formula, on the same rows."""
-    compiler, recipe = Compiler(first.source, scope), first.recipe
-    known = {text: variable.node for text, variable in recipe.design.variables.items()}
-    known |= recipe.selection.required
-    outcome = known.get(text_of(formula.response)) or compile_outcome(compiler, formula.response)
-    nodes = _compile(compiler, formula, known)
-    single = first.classes[1 - recipe.offset.single_class] if len(first.classes) == 2 else None
-    baseline = single if formula.response == first.formula.response else None
-    return settle(
-        compiler,
-        formula,
-        outcome,
-        nodes,
-        recipe.selection,
-        recipe.groups,
-        first.contrasts,
-        baseline,
-    )
+def _adopt_groups(compiler: Compiler, role: str, given: Any) -> None:
+    """Read clusters or strata, by the same rule for labels as a predictor's."""
+    shown, source = role.strip("()"), compiler.source
+    wrapped = isinstance(given, str) and given not in source.places
+    name = _column_name(compiler, _group_column(given) if wrapped else given)
+    with naming(f"{shown} {name!r}" if name else shown):
+        source.adopt_groups(role, name or given)
+    labels = as_factor(source.template(role))
+    if not labels.declared and not wrapped:
+        way_out = f'If they are meant, write {shown}="factor({name or "x"})" or use a Categorical.'
+        check_spelling(f"The {shown} column", labels.levels, way_out)
 
 
-def _compile(compiler: Compiler, formula: Formula, known: dict[str, Node]) -> dict[str, Node]:
+def with_clusters(first: Sample, clusters: Any) -> Sample:
+    """Return the same sample, with clusters."""
+    if first.recipe.groups.clustered:
+        raise MultinomialError("The clusters are given twice: as cluster= and in cov_kwds.")
+    source = first.source.forked()
+    _adopt_groups(Compiler(source, {}), CLUSTER, clusters)
+    groups = replace(first.recipe.groups, clustered=True).counted(source, first.recipe.selection)
+    return replace(first, source=source, recipe=replace(first.recipe, groups=groups))
+
+
+def compile_variables(
+    compiler: Compiler, formula: Formula, known: dict[str, Node]
+) -> dict[str, Node]:
     for expression in formula.removed:
         # A misspelt "- x" would otherwise leave x in the model.
         if isinstance(expression, Name) and text_of(expression) not in known:
             compiler.check_known(expression.name)
-    expressions = {**formula.variables, **{text_of(each): each for each in formula.offsets}}
     return {
         text: known.get(text) or compiler.variable(expression)
-        for text, expression in expressions.items()
+        for text, expression in formula.expressions.items()
     }
 
 
@@ -149,12 +177,6 @@ def _per_row(compiler: Compiler, role: str, given: Any) -> Node | None:
         name = f"({role})"
         compiler.source.adopt(name, given)
     return Column(name)
-
-
-def _subset(compiler: Compiler, given: Any) -> Node | None:
-    if isinstance(given, str) and given not in compiler.source.places:
-        return compiler.variable(parse_expression(given, "subset"))
-    return _per_row(compiler, "subset", given)
 
 
 def _contrasts(given: Any, formula: Formula) -> dict[str, Any]:

@@ -45,8 +45,9 @@ def take_census(
                 value = evaluate(node, table)
             return value if rows is None else take(value, rows)
 
-        for text in nodes.keys() - selection.required.keys():
-            _check_complete(text, fitted(text, nodes[text]))
+        for text, node in nodes.items():
+            if node is not selection.required.get(text):
+                _check_complete(text, fitted(text, node))
         weights = None
         if selection.weights is not None:
             weights = numbers(fitted(selection.weights_name, selection.weights))

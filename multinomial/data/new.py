@@ -13,9 +13,10 @@ from multinomial.core.columns import Columns
 from multinomial.data.arrays import exog_frame
 from multinomial.data.recipe import Recipe
 from multinomial.data.sample import Sample
-from multinomial.data.selection import check_finite
-from multinomial.errors import MultinomialError, unknown
-from multinomial.formula.reading import as_frame, column_labels, only_place, read_like
+from multinomial.data.selection import check_finite, count_undefined
+from multinomial.errors import MultinomialError, counted, unknown, warn
+from multinomial.formula.frames import as_frame, column_labels, only_place
+from multinomial.formula.reading import read_like
 from multinomial.formula.values import Matrix, Table, Value
 
 # Takes the design and the offsets of some complete rows; gives values with rows last.
@@ -37,7 +38,8 @@ class Reader:
         return cls(sample.recipe, templates, sample.design.names if sample.from_arrays else None)
 
     def frame(self, data: Any) -> pd.DataFrame:
-        if self.exog_names is None or isinstance(data, dict):
+        one_row = isinstance(data, pd.Series) and set(self.templates) <= set(map(str, data.index))
+        if self.exog_names is None or isinstance(data, dict) or one_row:
             return as_frame(data)
         frame, first = exog_frame(data, self.exog_names), self.exog_names[0]
         if self.recipe.design.intercept and first in frame and not (frame[first] == 1).all():
@@ -66,6 +68,8 @@ class Reader:
 def by_row(recipe: Recipe, table: Table, function: RowFunction) -> Array:
     """Apply a function to a table's rows. A row with a missing value gives NaN."""
 
+    undefined: list[tuple[str, int]] = []
+
     def part(rows: slice) -> Array:
         piece, design = table.take(rows), recipe.design
         values, offset = design.values(piece), recipe.offset.values(piece)
@@ -79,6 +83,9 @@ def by_row(recipe: Recipe, table: Table, function: RowFunction) -> Array:
             complete &= values[text] >= 0
         if complete.all():
             return function(design.matrix_from(values, piece.n_rows), offset)
+        for text, own in values.items():
+            lost: Any = np.isnan(own).any(axis=0) if own.ndim == 2 else own < 0
+            undefined.append((text, count_undefined(design.variables[text].node, piece, lost)))
         values = {text: own[..., complete] for text, own in values.items()}
         x = design.matrix_from(values, int(complete.sum()))
         found = function(x, None if offset is None else offset[:, complete])
@@ -87,4 +94,11 @@ def by_row(recipe: Recipe, table: Table, function: RowFunction) -> Array:
         return result
 
     parts = LocalBlocks(recipe.slices(table.n_rows) or [slice(0, 0)], part)
-    return np.concatenate(parts.gather(), axis=-1)
+    found = np.concatenate(parts.gather(), axis=-1)
+    for text in recipe.design.variables:
+        if count := sum(count for own, count in undefined if own == text):
+            warn(
+                f"{text} has no value for {counted(count, 'row')} of the new data, as outside "
+                "the breaks of cut(). They get no prediction."
+            )
+    return found

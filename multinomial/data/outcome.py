@@ -29,7 +29,7 @@ def compile_outcome(compiler: Compiler, expression: Expression) -> Node:
     with naming(text):
         values = distinct_numbers(compiler.learner, node)
         n_rows = compiler.learner.total(node, len) if len(values) > 2 else np.inf
-    if np.isinf(values).any():
+    if values.dtype.kind == "f" and np.isinf(values).any():
         raise MultinomialError(f"The outcome {text} has infinite values.")
     whole = bool((values % 1 == 0).all())
     few = _FEW_WHOLE_NUMBERS if whole else 2
@@ -43,7 +43,7 @@ def compile_outcome(compiler: Compiler, expression: Expression) -> Node:
     # A column of nullable integers is read as floats, but its labels are integers.
     places = compiler.source.places.get(node.name, []) if isinstance(node, Column) else []
     if places and compiler.source.frame.dtypes.iloc[places[0]].kind in "iu":
-        values = values.astype(np.int64)
+        values = np.array([int(value) for value in values], object)
     return Apply(to_factor, (node,), (tuple(values.tolist()), True, None))
 
 

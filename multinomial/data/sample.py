@@ -14,9 +14,11 @@ from multinomial.data.recipe import Chunk, Recipe
 from multinomial.data.selection import Dropped
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula.design import Design
-from multinomial.formula.labels import label_text
+from multinomial.formula.labels import label_key
+from multinomial.formula.nodes import Node
 from multinomial.formula.source import LocalSource, Source
 from multinomial.formula.terms import Formula
+from multinomial.formula.tree import text_of
 from multinomial.formula.values import Table
 
 
@@ -45,6 +47,13 @@ class Sample:
         return self.recipe.design
 
     @property
+    def nodes(self) -> dict[str, Node]:
+        """The compiled outcome, variables and offsets, by their text."""
+        variables = (self.recipe.outcome, *self.design.variables.values())
+        offsets = zip(map(text_of, self.formula.offsets), self.recipe.offset.nodes, strict=True)
+        return {variable.text: variable.node for variable in variables} | dict(offsets)
+
+    @property
     def classes(self) -> tuple[Any, ...]:
         return self.recipe.outcome.levels or ()
 
@@ -70,6 +79,7 @@ class Sample:
 
     def chunks(self, collapse: bool = True, carry: tuple[str, ...] = ()) -> Blocks[Chunk]:
         """Return the fitted rows. Unless `collapse` is off, equal rows may be merged."""
+        self.source.check_unchanged()
         recipe, local, known = replace(self.recipe, carried=carry), self.is_local, self.rows
 
         def cut(table: Table) -> LocalBlocks[Chunk]:
@@ -106,6 +116,6 @@ def class_number(label: Any, classes: tuple[Any, ...], what: str = "baseline") -
         return 0
     label = label.item() if isinstance(label, np.generic) else label
     for number, known in enumerate(classes):
-        if str(known) == str(label) or label_text(known) == label_text(label):
+        if str(known) == str(label) or label_key(known) == label_key(label):
             return number
     raise unknown(what, label, classes)

@@ -86,7 +86,7 @@ class Selection:
                 missing = is_missing(value) & wanted
                 keep &= ~missing
                 dropped.by_variable += Counter({text: int(missing.sum())})
-                dropped.undefined += Counter({text: _undefined(node, table, missing)})
+                dropped.undefined += Counter({text: count_undefined(node, table, missing)})
         dropped.missing = int(np.count_nonzero(wanted) - np.count_nonzero(keep))
         weighed = self._with_weight(table, keep)
         dropped.weightless = int(np.count_nonzero(keep) - np.count_nonzero(weighed))
@@ -113,12 +113,13 @@ def _truth(value: Any) -> Array:
     if not np.isin(truth[~np.isnan(truth)], (0, 1)).all():
         raise MultinomialError(
             "subset must be True or False for each row, or a condition such as "
-            '"age > 30". For row labels, use data.index.isin(labels).'
+            '"age > 30", or a list of row positions.'
         )
     return truth == 1
 
 
-def _undefined(node: Node, table: Table, missing: Array) -> int:
+def count_undefined(node: Node, table: Table, missing: Array) -> int:
+    """Count the missing rows of a node whose columns are not missing there."""
     for name in columns_of(node):
         missing = missing & ~is_missing(table.columns[name])
     return int(missing.sum())

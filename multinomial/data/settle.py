@@ -14,10 +14,11 @@ from multinomial.data.outcome import (
 from multinomial.data.recipe import Offset, Recipe
 from multinomial.data.sample import Sample, class_number
 from multinomial.data.selection import Selection
-from multinomial.errors import MultinomialError, counted
+from multinomial.errors import MultinomialError, counted, listing
 from multinomial.formula.compiler import Compiler, naming
-from multinomial.formula.contrasts import Coding, coding_for
+from multinomial.formula.contrasts import Coding, coding_for, dummies
 from multinomial.formula.design import Design, Variable
+from multinomial.formula.labels import label_text
 from multinomial.formula.nodes import Node
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import text_of
@@ -55,7 +56,7 @@ def settle(
     }
     offsets = {text_of(each): nodes[text_of(each)] for each in formula.offsets}
     for text in offsets:
-        _check_offset(text, templates[text], len(classes.levels))
+        _check_offset(text, templates[text], classes.levels)
     first = class_number(baseline, classes.levels)
     present = census.class_totals > 0
     # Sampling weights are scaled to a mean of 1, so that their unit has no effect.
@@ -101,6 +102,9 @@ def _variable(
         return Variable(text, node, Coding(template.suffixes if wide else ("",)))
     factor, present = as_factor(template), census.level_counts[text] > 0
     levels = tuple(level for level, kept in zip(factor.levels, present, strict=True) if kept)
+    if len(levels) == 1:
+        # Like a constant number, it gets a column that the intercept aliases.
+        return Variable(text, node, dummies(levels, None), levels, recoding(present))
     _check_levels(
         text, levels, factor.declared, max(census.dropped.kept, census.class_totals.sum())
     )
@@ -114,11 +118,6 @@ def _variable(
 
 
 def _check_levels(text: str, levels: tuple[Any, ...], declared: bool, size: float) -> None:
-    if len(levels) < 2:
-        raise MultinomialError(
-            f"{text} has only one level, {levels[0]!r}, in the fitted rows. Take it out of "
-            "the formula."
-        )
     each = size / len(levels)
     sparse = (len(levels) > 1000 and each < 10) or (len(levels) > 50 and each < 2 and not declared)
     if sparse or len(levels) > limits.LEVELS:
@@ -129,11 +128,21 @@ def _check_levels(text: str, levels: tuple[Any, ...], declared: bool, size: floa
         )
 
 
-def _check_offset(text: str, template: Any, n_classes: int) -> None:
+def _check_offset(text: str, template: Any, classes: tuple[Any, ...]) -> None:
+    n_classes, labels = len(classes), [label_text(label) for label in classes]
     width = len(template.values) if isinstance(template, Matrix) else 1
     if width == 1:
         with naming(text):
             numbers(template)
+    elif any(
+        name in labels and labels.index(name) != at
+        for at, name in enumerate(template.suffixes)
+        if not name.isdigit()
+    ):
+        raise MultinomialError(
+            f"The columns of {text} are named after classes, but go by position. Put them in the "
+            f"order {listing(labels)}."
+        )
     if width != n_classes and (width, n_classes) != (1, 2):
         raise MultinomialError(
             f"{text} has {counted(width, 'column')}, but it needs one for each of the "

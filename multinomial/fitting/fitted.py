@@ -94,18 +94,15 @@ class Fitted:
 
     @cached_property
     def llnull(self) -> float:
-        """The log-likelihood with only the offsets and, if the model has one, a constant."""
+        """The log-likelihood with only intercepts and the offsets."""
         totals = self.sample.class_totals
         if not self.sample.recipe.offset.nodes:
-            shares = totals / totals.sum() if self.has_constant else 1 / len(totals)
-            return float((totals * np.log(shares)).sum())
+            return float(totals @ np.log(totals / totals.sum()))
 
         def constant_only(block: Block) -> Block:
             return replace(block, x=Columns(np.ones((1, len(block.totals)))))
 
         null = Likelihood(self.sample.blocks().map(constant_only).cache(), len(totals), 1)
-        if not self.has_constant:
-            return null.at(np.zeros(null.size), curvature=False).value
         return maximum_likelihood(null, null_start(null, np.ones(1)))[0].point.value
 
     def criterion(self, name: str) -> float:
@@ -149,8 +146,21 @@ class Fitted:
             )
 
     def unidentified_columns(self) -> Array:
-        """Mark the aliased columns. nnet drops none, so all that take part are arbitrary."""
-        basis = self.estimate.basis
-        if self.audit is None or basis.kept.all():
-            return ~basis.kept
-        return self.estimate.outside_span(np.eye(len(basis.kept)))
+        """Mark the columns whose coefficients collinearity leaves without their meaning.
+
+        As in R, the last of some collinear columns is aliased, and the others stay. But if an
+        interaction loses a column, the terms within it no longer refer to the reference level,
+        so all that take part are marked. nnet drops no column, so there too all are marked.
+        """
+        basis, terms = self.estimate.basis, self.sample.design.terms
+        marked = ~basis.kept
+        if not marked.any():
+            return marked
+        involved = self.estimate.alias_members()
+        if self.audit is not None:
+            return np.logical_or.reduce(involved)
+        for members, column in zip(involved, np.flatnonzero(marked), strict=True):
+            own = next((set(t.variables) for t in terms if t.start <= column < t.stop), set())
+            if any(set(t.variables) < own and members[t.span].any() for t in terms):
+                marked = marked | members
+        return marked

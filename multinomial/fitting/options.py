@@ -6,12 +6,12 @@ from numbers import Real
 from typing import Any
 
 from multinomial.data.groups import Groups
-from multinomial.errors import MultinomialError, check_choice, check_whole, quoted, unknown
+from multinomial.errors import MultinomialError, check_choice, check_whole, quoted
 
 METHODS = ("newton", "firth", "nnet", "gd")
 _ONLY_FOR = {
     "ridge": ("newton", "gd"),
-    **dict.fromkeys(["reltol", "abstol", "decay", "trace"], ("nnet",)),
+    "decay": ("nnet",),
     **dict.fromkeys(["learning_rate", "batch_size"], ("gd",)),
 }
 
@@ -36,9 +36,7 @@ class FitOptions:
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
         for name, methods in _ONLY_FOR.items():
-            # Every method honours trace=False.
-            asked = getattr(self, name) is not None and getattr(self, name) is not False
-            if asked and self.method not in methods:
+            if getattr(self, name) and self.method not in methods:
                 raise MultinomialError(
                     f"{name} is an option of method {quoted(methods, last='or')}, not of "
                     f"{self.method!r}."
@@ -63,10 +61,6 @@ class FitOptions:
 
     def changed(self, changes: dict[str, Any]) -> "FitOptions":
         """Apply changes. A new method leaves behind the old one's own options."""
-        names = [field.name for field in fields(self)]
-        for name in changes:
-            if name not in names:
-                raise unknown("option of the fit", name, names)
         method = changes.get("method", self.method)
         stale: dict[str, Any] = {
             name: None for name, methods in _ONLY_FOR.items() if method not in methods

@@ -1,7 +1,12 @@
-"""The caller's own variables and functions, looked up by name when a model is built."""
+"""The user's own functions in a formula.
+
+New data, margins and blocks of rows need a function whose result for a row depends on that
+row alone, and stays the same. One rule checks both: every call carries some made-up trial
+rows, whose results must never change.
+"""
 
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,16 +14,9 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
+from multinomial.core import Array
 from multinomial.errors import MultinomialError, calling_frame
-from multinomial.formula.nodes import (
-    Apply,
-    Constant,
-    Learner,
-    Node,
-    columns_of,
-    evaluate,
-    settings,
-)
+from multinomial.formula.nodes import Apply, Constant, Learner, Node, columns_of, evaluate, settings
 from multinomial.formula.reading import common_template, conform, read_vector
 from multinomial.formula.source import LocalSource, tables
 from multinomial.formula.values import (
@@ -27,11 +25,20 @@ from multinomial.formula.values import (
     Matrix,
     Table,
     Value,
+    as_factor,
+    is_long,
     is_missing,
+    is_time,
+    joined,
     length,
     numbers,
     take,
 )
+
+_TRIAL_ROWS = 400
+# Outliers among the trial rows lie this many ranges away. They expose a function that
+# looks across rows only for extreme values, as when it clips at four standard deviations.
+_FAR = 1000
 
 
 def caller_scope() -> Mapping[str, Any]:
@@ -40,76 +47,157 @@ def caller_scope() -> Mapping[str, Any]:
     return ChainMap(frame.f_locals, frame.f_globals)
 
 
-def _to_python(value: Value) -> Any:
+def _to_python(value: Value, index: pd.Index | None = None) -> Any:
     if isinstance(value, Matrix):
         return value.values.T.copy()
     if isinstance(value, Factor):
         labels = pd.Categorical.from_codes(value.codes, pd.Index(value.levels))
-        return pd.Series(labels if value.declared else labels.astype(object))
+        return pd.Series(labels if value.declared else labels.astype(object), index)
     if isinstance(value, Logical) and not np.isnan(value.values).any():
-        return pd.Series(value.values == 1)
-    return pd.Series(numbers(value), copy=True)
+        return pd.Series(value.values == 1, index)
+    return pd.Series(
+        value if is_long(value) or is_time(value) else numbers(value), index, copy=True
+    )
 
 
 @dataclass(frozen=True)
-class _CallerFunction:
-    """A function and its constant arguments. Columns take the places marked `...`."""
+class UserFunction:
+    """A function and its constant arguments. Columns take the places marked `...`.
+
+    `template` has the type and levels of its results, and `expected` its results on `trial`.
+    """
 
     name: str
     function: Callable[..., Any]
     arguments: tuple[tuple[str | None, Any], ...]
-    template: Value | None = None
+    template: Any = None
+    trial: tuple[Value, ...] = ()
+    expected: Any = None
 
     def __call__(self, *values: Value) -> Value:
-        if self.template is not None and not length(values[0]):
+        if not length(values[0]):
             return self.template
-        columns = iter(values)
-        filled = [(k, _to_python(next(columns)) if v is ... else v) for k, v in self.arguments]
-        try:
-            result = self.function(
-                *(value for key, value in filled if key is None),
-                **{key: value for key, value in filled if key is not None},
+        result = self.beside_trial(values)
+        if result is None:
+            raise MultinomialError(
+                f"{self.name}() no longer gives the results that it gave in the fit. Either "
+                "something that it reads has changed, or it looks across rows. Fit again"
             )
+        return conform(result, self.template, self.name)
+
+    def beside_trial(self, values: Sequence[Value]) -> Value | None:
+        """Return the results for some rows, or None if the trial rows' results change."""
+        n_rows = length(values[0])
+        result = self.run([joined(*pair) for pair in zip(values, self.trial, strict=True)])
+        unchanged = _same(take(result, slice(n_rows, None)), self.expected)
+        return take(result, slice(n_rows)) if unchanged else None
+
+    def returned(self, values: Sequence[Value], index: pd.Index | None = None) -> Any:
+        columns = (_to_python(value, index) for value in values)
+        filled = [(key, next(columns) if own is ... else own) for key, own in self.arguments]
+        try:
+            with np.errstate(all="ignore"):
+                return self.function(
+                    *(value for key, value in filled if key is None),
+                    **{key: value for key, value in filled if key is not None},
+                )
         except Exception as error:
             raise MultinomialError(f"{self.name}() raised {error!r}") from error
-        value = read_vector(result, self.name)
-        if values and length(value) == length(values[0]):
-            # In Python NaN > 3 is False, which would turn a missing value into a level.
-            value = _blanked(value, np.logical_or.reduce([is_missing(each) for each in values]))
-        return value if self.template is None else conform(value, self.template, self.name)
+
+    def run(self, values: Sequence[Value]) -> Value:
+        return _missing_kept(read_vector(self.returned(values), self.name), values)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # By value, so that a lambda or a notebook's function loads in another process.
-        fields = (self.name, self.function, self.arguments, self.template)
-        return _load_function, (cloudpickle.dumps(fields),)
+        return _load_function, (cloudpickle.dumps(tuple(vars(self).values())),)
 
 
-def _blanked(value: Value, rows: Any) -> Value:
-    if isinstance(value, Factor):
-        return replace(value, codes=np.where(rows, -1, value.codes))
-    if isinstance(value, np.ndarray):
-        return np.where(rows, np.nan, value)
-    return replace(value, values=np.where(rows, np.nan, value.values))
+def _load_function(fields: bytes) -> UserFunction:
+    return UserFunction(*cloudpickle.loads(fields))
 
 
-def _load_function(fields: bytes) -> _CallerFunction:
-    return _CallerFunction(*cloudpickle.loads(fields))
+def _missing_kept(result: Value, arguments: Sequence[Value]) -> Value:
+    """Blank the rows with a missing argument. In Python, NaN > 3 is False, not missing."""
+    if not arguments or length(result) != length(arguments[0]):
+        return result
+    rows = np.logical_or.reduce([is_missing(each) for each in arguments])
+    if isinstance(result, Factor):
+        return replace(result, codes=np.where(rows, -1, result.codes))
+    if isinstance(result, np.ndarray):
+        return pd.Series(result).mask(rows).to_numpy()
+    return replace(result, values=np.where(rows, np.nan, result.values))
 
 
 def _same(left: Value, right: Value) -> bool:
     a, b = pd.DataFrame(_to_python(left)), pd.DataFrame(_to_python(right))
-    if a.shape != b.shape or isinstance(left, Factor) or isinstance(right, Factor):
+    if a.shape != b.shape or any(isinstance(v, Factor) or is_time(v) for v in (left, right)):
         return a.astype(object).equals(b.astype(object))
-    return np.allclose(a.to_numpy(float), b.to_numpy(float), 1e-12, 0, equal_nan=True)
+    x, y = a.to_numpy(float), b.to_numpy(float)
+    typical = np.median(np.append(np.abs(y[np.isfinite(y)]), 0))
+    return np.allclose(x, y, 1e-10, 1e-12 * typical, equal_nan=True)
 
 
-def _works_row_by_row(node: Apply, table: Table, whole: Value) -> bool:
-    middle = table.n_rows // 2
-    parts = [slice(0, 2), slice(middle, middle + 1), slice(middle, None), slice(0, middle + 1)]
-    try:
-        return all(_same(evaluate(node, table.take(p)), take(whole, p)) for p in parts)
-    except MultinomialError:
-        return False
+def _trial_column(learner: Learner, node: Node) -> Value:
+    """Make up values: a low outlier, a grid over the data's range, and a high outlier."""
+    template, steps = learner.template(node), np.arange(_TRIAL_ROWS)
+    if isinstance(template, Factor | Logical):
+        codes = steps % len(as_factor(template).levels)
+        return (
+            Logical(1.0 * codes)
+            if isinstance(template, Logical)
+            else replace(template, codes=codes)
+        )
+    if isinstance(template, Matrix):
+        return replace(
+            template, values=np.sin(np.add.outer(range(len(template.values)), steps)) + 2
+        )
+    if is_time(template):
+        return np.zeros(1, template.dtype) + np.timedelta64(60, "D") * steps
+
+    def finite_ends(value: Value) -> Array:
+        x = numbers(value)
+        x = x[np.isfinite(x)]
+        return np.array([(-x).max(initial=-np.inf), x.max(initial=-np.inf), (x % 1).any()])
+
+    below, high, fractional = np.nan_to_num(
+        learner.summarise(node, finite_ends, lambda a, b: np.fmax(a, b)), neginf=0
+    )
+    low, reach = -below, _FAR * (high + below)
+    grid = np.concatenate([[low - reach], np.linspace(low, high, _TRIAL_ROWS - 2), [high + reach]])
+    return grid if fractional else grid.round()
+
+
+def _with_trial(function: UserFunction, columns: list[Value]) -> Iterator[UserFunction]:
+    """Yield the function with each set of trial rows that it accepts, the widest first."""
+    for rows in (slice(None), slice(1, None), slice(1, -1), np.array([1, -2])):
+        trial = tuple(take(column, rows) for column in columns)
+        try:
+            yield replace(function, trial=trial, expected=function.run(trial))
+        except MultinomialError:
+            continue
+
+
+def _row_by_row(function: UserFunction, values: list[Value], whole: Value) -> bool:
+    """Say whether the data's results stay the same in other company."""
+    middle = length(values[0]) // 2
+    for rows in (slice(None), slice(0, middle + 1), slice(middle, None)):
+        try:
+            found = function.beside_trial([take(value, rows) for value in values])
+        except MultinomialError:
+            return False
+        if found is None or not _same(found, take(whole, rows)):
+            return False
+    return True
+
+
+def _constant_argument(node: Node) -> Any:
+    if not isinstance(node, Constant):
+        return ...
+    values = [
+        int(value) if isinstance(value, float) and value.is_integer() else value
+        for value in settings(node, "argument")
+    ]
+    return values[0] if len(values) == 1 else values
 
 
 def call_function(
@@ -117,48 +205,43 @@ def call_function(
     text: str,
     function: Callable[..., Any],
     arguments: list[tuple[str | None, Node]],
-) -> Node | Value:
-    """Compile a call to the caller's function.
+) -> Node | Any:
+    """Compile a call to the user's function.
 
-    If a row's result depends on other rows, the function can't be replayed on new data.
-    Its values are returned in place of a node.
+    If a row's result depends on other rows, or on the index, the function can't be run on
+    new data. Its values for the data are then returned in place of a node.
     """
+    constants = tuple((key, _constant_argument(node)) for key, node in arguments)
+    operands = tuple(node for _, node in arguments if not isinstance(node, Constant))
+    plain = UserFunction(text.partition("(")[0], function, constants)
+    if not operands:
+        return Constant(plain.run(()))
+    columns = [_trial_column(learner, node) for node in operands]
+    source = learner.source
+    index = source.frame.index if isinstance(source, LocalSource) else None
 
-    def plain(node: Node) -> Any:
-        if not isinstance(node, Constant):
-            return ...
-        values = [
-            int(value) if isinstance(value, float) and value.is_integer() else value
-            for value in settings(node, "argument")
-        ]
-        return values[0] if len(values) == 1 else values
-
-    wrapped = _CallerFunction(
-        text.partition("(")[0], function, tuple((key, plain(node)) for key, node in arguments)
-    )
-    try:
-        # A copy, so that later changes to the variables it reads don't reach the fit.
-        wrapped = cloudpickle.loads(cloudpickle.dumps(wrapped))
-    except Exception as error:
-        raise MultinomialError(f"the function can't be stored with the fit: {error}") from error
-    node = Apply(wrapped, tuple(node for _, node in arguments if not isinstance(node, Constant)))
-    if not node.operands:
-        return Constant(wrapped())
-    local = isinstance(learner.source, LocalSource)
-
-    def inspect(table: Table) -> tuple[Value, bool]:
-        value = evaluate(node, table)
-        if length(value) == table.n_rows and _works_row_by_row(node, table, value):
-            return take(value, np.empty(0, int)), True
-        if not local:
+    def inspect(table: Table) -> tuple[Any, bool]:
+        values = [evaluate(node, table) for node in operands]
+        returned = plain.returned(values, index)
+        whole = _missing_kept(read_vector(returned, plain.name), values)
+        if tried and length(whole) == table.n_rows and _row_by_row(tried, values, whole):
+            return take(whole, np.empty(0, int)), True
+        if index is None:
             raise MultinomialError(
                 "its value in one row depends on other rows, which a Dask frame keeps apart"
             )
-        return value, False
+        # With the index that came back, so that rows in another order are noticed.
+        own = returned.index if isinstance(returned, pd.Series) else None
+        return Constant(whole) if length(whole) == 1 else _to_python(whole, own), False
 
-    value, replayable = tables(learner.source, columns_of(node)).sum(
+    tried = next(_with_trial(plain, columns), None)
+    found, row_by_row = tables(source, columns_of(*operands)).sum(
         inspect, lambda a, b: (common_template(a[0], b[0], text), True)
     )
-    if replayable:
-        return replace(node, function=replace(wrapped, template=value))
-    return Constant(value) if length(value) == 1 else _to_python(value)
+    if tried is None or not row_by_row:
+        return found
+    try:
+        # A copy, so that later changes to the variables it reads don't reach the fit.
+        return Apply(cloudpickle.loads(cloudpickle.dumps(replace(tried, template=found))), operands)
+    except Exception as error:
+        raise MultinomialError(f"the function can't be stored with the fit: {error}") from error

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from multinomial import limits
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula import operators
 from multinomial.formula.callers import call_function
 from multinomial.formula.contrasts import contrast_name, own_contrast, place_of
+from multinomial.formula.frames import as_series
 from multinomial.formula.functions import (
     FUNCTIONS,
     TAKE_TEXT_AS_MEANT,
@@ -20,6 +22,7 @@ from multinomial.formula.functions import (
     number,
     texts,
 )
+from multinomial.formula.indexing import pick_columns, table_of
 from multinomial.formula.labels import check_text
 from multinomial.formula.nodes import (
     Apply,
@@ -33,8 +36,17 @@ from multinomial.formula.nodes import (
 )
 from multinomial.formula.reading import read_vector
 from multinomial.formula.source import LocalSource, Source
-from multinomial.formula.tree import Call, Chain, Expression, Literal, Name, Unary, text_of
-from multinomial.formula.values import Factor, Logical, Matrix
+from multinomial.formula.tree import (
+    PICKS,
+    Call,
+    Chain,
+    Expression,
+    Literal,
+    Name,
+    Unary,
+    text_of,
+)
+from multinomial.formula.values import Factor, Logical, Matrix, is_time
 
 _TRUE, _FALSE = Constant(Logical(np.ones(1))), Constant(Logical(np.zeros(1)))
 _KEYWORDS = {
@@ -74,6 +86,7 @@ class Compiler:
     def __init__(self, source: Source, scope: Mapping[str, Any]) -> None:
         self.source, self.scope = source, scope
         self.learner = Learner(source)
+        self.adopted: set[str] = set()
 
     def variable(self, expression: Expression) -> Node:
         """Compile an expression that must have a value for each row."""
@@ -84,7 +97,11 @@ class Compiler:
                 if isinstance(expression, Name):
                     raise self.unknown_column(expression.name)
                 raise MultinomialError("there must be one value for each row of the data")
-            self.learner.template(node)  # brings out errors of type now
+            if is_time(self.learner.template(node)):
+                raise MultinomialError(
+                    f"Column {text!r} holds dates or times. Write as.numeric({text}) for days, or "
+                    f"factor({text}), or leave it out of the formula."
+                )
         return node
 
     def unknown_column(self, name: str) -> MultinomialError:
@@ -107,6 +124,8 @@ class Compiler:
                 return call_numpy(function, self.node(operand))
             case Chain(operands, signs):
                 return self.chain([self.node(operand) for operand in operands], signs)
+            case Call(function) if function in PICKS:
+                return self.picked(expression, check=True)
             case Call():
                 return self.call(expression)
 
@@ -128,13 +147,39 @@ class Compiler:
             check_text(name, template.levels)
         return Column(name)
 
+    def picked(self, call: Call, check: bool) -> Node:
+        """Compile `d$x` or `X[, -1]`. What equals a column of the data is that column."""
+        values = self.picked_values(call)
+        name, source = str(getattr(values, "name", None)), self.source
+        if not isinstance(source, LocalSource):
+            raise MultinomialError("with a Dask frame, write the column's name alone")
+        if len(source.places.get(name, ())) == 1 and values.array.equals(source.series(name).array):
+            return self.column(name, check)
+        return self.outside_value(text_of(call), values, check)
+
+    def picked_values(self, call: Call) -> Any:
+        table, places = table_of(call, self.scope), [place for _, place in call.arguments[1:]]
+        match places:
+            case [Name(column)] if call.function == "$":
+                return pick_columns(table, [column])
+            case [columns] | [Name(""), columns] if len(places) == 2 or hasattr(table, "columns"):
+                return pick_columns(table, settings(self.node(columns), "the index"))
+        raise MultinomialError("only columns can be picked, as in X[, 1]. For rows, use subset=")
+
+    def adopt(self, name: str, values: Any) -> None:
+        if name not in self.adopted:
+            self.source.adopt(name, values)
+            self.adopted.add(name)
+
     def outside_value(self, name: str, value: Any, check: bool) -> Node:
         if isinstance(value, tuple | range):
             value = list(value)
-        per_row = list | np.ndarray | pd.Series | pd.DataFrame | pd.Index | pd.Categorical
+        if hasattr(value, "to_pandas") and not hasattr(value, "schema"):
+            value = as_series(value).array
+        per_row = list | np.ndarray | pd.Series | pd.DataFrame | pd.Index | ExtensionArray
         if isinstance(value, per_row) and np.ndim(value) in (1, 2):
             if isinstance(self.source, LocalSource) and len(value) == len(self.source.frame):
-                self.source.adopt(name, value)
+                self.adopt(name, value)
                 return self.column(name, check)
             if np.ndim(value) == 1:
                 return Constant(read_vector(value, name))
@@ -180,7 +225,7 @@ class Compiler:
             result = call_function(self.learner, text_of(call), own, arguments)
             if isinstance(result, Apply | Constant):
                 return result
-            self.source.adopt(text_of(call), result)
+            self.adopt(text_of(call), result)
             return Column(text_of(call))
         if not built_in:
             raise unknown("function", call.function, [f for f in FUNCTIONS if f not in "(["])
@@ -202,6 +247,8 @@ class Compiler:
             return self.contrast(argument)
         if isinstance(argument, Name):
             return self.name(argument, check=function not in TAKE_TEXT_AS_MEANT)
+        if isinstance(argument, Call) and argument.function in PICKS:
+            return self.picked(argument, check=function not in TAKE_TEXT_AS_MEANT)
         return self.node(argument)
 
     def contrast(self, argument: Expression) -> Node:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from multinomial.core import Array
 from multinomial.errors import MultinomialError, unknown
-from multinomial.formula.labels import label_text
+from multinomial.formula.labels import label_key, label_text
 
 _NAMES = {
     "treatment": "treatment",
@@ -59,9 +59,9 @@ def dummies(levels: tuple[Any, ...], reference: int | None) -> Coding:
 
 def place_of(level: Any, levels: tuple[Any, ...], first: int | None) -> int:
     """Find a level by its label, or else by its position counted from `first`."""
-    keys = [label_text(each) for each in levels]
-    if label_text(level) in keys:
-        return keys.index(label_text(level))
+    keys = [label_key(each) for each in levels]
+    if label_key(level) in keys:
+        return keys.index(label_key(level))
     positional = first is not None and isinstance(level, int | float) and level % 1 == 0
     if (
         positional

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ from multinomial.formula.values import (
     Factor,
     Logical,
     Value,
+    as_factor,
+    check_digits_kept,
     match_levels,
     numbers,
     unseen_levels,
@@ -41,7 +43,8 @@ def distinct_numbers(learner: Learner, x: Node) -> Array:
 
     def distinct(value: Value) -> Array:
         found = pd.unique(value if isinstance(value, np.ndarray) else numbers(value))
-        return np.sort(found[~np.isnan(found)][:most])
+        check_digits_kept(found)
+        return np.sort(found[~pd.isna(found)][:most])
 
     return learner.summarise(x, distinct, lambda a, b: np.union1d(a, b)[:most])
 
@@ -53,11 +56,23 @@ def _levels(learner: Learner, x: Node) -> tuple[Any, ...]:
     if isinstance(template, Logical):
         return (False, True)
     found = distinct_numbers(learner, x)
-    if np.isinf(found).any():
+    if found.dtype.kind == "f" and np.isinf(found).any():
         raise MultinomialError("it has infinite values")
     if len(found) >= 10 * limits.LEVELS:
         raise MultinomialError(f"it has more levels than the limit, {limits.LEVELS:,}")
     return tuple(found.tolist())
+
+
+def _levels_with_rows(learner: Learner, x: Node) -> tuple[Any, ...]:
+    levels = _levels(learner, x)
+    if not isinstance(learner.template(x), Factor | Logical):
+        return levels
+
+    def count(value: Value) -> Array:
+        codes = as_factor(value).codes
+        return np.bincount(codes[codes >= 0], minlength=len(levels))
+
+    return tuple(compress(levels, learner.summarise(x, count)))
 
 
 def to_factor(value: Value, levels: tuple[Any, ...], closed: bool, contrast: Any) -> Factor:
@@ -76,13 +91,21 @@ def relabelled(value: Factor, labels: tuple[Any, ...]) -> Factor:
 def factor(
     learner: Learner, x: Node, levels: Any = None, labels: Any = None, ordered: Any = False
 ) -> Node:
-    chosen = tuple(settings(levels, "levels")) if is_given(levels) else _levels(learner, x)
+    """As in R, levels with no rows are dropped unless `levels` lists them."""
+    given = is_given(levels)
+    chosen = (
+        _in_own_type(tuple(settings(levels, "levels"))) if given else _levels_with_rows(learner, x)
+    )
     if len(set(chosen)) < len(chosen):
         raise MultinomialError("a level is listed twice")
-    chosen = _in_own_type(chosen) if is_given(levels) else chosen
     contrast = "poly" if setting(ordered, "ordered") else None
-    node = apply(to_factor, x, state=(chosen, not is_given(levels), contrast))
+    node = apply(to_factor, x, state=(chosen, not given, contrast))
     return _labelled(node, labels, len(chosen))
+
+
+def all_levels(learner: Learner, x: Node) -> Node:
+    """R's `as.factor`, which leaves a factor's levels as they are."""
+    return apply(to_factor, x, state=(_levels(learner, x), True, None))
 
 
 def _in_own_type(levels: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -126,7 +149,7 @@ def with_contrast(value: Factor, contrast: Any) -> Factor:
 def categorical(
     learner: Learner, x: Node, contrast: Any = None, *, levels: Any = None, base: Any = None
 ) -> Node:
-    node = factor(learner, x, levels)
+    node = factor(learner, x, levels) if is_given(levels) else all_levels(learner, x)
     if is_given(base):
         if is_given(contrast) and contrast_name(str(contrast.value)) != "treatment":
             raise MultinomialError("base goes with treatment contrasts")
@@ -163,7 +186,7 @@ def _undeclared(value: Factor) -> Factor:
 
 
 def interaction(learner: Learner, *parts: Node, sep: Any = ".", drop: Any = False) -> Node:
-    factors = [factor(learner, part) for part in parts]
+    factors = [all_levels(learner, part) for part in parts]
     n_levels = math.prod(len(learner.template(each).levels) for each in factors)
     if not factors or n_levels > 10 * limits.LEVELS:
         raise MultinomialError(f"it must have from 1 to {limits.LEVELS:,} levels")
@@ -171,7 +194,7 @@ def interaction(learner: Learner, *parts: Node, sep: Any = ".", drop: Any = Fals
     levels = learner.template(node).levels
     if len(set(levels)) < len(levels):
         raise MultinomialError("two combinations get the same label; choose another sep")
-    return node
+    return factor(learner, node) if setting(drop, "drop") else node
 
 
 def binned(
@@ -211,7 +234,7 @@ def cut(
         return apply(operators.as_numeric, node)
     node = _labelled(node, labels, len(names))
     in_order = setting(ordered_result, "ordered_result") or setting(ordered, "ordered")
-    return factor(learner, node, ordered=True) if in_order else node
+    return apply(with_contrast, node, state=("poly",)) if in_order else node
 
 
 def _interval_names(points: Array, digits: int, right: bool, closed_end: bool) -> tuple[str, ...]:

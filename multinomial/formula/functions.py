@@ -21,11 +21,12 @@ from multinomial.formula.nodes import (
     settings,
     whole_setting,
 )
-from multinomial.formula.values import Factor, Logical, numbers
+from multinomial.formula.values import LONG, Factor, Logical, is_long, numbers
 
 
 def number(value: Any) -> Constant:
-    return Constant(np.atleast_1d(np.asarray(value, float)))
+    long = isinstance(value, int) and abs(value) >= LONG
+    return Constant(np.atleast_1d(np.asarray(value, object if long else float)))
 
 
 def texts(values: list[str]) -> Constant:
@@ -47,7 +48,8 @@ def _concatenate(learner: Learner, *parts: Node) -> Node:
     values = [part.value for part in parts if isinstance(part, Constant)]
     if any(isinstance(value, Factor) for value in values):
         return texts([label_text(value) for value in listed])
-    joined = np.concatenate([np.empty(0), *map(numbers, values)])
+    exact = [value.astype(object) if is_long(value) else numbers(value) for value in values]
+    joined = np.concatenate([np.empty(0), *exact])
     all_logical = values and all(isinstance(value, Logical) for value in values)
     return Constant(Logical(joined) if all_logical else joined)
 
@@ -61,6 +63,10 @@ def _log(learner: Learner, x: Node, base: Any = None) -> Node:
 
 def _round(learner: Learner, x: Node, digits: Any = 0) -> Node:
     return apply(operators.rounded, x, state=(whole_setting(digits, "digits", -20, 20),))
+
+
+def _numpy_round(learner: Learner, x: Node, digits: Any = 0) -> Node:
+    return apply(operators.numpy_rounded, x, state=(whole_setting(digits, "decimals", -20, 20),))
 
 
 def _parallel(strict: Any, lenient: Any) -> Callable[..., Node]:
@@ -124,7 +130,7 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "[": _concatenate,
     "c": _concatenate,
     "factor": factors.factor,
-    "as.factor": factors.factor,
+    "as.factor": factors.all_levels,
     "ordered": factors.ordered,
     "as.ordered": factors.ordered,
     "relevel": factors.relevel,
@@ -135,7 +141,8 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "as.numeric": lambda learner, x: apply(operators.as_numeric, x),
     "as.integer": lambda learner, x: call_numpy(np.trunc, apply(operators.as_numeric, x)),
     "as.character": factors.as_character,
-    "droplevels": _identity,
+    "droplevels": lambda learner, x: factors.factor(learner, x),
+    "as.Date": lambda learner, x: apply(operators.as_date, x),
     "seq": _sequence,
     "Sum": factors.sum_to_zero,
     "is.na": lambda learner, x: apply(operators.is_na, x),
@@ -143,7 +150,7 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "np.where": _if_else,
     "log": _log,
     "round": _round,
-    "np.round": _round,
+    "np.round": _numpy_round,
     "pmin": _parallel(np.minimum, np.fmin),
     "pmax": _parallel(np.maximum, np.fmax),
     "mean": _statistic(Learner.mean),
@@ -164,5 +171,5 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
 
 # Calling one of these on plain text says that the text is meant as it stands.
 TAKE_TEXT_AS_MEANT = frozenset(
-    ["factor", "as.factor", "ordered", "as.ordered", "C", "as.numeric", "as.integer", "is.na"]
+    "factor as.factor ordered as.ordered C as.numeric as.integer as.Date is.na".split()
 )

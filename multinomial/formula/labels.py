@@ -1,8 +1,9 @@
-"""Levels as text: R's spelling and order, and signs that a column was mistyped."""
+"""Labels: which ones are the same, R's spelling and order, and signs of a mistyped column."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,17 @@ _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ
 _NUMBER = re.compile(
     r"[\s'(]*[-+−]?[$€£¥]?\s*[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s*[%$€£)-]?\s*"
 )
-_MISSING_MARKS = frozenset("na n/a n.a. #n/a nan null missing . .. - -- – — ? inf -inf".split())
+_MISSING_MARKS = "na n/a n.a. #n/a nan null missing . .. - -- – — ? inf -inf".split()
+# Words that turn up in a column of numbers, and are not levels.
+_MARKS = frozenset([*_MISSING_MARKS, "true", "false"])
+_CELL_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
 _MANY_NUMBERS = 10
+# Non-breaking spaces become plain ones, and invisible ones go.
+_SPACES = str.maketrans("\u00a0\u2007\u202f", "   ", "\u200b\ufeff")
+# Full-width and half-width forms of a character. Other look-alikes, as in 10² and 102, differ.
+_WIDTHS = {
+    code: unicodedata.normalize("NFKC", chr(code)) for code in (0x3000, *range(0xFF01, 0xFFEF))
+}
 
 
 def label_text(level: Any) -> str:
@@ -28,8 +38,36 @@ def label_text(level: Any) -> str:
         return "TRUE" if level else "FALSE"
     if isinstance(level, float):
         # A column of integers with a missing value is stored as floats.
-        return str(int(level)) if level.is_integer() and abs(level) < 1e15 else number_text(level)
-    return str(level)
+        return str(int(level)) if level.is_integer() and abs(level) < 2**53 else number_text(level)
+    return str(level).removesuffix(" 00:00:00") if isinstance(level, datetime) else str(level)
+
+
+def clean_label(label: Any) -> Any:
+    """Strip the outer spaces of text, and put it in Unicode's composed form."""
+    if not isinstance(label, str):
+        return label
+    if not label.isascii():
+        # A lone surrogate, left by a wrong encoding, can't be stored: it is spelt out.
+        label = label.encode(errors="backslashreplace").decode()
+        label = unicodedata.normalize("NFC", label).translate(_SPACES)
+    return label.strip()
+
+
+def label_key(label: Any) -> str:
+    """Return text that is equal for two labels only if they are the same label."""
+    text = label_text(clean_label(label))
+    return text if text.isascii() else unicodedata.normalize("NFC", text.translate(_WIDTHS))
+
+
+def distinct_labels(found: Iterable[Any]) -> dict[str, Any]:
+    """Map each key to one spelling, whatever order they come in. A blank is no label."""
+    labels: dict[str, Any] = {}
+    for label in map(clean_label, found):
+        first = labels.setdefault(key := label_key(label), label)
+        if first is not label:
+            labels[key] = min(first, label, key=lambda each: (isinstance(each, str), str(each)))
+    labels.pop("", None)
+    return labels
 
 
 def _collation_key(level: Any) -> tuple[Any, ...]:
@@ -70,9 +108,16 @@ def check_text(name: str, levels: Sequence[Any]) -> None:
     sample = levels[: 10 * limits.LEVELS]
     numeric = [level for level in sample if _is_number(level)]
     words = [level for level in sample if not _is_number(level)]
-    mixed = len({isinstance(level, str) for level in sample}) > 1
+    errors = [word for word in words if _CELL_ERROR.fullmatch(str(word))]
+    if errors:
+        raise MultinomialError(
+            f"Column {name!r} has a spreadsheet's error, {quoted(errors)}. Correct those cells, "
+            "or empty them if the value is missing."
+        )
+    mixed = not all(isinstance(level, str) for level in sample)
+    mixed &= bool(numeric) or any(isinstance(level, str) for level in sample)
     many = len(numeric) > max(_MANY_NUMBERS, len(words))
-    only_marks = all(str(word).strip().lower() in _MISSING_MARKS for word in words)
+    only_marks = all(str(word).strip().lower() in _MARKS for word in words)
     decimals = any(re.search(r"\d[.,]\d", str(level)) for level in numeric[:100])
     if mixed or many or (len(numeric) > 1 and only_marks and (words or decimals)):
         shown = [*words[:4], *numeric[:3]]
@@ -81,12 +126,16 @@ def check_text(name: str, levels: Sequence[Any]) -> None:
             f"Column {name!r} {problem}: {quoted(shown)}. Convert it to numbers, minding "
             f"the decimal mark and the marks for missing values. {way_out}"
         )
+    check_spelling(f"Column {name!r}", sample, way_out)
+
+
+def check_spelling(what: str, levels: Iterable[Any], way_out: str) -> None:
+    """Refuse labels that may or may not be the same, such as "Male" and "male"."""
     seen: dict[str, Any] = {}
-    for level in sample:
+    for level in levels:
         key = " ".join(unicodedata.normalize("NFKC", str(level)).casefold().split()).rstrip(".。")
         if seen.setdefault(key, level) != level:
             raise MultinomialError(
-                f"Column {name!r} has labels that differ only in letter case, spaces, a "
-                f"final full stop or Unicode form: {quoted([seen[key], level])}. Spell them one "
-                f"way. {way_out}"
+                f"{what} has labels that differ only in letter case, inner spaces, a final full "
+                f"stop or a look-alike: {quoted([seen[key], level])}. Spell them one way. {way_out}"
             )

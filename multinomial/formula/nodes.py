@@ -2,7 +2,7 @@
 row's value depends on that row alone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -59,6 +59,16 @@ def columns_of(*nodes: Node) -> list[str]:
         elif isinstance(node, Apply):
             names |= dict.fromkeys(columns_of(*node.operands))
     return list(names)
+
+
+def with_columns_renamed(node: Any, names: dict[str, str]) -> Any:
+    if node is None or names.keys().isdisjoint(columns_of(node)):
+        return node
+    if isinstance(node, Column):
+        return Column(names[node.name])
+    return replace(
+        node, operands=tuple(with_columns_renamed(each, names) for each in node.operands)
+    )
 
 
 def apply(function: Callable[..., Any], *operands: Node, state: tuple[Any, ...] = ()) -> Node:

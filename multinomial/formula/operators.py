@@ -1,7 +1,8 @@
 """R's operators and row-by-row functions. Arithmetic is in float64; missing stays missing."""
 
+import re
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,15 @@ from multinomial.core import Array
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula.labels import in_r_order, label_text
 from multinomial.formula.values import (
+    LONG,
     Factor,
     Logical,
     Matrix,
     Value,
     as_factor,
+    is_long,
     is_missing,
+    is_time,
     logical,
     match_levels,
     numbers,
@@ -50,6 +54,13 @@ def chain(*arguments: Any) -> Value:
 
 
 def binary(operator: str, left: Value, right: Value) -> Value:
+    if operator == "-" and is_time(left) and is_time(right):
+        return np.subtract(left, right)  # type: ignore[arg-type]
+    if operator in ("%%", "%/%") and is_long(left):
+        # Exact, since these are how a region or a household is cut from an identifier.
+        found = map(partial(_whole_division, operator), *np.broadcast_arrays(left, numbers(right)))  # type: ignore[arg-type]
+        exact = np.array(list(found), object)
+        return exact if (np.abs(numbers(exact)) >= LONG).any() else numbers(exact)
     if operator in ARITHMETIC:
         return ARITHMETIC[operator](numbers(left), numbers(right))
     missing = is_missing(left) | is_missing(right)
@@ -63,7 +74,19 @@ def binary(operator: str, left: Value, right: Value) -> Value:
     return logical(true, missing & ~true)
 
 
-def _comparable(operator: str, left: Value, right: Value) -> tuple[Array, Array]:
+def _whole_division(operator: str, left: Any, right: float) -> Any:
+    if pd.isna(left) or not right or right % 1:
+        return ARITHMETIC[operator](float(left), right)
+    return divmod(int(left), int(right))[operator == "%%"]
+
+
+def _comparable(operator: str, left: Any, right: Any) -> tuple[Array, Array]:
+    if is_time(left) or is_time(right):
+        return as_numeric(as_date(left)), as_numeric(as_date(right))
+    if all(isinstance(side, np.ndarray) for side in (left, right)) and is_long(left) | is_long(
+        right
+    ):
+        return left.astype(object), right.astype(object)
     if not isinstance(left, Factor) and not isinstance(right, Factor):
         return numbers(left), numbers(right)
     if operator in ("==", "!="):
@@ -114,13 +137,32 @@ def rounded(value: Value, digits: int) -> Array:
     return np.where(upward, above, below)
 
 
-def as_numeric(value: Value) -> Array:
-    """As in R, a factor gives its level numbers and plain text is read as numbers."""
+def numpy_rounded(value: Value, digits: int) -> Array:
+    return np.round(numbers(value), digits)
+
+
+def as_date(value: Any) -> Any:
+    """Read text such as "2020-12-31" as dates."""
+    if not isinstance(value, Factor):
+        return value
+    labels = pd.Series([*map(label_text, value.levels), None], dtype=object)
+    dates = pd.to_datetime(labels, format="ISO8601", errors="coerce", utc=True)
+    if len(strays := labels[:-1][dates[:-1].isna()]):
+        raise MultinomialError(f"{strays.iloc[0]!r} is not a date written as year-month-day")
+    return dates.dt.tz_localize(None).to_numpy("datetime64[us]")[value.codes]
+
+
+def as_numeric(value: Any) -> Array:
+    """As in R: a factor's level numbers, plain text read as numbers, or days since 1970."""
+    if is_time(value):
+        return (value - np.zeros(1, value.dtype)) / np.timedelta64(1, "D")
     if not isinstance(value, Factor):
         return numbers(value)
     if value.declared:
         return np.where(value.codes < 0, np.nan, value.codes + 1.0)
     parsed = pd.to_numeric(pd.Series(value.levels, dtype=object), errors="coerce")
+    if len(parsed) and parsed.isna().all() and re.match(r"\d{4}-\d\d-\d\d", str(value.levels[0])):
+        return as_numeric(as_date(value))
     return np.append(parsed.to_numpy(float), np.nan)[value.codes]
 
 

@@ -8,6 +8,7 @@ from wcwidth import wcswidth
 from multinomial import limits
 from multinomial.errors import MultinomialError
 from multinomial.formula.tree import (
+    BLANK,
     Call,
     Chain,
     Expression,
@@ -24,7 +25,7 @@ _TOKEN = re.compile(
     | (?P<name>{_NAME}(?:::{_NAME})?)
     | (?P<backticked>`(?:[^`\\]|\\.)+`)
     | (?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    | (?P<symbol>\*\*|[<>=!]=|%in%|%%|%/%|[-+*/:^~<>!&|()\[\],=])
+    | (?P<symbol>\*\*|[<>=!]=|%in%|%%|%/%|//|[-+*/:^~<>!&|()\[\],=$])
     | (?P<end>\Z)
     | (?P<other>.)
     )""",
@@ -33,9 +34,9 @@ _TOKEN = re.compile(
 _LEVELS = ["|", "&", "!", "< > <= >= == !=", "+ -", "* /", "%in% %% %/%", ":", "sign", "^"]
 _PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols.split()}
 _NOT, _SIGN = _PRECEDENCE.pop("!"), _PRECEDENCE.pop("sign")
+_PYTHON_OPERATORS = {"**": "^", "//": "%/%"}
 _UNESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
 _HINTS = {
-    "$": "Write the column's name alone, without the frame's.",
     "%": "The remainder is %%. A name with % in it goes in backticks.",
     "`": "The backtick is not closed.",
     '"': "The quote is not closed.",
@@ -98,7 +99,7 @@ class _Parser:
         found = _TOKEN.match(self.text, self.position)
         assert found and found.lastgroup  # the last alternatives match anything
         kind, previous = found.lastgroup, self.token
-        text = "^" if found[kind] == "**" else found[kind]
+        text = _PYTHON_OPERATORS.get(found[kind], found[kind])
         self.token, self.position = _Token(kind, text, found.start(kind)), found.end()
         if kind == "other":
             raise self.error(f"Unexpected {text!r}. {_HINTS.get(text, _BACKTICKS)}")
@@ -146,12 +147,15 @@ class _Parser:
             raise self.unexpected("a name or a value")
         self.advance()
         if kind == "number":
-            return Literal(float(text.rstrip("L")))
+            digits = text.rstrip("L")
+            # A long whole number is an identifier, whose last digits a float would lose.
+            long = digits.isdigit() and 2**53 <= float(digits) < 1e100
+            return Literal(int(digits) if long else float(digits))
         if kind in ("string", "backticked"):
             inside = re.sub(r"\\(.)", lambda m: _UNESCAPED.get(m[1], m[1]), text[1:-1])
             return Literal(inside) if kind == "string" else Name(inside, quoted=True)
         if kind == "name":
-            return self.call(text) if self.token.text == "(" else Name(text)
+            return self.call(text) if self.token.text == "(" else self.picked(Name(text))
         if text == "[":
             return Call("[", self.arguments("]"))
         if text == "(":
@@ -159,6 +163,23 @@ class _Parser:
             self.expect(")")
             return bracketed(inner)
         return Unary(text, self.expression(_NOT if text == "!" else _SIGN))
+
+    def picked(self, owner: Name) -> Expression:
+        """Read what follows a name in `d$x` or `X[, -1]`, if anything does."""
+        if self.token.text == "$":
+            self.advance()
+            if self.token.kind not in ("name", "backticked"):
+                raise self.unexpected("a column's name")
+            return Call("$", ((None, owner), (None, Name(self.advance().text.strip("`"), True))))
+        if self.token.text != "[":
+            return owner
+        self.advance()
+        if self.token.text == ":":
+            raise self.error("Indexing is R's: write X[, 1] for the first column.")
+        blank = [(None, BLANK)] * (self.token.text == ",")
+        if blank:
+            self.advance()
+        return Call("[,", ((None, owner), *blank, *self.arguments("]")))
 
     def call(self, function: str) -> Expression:
         self.advance()

@@ -1,6 +1,6 @@
-"""From pandas columns, and other people's frames, to our values."""
+"""From pandas columns to our values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -8,14 +8,19 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from multinomial.errors import MultinomialError, missing_extra
-from multinomial.formula.labels import in_r_order, text_for_numbers
+from multinomial.errors import MultinomialError
+from multinomial.formula.frames import as_frame, as_series
+from multinomial.formula.labels import distinct_labels, in_r_order, label_key, text_for_numbers
 from multinomial.formula.values import (
+    LONG,
     Factor,
     Logical,
     Matrix,
     Value,
+    as_factor,
+    check_digits_kept,
     is_missing,
+    is_time,
     match_levels,
     numbers,
     unseen_levels,
@@ -23,115 +28,94 @@ from multinomial.formula.values import (
 
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _TEXT = ("string", "mixed", "mixed-integer")
-_DATES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period")
-
-
-def is_dask(data: Any) -> bool:
-    return hasattr(data, "__dask_graph__")
-
-
-def as_frame(data: Any) -> pd.DataFrame:
-    """Return a pandas frame for a frame, a polars frame, an Arrow table or a dict."""
-    if isinstance(data, pd.DataFrame):
-        return data
-    if is_dask(data):
-        raise MultinomialError("This needs data in memory, not a Dask frame: use data.compute().")
-    if isinstance(data, pd.Series):
-        return data.to_frame().T.infer_objects()
-    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
-        return pd.DataFrame(data)
-    if isinstance(data, Mapping):
-        one_row = all(np.ndim(column) == 0 for column in data.values())
-        try:
-            return pd.DataFrame([data] if one_row else dict(data))
-        except ValueError as error:
-            raise MultinomialError(f"The data's columns don't form a table: {error}") from None
-    if hasattr(data, "to_pandas") and hasattr(data, "schema"):
-        return _from_arrow(data)
-    raise MultinomialError(f"The data must be a data frame, not {type(data).__name__}.")
-
-
-def _from_arrow(data: Any) -> pd.DataFrame:
-    try:
-        frame = data.to_pandas()
-    except ImportError as error:
-        raise missing_extra("pyarrow", "files") from error
-    # A dictionary's order is that of first appearance, unless someone chose it.
-    described = (getattr(data.schema, "pandas_metadata", None) or {}).get("columns", [])
-    chosen = {column["name"] for column in described if column["pandas_type"] == "categorical"}
-    accidental = {
-        name: object
-        for name, dtype in frame.dtypes.items()
-        if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered and name not in chosen
-    }
-    return frame.astype(accidental) if accidental else frame
-
-
-def column_labels(frame: Any) -> dict[str, list[int]]:
-    """Map each column's name, as text, to the places where it stands."""
-    places: dict[str, list[int]] = {}
-    for place, name in enumerate(frame.columns):
-        places.setdefault(str(name), []).append(place)
-    return places
-
-
-def only_place(places: dict[str, list[int]], name: str) -> int:
-    if len(places[name]) > 1:
-        raise MultinomialError(
-            f"The data have {len(places[name])} columns named {name!r}. Rename or drop one."
-        )
-    return places[name][0]
+_DATES = ("date", "datetime", "datetime64")
+_DURATIONS = ("timedelta", "timedelta64")
 
 
 def read_column(column: pd.Series, name: str) -> Value:
-    """Read a column as numbers, logical values or a factor."""
+    """Read a column as numbers, dates, logical values or a factor."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         return column.to_numpy().astype(dtype.newbyteorder("="), copy=False)
     if isinstance(dtype, pd.CategoricalDtype):
         categorical = column.array
         assert isinstance(categorical, pd.Categorical)
-        return Factor(categorical.codes, tuple(dtype.categories.tolist()))
+        found = dtype.categories.tolist()
+        return _factor(categorical.codes, found, distinct_labels(found).values(), declared=True)
     arrow_type = getattr(dtype, "pyarrow_dtype", None)
-    if arrow_type is not None and hasattr(arrow_type, "index_type"):
-        if arrow_type.ordered:
-            return read_column(column.array.__arrow_array__().to_pandas(), name)
-        column = column.astype(object)
+    if hasattr(arrow_type, "index_type") or str(arrow_type) == "string_view":
+        return read_column(as_series(column.array.__arrow_array__()), name)
     kind = types.infer_dtype(column, skipna=True)
     if kind in ("mixed", "mixed-integer"):
         kind = types.infer_dtype(column.dropna())
     if kind == "boolean":
         return Logical(column.to_numpy(dtype=float, na_value=np.nan))
     if kind in _NUMERIC or types.is_numeric_dtype(dtype) and kind != "complex":
-        return column.to_numpy(dtype=float, na_value=np.nan)
+        return _read_numbers(column)
     if kind in _TEXT:
-        return _read_text(column, name)
-    if kind in _DATES or dtype.kind in "mM":
-        raise MultinomialError(
-            f"Column {name!r} holds dates or times. Turn it into numbers, such as years "
-            "since a start, or into a Categorical, or leave it out of the formula."
-        )
-    raise MultinomialError(f"Column {name!r} holds {kind} values, not numbers or text.")
+        return _read_labels(column, name)
+    if kind in _DATES or dtype.kind == "M":
+        return pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
+    if kind in _DURATIONS or dtype.kind == "m":
+        return pd.to_timedelta(column).to_numpy("timedelta64[us]")
+    raise MultinomialError(
+        f"Column {name!r} holds {kind} values, not numbers or text. Make it a Categorical if "
+        "they are levels."
+    )
 
 
-def _read_text(column: pd.Series, name: str) -> Factor:
+def _read_numbers(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "iu" and not column.hasnans:
+        return column.to_numpy(np.uint64 if column.dtype.kind == "u" else np.int64)
+    floats = column.to_numpy(dtype=float, na_value=np.nan)
+    long = (np.abs(floats) >= LONG) & np.isfinite(floats)
+    if column.dtype.kind == "f" or not long.any():
+        return floats
+    originals = column.to_numpy(dtype=object)[long]
+    if any(isinstance(number, float) for number in originals):
+        return floats
+    exact = floats.astype(object)
+    exact[long] = [int(number) for number in originals]
+    return exact
+
+
+def _factor(codes: np.ndarray, found: list[Any], levels: Iterable[Any], declared: bool) -> Factor:
+    """Recode from the labels that were found to the levels that they are spellings of."""
+    levels = tuple(levels)
+    if list(levels) == found:
+        return Factor(codes, levels, declared)
+    code_of = {label_key(level): code for code, level in enumerate(levels)}
+    mapping = [code_of.get(label_key(label), -1) for label in found]
+    return Factor(codes, (), declared).recoded(mapping, levels)
+
+
+def _read_labels(column: pd.Series, name: str, sort: Any = in_r_order) -> Factor:
     try:
-        codes, distinct = pd.factorize(column)
+        codes, distinct = pd.factorize(column if column.dtype != object else column.to_numpy())
     except TypeError:
         raise MultinomialError(f"Column {name!r} holds lists or other containers.") from None
     found = distinct.tolist()
-    levels = in_r_order(level for level in found if str(level).strip())
-    code_of = {level: code for code, level in enumerate(levels)}
-    mapping = [code_of.get(level, -1) for level in found]
-    return Factor(codes, (), declared=False).recoded(mapping, levels)
+    return _factor(codes, found, sort(distinct_labels(found).values()), declared=False)
+
+
+def read_identifiers(column: pd.Series, name: str) -> Factor:
+    """Read clusters or strata, whose labels may be of any type and number in millions."""
+    if types.infer_dtype(column, skipna=True) not in (*_NUMERIC, "categorical"):
+        if str(getattr(column.dtype, "pyarrow_dtype", "")) == "string_view":
+            column = as_series(column.array.__arrow_array__())
+        return _read_labels(column, name, lambda labels: sorted(labels, key=label_key))
+    value = read_column(column, name)
+    if isinstance(value, np.ndarray):
+        check_digits_kept(value)
+    return as_factor(value)
 
 
 def read_vector(values: Any, name: str) -> Value:
     """Read a list, array, Series or frame that doesn't belong to the data."""
     nested = isinstance(values, list | tuple) and all(map(types.is_list_like, values[:1] or [0]))
+    values = as_frame(values) if hasattr(values, "schema") else values
     if not nested and getattr(values, "ndim", 1) < 2:
-        listed = values if types.is_list_like(values) else [values]
-        return read_column(pd.Series(listed, copy=True), name)
+        return read_column(as_series(values if types.is_list_like(values) else [values]), name)
     try:
         frame = pd.DataFrame(values)
         matrix = frame.to_numpy(dtype=float, na_value=np.nan).T.copy()
@@ -147,7 +131,7 @@ def read_vector(values: Any, name: str) -> Value:
 def read_like(column: pd.Series, template: Value, name: str) -> Value:
     """Read a column of new data. A factor's labels may be of any type, such as intervals."""
     labels = isinstance(template, Factor) and column.dtype.kind not in "biuf"
-    return conform((_read_text if labels else read_column)(column, name), template, name)
+    return conform((read_identifiers if labels else read_column)(column, name), template, name)
 
 
 def conform(value: Value, template: Value, name: str) -> Value:
@@ -159,6 +143,11 @@ def conform(value: Value, template: Value, name: str) -> Value:
         return replace(template, codes=factor.codes)
     if isinstance(template, Matrix):
         return value
+    if is_time(template) != is_time(value):
+        if is_missing(value).all():
+            return np.full(len(is_missing(value)), None, getattr(template, "dtype", float))
+        kind = "dates or times" if is_time(template) else "no dates or times"
+        raise MultinomialError(f"Column {name!r} had {kind} in the fit, so it must here too.")
     if isinstance(value, Factor):
         if any(isinstance(level, str) for level in value.levels) and not is_missing(value).all():
             kind = "logical" if isinstance(template, Logical) else "numeric"
@@ -178,7 +167,7 @@ def common_template(left: Value, right: Value, name: str) -> Value:
     if isinstance(left, Factor) and isinstance(right, Factor):
         if left.levels == right.levels:
             return left
-        levels = in_r_order(dict.fromkeys(left.levels + right.levels))
+        levels = in_r_order(distinct_labels(left.levels + right.levels).values())
         return replace(left, levels=tuple(levels))
     if type(left) is not type(right):
         raise MultinomialError(f"Column {name!r} has numbers in some rows and text in others.")

@@ -4,6 +4,7 @@ Steps (comparisons, rounding, factors) count as flat, so that a row which sits e
 on a threshold doesn't get an enormous slope.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,8 @@ def slope(node: Node, name: str, table: Table, spread: float) -> Array | None:
     values = [evaluate(operand, table) for operand in node.operands]
     inner = [slope(operand, name, table, spread) for operand in node.operands]
     function, result = node.function, evaluate(node, table)
-    flat = function is operators.rounded or isinstance(result, Factor | Logical)
+    rounds = function in (operators.rounded, operators.numpy_rounded)
+    flat = rounds or isinstance(result, Factor | Logical)
     if flat or all(each is None for each in inner):
         return None
     slopes: list[Any] = [0.0 if each is None else each for each in inner]
@@ -66,7 +68,21 @@ def slope(node: Node, name: str, table: Table, spread: float) -> Array | None:
         # Small beside the value too, in case the function has a pole at 0.
         size = np.abs(numbers(table.columns[name]))
         step = 1e-5 * np.where(size > 0, size.clip(1e-4 * spread, spread), spread)
-        return (moved(step) - moved(-step)) / (2 * step)
+        return _difference_quotient(moved, step)
+
+
+def _difference_quotient(moved: Callable[[Array], Array], step: Array) -> Array:
+    """Differentiate numerically, passing over any jump, as in `x >= 65`.
+
+    Across a jump the central difference grows as the step shrinks. There the smaller of the
+    two one-sided differences is the slope beside the jump.
+    """
+    below, middle, above = moved(-step), moved(0 * step), moved(step)
+    central = (above - below) / (2 * step)
+    closer = (moved(step / 4) - moved(-step / 4)) / (step / 2)
+    left, right = (middle - below) / step, (above - middle) / step
+    beside = np.where(left * right > 0, np.where(np.abs(left) < np.abs(right), left, right), 0)
+    return np.where(np.abs(central - closer) > 1e-3 * np.abs(central), beside, central)
 
 
 def _shifted(value: Any, change: Array) -> Any:

@@ -33,7 +33,10 @@ _MOST_WORK = 20 * limits.TERMS
 
 @dataclass(frozen=True)
 class Formula:
-    """An expanded formula. Terms, and the variables within them, are in R's order."""
+    """An expanded formula. Terms, and the variables within them, are in R's order.
+
+    After an update, `written` has the variables that the update spelt out.
+    """
 
     response: Expression
     variables: dict[str, Expression]
@@ -41,6 +44,7 @@ class Formula:
     intercept: bool
     offsets: tuple[Expression, ...] = ()
     removed: tuple[Expression, ...] = ()
+    written: frozenset[str] = frozenset()
 
     @classmethod
     def parse(cls, text: str, columns: Sequence[str]) -> "Formula":
@@ -50,7 +54,7 @@ class Formula:
             raise MultinomialError(f'The formula has no outcome. Write "outcome {text}".')
         taken = set(names_in(response))
         others: list[Expression] = [Name(name, True) for name in columns if name not in taken]
-        return _Expander(others).formula(response, right)
+        return _Expander(others).formula(response, _without_mlogit_bar(right))
 
     @property
     def right_side(self) -> Expression:
@@ -73,13 +77,22 @@ class Formula:
         changed = expander.formula(outcome, right)
         if expander.idle_removals:
             raise unknown("term", text_of(expander.idle_removals[0]), map(label, self.terms))
-        return changed.with_terms(changed.terms)
+        alone = _Expander([])
+        alone.terms(right, adding=True)
+        written = {*alone.numbers, *([text_of(outcome)] if response not in (None, DOT) else [])}
+        return replace(changed.with_terms(changed.terms), written=frozenset(written))
 
     def with_terms(self, terms: Iterable[Term], source: "Formula | None" = None) -> "Formula":
         """Return the formula with other terms, whose variables may come from `source`."""
         variables = {**(source.variables if source else {}), **self.variables}
         right = replace(self, variables=variables, terms=tuple(terms)).right_side
-        return _Expander([]).formula(self.response, right)
+        formula = _Expander([]).formula(self.response, right)
+        return replace(formula, written=source.written) if source else formula
+
+    @property
+    def expressions(self) -> dict[str, Expression]:
+        """The variables and the offsets, by their text."""
+        return {**self.variables, **{text_of(each): each for each in self.offsets}}
 
     def relatives(self, term: Term) -> list[Term]:
         """List the interactions that contain a term."""
@@ -88,6 +101,15 @@ class Formula:
 
 def label(term: Term) -> str:
     return ":".join(term)
+
+
+def _without_mlogit_bar(right: Expression) -> Expression:
+    """Read mlogit's `1 | x + z`, whose second part has the predictors of each row."""
+    if isinstance(right, Chain) and right.operators[0] == "|":
+        first, own, *rest = right.operands
+        if all(part in (Literal(0.0), Literal(1.0)) for part in (first, *rest)):
+            return own
+    return right
 
 
 def _with_dot(expression: Expression, value: Expression) -> Expression:
@@ -174,7 +196,8 @@ class _Expander:
             case Chain(_, ("|", *_)):
                 raise MultinomialError(
                     f"Random effects, as in ({text_of(expression)}), are not supported. "
-                    "For clustered data use cluster=; for a logical 'or', use I()."
+                    "Nor are mlogit's predictors of each alternative. For clustered data use "
+                    "cluster=; for a logical 'or', use I()."
                 )
             case Chain((base, exponent), ("^",)):
                 return self.power(base, exponent, adding)
@@ -222,7 +245,7 @@ class _Expander:
                 f"I({whole})."
             )
         degree = exponent.value if isinstance(exponent, Literal) else ""
-        if isinstance(degree, str) or degree < 1 or not degree.is_integer():
+        if isinstance(degree, str) or degree < 1 or degree % 1:
             raise MultinomialError(
                 f"The exponent in {whole} must be a whole number, 1 or more. For "
                 f"arithmetic write I({whole})."

@@ -22,12 +22,15 @@ class Name:
 
 @dataclass(frozen=True)
 class Literal:
-    value: float | str
+    value: float | int | str
 
 
 @dataclass(frozen=True)
 class Call:
-    """A function and its (keyword, argument) pairs. "(" and "[" are functions too."""
+    """A function and its (keyword, argument) pairs.
+
+    Brackets "(", a list "[", a column "$" and an index "[," are functions too.
+    """
 
     function: str
     arguments: tuple[tuple[str | None, "Expression"], ...]
@@ -50,6 +53,9 @@ class Chain:
 Expression: TypeAlias = Name | Literal | Call | Unary | Chain
 
 DOT = Name(".")
+# The empty place in `X[, 1]`.
+BLANK = Name("")
+PICKS = ("$", "[,")
 
 
 def bracketed(expression: Expression) -> Call:
@@ -62,18 +68,26 @@ def joined(operator: str, operands: list[Expression]) -> Expression:
     return Chain(tuple(operands), (operator,) * (len(operands) - 1))
 
 
-def names_in(expression: Expression) -> Iterator[str]:
+def parts_of(expression: Expression) -> Iterator[Expression]:
+    """Yield an expression and all those within it."""
+    yield expression
     match expression:
-        case Name(name):
-            yield name
         case Unary(_, operand):
-            yield from names_in(operand)
+            yield from parts_of(operand)
         case Call(_, arguments):
             for _, argument in arguments:
-                yield from names_in(argument)
+                yield from parts_of(argument)
         case Chain(operands):
             for operand in operands:
-                yield from names_in(operand)
+                yield from parts_of(operand)
+
+
+def names_in(expression: Expression, functions: bool = False) -> Iterator[str]:
+    for part in parts_of(expression):
+        if isinstance(part, Name):
+            yield part.name
+        elif functions and isinstance(part, Call):
+            yield part.function
 
 
 def number_text(value: float) -> str:
@@ -101,12 +115,20 @@ def name_text(name: str) -> str:
 def text_of(expression: Expression) -> str:
     """Write an expression as R's deparse does, which is how R names design columns."""
     match expression:
+        case Name("", False):
+            return ""
         case Name(name, quoted):
             return name if name in _RESERVED and not quoted else name_text(name)
+        case Literal(int(value)):
+            return str(value)
         case Literal(value):
             return _in_quotes(value, '"') if isinstance(value, str) else number_text(value)
         case Unary(operator, operand):
             return operator + text_of(operand)
+        case Call("$", ((_, owner), (_, column))):
+            return f"{text_of(owner)}${text_of(column)}"
+        case Call("[,", ((_, owner), *places)):
+            return f"{text_of(owner)}[{', '.join(text_of(place) for _, place in places)}]"
         case Call(function, arguments):
             inside = ", ".join(
                 (f"{keyword} = " if keyword else "") + text_of(argument)

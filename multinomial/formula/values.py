@@ -1,4 +1,8 @@
-"""What a column or an expression evaluates to. Numbers are plain 1-D arrays."""
+"""What a column or an expression evaluates to.
+
+Numbers and dates are plain 1-D arrays. Whole numbers stay integers, so that a long identifier
+keeps its digits; if some are missing, a long one is a Python int in an array of objects.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -8,7 +12,10 @@ import pandas as pd
 
 from multinomial.core import Array
 from multinomial.errors import MultinomialError, quoted
-from multinomial.formula.labels import label_text, text_for_numbers
+from multinomial.formula.labels import label_key, text_for_numbers
+
+# From here on, a float can't tell neighbouring whole numbers apart.
+LONG = 2**53
 
 
 @dataclass(frozen=True)
@@ -74,9 +81,35 @@ def take(value: Any, rows: Rows) -> Any:
     return replace(value, values=value.values[..., rows])
 
 
+def joined(first: Any, second: Any) -> Any:
+    """Put the rows of one value after those of another with the same type and levels."""
+    if isinstance(first, np.ndarray):
+        return np.concatenate([first, second], dtype=object if is_long(first) else None)
+    if isinstance(first, Factor):
+        return replace(first, codes=np.concatenate([first.codes, second.codes]))
+    return replace(first, values=np.concatenate([first.values, second.values], axis=-1))
+
+
+def is_time(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "mM"
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and not is_time(value)
+
+
+def is_long(value: Any) -> bool:
+    """Say whether a value has whole numbers that would lose digits as floats."""
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "iuO":
+        return False
+    return (
+        value.dtype == object or max(int(value.max(initial=0)), -int(value.min(initial=0))) >= LONG
+    )
+
+
 def _array(value: Value) -> Array:
     if isinstance(value, np.ndarray):
-        return value
+        return value.astype(float) if value.dtype == object else value
     return value.codes if isinstance(value, Factor) else value.values
 
 
@@ -102,6 +135,8 @@ def numbers(value: Any) -> Array:
     if isinstance(value, Factor):
         problem = text_for_numbers(value.levels)
         raise MultinomialError(f"it needs numbers, but {problem}")
+    if is_time(value):
+        raise MultinomialError("it needs numbers, but has dates or times; as.numeric() gives days")
     if isinstance(value, Matrix) and len(value.values) == 1:
         return value.values[0]
     if not isinstance(value, np.ndarray | Logical):
@@ -124,14 +159,26 @@ def as_factor(value: Value) -> Factor:
     return Factor(codes, tuple(levels.tolist()))
 
 
+def check_digits_kept(codes: Array) -> None:
+    """Refuse, as labels, floats so large that different codes may have become one."""
+    if codes.dtype.kind != "f":
+        return
+    largest = np.abs(codes[np.isfinite(codes)]).max(initial=0)
+    if largest >= 2.0 ** (np.finfo(codes.dtype).nmant + 1):
+        raise MultinomialError(
+            f"the codes are floats as large as {largest:.0f}, so they may have lost their last "
+            'digits. Read them as text or as "Int64", as mn.read does'
+        )
+
+
 def match_levels(value: Value, levels: tuple[Any, ...]) -> tuple[Factor, list[Any]]:
     """Recode to the given levels by label. Also list the labels that have no match."""
     factor = as_factor(value)
     if factor.levels == levels:
         return replace(factor, levels=levels), []
-    by_text = {label_text(level): code for code, level in enumerate(levels)}
+    by_key = {label_key(level): code for code, level in enumerate(levels)}
     by_value = {level: code for code, level in enumerate(levels)}
-    mapping = [by_value.get(own, by_text.get(label_text(own), -1)) for own in factor.levels]
+    mapping = [by_value.get(own, by_key.get(label_key(own), -1)) for own in factor.levels]
     matched = factor.recoded(mapping, levels)
     strays = np.unique(factor.codes[(matched.codes < 0) & (factor.codes >= 0)])
     return matched, [factor.levels[code] for code in strays]

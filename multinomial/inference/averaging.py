@@ -157,6 +157,8 @@ def average(
     values, gradients = [probs @ weights], [_gradient(x.cross(both), len(coef))]
     determined = [determinacy.always or determinacy.everywhere(x, origin)]
     for slopes, spread in zip(inputs.slopes, scenario.slopes.values(), strict=True):
+        if not all(np.isfinite(own).all() for own in slopes.values()):
+            slopes = {text: np.full_like(own, np.nan) for text, own in slopes.items()}
         places, dx = _design_slope(design, inputs.values, slopes)
         change = coef[:, places] @ dx + slopes.get(OFFSET, 0)
         change -= np.einsum("kn,kn->n", probs, change)

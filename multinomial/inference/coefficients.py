@@ -52,14 +52,13 @@ class Coefficients:
         estimate = fitted.estimate
         others = [k for k in range(fitted.n_classes) if k != baseline]
         diverges, aliased = estimate.diverges(baseline)[others], fitted.unidentified_columns()
-        near, far = estimate.coef, estimate.finite_coef
-        values = np.where(diverges, far[others] - far[baseline], near[others] - near[baseline])
+        values = estimate.coef[others] - estimate.coef[baseline]
         errors = np.full(values.shape, np.nan)
         if fitted.covariance is not None:
             errors = fitted.std_errors(lambda each: each.coefficient_variances(baseline))
         trusted = np.where(aliased | fitted.penalised, np.nan, np.where(diverges, np.inf, errors))
         if fitted.audit is None:
-            values, errors = np.where(aliased, np.nan, values), trusted
+            values, errors = np.where(aliased | diverges, np.nan, values), trusted
         return cls(values, errors, ~diverges & ~aliased, trusted)
 
     def columns(self, alpha: float) -> dict[str, Array]:

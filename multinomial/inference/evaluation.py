@@ -10,8 +10,8 @@ from multinomial.core import Array
 from multinomial.data.new import Reader
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError, counted, warn
+from multinomial.formula.frames import is_dask
 from multinomial.formula.nodes import Column, columns_of, evaluate
-from multinomial.formula.reading import is_dask
 from multinomial.formula.values import Matrix, numbers
 from multinomial.inference.predictions import confusion, confusion_frame
 

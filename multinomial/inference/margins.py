@@ -13,9 +13,11 @@ import pandas as pd
 from multinomial import limits, progress
 from multinomial.core import Array
 from multinomial.core.covariance import Covariance
-from multinomial.errors import MultinomialError, unknown
+from multinomial.data.sample import Sample
+from multinomial.errors import MultinomialError, quoted, unknown, warn
 from multinomial.fitting.fitted import Fitted
 from multinomial.formula.design import told_apart
+from multinomial.formula.frames import as_series, is_dask
 from multinomial.formula.reading import read_like
 from multinomial.formula.values import Value, is_missing, length, take
 from multinomial.inference.averaging import Averages, Scenario
@@ -35,15 +37,8 @@ class _Grid:
 
     @classmethod
     def of(cls, fitted: Fitted, at: Any) -> "_Grid":
-        if not isinstance(at, Mapping | None):
-            raise MultinomialError(
-                'at must be a dict of values, such as {"age": [30, 60]}. For the means, use '
-                "at_means=True."
-            )
-        names, axes = [str(name) for name in at or {}], []
-        for name, given in zip(names, (at or {}).values(), strict=True):
-            if name not in fitted.sample.recipe.predictors:
-                raise unknown("predictor", name, fitted.sample.recipe.predictors)
+        names, axes = list(at), []
+        for name, given in at.items():
             labels = list(given) if np.ndim(given) else [given]
             values = read_like(pd.Series(labels), fitted.sample.source.template(name), name)
             if not length(values) or is_missing(values).any():
@@ -71,13 +66,9 @@ class _Quantity:
     @classmethod
     def of(cls, fitted: Fitted, averages: Averages, place: int) -> "_Quantity":
         probs = averages.values[0]
-        if not np.isfinite(averages.values[place]).all():
-            raise MultinomialError(
-                "A transform or its slope has no finite value at these values of the predictors."
-            )
         # At 0 or 1, the limiting model knows nothing of the sampling error.
         interior = (probs * (1 - probs) >= VANISHED) | (fitted.estimate.limit is None)
-        determined = not averages.undetermined[place]
+        determined = not averages.undetermined[place] and np.isfinite(averages.values[place]).all()
         values = np.where(interior, averages.values[place], averages.values[place].round(10))
         return cls(values + 0.0, averages.gradients[place], determined, interior)
 
@@ -107,17 +98,53 @@ def _frame(
     return frame.assign(**wald_columns(np.ravel(estimates), np.ravel(errors), alpha))
 
 
-def _setup(fitted: Fitted, at: Any, by: Any, alpha: float) -> tuple[_Grid, Subgroups, list[str]]:
+def _setup(
+    fitted: Fitted, at: Any, by: Any, alpha: float
+) -> tuple[_Grid, Subgroups, list[str], dict[str, Value]]:
     critical_value(alpha)
     _check_plain_columns(fitted)
-    grid, groups = _Grid.of(fitted, at), Subgroups.of(fitted.sample, names_list(by))
-    if both := set(grid.names) & set(groups.names):
-        raise MultinomialError(f"{both.pop()!r} is in both at and by. Set it, or group by it.")
-    return (
-        grid,
-        groups,
-        list(told_apart([*_RESERVED, *groups.names, *grid.names])[len(_RESERVED) :]),
-    )
+    if not isinstance(at, Mapping | None):
+        raise MultinomialError(
+            'at must be a dict of values, such as {"age": [30, 60]}. For the means, use '
+            "at_means=True."
+        )
+    at = {str(name): given for name, given in (at or {}).items()}
+    groups = Subgroups.of(fitted.sample, names_list(by))
+    for name in at:
+        if name not in fitted.sample.recipe.predictors:
+            raise unknown("predictor", name, fitted.sample.recipe.predictors)
+        if name in groups.names:
+            raise MultinomialError(f"{name!r} is in both at and by. Set it, or group by it.")
+    found = {name: _row_by_row(fitted.sample, name, given) for name, given in at.items()}
+    by_row = {name: values for name, values in found.items() if values is not None}
+    grid = _Grid.of(fitted, {name: given for name, given in at.items() if name not in by_row})
+    names = told_apart([*_RESERVED, *groups.names, *grid.names])[len(_RESERVED) :]
+    return grid, groups, list(names), by_row
+
+
+def _row_by_row(sample: Sample, name: str, given: Any) -> Value | None:
+    """Return a column for all the data if `given` has a value for each row, as `x + 10` has."""
+    if is_dask(given):
+        raise MultinomialError("With a Dask frame, at takes lists of values, not columns.")
+    if not sample.is_local or np.ndim(given) != 1:
+        return None
+    index, values = sample.source.frame.index, as_series(given)
+    if len(values) not in (len(index), sample.dropped.kept):
+        return None
+    # A grid that happens to be as long as the data has no repeats, and is typed out or in order.
+    typed_out = isinstance(given, list | tuple) or values.is_monotonic_increasing
+    if values.is_unique and typed_out and not isinstance(given, pd.Series):
+        return None
+    own = index if len(values) == len(index) else sample.index
+    if isinstance(given, pd.Series) and not given.index.equals(own):
+        raise MultinomialError(
+            f"at has a value of {name!r} for each row, but not under the data's index. Reindex "
+            "it, or pass .to_numpy() to go by position."
+        )
+    column = read_like(values, sample.source.template(name), name)
+    if own is index:
+        return column
+    return take(column, np.searchsorted(sample.rows, np.arange(len(index))).clip(max=len(own) - 1))  # type: ignore[arg-type]
 
 
 def _check_plain_columns(fitted: Fitted) -> None:
@@ -136,9 +163,11 @@ def _check_plain_columns(fitted: Fitted) -> None:
 
 
 def margins(fitted: Fitted, at: Any, by: Any, at_means: bool, alpha: float) -> pd.DataFrame:
-    grid, groups, names = _setup(fitted, at, by, alpha)
+    grid, groups, names, by_row = _setup(fitted, at, by, alpha)
     with progress.task("Averaging", fitted.options.progress):
-        found = averages_by_group(fitted, groups, [Scenario(s) for s in grid.settings], at_means)
+        found = averages_by_group(
+            fitted, groups, [Scenario(s) for s in grid.settings], at_means, by_row
+        )
     rows = [
         ((*group, *point), _Quantity.of(fitted, averages, 0))
         for group, by_scenario in found
@@ -153,7 +182,7 @@ def margins(fitted: Fitted, at: Any, by: Any, at_means: bool, alpha: float) -> p
 def marginal_effects(
     fitted: Fitted, variables: Any, at: Any, by: Any, at_means: bool, alpha: float
 ) -> pd.DataFrame:
-    grid, groups, names = _setup(fitted, at, by, alpha)
+    grid, groups, names, by_row = _setup(fitted, at, by, alpha)
     kinds = effect_variables(fitted.sample, variables)
     spreads = {name: kind for name, kind in kinds.items() if not isinstance(kind, Steps)}
     scenarios = []
@@ -163,9 +192,10 @@ def marginal_effects(
             if isinstance(kind, Steps):
                 scenarios += [Scenario(settings | {name: value}) for value in kind.values]
     with progress.task("Averaging", fitted.options.progress):
-        found = averages_by_group(fitted, groups, scenarios, at_means)
+        found = averages_by_group(fitted, groups, scenarios, at_means, by_row)
 
     rows = []
+    steep: dict[str, None] = {}
     for group, by_scenario in found:
         results = iter(by_scenario)
         for point in grid.labels:
@@ -178,6 +208,17 @@ def marginal_effects(
                         for label, other in zip(kind.labels[1:], others, strict=True)
                     }
                 else:
-                    effects = {"slope": _Quantity.of(fitted, slopes, 1 + list(spreads).index(name))}
+                    place = 1 + list(spreads).index(name)
+                    effects = {"slope": _Quantity.of(fitted, slopes, place)}
+                    if not np.isfinite(slopes.values[place]).all():
+                        steep[name] = None
                 rows += [((name, how, *group, *point), effect) for how, effect in effects.items()]
+    if steep:
+        problem = (
+            f"The slope in {quoted(steep)} is infinite in some rows, as that of a square root is "
+            "at 0, so it has no average. Compare its values with margins(at=...)."
+        )
+        if variables is not None and len(steep) == len(kinds):
+            raise MultinomialError(problem)
+        warn(problem)
     return _frame(fitted, ["term", "contrast", *names], rows, alpha)

@@ -60,7 +60,7 @@ def anova(fitted: Fitted, test: str | None) -> pd.DataFrame:
 
 def against_null(fitted: Fitted) -> dict[str, float]:
     """Test all slopes: by likelihood ratio where that is valid, and otherwise by Wald."""
-    if fitted.penalised:
+    if fitted.penalised or not fitted.has_constant:  # without one, the null isn't nested
         return chi2_row(np.nan, np.nan)
     if fitted.has_likelihood_ratios and fitted.options.method != "firth":
         return chi2_row(2 * (fitted.estimate.llf - fitted.llnull), fitted.df_model)

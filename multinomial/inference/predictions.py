@@ -18,7 +18,7 @@ from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError, check_choice, counted, warn
 from multinomial.fitting.fitted import Fitted
-from multinomial.formula.reading import is_dask
+from multinomial.formula.frames import is_dask
 from multinomial.inference.coefficients import critical_value
 from multinomial.inference.determinacy import VANISHED, Determinacy
 
@@ -61,6 +61,28 @@ def for_rows(sample: Sample, data: Any, function: RowFunction, what: str) -> tup
     return by_row(recipe, reader.table(frame), function), frame.index
 
 
+def checked_rows(
+    sample: Sample, estimates: list[Estimate], data: Any, function: RowFunction, what: str
+) -> tuple[Array, pd.Index]:
+    """As `for_rows`, with a warning of new rows that break a collinearity of the fit."""
+    aliased = [each for each in estimates if data is not None and each.basis.aliases.size]
+    strays: list[int] = []
+
+    def checked(x: Columns, offset: Array | None) -> Array:
+        if aliased:
+            outside = [estimate.outside_span(x.to_array()) for estimate in aliased]
+            strays.append(int(np.any(outside, axis=0).sum()))
+        return function(x, offset)
+
+    found = for_rows(sample, data, checked, what)
+    if sum(strays):
+        warn(
+            f"The fitted data don't determine the prediction for {counted(sum(strays), 'row')}: "
+            "columns that were collinear in the fit are not so there."
+        )
+    return found
+
+
 def likeliest(scores: Array) -> Array:
     """Return each row's best class, the first of any that tie within rounding; -1 for NaN."""
     best = (scores >= scores.max(axis=0) - 1e-9).argmax(axis=0)
@@ -79,19 +101,7 @@ def predict(fitted: Fitted, data: Any, which: str) -> Any:
     function = predictor.linear if which == "linear" else predictor.probabilities
     if is_dask(data) or (data is None and not sample.is_local):
         return _predict_lazily(fitted, data, function, which)
-    strays: list[int] = []
-
-    def checked(x: Columns, offset: Array | None) -> Array:
-        if data is not None and fitted.estimate.basis.aliases.size:
-            strays.append(int(fitted.estimate.outside_span(x.to_array()).sum()))
-        return function(x, offset)
-
-    values, index = for_rows(sample, data, checked, "predict")
-    if sum(strays):
-        warn(
-            f"The fitted data don't determine the prediction for {counted(sum(strays), 'row')}: "
-            "columns that were collinear in the fit are not so there."
-        )
+    values, index = checked_rows(sample, [fitted.estimate], data, function, "predict")
     return labelled(values, index, fitted.labels, which, sample.recipe.outcome.text)
 
 

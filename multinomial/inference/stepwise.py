@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial import progress
-from multinomial.data.build import rebuild_sample
+from multinomial.data.rebuild import kept_baseline, rebuild_sample
 from multinomial.errors import MultinomialError, check_choice, listing, unknown
 from multinomial.fitting.fitted import Fitted
 from multinomial.fitting.methods import fit_sample
@@ -20,12 +20,12 @@ Scope = str | list[str]
 Names = Mapping[str, Any]
 
 
-def refit(fitted: Fitted, formula: Formula, names: Names) -> Fitted:
+def refit(fitted: Fitted, formula: Formula, names: Names, nested: bool = True) -> Fitted:
     """Fit another formula to the same rows, in the same way."""
     if fitted.sample.from_arrays:
         raise MultinomialError("Changing a model's terms needs a fit made from a formula.")
-    sample = rebuild_sample(fitted.sample, formula, names)
-    baseline = fitted.baseline if formula.response == fitted.sample.formula.response else 0
+    sample = rebuild_sample(fitted.sample, formula, names, nested)
+    baseline = kept_baseline(fitted.sample, fitted.baseline, sample)
     return fit_sample(sample, baseline, fitted.options)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from multinomial.fitting.fitted import Fitted
 from multinomial.formula import factors
 from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.nodes import Learner, Node, evaluate
-from multinomial.formula.values import Table, numbers
+from multinomial.formula.values import Table, Value, is_number, numbers
 from multinomial.inference.averaging import (
     Averages,
     Inputs,
@@ -90,14 +90,23 @@ class Subgroups:
 
 
 def averages_by_group(
-    fitted: Fitted, groups: Subgroups, scenarios: list[Scenario], at_means: bool
+    fitted: Fitted,
+    groups: Subgroups,
+    scenarios: list[Scenario],
+    at_means: bool,
+    by_row: dict[str, Value],
 ) -> list[tuple[tuple[Any, ...], list[Averages]]]:
-    """Return each group's label, and its weighted average under each scenario."""
+    """Return each group's label, and its weighted average under each scenario.
+
+    `by_row` has columns to use in place of the data's.
+    """
     recipe, determinacy = fitted.sample.recipe, Determinacy.of(fitted)
-    design = recipe.design
+    design, sample = recipe.design, replace(fitted.sample, source=fitted.sample.source.forked())
+    for name, column in by_row.items():
+        sample.source.keep_as(name, column)  # type: ignore[attr-defined]
 
     def over_rows(_: int, table: Table, weights: Array) -> tuple[Averages, ...]:
-        origin = None if determinacy.always else design.matrix(table)
+        origin = None if determinacy.always or by_row else design.matrix(table)
         return tuple(
             average(
                 design, determinacy, each, _checked(inputs_of(recipe, table, each)), weights, origin
@@ -114,14 +123,14 @@ def averages_by_group(
                     for scenario, inputs in zip(scenarios, rows, strict=True)
                 ],
             )
-            for group, rows in _mean_rows(fitted.sample, groups, scenarios).items()
+            for group, rows in _mean_rows(sample, groups, scenarios).items()
         ]
     return [
         (
             groups.label(group),
             [Averages(s.values / weight, s.gradients / weight, s.undetermined) for s in sums],
         )
-        for group, (weight, sums) in groups.sum(fitted.sample, over_rows).items()
+        for group, (weight, sums) in groups.sum(sample, over_rows).items()
     ]
 
 
@@ -140,7 +149,7 @@ def _mean_rows(
     """Return each group's average row: numbers at their means, factors at their shares."""
     recipe = sample.recipe
     templates = {name: sample.source.template(name) for name in recipe.predictors}
-    numeric = [name for name, template in templates.items() if isinstance(template, np.ndarray)]
+    numeric = [name for name, template in templates.items() if is_number(template)]
     totals = groups.sum(
         sample, lambda _, table, w: np.array([numbers(table.columns[n]) @ w for n in numeric])
     )

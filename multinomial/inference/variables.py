@@ -11,8 +11,8 @@ from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError, unknown, warn
 from multinomial.formula.design import Variable
 from multinomial.formula.labels import label_text
-from multinomial.formula.nodes import columns_of
-from multinomial.formula.values import Factor, Logical, Table, Value, as_factor
+from multinomial.formula.nodes import Column, columns_of
+from multinomial.formula.values import Factor, Logical, Table, Value, as_factor, is_number
 from multinomial.inference.averaging import slopes_in
 
 _MOST_STEPS = 50
@@ -43,10 +43,10 @@ def effect_variables(sample: Sample, variables: Any) -> dict[str, float | Steps]
     smooth = [
         name
         for name in names
-        if isinstance(no_rows.columns[name], np.ndarray)
-        and slopes_in(sample.recipe, no_rows, name, 1)
+        if is_number(no_rows.columns[name]) and slopes_in(sample.recipe, no_rows, name, 1)
     ]
     spreads = dict(zip(smooth, _spreads(sample, smooth), strict=True))
+    spreads = {name: own for name, own in spreads.items() if not _only_steps(sample, name, own)}
     kinds: dict[str, float | Steps] = {}
     for name in names:
         kind = spreads[name] if name in spreads else _steps(sample, name, no_rows.columns[name])
@@ -62,14 +62,27 @@ def effect_variables(sample: Sample, variables: Any) -> dict[str, float | Steps]
     return kinds
 
 
+def _only_steps(sample: Sample, name: str, spread: float) -> bool:
+    """Say whether the model is flat in a column at every row, as a user's function can be."""
+    variables = (sample.design.variables[text] for text in sample.design.readers[name])
+    if not spread or any(isinstance(variable.node, Column) for variable in variables):
+        return False
+
+    def moves(chunk: Chunk) -> int:
+        slopes = slopes_in(sample.recipe, chunk.table, name, spread)
+        return sum(bool(own.any()) for own in slopes.values())
+
+    return not sample.chunks().sum(moves)
+
+
 def _spreads(sample: Sample, names: list[str]) -> list[float]:
     """Return a sixth of each column's range, which is near its standard deviation."""
 
     def extremes(chunk: Chunk) -> Array:
         columns: Any = chunk.table.columns
-        return np.array([[-float(columns[n].min()), columns[n].max()] for n in names]).reshape(
-            -1, 2
-        )
+        return np.array(
+            [[-float(columns[n].min()), float(columns[n].max())] for n in names]
+        ).reshape(-1, 2)
 
     return (sample.chunks().sum(extremes, lambda a, b: np.maximum(a, b)).sum(axis=1) / 6).tolist()
 
@@ -78,7 +91,7 @@ def _steps(sample: Sample, name: str, template: Value) -> Steps | None:
     readers = [sample.design.variables[text] for text in sample.design.readers[name]]
     if isinstance(template, Factor | Logical):
         return _levels(sample, name, template, readers)
-    if not isinstance(template, np.ndarray) or any(columns_of(v.node) != [name] for v in readers):
+    if not is_number(template) or any(columns_of(v.node) != [name] for v in readers):
         return None
 
     def examples(chunk: Chunk) -> dict[tuple[float, ...], float]:

@@ -27,8 +27,7 @@ def parse_hypotheses(fitted: Fitted, hypotheses: Any) -> tuple[Array, Array]:
     import patsy
 
     names = coefficient_names(fitted)
-    if isinstance(hypotheses, pd.DataFrame):
-        hypotheses = hypotheses.to_numpy()
+    hypotheses = _in_our_order(hypotheses, names)
     try:
         parsed = patsy.DesignInfo(names).linear_constraint(_spelt_safely(hypotheses, names))
     except MultinomialError:
@@ -46,6 +45,28 @@ def parse_hypotheses(fitted: Fitted, hypotheses: Any) -> tuple[Array, Array]:
     ):
         raise MultinomialError("Each hypothesis needs finite numbers and at least one coefficient.")
     return matrix, values
+
+
+def _in_our_order(hypotheses: Any, names: list[str]) -> Any:
+    """Match a labelled matrix to the coefficients by label. One that it leaves out has 0."""
+    if isinstance(hypotheses, tuple) and len(hypotheses) == 2:
+        matrix, values = hypotheses
+        if isinstance(matrix, pd.DataFrame) and isinstance(values, pd.Series):
+            same_labels = set(values.index) == set(matrix.index) and values.index.is_unique
+            values = values.loc[matrix.index] if same_labels else values
+        return _in_our_order(matrix, names), values
+    if not isinstance(hypotheses, pd.DataFrame | pd.Series):
+        return hypotheses
+    frame = hypotheses.to_frame().T if isinstance(hypotheses, pd.Series) else hypotheses
+    if list(frame.columns) == list(range(frame.shape[1])):
+        return frame.to_numpy()
+    labels = [":".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in frame.columns]
+    for label in labels:
+        if label not in names:
+            raise unknown("coefficient", label, names)
+    if len(set(labels)) < len(labels):
+        raise MultinomialError("The hypothesis has two columns for one coefficient.")
+    return frame.set_axis(labels, axis=1).reindex(columns=names, fill_value=0).to_numpy()
 
 
 def _spelt_safely(hypotheses: Any, names: list[str]) -> Any:
@@ -155,16 +176,6 @@ def wald_test(fitted: Fitted, hypotheses: Any) -> pd.DataFrame:
     return pd.DataFrame([chi2_row(*joint_statistic(fitted, as_contrasts(fitted, matrix), null))])
 
 
-def column_contrasts(fitted: Fitted, columns: Array, pairs: list[tuple[int, int]]) -> Array:
-    """Return the differences between pairs of classes, in each marked, unaliased column."""
-    places = np.flatnonzero(columns & fitted.estimate.basis.kept)
-    contrasts = np.zeros((len(pairs), len(places), *fitted.estimate.coef.shape))
-    for own, (first, second) in zip(contrasts, pairs, strict=True):
-        own[np.arange(len(places)), first, places] = 1
-        own[np.arange(len(places)), second, places] = -1
-    return contrasts.reshape(-1, *fitted.estimate.coef.shape)
-
-
 def columns_statistic(fitted: Fitted, columns: Array) -> tuple[float, float]:
     """Test that the marked columns add nothing to the others, in any equation."""
     basis, equations = fitted.estimate.basis, np.eye(fitted.n_classes)[1:]
@@ -179,13 +190,10 @@ def columns_statistic(fitted: Fitted, columns: Array) -> tuple[float, float]:
 
 def slope_contrasts(fitted: Fitted, pairs: list[tuple[int, int]]) -> Array:
     """Return contrasts that are all 0 when the log-odds of each pair are constant."""
-    basis, design = fitted.estimate.basis, fitted.sample.design
-    columns = np.ones(len(design.names), bool)
-    columns[0] = not design.intercept
-    contrasts = column_contrasts(fitted, columns, pairs)
-    if design.intercept or basis.constant is None:
-        return contrasts
-    # The constant is spread over columns, such as a full set of dummies.
-    free = linalg.null_space((basis.transform @ basis.constant)[None, basis.kept]).T
-    by_pair = contrasts.reshape(len(pairs), basis.width, *contrasts.shape[1:])
-    return np.einsum("fw,qwkp->qfkp", free, by_pair).reshape(-1, *contrasts.shape[1:])
+    basis, classes = fitted.estimate.basis, np.eye(fitted.n_classes)
+    varying = np.eye(basis.width)
+    if basis.constant is not None:
+        varying = linalg.null_space(basis.constant[None]).T
+    differences = np.array([classes[first] - classes[second] for first, second in pairs])
+    contrasts = differences[:, None, :, None] * basis.raw_contrasts(varying)[:, None, :]
+    return contrasts.reshape(-1, *fitted.estimate.coef.shape)

@@ -15,6 +15,7 @@ from multinomial.inference import (
     predictions,
     wald,
 )
+from multinomial.keywords import takes_synonyms
 from multinomial.results.estimates import Estimates
 
 Names = str | Sequence[str] | None
@@ -24,6 +25,7 @@ class Analyses(Estimates):
     """Every test and margin uses the fit's covariance, and gives no standard error or
     p-value for a quantity that the data don't determine."""
 
+    @takes_synonyms()
     def predict(self, data: Any = None, which: str = "probs") -> Any:
         """Predict for new data, or for the fitted rows.
 

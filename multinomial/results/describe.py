@@ -40,7 +40,11 @@ def method_text(fitted: Fitted) -> str:
 
 
 def title_formula(sample: Sample) -> str:
-    text = "endog ~ exog" if sample.from_arrays else sample.formula.text
+    text = sample.formula.text
+    if sample.from_arrays:
+        at = sample.intercept_at
+        columns = [name for place, name in enumerate(sample.design.names) if place != at]
+        text = f"{sample.recipe.outcome.text} ~ {' + '.join(columns) or 1}{' - 1' * (at is None)}"
     return text if len(text) <= 400 else f"{text[:400].rpartition(' + ')[0]} + ..."
 
 
@@ -70,7 +74,8 @@ def equations(fitted: Fitted, alpha: float, baseline: int | None = None) -> list
     baseline = fitted.baseline if baseline is None else baseline
     coefficients, classes = Coefficients.of(fitted, baseline), fitted.sample.classes
     frame = coefficient_frame(fitted, baseline, alpha)
-    reasons = np.where(fitted.unidentified_columns(), "aliased", "not estimable")
+    aliased = ~fitted.estimate.basis.kept if fitted.audit is None else fitted.unidentified_columns()
+    reasons = np.where(aliased, "aliased", "not estimable")
     frame["mark"] = np.where(coefficients.estimable, "", reasons).ravel()
     if fitted.audit is not None:
         frame["estimate"], frame["std_error"] = (
@@ -108,6 +113,15 @@ def aliasing_note(fitted: Fitted) -> str:
     if not len(names):
         return ""
     start = f"Aliased, being determined by earlier columns: {listing(names, 12)}."
+    shifted = np.array(fitted.sample.design.names)[
+        fitted.unidentified_columns() & fitted.estimate.basis.kept
+    ]
+    if fitted.audit is None and len(shifted):
+        return (
+            f"{start} An interaction lacks the rows to estimate it, as when a cell is empty, so "
+            f"the data don't determine {listing(shifted, 12)} either. Merge levels, or use "
+            "margins()."
+        )
     if fitted.audit is None:
         return f"{start} An aliased column has no estimate and no degree of freedom."
     return f"{start} R splits their effect arbitrarily among the collinear columns."
@@ -129,6 +143,11 @@ def data_notes(sample: Sample) -> list[str]:
 
 def fit_notes(fitted: Fitted, separation: Separation | None) -> list[str]:
     found = [str(separation or ""), aliasing_note(fitted), *audit_notes(fitted)]
+    if not fitted.has_constant:
+        found.append(
+            "The model has no intercept. R² compares it with the model of intercepts alone, "
+            "which is not nested in it, so there is no test against that null."
+        )
     if fitted.ridge:
         chosen = " Cross-validation chose the penalty." if fitted.ridge_search is not None else ""
         found.append(f"Ridge shrinks the coefficients, so they have no ordinary p-values.{chosen}")

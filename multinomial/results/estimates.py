@@ -53,8 +53,7 @@ class Estimates:
 
     @property
     def params(self) -> pd.DataFrame:
-        """Log-odds coefficients. An aliased one is NaN; a separated one is a finite
-        point on the way to infinity, which `estimable` marks."""
+        """Log-odds coefficients; NaN where the data don't determine one."""
         return self._wide(self._coefficients.values)
 
     @property
@@ -81,9 +80,11 @@ class Estimates:
     def softmax_params(self) -> pd.DataFrame:
         """The log-linear form: p x K weights that sum to zero over the classes."""
         fitted = self._fitted
-        weights = np.insert(self._coefficients.values, fitted.baseline, 0, axis=0)
-        terms = list(fitted.sample.design.names)
-        return pd.DataFrame((weights - weights.mean(axis=0)).T, terms, fitted.labels)
+        estimate, terms = fitted.estimate, list(fitted.sample.design.names)
+        weights = estimate.coef - estimate.coef.mean(axis=0)
+        if fitted.audit is None:
+            weights[estimate.diverges(None) | fitted.unidentified_columns()] = np.nan
+        return pd.DataFrame(weights.T, terms, fitted.labels)
 
     @property
     def llf(self) -> float:

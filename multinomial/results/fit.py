@@ -9,8 +9,10 @@ from multinomial.data.sample import class_number
 from multinomial.errors import SeparationWarning, check_choice, warn
 from multinomial.fitting.fitted import Fitted
 from multinomial.fitting.methods import fit_sample
+from multinomial.fitting.options import FitOptions
 from multinomial.formula.callers import caller_scope
 from multinomial.inference import stepwise
+from multinomial.keywords import takes_synonyms
 from multinomial.report.r_summary import RSummary
 from multinomial.report.summary import Summary
 from multinomial.results import describe
@@ -85,6 +87,7 @@ class MultinomialResults(Analyses):
             return self._sibling(fit_sample(fitted.sample, baseline, fitted.options))
         return self._sibling(replace(fitted, baseline=baseline), self.step_history)
 
+    @takes_synonyms(FitOptions)
     def update(self, formula: str = ". ~ .", **fit_options: Any) -> "MultinomialResults":
         """Fit a changed model to the same rows.
 
@@ -98,7 +101,9 @@ class MultinomialResults(Analyses):
         fitted = self._fitted
         fitted = replace(fitted, options=fitted.options.changed(fit_options))
         changed = fitted.sample.formula.updated(formula)
-        return self._sibling(stepwise.refit(fitted, changed, caller_scope()))._announced()
+        return self._sibling(
+            stepwise.refit(fitted, changed, caller_scope(), nested=False)
+        )._announced()
 
     def drop1(self, scope: stepwise.Scope | None = None) -> pd.DataFrame:
         """Drop each term that no interaction contains, one at a time.

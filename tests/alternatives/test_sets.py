@@ -121,7 +121,7 @@ def test_members_take_the_fits_keywords_and_are_whole_fits():
     )
     pd.testing.assert_frame_equal(member.tidy(), alone.tidy())
     assert_allclose(member.update("~ x").bse, alone.update("~ x").bse)
-    with refused("Unknown option 'baseline'"):
+    with refused("Only one_vs_baseline takes a baseline"):
         mn.one_vs_rest("y ~ x", DATA, baseline="A")
 
 

@@ -71,8 +71,8 @@ def test_iris():
     assert not fit.estimable.any(axis=None) and np.isinf(fit.bse).all(axis=None)
     assert fit.pvalues.isna().all(axis=None) and fit.odds_ratios()["estimate"].isna().all()
     assert (fit.conf_int() == [-np.inf, np.inf]).all(axis=None)
-    scores = fit.model.exog @ fit.params.to_numpy()
-    assert_allclose(fit.predict(which="linear").iloc[:, 1:], scores, atol=1e-8)
+    assert fit.params.isna().all(axis=None) and fit.softmax_params.isna().all(axis=None)
+    assert (fit.predict(which="class") == load("iris").Species).sum() == 148
     assert "virginica vs versicolor" in str(fit.summary())
     published = [42.638, 2.465, 6.681, -9.429, -18.286]
     assert fit.relevel("virginica").params["versicolor"].round(3).tolist() == published

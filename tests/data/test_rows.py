@@ -62,7 +62,7 @@ def test_subsets(subset):
         ("y ~ x", {"subset": "y == 'A'"}, "only one class, 'A'"),
         ("y ~ x", {"subset": "x > 99"}, "No rows are left"),
         ("y ~ I(x + NA)", {}, "No rows are left.*missing"),
-        ("y ~ x", {"subset": np.arange(300)}, "True or False"),
+        ("y ~ x", {"subset": DATA.x}, "True or False"),
         ("y ~ x", {"weights": "x"}, "negative values in weights 'x'"),
         ("y ~ x", {"weights": DATA.w.mask(DATA.index == 3)}, "1 missing value in weights"),
         ("y ~ x", {"weights": "g"}, "needs numbers"),

@@ -48,7 +48,8 @@ def drop_in_objective(fit, held, values):
         flat[free], flat[held] = own, values
         return -objective(flat)
 
-    return 2 * (objective(best) + optimize.minimize(loss, np.zeros(len(free))).fun)
+    highest = objective(best) if fit.separation is None else fit.llf
+    return 2 * (highest + optimize.minimize(loss, np.zeros(len(free))).fun)
 
 
 def test_profile_intervals_match_rs_for_two_classes():

@@ -77,7 +77,6 @@ def test_the_summary_audits_rs_figures():
     assert "R's" not in " ".join(clean.summary().notes)
 
 
-@pytest.mark.parametrize("option", [{"decay": 0.1}, {"reltol": 1e-3}, {"trace": True}])
-def test_nnets_options_are_refused_elsewhere(option):
-    with refused(next(iter(option)), "nnet"):
-        quiet_fit("party ~ age", load("election"), **option)
+def test_decay_is_refused_elsewhere():
+    with refused("decay", "nnet"):
+        quiet_fit("party ~ age", load("election"), decay=0.1)

@@ -140,7 +140,8 @@ def test_a_categorical_keeps_its_order_and_loses_empty_levels():
         (["5,1", "4,9", "4,7"], "numbers stored as text"),
         (["Male", "male", "female"], "'male' and 'Male'"),
         (["yes", "yes.", "no"], "'yes' and 'yes.'"),
-        (["yes", "yes ", "no"], "'yes' and 'yes '"),
+        (["10²", "102", "no"], "'102' and '10²'"),
+        (["0", "7", "TRUE"], "mixes numbers and text.*'TRUE'"),
     ],
 )
 def test_mistyped_text_is_refused_unless_declared(values, words):
@@ -197,7 +198,7 @@ def test_a_transform_without_a_value_warns():
         ("y ~ x + * z", r"character 9.*\n  y ~ x \+ \* z\n {10}\^"),
         ("y ~ (x + z", r"ends where '\)'"),
         ("y ~ my var", "backticks"),
-        ("y ~ d$x", "without the frame"),
+        ("y ~ d$x", "no such frame"),
         ("y x", "character 3"),
         ("y", "no ~"),
         ("~ x", "no outcome"),
@@ -218,7 +219,6 @@ def test_a_transform_without_a_value_warns():
         ("y ~ I(z - max(z, 20))", "too many positional"),
         ("y ~ 0", "no terms"),
         ("y ~ when", "'when' holds dates"),
-        ("y ~ same", "same has only one level"),
         ("y ~ " + "(" * 500 + "x" + ")" * 500, "nests deeper"),
         ("y ~ I(" + "-" * 5000 + "x)", "nests deeper"),
         ("y ~ " + "*".join(f"I(x + {n})" for n in range(40)), "limit of 50,000 terms"),
@@ -229,7 +229,7 @@ def test_a_transform_without_a_value_warns():
 )
 def test_refusals(formula, words):
     with refused(words):
-        model(formula, DATA.assign(when=pd.Timestamp("2020-01-01"), same="s"))
+        model(formula, DATA.assign(when=pd.Timestamp("2020-01-01")))
 
 
 def test_a_duplicate_column_is_refused_only_if_used():

@@ -1,0 +1,106 @@
+"""The sample for another formula on a fit's rows.
+
+The user's names that a refit spells out take their present values. The variables that it
+inherits through `.` keep the values that they had.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from multinomial.data.build import compile_variables
+from multinomial.data.outcome import compile_outcome
+from multinomial.data.sample import Sample
+from multinomial.data.selection import Selection
+from multinomial.data.settle import settle
+from multinomial.errors import MultinomialError
+from multinomial.formula.compiler import Compiler
+from multinomial.formula.digests import MODULUS, digest
+from multinomial.formula.labels import label_key
+from multinomial.formula.nodes import Learner, Node, columns_of, evaluate, with_columns_renamed
+from multinomial.formula.source import LocalSource, Source, tables
+from multinomial.formula.terms import Formula
+from multinomial.formula.tree import Call, names_in, parts_of, text_of
+
+
+def rebuild_sample(
+    first: Sample, formula: Formula, scope: Mapping[str, Any], nested: bool = False
+) -> Sample:
+    """Build the sample. If it must be `nested` with the first, no variable may change."""
+    recipe, response = first.recipe, text_of(formula.response)
+    compiler = Compiler(first.source.forked(), scope)
+    old = recipe.selection.required | first.nodes
+    stale = _using_written_names(formula, first.source, scope)
+    known = {text: node for text, node in old.items() if text not in stale}
+    outcome = known.get(response) or compile_outcome(compiler, formula.response)
+    nodes = compile_variables(compiler, formula, known)
+    for text in stale & first.nodes.keys() & nodes.keys() if nested else ():
+        if _values(first.source, old[text]) != _values(compiler.source, nodes[text]):
+            raise MultinomialError(
+                f"{text} has changed since the fit, so the models can't be compared. Fit again, "
+                "or give the new values another name."
+            )
+    selection = _on_first_values(recipe.selection, first.source, compiler)
+    sample = settle(
+        compiler, formula, outcome, nodes, selection, recipe.groups, first.contrasts, None
+    )
+    return _with_offsets_kept(first, sample) if formula.offsets else sample
+
+
+def _using_written_names(formula: Formula, source: Source, scope: Mapping[str, Any]) -> set[str]:
+    """List the variables that share one of the user's names with a variable spelt out."""
+    if not formula.written:
+        return set()
+    expressions = {text_of(formula.response): formula.response, **formula.expressions}
+    own = {
+        text: {n for n in names_in(each, functions=True) if n in scope}
+        - (source.places.keys() - {p.function for p in parts_of(each) if isinstance(p, Call)})
+        for text, each in expressions.items()
+    }
+    written = set().union(*(own[text] for text in formula.written & own.keys()))
+    return {text for text, names in own.items() if names & written}
+
+
+def _values(source: Source, node: Node) -> int:
+    parts = tables(source, columns_of(node))
+    return parts.sum(lambda table: digest([evaluate(node, table)], table.n_rows)) % MODULUS
+
+
+def _on_first_values(selection: Selection, first: Source, compiler: Compiler) -> Selection:
+    """Keep choosing rows by the old values of the columns that the compiler has replaced."""
+    names = {name: f"({name}, as first fitted)" for name in selection.columns}
+    names = {name: new for name, new in names.items() if name in compiler.adopted}
+    for name, new in names.items():
+        assert isinstance(first, LocalSource) and isinstance(compiler.source, LocalSource)
+        compiler.source.keep_as(new, first.column(name))
+    return replace(
+        selection,
+        required={t: with_columns_renamed(n, names) for t, n in selection.required.items()},
+        counts=with_columns_renamed(selection.counts, names),
+        subset=with_columns_renamed(selection.subset, names),
+    )
+
+
+def _with_offsets_kept(first: Sample, sample: Sample) -> Sample:
+    """Leave each offset with the class that it belonged to."""
+    old, new = ([label_key(label) for label in each.classes] for each in (first, sample))
+    offset, learner = sample.recipe.offset, Learner(sample.source)
+    widths = [len(getattr(learner.template(node), "suffixes", "")) for node in offset.nodes]
+    if old != new and set(old) == set(new) and any(width > 1 for width in widths):
+        raise MultinomialError(
+            "The outcome's classes are in a new order, so the offset's columns would move to "
+            "other classes. Fit the model afresh, or use relevel() on the fit."
+        )
+    if len(old) == 2 and set(old) == set(new):
+        offset = replace(offset, single_class=new.index(old[first.recipe.offset.single_class]))
+    return replace(sample, recipe=replace(sample.recipe, offset=offset))
+
+
+def kept_baseline(first: Sample, baseline: int, sample: Sample) -> int:
+    """Find a fit's baseline in a refit, unless the new outcome itself chooses another."""
+    response = sample.formula.response
+    calls = [part for part in parts_of(response) if isinstance(part, Call)]
+    chooses = any(call.function == "relevel" or len(call.arguments) > 1 for call in calls)
+    keys, key = [label_key(label) for label in sample.classes], label_key(first.classes[baseline])
+    changed = response != first.formula.response
+    return keys.index(key) if key in keys and not (changed and chooses) else 0

@@ -1,0 +1,80 @@
+"""The forms that `subset=` takes: a condition, truth values, positions or index labels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multinomial.core import Array
+from multinomial.errors import MultinomialError, quoted
+from multinomial.formula.compiler import Compiler, naming
+from multinomial.formula.frames import as_series
+from multinomial.formula.indexing import positions
+from multinomial.formula.nodes import Column, Constant, Node, settings
+from multinomial.formula.parser import parse_expression
+from multinomial.formula.source import LocalSource
+
+
+def compile_subset(compiler: Compiler, given: Any) -> Node | None:
+    """Return the node that is true for the rows to use."""
+    source = compiler.source
+    if given is None:
+        return None
+    if isinstance(given, str | int) and str(given) in source.places:
+        return Column(str(given))
+    if isinstance(given, str):
+        expression = parse_expression(given, "subset")
+        with naming("subset"):
+            node = compiler.node(expression)
+            if not isinstance(node, Constant) or not isinstance(source, LocalSource):
+                return compiler.variable(expression)
+            given = positions(settings(node, "subset"), len(source.frame), "rows")
+        given = _marked(given, len(source.frame))
+    elif isinstance(source, LocalSource):
+        given = _truth_values(given, source.frame.index)
+    source.adopt("(subset)", given)
+    return Column("(subset)")
+
+
+def _truth_values(given: Any, index: pd.Index) -> Any:
+    if isinstance(given, slice):
+        return _marked(np.arange(len(index))[given], len(index))
+    if isinstance(given, pd.Index) and given.dtype != bool:
+        return _by_label(given, index)
+    if np.ndim(given) != 1:
+        return given
+    values = as_series(given)
+    if values.dtype.kind not in "iu" or (len(values) == len(index) and values.max() <= 1):
+        return given
+    places = values.to_numpy(int)
+    labelled = values.isin(index).all()
+    if not values.between(0, len(index) - 1).all():
+        raise MultinomialError(
+            f"subset has row positions outside 0 to {len(index) - 1:,}. For index labels, pass "
+            "a pandas Index."
+        )
+    marked = _marked(places, len(index))
+    if labelled and (marked != index.isin(values)).any():
+        raise MultinomialError(
+            "subset could be row positions or labels of the index, which differ here. Fit to "
+            "data.iloc[rows] or to data.loc[rows]."
+        )
+    return marked
+
+
+def _by_label(labels: pd.Index, index: pd.Index) -> Array:
+    if len(strays := labels[~labels.isin(index)]):
+        raise MultinomialError(f"subset has labels that the index lacks: {quoted(strays)}.")
+    if labels.has_duplicates or index[index.isin(labels)].has_duplicates:
+        raise MultinomialError("subset's labels, or the index, have repeats. Use True or False.")
+    return index.isin(labels)
+
+
+def _marked(places: Array, n_rows: int) -> Array:
+    counts = np.bincount(places, minlength=n_rows)
+    if counts.max() > 1:
+        raise MultinomialError(
+            "subset must be True or False for each row, or list each row once. To repeat rows, "
+            "fit to data.iloc[rows]."
+        )
+    return counts > 0

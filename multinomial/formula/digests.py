@@ -1,0 +1,44 @@
+"""A checksum of rows, by which a fit notices that its data have changed."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from multinomial.core import Array
+from multinomial.errors import MultinomialError
+from multinomial.formula.values import Factor, Value, is_time
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_ROWS_IN_CACHE = 2**14
+MODULUS = 2**64
+
+
+def _words(value: Value) -> Sequence[Array]:
+    array: Any = value.codes if isinstance(value, Factor) else getattr(value, "values", value)
+    return list(np.atleast_2d(array.view(np.int64) if is_time(array) else array))
+
+
+def digest(columns: Iterable[Value], n_rows: int) -> int:
+    """Hash each row and add the hashes, so that order and partitions don't matter."""
+    arrays = [array for value in columns for array in _words(value)]
+
+    def block(start: int) -> int:
+        hashes = np.ones(min(_ROWS_IN_CACHE, n_rows - start), np.uint64)
+        for array in arrays:
+            hashes += (
+                array[start : start + _ROWS_IN_CACHE].astype(float, copy=False).view(np.uint64)
+            )
+            # Multiplying carries a change up to the high bits, and the shift back down.
+            hashes *= _ODD
+            hashes ^= hashes >> 32
+        return int(hashes.sum())
+
+    return sum(map(block, range(0, n_rows, _ROWS_IN_CACHE))) % MODULUS
+
+
+def data_changed() -> MultinomialError:
+    return MultinomialError(
+        "The data have changed since the model first read them, so they no longer match its "
+        "estimates. Fit again, from data that stay as they are."
+    )

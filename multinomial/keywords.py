@@ -1,0 +1,74 @@
+"""R's and statsmodels' spellings of our keywords."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from multinomial.errors import MultinomialError, unknown
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_NAMES = {
+    "maxit": "maxiter",
+    "na_action": "missing",
+    "na.action": "missing",
+    "freq_weights": "weights",
+    "newdata": "data",
+    "exog": "data",
+    "type": "which",
+}
+_VALUES = {
+    "missing": {
+        **dict.fromkeys(["na.omit", "omit", "na.exclude", "exclude"], "drop"),
+        **dict.fromkeys(["na.fail", "fail"], "raise"),
+    },
+    "which": dict.fromkeys(["prob", "response", "mean"], "probs"),
+    # statsmodels' other optimisers aim at the same maximum.
+    "method": dict.fromkeys(["bfgs", "lbfgs", "ncg", "cg", "nm", "powell"], "newton"),
+    "cov_type": {"hc0": "HC0", "hc1": "HC1"},
+}
+# In R or statsmodels these set what is printed or kept, a limit, or where the search starts
+# and ends. None of them can change an exact fit.
+_NO_EFFECT = frozenset(
+    "Hess MaxNWts model disp full_output retall skip_hessian start_params tol gtol".split()
+)
+
+
+def takes_synonyms(*options: type) -> Callable[[F], F]:
+    """Let a function take other spellings, and name the nearest keyword to an unknown one.
+
+    `options` are dataclasses whose fields the function takes as `**options`.
+    """
+
+    def decorate(function: F) -> F:
+        parameters = inspect.signature(function).parameters.values()
+        names = [each.name for each in parameters if each.kind != each.VAR_KEYWORD]
+        names += [field.name for kind in options for field in fields(kind)]
+
+        @wraps(function)
+        def with_synonyms(*args: Any, **keywords: Any) -> Any:
+            ours = dict(zip(names, args, strict=False))
+            for given, value in keywords.items():
+                name = given if given in names else _NAMES.get(given, given)
+                if name in ours:
+                    raise MultinomialError(f"{name} is given twice, once as {given}.")
+                if name in names:
+                    ours[name] = value
+                elif name not in _NO_EFFECT:
+                    raise unknown("keyword", given, (n for n in names if n not in ("self", "cls")))
+            for name in ours.keys() & _VALUES.keys():
+                if isinstance(ours[name], str):
+                    ours[name] = _VALUES[name].get(ours[name], ours[name])
+            first = [ours.pop(name) for name in names[: len(args)]]
+            return function(*first, *args[len(first) :], **ours)
+
+        return cast(F, with_synonyms)
+
+    return decorate
+
+
+def options_of(kind: type, given: dict[str, Any]) -> Any:
+    """Build a dataclass of options from those keywords that are its fields."""
+    return kind(**{each.name: given[each.name] for each in fields(kind) if each.name in given})
