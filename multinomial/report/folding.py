@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from multinomial.report.text import width
+from wcwidth import width
 
 LONGEST_WORD = 16
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from html import escape
 
 import pandas as pd
+from wcwidth import ljust, rjust, width
 
-from multinomial.report.text import left, one_line, right, width, wrapped
+from multinomial.report.text import one_line, printable, wrapped
 
 _DIGITS, _WIDTH = 7, 80
 
@@ -27,7 +28,7 @@ class RSummary:
         return f"<pre>{escape(self.text)}</pre>"
 
     def __repr__(self) -> str:
-        return self.text
+        return printable(self.text)
 
     def _repr_html_(self) -> str:
         return self.as_html()
@@ -57,8 +58,8 @@ def _matrix(frame: pd.DataFrame) -> list[str]:
         cells = [one_line(str(name)), *r_format(values.tolist())]
         size = 1 + max(map(width, cells))
         if not bands or width(bands[-1][0]) + size >= _WIDTH:
-            bands.append([left(label, margin) for label in labels])
-        bands[-1] = [line + right(cell, size) for line, cell in zip(bands[-1], cells, strict=True)]
+            bands.append([ljust(label, margin) for label in labels])
+        bands[-1] = [line + rjust(cell, size) for line, cell in zip(bands[-1], cells, strict=True)]
     return [line for band in bands for line in band]
 
 
@@ -72,7 +73,7 @@ def r_summary(
     notes: Sequence[str],
 ) -> RSummary:
     """Lay out (K-1) x p frames. A two-level factor has a layout of its own."""
-    lines = ["Call:", f"multinom(formula = {formula})", "", "Coefficients:"]
+    lines = ["Call:", f"multinom(formula = {one_line(formula)})", "", "Coefficients:"]
     if two_levels:
         lines += _matrix(pd.DataFrame({"Values": values.iloc[0], "Std. Err.": errors.iloc[0]}))
     else:

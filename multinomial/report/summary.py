@@ -6,9 +6,10 @@ from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
+from wcwidth import ljust, rjust, width
 
 from multinomial.report.numbers import decimal_text, p_text, statistic_text
-from multinomial.report.text import left, one_line, right, width, wrapped
+from multinomial.report.text import one_line, printable, wrapped
 
 _LEAST_WIDTH = 78
 _LEFT, _RIGHT = 'style="text-align:left"', 'style="text-align:right"'
@@ -72,8 +73,8 @@ class Summary:
         total = first + sum(sizes)
 
         def line(label: str, cells: list[str], mark: str = "") -> str:
-            start = left(label, first) + "".join(map(right, cells, sizes))
-            return start + right(f"  {mark}", total - width(start)) if mark else start
+            start = ljust(label, first) + "".join(map(rjust, cells, sizes))
+            return start + rjust(f"  {mark}", total - width(start)) if mark else start
 
         lines = [*wrapped(self.title, total), "=" * total, *self._fact_lines(total)]
         for heading, rows in blocks:
@@ -89,7 +90,7 @@ class Summary:
             size = max([room, *(width(k) + 2 + width(one_line(v)) for k, v in facts)])
             room = total - 4 - size
             sides.append(
-                [f"{key}:" + right(one_line(value), size - width(key) - 1) for key, value in facts]
+                [f"{key}:" + rjust(one_line(value), size - width(key) - 1) for key, value in facts]
             )
         return [f"{a}    {b}".rstrip() for a, b in zip_longest(*sides, fillvalue="")]
 
@@ -117,14 +118,14 @@ class Summary:
                 body.append(f"<tr><td {_LEFT}>{escape(term)}</td>{cells}</tr>")
         notes = "".join(f'<p style="max-width:50em">{escape(note)}</p>' for note in self.notes)
         # The classes keep a notebook from reading two dollar signs in labels as mathematics.
-        return (
+        return one_line(
             f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.title)}</b></p>'
             f'<table>{facts}</table><table style="border-collapse:collapse">'
             f"{''.join(body)}</table>{notes}</div>"
         )
 
     def __repr__(self) -> str:
-        return self.as_text()
+        return printable(self.as_text())
 
     def _repr_html_(self) -> str:
         return self.as_html()

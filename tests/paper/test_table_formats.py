@@ -12,10 +12,10 @@ import lxml.html
 import openpyxl
 import pytest
 from markdown_it import MarkdownIt
+from wcwidth import width
 
 import multinomial as mn
 from multinomial.cli import main
-from multinomial.report.text import width
 
 FORMATS = ["tex", "html", "md", "docx", "xlsx", "csv"]
 AWKWARD = ["R&D_5%", "<b>", "a|b", "=1+1", "受教育程度", "$5 to $9", "*x* [y](z) `w`", r"\input{x}"]

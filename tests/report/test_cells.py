@@ -1,9 +1,9 @@
 import pytest
+from wcwidth import width
 
 from multinomial.report.cells import CellStyle, Entry
 from multinomial.report.folding import fold, pieces
 from multinomial.report.tables.latex import escaped
-from multinomial.report.text import width
 
 
 @pytest.mark.parametrize(

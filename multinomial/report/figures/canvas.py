@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from wcwidth import width
 
 from multinomial.errors import MultinomialError, counted, require
 from multinomial.report.folding import fold
-from multinomial.report.text import width
 
 FONT_POINTS, PAGE_INCHES, GREY = 9, 6.5, "0.45"
 # Okabe and Ito's palette for colour-blind readers, less its yellow, which is faint on paper.

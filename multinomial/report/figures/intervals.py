@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from wcwidth import width
 
 from multinomial.report.cells import NO_ERROR, REFERENCE, Entry
 from multinomial.report.figures import canvas
-from multinomial.report.text import width
 
 _LABEL_CHARACTERS, _MOST_LOG = 30, 1e30
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
+from wcwidth import width
 
 from multinomial.report.figures import canvas
-from multinomial.report.text import width
 
 
 def draw_matrix(shares: np.ndarray, cells: list[list[str]], labels: list[str], ax: Any) -> Any:

@@ -3,11 +3,12 @@
 import re
 import unicodedata
 
+from wcwidth import width
+
 from multinomial.errors import MultinomialError
 from multinomial.report.folding import fold, pieces
 from multinomial.report.tables.grid import Grid, Row, typeset
 from multinomial.report.tables.layout import FONT_POINTS, Page, Panel, panels
-from multinomial.report.text import width
 
 _MOST_LINES_IN_A_FLOAT = 42
 _SETUP = rf"\fontsize{{{FONT_POINTS}}}{{{FONT_POINTS + 2.5}}}\selectfont\setlength\tabcolsep{{4pt}}"

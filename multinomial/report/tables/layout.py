@@ -6,9 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 
+from wcwidth import width
+
 from multinomial.report.folding import fold, pieces
 from multinomial.report.tables.grid import Grid, Span, typeset
-from multinomial.report.text import width
 
 FONT_POINTS = 9
 _POINTS_PER_CM = 72 / 2.54

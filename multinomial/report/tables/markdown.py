@@ -2,9 +2,10 @@
 
 import re
 
+from wcwidth import ljust, width
+
 from multinomial.report.tables.grid import Grid, unbroken
 from multinomial.report.tables.layout import Page, panels
-from multinomial.report.text import left, width
 
 
 def _escaped(text: str) -> str:
@@ -26,7 +27,7 @@ def _table(grid: Grid) -> str:
     ]
     sizes = [max(3, *map(width, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, [":" + "-" * (sizes[0] - 1), *(f":{'-' * (size - 2)}:" for size in sizes[1:])])
-    return "\n".join(f"| {' | '.join(map(left, row, sizes))} |" for row in rows)
+    return "\n".join(f"| {' | '.join(map(ljust, row, sizes))} |" for row in rows)
 
 
 def to_markdown(grid: Grid, page: Page) -> str:

@@ -4,16 +4,13 @@ import math
 from dataclasses import replace
 from itertools import zip_longest
 
+from wcwidth import center, ljust, rjust, width
+
 from multinomial.report.folding import fold
 from multinomial.report.tables.grid import Grid
 from multinomial.report.tables.layout import Page, Panel, panels
-from multinomial.report.text import left, right, width
 
 _GAP, _INDENT, _LEAST_NOTE_WIDTH = 2, 2, 60
-
-
-def _centred(text: str, size: int) -> str:
-    return left(" " * ((size - width(text)) // 2) + text, size)
 
 
 def _lines(panel: Panel) -> list[str]:
@@ -21,7 +18,7 @@ def _lines(panel: Panel) -> list[str]:
     panel = replace(panel, widths=tuple(map(math.ceil, panel.widths)))
 
     def joined(label: str, cells: list[str]) -> str:
-        return (" " * _GAP).join([left(label, first), *cells]).rstrip()
+        return (" " * _GAP).join([ljust(label, first), *cells]).rstrip()
 
     rule = "-" * int(first + sum(panel.widths))
     lines, headings = [rule], grid.headings()
@@ -30,7 +27,7 @@ def _lines(panel: Panel) -> list[str]:
         stacks = [fold(span.text, size) for span, size in zip(spans, sizes, strict=True)]
         stacks.insert(0, fold(grid.corner * last, first))
         for label, *texts in list(zip_longest(*map(reversed, stacks), fillvalue=""))[::-1]:
-            lines.append(joined(label, list(map(right if last else _centred, texts, sizes))))
+            lines.append(joined(label, list(map(rjust if last else center, texts, sizes))))
         dashes = [("-" if s.text else " ") * size for s, size in zip(spans, sizes, strict=True)]
         lines.append(rule if last else joined("", dashes))
     for row in grid.rows:
@@ -38,7 +35,7 @@ def _lines(panel: Panel) -> list[str]:
         labels = [" " * indent + line for line in fold(row.label, first - indent)]
         stacks = [cell.split("\n") for cell in row.cells]
         for label, *texts in zip_longest(labels, *stacks, fillvalue=""):
-            lines.append(joined(label, list(map(right, texts, sizes))))
+            lines.append(joined(label, list(map(rjust, texts, sizes))))
     return [*lines, rule]
 
 

@@ -7,12 +7,12 @@ import re
 from typing import Any
 
 import pandas as pd
+from wcwidth import width
 
 from multinomial.errors import require
 from multinomial.report.folding import fold
 from multinomial.report.tables.grid import MINUS, Grid, is_number, unbroken
 from multinomial.report.tables.layout import Page, column_widths
-from multinomial.report.text import width
 
 _LINE_POINTS, _WIDEST_LABEL = 15, 50
 

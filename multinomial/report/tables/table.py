@@ -14,6 +14,7 @@ from multinomial.errors import MultinomialError, check_whole, listing
 from multinomial.report.tables import html, latex, markdown, plain, sheets, word
 from multinomial.report.tables.grid import Grid
 from multinomial.report.tables.layout import Page
+from multinomial.report.text import printable
 
 FORMATS = (".tex", ".html", ".md", ".docx", ".xlsx", ".csv")
 # In centimetres: the line of LaTeX's article class, of A4 paper, and of a notebook.
@@ -119,7 +120,7 @@ class Table:
         return sheets.to_csv(self._grid).encode("utf-8-sig")
 
     def __repr__(self) -> str:
-        return self.to_text()
+        return printable(self.to_text())
 
     def _repr_html_(self) -> str:
         return self.to_html()
