@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import docx
@@ -99,7 +100,8 @@ def from_latex(text):
     """Undo the escapes, and fail on any character that TeX would act on."""
     text = re.sub(r"\\leftskip1em\\relax |\\allowbreak\{\}|\\kern0pt\{\}", "", text)
     words = {r"\textbackslash{}": "\\", r"\textbar{}": "|", r"\textasciigrave{}": "`"}
-    words |= {r"\dag{}": "†", r"\par ": " ", "${^2}$": "²", r"$\chi$": "χ"}
+    words |= {r"{\textdagger}": "†", r"\par ": " ", r"\textsuperscript{2}": "²"}
+    words |= {r"{\ensuremath{\chi}}": "χ"}
     words |= {f"${{{c}}}$": c for c in "<>-"} | {f"{{{c}}}": c for c in "[]*"}
     words |= {f"\\{c}": c for c in "&%$#_{}"}
     escape = re.compile("|".join(map(re.escape, words)))
@@ -186,12 +188,96 @@ def test_labels_stay_text(empty_cell, text, kind, tmp_path):
     assert any(note.startswith("† No finite") and text in note for note in texts)
 
 
+def labelled(fit, text):
+    return mn.table(fit, labels={"age": text})
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        # Each was compiled by pdfLaTeX with the documented preamble, and read in the PDF.
+        ("Dąbrowa", r"D\UseTextSymbol{T1}{{\k{a}}}browa"),
+        ("Þór", r"\UseTextSymbol{T1}{{\TH}}{\'o}r"),
+        ("«oui»", r"\UseTextSymbol{T1}{{\guillemotleft}}oui\UseTextSymbol{T1}{{\guillemotright}}"),
+        ("Việt", r"Vi\d{\^{e}}t"),
+        ("Nguyễn", r"Nguy$\tilde{\mbox{\^{e}}}$n"),
+        ("m⁻¹", r"m\textsuperscript{${-}$1}"),
+        ("5′", "5${'}$"),
+        ("10\u202f000", r"10\,000"),
+        ("cafe\u0301", r"caf{\'e}"),
+        ("x\u0304", r"\={x}"),
+        ("1⅓", r"1$\frac13$"),
+    ],
+)
+def test_latex_has_commands_for_accents_and_symbols(party, text, code):
+    latex = labelled(party, text).to_latex()
+    assert f"\n{code} & " in latex and latex.isascii() and "XeLaTeX" not in latex
+
+
+def test_latex_says_when_it_needs_another_engine(party):
+    assert "XeLaTeX" in labelled(party, "Возраст").to_latex().splitlines()[1]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [("a\uffffb", r"a\uffffb"), ("a\udce9b", r"a\udce9b"), ("a\0b\x0bc\x9fd", "a b c d")],
+    ids=["noncharacter", "surrogate", "controls"],
+)
+def test_what_a_file_cannot_hold_is_spelled_out(party, text, shown, kind, tmp_path):
+    options = {"labels": {"age": text}, "level_labels": {"party": {"Republican": text}}}
+    table = mn.table({text: party}, caption=text, notes=text, **options)
+    cells, texts = round_trip(table, tmp_path, kind)
+    assert (f"{shown} vs Democrat: {shown}: p", shown) in cells and texts.count(shown) >= 2
+
+
+def test_a_summary_in_html_holds_no_forbidden_character(voters):
+    fit = mn.multinom("party ~ age", voters.assign(party=voters.party.astype(str) + "\uffff"))
+    html = fit.summary().as_html()
+    assert r"Republican\uffff vs Democrat\uffff" in html and "\uffff" not in html
+
+
+def test_excel_finds_no_character_code_in_a_label(party, tmp_path):
+    cells, _ = round_trip(labelled(party, "a_x0020_b"), tmp_path, "xlsx")
+    assert ("Republican vs Democrat: p", "a_x0020_b") in cells
+    with zipfile.ZipFile(tmp_path / "table.xlsx") as book:
+        assert not any(b"_x0020_" in book.read(name) for name in book.namelist())
+
+
+CONVERTED = ["1/2/2020", "1:2", "007", "1.10", "1e5", "5%", "(5)", "65+", "Jan 2020", "SEPT2"]
+CONVERTED += ["1 PM", "true", "#N/A", "1 1/2", "1234567890123456789", "'s", "18-29"]
+
+
+@pytest.mark.parametrize("text", [*CONVERTED, "7", "0.5", "TRUE", "T1", "May", "<5", "2 years"])
+def test_csv_marks_only_what_a_spreadsheet_would_change(party, text, tmp_path):
+    labelled(party, text).save(tmp_path / "t.csv")
+    with (tmp_path / "t.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert list(csv.reader(file))[1][0] == "'" * (text in CONVERTED) + text
+
+
+@pytest.mark.parametrize(
+    ("text", "markup"),
+    [
+        ("a:b:c", ":b:"),
+        (":+1:", ":+1:"),
+        ("www.a.org", "www."),
+        ("http://a.org", "p://"),
+        ("me@a.org", "@a"),
+        ("a...b", "..."),
+    ],
+)
+def test_markdown_makes_no_emoji_or_link(party, text, markup, tmp_path):
+    table = labelled(party, text)
+    assert markup not in table.to_markdown()
+    assert ("Republican vs Democrat: p", text) in round_trip(table, tmp_path, "md")[0]
+
+
 def test_huge_numbers_are_set_as_powers_of_ten(voters):
     fit = mn.multinom("party ~ I(income / 1000)", voters)
     mantissa, power = f"{fit.odds_ratios().estimate.iloc[1]:.1e}".split("e")
     table = mn.table(fit)
     assert f"{mantissa}×10<sup>{int(power)}</sup>" in table.to_html()
-    assert rf"{mantissa}${{\times}}$10\textsuperscript{{{int(power)}}}" in table.to_latex()
+    assert rf"{mantissa}{{\texttimes}}10\textsuperscript{{{int(power)}}}" in table.to_latex()
 
 
 @pytest.mark.parametrize("characters", [60, 80, 120])

@@ -40,5 +40,10 @@ def test_folding_keeps_to_the_width_and_loses_nothing(text):
 
 
 def test_latex_sets_lone_symbols_as_mathematics():
-    assert escaped("TNF-α ≥ 2 Δ") == r"TNF-$\alpha$ ${\geq}$ 2 $\Delta$"
-    assert escaped("ηλικία") == "ηλικία"
+    assert escaped("TNF-α ≥ 2") == r"TNF-{\ensuremath{\alpha}} {\ensuremath{\geq}} 2"
+    assert escaped("ΔΔCt") == r"{\ensuremath{\Delta}}" * 2 + "Ct"
+
+
+@pytest.mark.parametrize("text", ["η ηλικία", "Возраст", "年龄", "Hương", "Ħamrun"])
+def test_latex_leaves_to_xelatex_what_pdflatex_would_get_wrong(text):
+    assert escaped(text) == text

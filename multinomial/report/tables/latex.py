@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from pylatexenc.latexencode import get_builtin_uni2latex_dict
 from wcwidth import width
 
 from multinomial.errors import MultinomialError
@@ -12,55 +13,96 @@ from multinomial.report.tables.layout import FONT_POINTS, Page, Panel, panels
 
 _MOST_LINES_IN_A_FLOAT = 42
 _SETUP = rf"\fontsize{{{FONT_POINTS}}}{{{FONT_POINTS + 2.5}}}\selectfont\setlength\tabcolsep{{4pt}}"
-_MATHEMATICS = {"−": "-", "<": "<", ">": ">", "≤": r"\leq", "≥": r"\geq", "≠": r"\neq"} | {
-    "≈": r"\approx",
-    "∞": r"\infty",
-    "×": r"\times",
-    "±": r"\pm",
-    "²": "^2",
-    "³": "^3",
-    **{chr(ord("₀") + digit): f"_{digit}" for digit in range(10)},
+# A run of superscripts, or one character with its combining accents.
+_PIECE = re.compile(r"(?P<raised>[¹²³⁰ⁱ⁴-ⁿ]+)|.[\u0300-\u036f]*", re.DOTALL)
+_GREEK = "[Ά-ώἀ-ῼ]"
+_MAY_BREAK = "\0"  # no label has control characters, so this can mark a place in one
+# pylatexenc gives these a different character, or a command from a package that we don't load.
+_MISTRANSLATED = "ĦħĸŉŦŧΐϒℋℐℒℛℬℰℱℳ↜↝⇅⇵∟∬∭∯∰∱∻∾≆≋≌≙≛≸≹⊧⊨⊫⊶⊷⊹⊾⋘⋙⋨⋰⌆⌕⌖♩♭♮♯⨏⨖"
+_COMMANDS = {
+    **{
+        chr(point): f"{{{command}}}"
+        for point, command in get_builtin_uni2latex_dict().items()
+        # Latin, Greek, and the blocks of punctuation and symbols.
+        if (0xA0 <= point < 0x180 or 0x370 <= point < 0x400 or 0x2000 <= point < 0x2B00)
+        and chr(point) not in _MISTRANSLATED
+    },
+    **{mark: "\\" + mark for mark in "&%$#_{}"},
+    **{mark: f"${{{mark}}}$" for mark in "<>"},
+    **{"−": "${-}$", "′": "${'}$", "″": "${''}$"},
+    # ⅓ decomposes into 1, a slash and 3.
+    **{c: rf"$\frac{unicodedata.normalize('NFKD', c)[::2]}$" for c in "⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"},
+    # At the start of a row, these would be read as options of the command before it.
+    **{mark: f"{{{mark}}}" for mark in "[]*"},
+    **dict.fromkeys("\u200b\u200e\ufeff", ""),  # invisible, and common in pasted text
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\textquotedbl",
+    "\N{MODIFIER LETTER TURNED COMMA}": "{`}",
+    "\N{MODIFIER LETTER APOSTROPHE}": "{'}",
+    "\N{NON-BREAKING HYPHEN}": r"\mbox{-}",
+    "\N{NARROW NO-BREAK SPACE}": r"\,",
+    "\n": r"\par ",
+    _MAY_BREAK: r"\allowbreak{}",
 }
-_ESCAPES = str.maketrans(
-    {
-        **{mark: "\\" + mark for mark in "&%$#_{}"},
-        **{mark: f"${{{code}}}$" for mark, code in _MATHEMATICS.items()},
-        # At the start of a row, these would be read as options of the command before it.
-        **{mark: f"{{{mark}}}" for mark in "[]*"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "|": r"\textbar{}",
-        "`": r"\textasciigrave{}",
-        '"': r"\UseTextSymbol{T1}{\textquotedbl}",
-        "†": r"\dag{}",
-        "‡": r"\ddag{}",
-        "§": r"\S{}",
-        "\n": r"\par ",
-    }
-)
+# LaTeX's default font encoding lacks these commands, so they are borrowed from T1.
+_ONLY_IN_T1 = re.compile(r"\\(k|th|dh|dj|ng|guil\w+|quote\w+base|textquotedbl)\b", re.IGNORECASE)
+# For letters that pylatexenc lacks, such as ệ and x̄: the command of each combining accent.
+_BELOW = {"\u0323": "d", "\u0326": "textcommabelow", "\u0327": "c", "\u0328": "k", "\u0331": "b"}
+_ABOVE = {
+    **{"\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0304": "="},
+    **{"\u0306": "u", "\u0307": ".", "\u0308": '"', "\u030c": "v"},
+}
+# A text accent can't stand on another, but a mathematical one can.
+_STACKED = {"\u0300": "grave", "\u0301": "acute", "\u0303": "tilde", "\u030c": "check"}
 
 
-def _greek(match: re.Match[str]) -> str:
-    name = unicodedata.name(match[0]).split()[-1].lower().replace("lamda", "lambda")
-    return f"$\\{name.title() if match[0].isupper() else name}$"
+def _accented(character: str) -> str:
+    """Build a Latin letter from its accents, or return it as it is if pdfLaTeX lacks one."""
+    code, *marks = list(unicodedata.normalize("NFD", character))
+    above = [mark for mark in marks if mark not in _BELOW]
+    if not re.fullmatch("[A-Za-z]", code):
+        return _COMMANDS.get(character[0], character[0]) + character[1:]
+    if not _ABOVE.keys() >= set(above[:1]) or not _STACKED.keys() >= set(above[1:]):
+        return character
+    for mark in above[:1]:
+        code = rf"\{_ABOVE[mark]}{{{code}}}"
+    for mark in above[1:]:
+        code = rf"$\{_STACKED[mark]}{{\mbox{{{code}}}}}$"
+    for mark in (mark for mark in marks if mark in _BELOW):
+        code = rf"\{_BELOW[mark]}{{{code}}}"
+    return code
 
 
 def escaped(text: str) -> str:
-    """Make text print as typed. Symbols that pdfLaTeX lacks are set as mathematics."""
-    text = re.sub(r"([-',])(?=\1)", r"\1\\kern0pt{}", text.translate(_ESCAPES))
-    # A Greek letter on its own is a symbol; a Greek word needs the document's own font.
-    return re.sub(r"(?<![Ά-ώ])[α-ξπρσ-ωΓΔΘΛΞΠΣΦΨΩ](?![Ά-ώ])", _greek, text)
+    """Make text print as typed. What pdfLaTeX can't set is left as it is, for XeLaTeX."""
+    # One or two Greek letters are symbols, as in ΔΔCt. Greek words need the document's font.
+    in_greek = re.search(_GREEK * 3, text)
+
+    def command(piece: re.Match[str]) -> str:
+        if piece["raised"]:
+            return rf"\textsuperscript{{{escaped(unicodedata.normalize('NFKC', piece[0]))}}}"
+        if in_greek and re.match(_GREEK, piece[0]):
+            return piece[0]
+        code = _COMMANDS[piece[0]] if piece[0] in _COMMANDS else _accented(piece[0])
+        if code in ("-", "'", ",") and text.startswith(code, piece.end()):
+            return code + r"\kern0pt{}"  # or TeX would join the two into a dash or a quote
+        return rf"\UseTextSymbol{{T1}}{{{code}}}" if _ONLY_IN_T1.search(code) else code
+
+    return _PIECE.sub(command, text)
 
 
 def _label(text: str) -> str:
     """Escape text, and let a word break if it may be too long for its column."""
-    parts = pieces(text)
+    parts = pieces(unicodedata.normalize("NFC", text))
     joints = [
-        r"\allowbreak{}" if (a[-1] + b[0]).isascii() and not a[-1].isspace() and b != "\n" else ""
+        _MAY_BREAK if (a[-1] + b[0]).isascii() and not a[-1].isspace() and b != "\n" else ""
         for a, b in zip(parts, parts[1:], strict=False)
     ]
-    return "".join(escaped(a) + b for a, b in zip(parts, [*joints, ""], strict=False))
+    return escaped("".join(a + b for a, b in zip(parts, [*joints, ""], strict=False)))
 
 
 def _cell(cell: str) -> str:
@@ -152,7 +194,9 @@ def to_latex(grid: Grid, page: Page, label: str | None) -> str:
     height += sum(len(fold(text, page.line, page.measure)) for text in (grid.caption, *grid.notes))
     short = height <= _MOST_LINES_IN_A_FLOAT
     body = _float(parts, caption, notes) if short else _long(parts, caption, notes, page)
-    needs = [rf"% Needs \usepackage{{array,booktabs{'' if short else ',longtable'}}}"]
+    needs = [rf"% Needs \usepackage{{amssymb,array,booktabs{'' if short else ',longtable'}}}"]
     if any(width(character) == 2 for line in body for character in line):
         needs.append(r"% and, for Chinese, Japanese or Korean, XeLaTeX with \usepackage{xeCJK}")
+    elif not all(line.isascii() for line in body):
+        needs.append("% and XeLaTeX or LuaLaTeX, with a font that has the labels' characters")
     return "\n".join(line for line in [*needs, *body] if line) + "\n"

@@ -7,10 +7,18 @@ from wcwidth import ljust, width
 from multinomial.report.tables.grid import Grid, unbroken
 from multinomial.report.tables.layout import Page, panels
 
+# A "<" before a digit or a space opens no tag, and "<0.001" reads better bare.
+_MARKUP = r"[\\`*_\[\]|~^$&#@{]|<(?![\d ])"
+_LINKS = r":(?=//)|(?<=www)\."
+# Pandoc turns these into dashes, an ellipsis and curly quotes.
+_TYPOGRAPHY = r"""-(?=-)|\.(?=\.)|"|(?<![a-z])'|'(?![a-z])"""
+
 
 def _escaped(text: str) -> str:
-    # A "<" before a digit or a space opens no tag, and "<0.001" reads better bare.
-    return re.sub(r"""[\\`*_\[\]|~^$&#@]|<(?![\d ])|-(?=-)""", r"\\\g<0>", unbroken(text))
+    text = re.sub(f"(?i){_MARKUP}|{_LINKS}|{_TYPOGRAPHY}", r"\\\g<0>", unbroken(text))
+    # Emoji codes and email addresses may be found after backslashes are gone, so a tag
+    # has to break them up.
+    return re.sub(r":(?=[\w\\+-]+:)|(?<=\S)\\@", r"<span>\g<0></span>", text)
 
 
 def _paragraph(text: str) -> str:

@@ -15,6 +15,19 @@ from multinomial.report.tables.grid import MINUS, Grid, is_number, unbroken
 from multinomial.report.tables.layout import Page, column_widths
 
 _LINE_POINTS, _WIDEST_LABEL = 15, 50
+_MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?"
+)
+# What a spreadsheet converts: a formula, an error, a truth value, or digits with nothing but
+# the marks and words of numbers, dates and times. It also drops a leading apostrophe.
+_CONVERTED = re.compile(
+    r"[-=+@#'].*|true|false|(?=.*\d)"
+    rf"(?:[-+\d\s.,:/()%$€£¥年月日]|{_MONTH}|(?<=[\d. ])(?:[ap]m?|[etz]))+",
+    re.IGNORECASE,
+)
+# These are converted too, but then shown just as they were typed.
+_SHOWN_ALIKE = re.compile(r"TRUE|FALSE|(0|[1-9]\d{0,5})(\.\d{0,3}[1-9])?")
 
 
 def _row_names(grid: Grid) -> list[tuple[str, str]]:
@@ -35,8 +48,9 @@ def to_frame(grid: Grid) -> pd.DataFrame:
 
 
 def _as_text(label: str) -> str:
-    """Put an apostrophe before what a spreadsheet would take for a formula or a date."""
-    return f"'{label}" if re.match(r"\s*([-=+@]|\d+[-/]\d+$)", label) else label
+    """Put an apostrophe before a label that a spreadsheet would change, such as 007 or 1/2."""
+    changed = _CONVERTED.fullmatch(label.strip()) and not _SHOWN_ALIKE.fullmatch(label)
+    return f"'{label}" if changed else label
 
 
 def to_csv(grid: Grid) -> str:
@@ -54,10 +68,14 @@ def to_csv(grid: Grid) -> str:
 
 def _put(sheet: Any, row: int, start: int, stop: int, text: str, **alignment: Any) -> Any:
     """Write text across some columns, counted from 0, and make the row tall enough."""
+    from openpyxl.cell.rich_text import CellRichText
     from openpyxl.styles import Alignment
     from openpyxl.utils import get_column_letter
 
-    cell = sheet.cell(row, start + 1, text or None)
+    # Excel reads _x0020_ as the code of a character, unless it is split between two runs of
+    # text. The format's own escape, _x005F_, would show in pandas and openpyxl.
+    runs = re.split(r"(?<=_)(?=x[0-9A-Fa-f]{1,4}_)", text)
+    cell = sheet.cell(row, start + 1, CellRichText(runs) if runs[1:] else text or None)
     if text:
         cell.data_type = "s"  # openpyxl takes "=1+1" for a formula and "#N/A" for an error
     cell.alignment = Alignment(wrap_text=True, **{"vertical": "top", **alignment})
