@@ -156,9 +156,9 @@ def table_one(
     Table
     """
     sample = check_fit(fit, "table_one")._fitted.sample
-    names = Names.of([sample], labels, level_labels)
     check_digits(digits, 0)
     chosen = sample.design.columns if variables is None else names_of(variables, "variables")
+    names = Names.of([sample], labels, level_labels, chosen)
     if not chosen:
         raise MultinomialError("There is no variable to describe. Name some in variables=.")
     medians, as_levels = names_of(median, "median"), names_of(categorical, "categorical")

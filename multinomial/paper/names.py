@@ -14,8 +14,8 @@ from multinomial.formula.tree import Call, Chain, Expression, Name, Unary, text_
 from multinomial.formula.values import Factor
 from multinomial.report.text import one_line
 
-Labels = Mapping[str, str] | None
-LevelLabels = Mapping[str, Mapping[Any, str]] | None
+Labels = Mapping[str, str | None] | None
+LevelLabels = Mapping[str, Mapping[Any, str | None]] | None
 Variables = str | Sequence[str] | None
 # These only say how to code a column, so a reader needn't see them.
 _WRAPPERS = frozenset("C factor as.factor ordered as.ordered relevel".split())
@@ -70,6 +70,32 @@ def _known_levels(sample: Sample) -> dict[str, list[Any]]:
     return found
 
 
+def _data_labels(samples: Sequence[Sample]) -> dict[str, str]:
+    """Read the labels in `frame.attrs`, leaving out any on which the models' data disagree."""
+    found: dict[str, set[str]] = {}
+    for sample in samples:
+        stored = sample.source.frame.attrs.get("labels") if sample.is_local else None
+        for name, label in stored.items() if isinstance(stored, Mapping) else ():
+            if str(name) in sample.source.places and isinstance(label, str):
+                found.setdefault(str(name), set()).add(label.strip())
+    return {name: labels.pop() for name, labels in found.items() if len(labels) == 1}
+
+
+def _without_blanks(labels: Mapping[str, Any]) -> dict[str, str]:
+    """Make each label one line, and drop those that are None or empty."""
+    texts = {name: one_line(str(label)) for name, label in labels.items() if label is not None}
+    return {name: text for name, text in texts.items() if text.strip()}
+
+
+def _unambiguous(labels: dict[str, str], shown: set[str]) -> dict[str, str]:
+    """Add the column's name to a label that another of the shown columns goes by too."""
+    uses = Counter(labels.get(name, name).strip() for name in shown)
+    return {
+        name: f"{label} ({one_line(name)})" if uses[label.strip()] > 1 and label != name else label
+        for name, label in labels.items()
+    }
+
+
 @dataclass(frozen=True)
 class Names:
     """The user's labels, with levels keyed so that 1, 1.0 and "1" are the same."""
@@ -78,15 +104,24 @@ class Names:
     levels: dict[str, dict[str, str]]
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], labels: Any, level_labels: Any) -> "Names":
-        """Check the labels. Any column of the data may have one, so one dict serves all."""
+    def of(
+        cls, samples: Sequence[Sample], labels: Any, level_labels: Any, others: Iterable[str] = ()
+    ) -> "Names":
+        """Check the labels, and lay them over those that came with the data.
+
+        Any column of the data may have one, so one dict serves every table. `others` are the
+        columns to be shown beside the models' own.
+        """
         labels = {} if labels is None else labels
         level_labels = {} if level_labels is None else level_labels
-        if not isinstance(labels, Mapping) or not all(isinstance(v, str) for v in labels.values()):
-            raise MultinomialError(
-                'labels must be a dict of text, such as {"age": "Age (years)"}. Levels go in '
-                "level_labels."
-            )
+        if not isinstance(labels, Mapping):
+            raise MultinomialError('labels must be a dict, such as {"age": "Age (years)"}.')
+        for key, label in labels.items():
+            if not isinstance(label, str | None):
+                raise MultinomialError(
+                    f"The label of {key!r} must be text or None, not {type(label).__name__}. "
+                    "Levels go in level_labels."
+                )
         if not isinstance(level_labels, Mapping) or not all(
             isinstance(own, Mapping) for own in level_labels.values()
         ):
@@ -117,8 +152,10 @@ class Names:
             for level in own_labels:
                 if label_text(level) not in keys:
                     raise unknown(f"level of {name}", level, dict.fromkeys(known[name]))
-            by_level[name] = {label_text(k): one_line(str(v)) for k, v in own_labels.items()}
-        return cls({resolved(k, "labels"): one_line(v) for k, v in labels.items()}, by_level)
+            by_level[name] = _without_blanks({label_text(k): v for k, v in own_labels.items()})
+        merged = _data_labels(samples) | {resolved(k, "labels"): v for k, v in labels.items()}
+        shown = {name for each in samples for name in (outcome_name(each), *each.design.columns)}
+        return cls(_unambiguous(_without_blanks(merged), shown.union(others)), by_level)
 
     def column(self, name: str) -> str:
         return self.labels.get(name, one_line(name))

@@ -15,7 +15,7 @@ from multinomial.inference.coefficients import critical_value
 from multinomial.inference.evaluation import complete_rows, observed_counts
 from multinomial.paper.crude import check_fit
 from multinomial.paper.forests import with_level
-from multinomial.paper.names import Labels, LevelLabels, Names, variable_names
+from multinomial.paper.names import Labels, LevelLabels, Names, outcome_name, variable_names
 from multinomial.paper.tallies import Tallies
 from multinomial.report.figures.curves import Curve, draw_calibration, draw_probabilities
 from multinomial.report.figures.matrix import draw_matrix
@@ -96,7 +96,8 @@ def probabilities(
     """
     fitted = check_fit(fit, "probabilities")._fitted
     sample = fitted.sample
-    names = Names.of([sample], labels, level_labels)
+    within = by if isinstance(by, str) else None
+    names = Names.of([sample], labels, level_labels, [within] if within else [])
     if not isinstance(variable, str) or variable not in sample.recipe.predictors:
         raise unknown("predictor", variable, sample.recipe.predictors)
     if alpha != 0.05:
@@ -108,7 +109,6 @@ def probabilities(
     if values is not None and (np.ndim(values) != 1 or len(values) < 2):
         raise MultinomialError("values must be a list of two or more.")
     points = (levels or _grid(sample, variable)) if values is None else list(values)
-    within = by if isinstance(by, str) else None
     frame = fit.margins({**settings, variable: points}, within, alpha=alpha)
 
     group = str(next(iter(settings))) if settings else within
@@ -141,11 +141,19 @@ def probabilities(
     )
 
 
+def _axis(what: str, sample: Sample, names: Names, data: Any) -> str:
+    """Name the axis of predictions, and say if they are of the rows that the model has seen."""
+    outcome = names.labels.get(outcome_name(sample))
+    text = f"{what}: {outcome}" if outcome else what
+    return f"{text}\n(in-sample, so optimistic)" if data is None else text
+
+
 def confusion(
     fit: MultinomialResults,
     data: Any = None,
     *,
     percent: bool = False,
+    labels: Labels = None,
     level_labels: LevelLabels = None,
     ax: Any = None,
 ) -> "Figure":
@@ -158,7 +166,7 @@ def confusion(
         Test rows, as for `fit.evaluate`; the fitted rows by default.
     percent : bool
         Write each row's percentages in place of its counts.
-    level_labels : dict of dict, optional
+    labels, level_labels
         As for `table`.
     ax : Axes, optional
 
@@ -167,7 +175,7 @@ def confusion(
     Figure
     """
     sample = check_fit(fit, "confusion")._fitted.sample
-    classes = Names.of([sample], None, level_labels).classes(sample)
+    names = Names.of([sample], labels, level_labels)
     counts = (fit.pred_table() if data is None else fit.evaluate(data).confusion).to_numpy(float)
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / np.where(totals > 0, totals, np.nan)
@@ -178,7 +186,9 @@ def confusion(
         ]
         for row in (shares if percent else counts)
     ]
-    return draw_matrix(shares, cells, classes, ax)
+    x = _axis("Predicted class", sample, names, data)
+    y = "Observed class" + " (weighted)" * sample.recipe.groups.sampling_weights
+    return draw_matrix(shares, cells, names.classes(sample), x, y, ax)
 
 
 def calibration(
@@ -187,6 +197,7 @@ def calibration(
     *,
     bins: int = 10,
     alpha: float = 0.05,
+    labels: Labels = None,
     level_labels: LevelLabels = None,
     ax: Any = None,
 ) -> "Figure":
@@ -202,7 +213,7 @@ def calibration(
         Test rows, as for `fit.evaluate`; the fitted rows by default.
     bins : int
         The number of bins of about equal weight. Equal probabilities share a bin.
-    alpha, level_labels
+    alpha, labels, level_labels
         As for `table`.
     ax : Axes or list of Axes, optional
         One to hold all the classes, or one for each.
@@ -212,7 +223,7 @@ def calibration(
     Figure
     """
     sample = check_fit(fit, "calibration")._fitted.sample
-    classes = Names.of([sample], None, level_labels).classes(sample)
+    names = Names.of([sample], labels, level_labels)
     check_whole("bins", bins, 2)
     independent = fit.cov_type not in ("cluster", "survey")
     if not independent and alpha != 0.05:
@@ -225,9 +236,10 @@ def calibration(
     counts, probs = counts[:, rows], probs[:, rows]
     curves = [
         Curve(label, "", *_binned(probs[k], counts[k], counts.sum(axis=0), bins, z))
-        for k, label in enumerate(classes)
+        for k, label in enumerate(names.classes(sample))
     ]
-    return draw_calibration(curves, with_level("Observed share", alpha, independent), ax)
+    x = _axis("Predicted probability", sample, names, data)
+    return draw_calibration(curves, x, with_level("Observed share", alpha, independent), ax)
 
 
 def _binned(probs: Array, hits: Array, totals: Array, bins: int, z: float) -> list[Array]:

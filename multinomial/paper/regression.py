@@ -141,6 +141,9 @@ def table(
         *(footer.coding_notes(models, style.ratios) if kind != "effects" else []),
         *footer.mark_notes(models, names, marks, kind == "effects"),
     ]
+    samples = (model.fits[0]._fitted.sample for model in models)
+    if counts and any(sample.recipe.groups.sampling_weights for sample in samples):
+        own_notes.append("The counts of observations are unweighted.")
     rows = [
         Row(label, tuple(cells.get(place, "") for cells in columns.values()), indented)
         for label, indented, place in lines

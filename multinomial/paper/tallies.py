@@ -78,7 +78,7 @@ class Tallies:
         rows = np.hstack(parts)
         rows = rows[:, ~np.isnan(rows[0])]
         x, *weights = rows[:, np.argsort(rows[0])]
-        repeats = bool((rows[1:] % 1 == 0).all())
+        repeats = not self.sample.recipe.groups.sampling_weights and bool((rows[1:] % 1 == 0).all())
         return np.array([_quartiles(x[own > 0], own[own > 0], repeats) for own in weights])
 
 

@@ -1,5 +1,6 @@
 """The drawn points, lines and texts are read from the figure and compared with the fit."""
 
+import io
 import sys
 from itertools import combinations
 
@@ -10,9 +11,11 @@ import pandas as pd
 import pytest
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
+from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 import multinomial as mn
+from support import jacobian, load, plain_probabilities, reference
 
 PLOTS = {
     "forest": mn.plot.forest,
@@ -179,11 +182,117 @@ def test_labels_stay_inside_the_figure_and_apart(model, plot, request):
 )
 def test_other_kinds_of_fit_are_drawn(voters, options, plot):
     figure = PLOTS[plot](mn.multinom("vote ~ age + education", voters, **options))
-    words = " ".join(text.get_text() for text in figure.findobj(Text))
+    words = words_of(figure)
     lacking = {"confusion", *(["calibration"] if "sampling_weights" in options else [])}
     if "ridge" in options:
         lacking = set(PLOTS) - {"calibration"}
     assert ("95% CI" in words) == (plot not in lacking)
+
+
+SCHOOLS = load("apiclus1").assign(
+    w=lambda d: d.pw * (1 + d.mobility / 20), half=lambda d: d.dnum % 2
+)
+R_SURVEY = {name: np.array(own) for name, own in reference("inference")["errors"]["survey"].items()}
+CRITICAL = stats.norm.ppf(0.975)
+
+
+@pytest.fixture(scope="module")
+def survey():
+    design = {"sampling_weights": "w", "cluster": "dnum", "strata": "half"}
+    return mn.multinom("stype ~ meals + ell", SCHOOLS, **design)
+
+
+def school_design(**changes):
+    return SCHOOLS.assign(one=1, **changes)[["one", "meals", "ell"]].to_numpy(float)
+
+
+def mean_probabilities(coef, **changes):
+    return np.average(plain_probabilities(school_design(**changes), coef), 0, SCHOOLS.w)
+
+
+@pytest.fixture(scope="module")
+def delta_method():
+    """Give (estimate, low, high) of a function of R's coefficients, by Taylor linearisation."""
+    x, coef, w = school_design(), R_SURVEY["coef"], SCHOOLS.w.to_numpy()
+    observed = pd.get_dummies(SCHOOLS.stype).to_numpy(float)
+
+    def scores(at):
+        residuals = w[:, None] * (observed - plain_probabilities(x, at))[:, 1:]
+        return (residuals[:, :, None] * x[:, None]).reshape(len(x), -1)
+
+    bread = np.linalg.inv(jacobian(lambda at: scores(at).sum(axis=0), coef, 1e-6))
+    totals = pd.DataFrame(scores(coef)).groupby([SCHOOLS.half, SCHOOLS.dnum]).sum()
+    meat = sum(len(own) * own.cov().to_numpy() for _, own in totals.groupby(level=0))
+    covariance = bread @ meat @ bread.T
+    assert_allclose(np.sqrt(np.diag(covariance)), R_SURVEY["se"], rtol=1e-5)
+
+    def interval(function):
+        slopes = jacobian(function, coef)
+        reach = CRITICAL * np.sqrt(np.diag(slopes @ covariance @ slopes.T))
+        return function(coef)[:, None] + np.outer(reach, [0, -1, 1])
+
+    return interval
+
+
+def test_a_survey_forest_has_the_intervals_of_r(survey):
+    ends = R_SURVEY["coef"][:, None] + np.outer(CRITICAL * R_SURVEY["se"], [0, -1, 1])
+    drawn = [list(intervals(axes).values()) for axes in mn.plot.forest(survey).axes]
+    assert_allclose(np.log(drawn), ends.reshape(2, 3, 3)[:, 1:], atol=1e-6)
+
+
+def test_survey_marginal_effects_are_weighted_with_design_errors(survey, delta_method):
+    def slope(coef):
+        up, down = (mean_probabilities(coef, ell=SCHOOLS.ell + step) for step in (0.01, -0.01))
+        return (up - down) / 0.02
+
+    drawn = [intervals(axes)["ell"] for axes in mn.plot.marginal_effects(survey).axes]
+    assert_allclose(drawn, delta_method(slope), atol=1e-7)
+
+
+def test_survey_probabilities_are_weighted_with_design_errors(survey, delta_method):
+    (axes,) = mn.plot.probabilities(survey, "meals", values=[20, 60]).axes
+    drawn = []
+    for line, band in zip(axes.lines, axes.collections, strict=True):
+        corners = band.get_paths()[0].vertices
+        drawn.append([line.get_ydata()[1], *np.unique(corners[corners[:, 0] == 60, 1])])
+    expected = delta_method(lambda coef: mean_probabilities(coef, meals=60))
+    assert_allclose(drawn, expected.clip(0, 1), atol=1e-6)
+
+
+def test_survey_confusion_and_calibration_are_weighted(survey):
+    probs, w = plain_probabilities(school_design(), R_SURVEY["coef"]), SCHOOLS.w.to_numpy()
+    observed = pd.get_dummies(SCHOOLS.stype).to_numpy(float)
+    counts = (observed.T * w / w.mean()) @ np.eye(3)[probs.argmax(axis=1)]
+    (axes,) = mn.plot.confusion(survey).axes
+    assert_allclose([float(text.get_text()) for text in axes.texts], counts.ravel(), atol=0.005)
+    assert "weighted" in axes.get_ylabel()
+    for k, axes in enumerate(mn.plot.calibration(survey, bins=1000).axes):
+        rows = pd.DataFrame({"hits": w * observed[:, k], "w": w}).groupby(probs[:, k]).sum()
+        expected = np.column_stack([rows.index, rows.hits / rows.w])
+        assert_allclose(dots(axes)[0].get_xydata(), expected, atol=1e-6)
+        assert not any(len(bar) for bar in axes.collections[0].get_segments())
+
+
+def words_of(figure):
+    return " ".join(text.get_text() for text in figure.findobj(Text)).replace("\n", " ")
+
+
+@pytest.mark.parametrize("plot", ["confusion", "calibration"])
+def test_a_figure_of_the_fitted_rows_says_so(party, voters, plot):
+    assert "in-sample" in words_of(PLOTS[plot](party))
+    assert "in-sample" not in words_of(PLOTS[plot](party, data=voters.iloc[::2]))
+
+
+@pytest.mark.parametrize("plot", PLOTS)
+def test_the_labels_of_the_data_reach_every_figure(voters, plot):
+    data = voters.copy()
+    data.attrs["labels"] = {"age": "Years\udce9", "party": "Years\udce9\uffff\0"}
+    fit = mn.multinom("party ~ age + education", data)
+    figure = PLOTS[plot](fit)
+    figure.savefig(io.BytesIO(), format="svg")
+    assert r"Years\udce9" in words_of(figure)
+    words = words_of(PLOTS[plot](fit, labels={"age": "Typed", "party": "Typed too"}))
+    assert "Typed" in words and "Years" not in words
 
 
 def test_a_dask_fit_is_drawn_like_a_local_one(voters):

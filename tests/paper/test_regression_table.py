@@ -291,3 +291,9 @@ def test_only_fits_are_accepted(party):
     for given in ([party], {}, {"A": party.params}, party.model, {1: party, "1": party}):
         with pytest.raises(mn.MultinomialError):
             mn.table(given)
+
+
+def test_a_survey_table_says_that_its_counts_are_unweighted(voters):
+    fit = mn.multinom("party ~ education", voters, sampling_weights="income")
+    assert "are unweighted" in mn.table(fit, counts=True).to_text()
+    assert "are unweighted" not in mn.table(fit).to_text()

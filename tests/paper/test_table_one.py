@@ -103,3 +103,10 @@ def test_dask_gives_the_same_table_but_no_median(voters):
 def test_bad_options_are_refused(party, options, message):
     with pytest.raises(mn.MultinomialError, match=message):
         mn.table_one(party, **options)
+
+
+def test_a_survey_has_the_same_quartiles_whether_or_not_its_weights_are_whole():
+    data = pd.DataFrame({"y": list("abbaabba"), "x": range(1, 9), "w": 50})
+    fit = mn.multinom("y ~ x", data, sampling_weights="w")
+    # R's quantile(1:8, type = 1), which inverts the distribution function.
+    assert mn.table_one(fit, median="x").to_frame().iloc[0, 0] == "4.0 (2.0, 6.0)"

@@ -96,7 +96,7 @@ def draw_probabilities(
     return canvas.figure_of(axes[0])
 
 
-def draw_calibration(curves: Sequence[Curve], y: str, ax: Any) -> Any:
+def draw_calibration(curves: Sequence[Curve], x: str, y: str, ax: Any) -> Any:
     axes, across = _panels(ax, len(curves), apart=True)
     together, handles = len(axes) == 1, {}
     for place, curve in enumerate(curves):
@@ -108,7 +108,7 @@ def draw_calibration(curves: Sequence[Curve], y: str, ax: Any) -> Any:
         own.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
         own.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
     titles = [curve.outcome for curve in curves]
-    _finish(axes, across, titles, "Predicted probability", y, ax is None)
+    _finish(axes, across, titles, x, y, ax is None)
     if together:
         canvas.legend(axes[0], handles, "", own_figure=False)
     if ax is None:

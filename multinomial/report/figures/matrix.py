@@ -8,7 +8,9 @@ from wcwidth import width
 from multinomial.report.figures import canvas
 
 
-def draw_matrix(shares: np.ndarray, cells: list[list[str]], labels: list[str], ax: Any) -> Any:
+def draw_matrix(
+    shares: np.ndarray, cells: list[list[str]], labels: list[str], x: str, y: str, ax: Any
+) -> Any:
     """Shade by each row's shares, so that a rare class shows as well as a common one."""
     names = [canvas.folded(label, 24) for label in labels]
     longest = max(width(line) for name in names for line in name.split("\n"))
@@ -24,7 +26,7 @@ def draw_matrix(shares: np.ndarray, cells: list[list[str]], labels: list[str], a
         colour = "white" if share > 0.6 else "black"
         look = {"ha": "center", "va": "center", "color": colour, "fontsize": canvas.FONT_POINTS}
         axes.text(column, row, cells[row][column], **look)
-    canvas.dress(axes, x="Predicted", y="Observed")
+    canvas.dress(axes, x=canvas.folded(x, 14 * side), y=y)
     canvas.category_ticks(axes, labels, 14 * side)
     axes.set_yticks(range(len(labels)), names, **canvas.as_typed(*names))
     axes.tick_params(length=0)
