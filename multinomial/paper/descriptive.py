@@ -29,7 +29,7 @@ _MOST_LEVELS = 100
 
 @dataclass(frozen=True)
 class _Described:
-    """A factor's codes and levels, or a number's values."""
+    """A variable of the table. `read` gives codes if it has `levels`, and otherwise values."""
 
     name: str
     label: str
@@ -46,11 +46,12 @@ def _values(name: str, rows: Rows) -> Array:
 
 
 def _missing(read: Reading, rows: Rows) -> Array:
+    """Code a known value as 0 and a missing one as -1, to be counted like a factor."""
     return -np.isnan(read(rows)).astype(int)
 
 
 def _described(sample: Sample, name: str, as_levels: bool, names: Names) -> _Described:
-    """Describe a column as it is, unless the model reads it only as one factor."""
+    """Treat a column as a factor if the model, its type or `as_levels` makes it one."""
     readers = [sample.design.variables[text] for text in sample.design.readers.get(name, [])]
     plain = variable_names(sample) if readers else {}
     for variable in readers:
@@ -110,7 +111,7 @@ def _number_rows(tallies: Tallies, each: _Described, median: bool, digits: int) 
         cells = [f"{text(b)} ({text(a)}, {text(c)})" for a, b, c in tallies.quartiles(each.read)]
     else:
         means, spreads = tallies.moments(each.read)
-        # The mean of a centred column is 0, and what is left of it is rounding.
+        # Show rounding error as 0: a centred column's mean, or a constant column's SD.
         means[np.abs(means) < 1e-12 * spreads] = 0
         spreads[spreads < 1e-12 * np.abs(means)] = 0
         cells = [f"{text(m)} ({text(s)})" for m, s in zip(means, spreads, strict=True)]

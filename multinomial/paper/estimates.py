@@ -1,4 +1,4 @@
-"""What each model has to show in each row, for tables and figures alike."""
+"""Collecting the estimates of one or more models by row, for tables and forest plots."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -19,7 +19,7 @@ from multinomial.report.text import one_line
 from multinomial.results import MultinomialResults
 
 Fits = MultinomialResults | Mapping[str, MultinomialResults | CrudeModels] | CrudeModels
-# The keys of a group and of one of its rows.
+# Identifies a row: the key of its term, then the key of its level or column within the term.
 Place = tuple[Hashable, Hashable]
 
 
@@ -111,7 +111,7 @@ def _effect_group(fit: MultinomialResults, column: str, kind: Any, names: Names)
     text, *others = sample.design.readers[column]
     is_number = not isinstance(sample.source.template(column), Factor | Logical)
     if is_number and not others and sample.design.variables[text].levels:
-        # The steps are the levels of a variable such as cut(age), not values of the column.
+        # For cut(age) and the like, the effects compare its intervals, so use its name.
         name = variable_names(sample)[text]
         label = names.variable(sample, text, name)
     rows = {level_row(name, level): names.level(name, level) for level in kind.labels}
@@ -182,7 +182,7 @@ def headings_of(models: list[Model]) -> list[str]:
 
 
 def lines_of(groups: list[Group]) -> list[tuple[str, bool, Place]]:
-    """Return each line's label, whether it is indented, and its place."""
+    """Return each printed row's label, whether it is indented, and the key of its entry."""
     lines: list[tuple[str, bool, Place]] = []
     for group in groups:
         lines.append((group.label, False, (group.key, None)))

@@ -124,7 +124,7 @@ def model_notes(models: list[Model], names: Names, shown: list[Group], overall: 
 
 
 def coding_notes(models: list[Model], ratios: bool) -> list[str]:
-    """Warn of rows that don't mean what a reader would suppose."""
+    """Explain main effects under an interaction, and factors with no reference level."""
     notes = {}
     for fit in (fit for model in models for fit in model.fits):
         sample = fit._fitted.sample

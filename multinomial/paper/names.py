@@ -17,7 +17,7 @@ from multinomial.report.text import one_line
 Labels = Mapping[str, str | None] | None
 LevelLabels = Mapping[str, Mapping[Any, str | None]] | None
 Variables = str | Sequence[str] | None
-# These only say how to code a column, so a reader needn't see them.
+# These functions only choose a column's coding, so factor(x) is labelled as x.
 _WRAPPERS = frozenset("C factor as.factor ordered as.ordered relevel".split())
 
 
@@ -56,7 +56,7 @@ def names_of(given: Any, option: str) -> list[str]:
 
 
 def _known_levels(sample: Sample) -> dict[str, list[Any]]:
-    """Return the levels, with rows or without, under each name that a factor goes by."""
+    """Return each factor's levels, empty ones too, by its column's name and its variable's."""
     names, outcome = variable_names(sample), sample.recipe.outcome
     found: dict[str, list[Any]] = {}
     for variable in (outcome, *sample.design.variables.values()):
@@ -189,7 +189,10 @@ class Names:
 
 
 def _numbered(expression: Expression, found: list[str]) -> Expression:
-    """Put numbered blanks for the names, so that labels can go in without backticks."""
+    """Replace each column name by a numbered placeholder, and list the names in `found`.
+
+    Labels are put in after the expression is written out, or they would get backticks.
+    """
     match expression:
         case Name(name):
             found.append(name)

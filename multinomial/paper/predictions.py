@@ -113,7 +113,7 @@ def probabilities(
 
     group = str(next(iter(settings))) if settings else within
     shape = (-1, len(points), fitted.n_classes)
-    # A column of margins is renamed if it is called "estimate", so it is found by its place.
+    # Take the group's column by position: margins renames one called "estimate", say.
     groups = frame.iloc[:: len(points) * fitted.n_classes, 1].tolist()
     if len(groups) > _MOST_GROUPS:
         raise MultinomialError(
@@ -243,9 +243,13 @@ def calibration(
 
 
 def _binned(probs: Array, hits: Array, totals: Array, bins: int, z: float) -> list[Array]:
-    """Return each bin's mean probability, its observed share and Wilson's interval."""
+    """Return each bin's mean probability, its observed share p and Wilson's interval.
+
+    The interval is (p + z²/2n ± z sqrt(p(1 - p)/n + z²/4n²)) / (1 + z²/n).
+    """
     rows = pd.DataFrame({"expected": probs * totals, "hits": hits, "n": totals})
     tied = rows[totals > 0].groupby(probs[totals > 0].round(12)).sum()
+    # Rows with equal probability go together, to the bin that holds the middle of their weight.
     middles = (tied["n"].cumsum() - tied["n"] / 2) / tied["n"].sum()
     expected, observed, n = tied.groupby((middles * bins).astype(int)).sum().to_numpy().T
     share = observed / n

@@ -159,7 +159,7 @@ def finished(
     own_notes: list[str],
     notes: Any,
 ) -> Table:
-    """Add the user's caption and notes."""
+    """Check the user's caption and notes, and build the table."""
     notes = [] if notes is None else notes if isinstance(notes, list | tuple) else [notes]
     if not isinstance(caption, str | None) or not all(isinstance(note, str) for note in notes):
         raise MultinomialError("caption must be text, and notes text or a list of texts.")
@@ -215,7 +215,7 @@ def _legend(models: list[Model], kind: str, uncertainty: Any, style: CellStyle, 
 def _estimate_columns(
     models: list[Model], style: CellStyle, title: str, spread: str, with_p: bool
 ) -> _Columns:
-    """Put the models side by side under each comparison, so that no panel parts them."""
+    """Order the columns by comparison and then by model, so a panel holds all the models."""
     columns: _Columns = {}
     for heading in estimates.headings_of(models):
         for model in (model for model in models if heading in model.entries):
@@ -276,5 +276,5 @@ def _count_columns(models: list[Model], names: Names, places: list[Place]) -> _C
 
 
 def _is_main(place: Place) -> bool:
-    """Say whether a row is outside the interactions, which would only repeat its count."""
+    """Say whether a row is a main effect. Counts aren't repeated in interaction rows."""
     return isinstance(place[0], frozenset) and len(place[0]) == 1

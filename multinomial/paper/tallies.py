@@ -16,16 +16,16 @@ Reading = Callable[[Table], Array]
 
 @dataclass(frozen=True)
 class Tallies:
-    """Arrays have a row for each class and a last one for all classes together.
+    """Sums over the fitted rows. Results have a row for each class, then one for all together.
 
-    `carried` names the columns to read that the model doesn't.
+    `carried` names any columns to read besides those of the model.
     """
 
     sample: Sample
     carried: tuple[str, ...] = ()
 
     def _sum(self, function: Callable[[Table, Array, Array], Array]) -> Array:
-        """Sum a function of the rows, their numbers of observations and their weights."""
+        """Sum function(rows, sizes, weights) over the chunks. Both arrays are (K + 1) x n."""
         surveyed = self.sample.recipe.groups.sampling_weights
 
         def of_chunk(chunk: Chunk) -> Array:
@@ -40,7 +40,7 @@ class Tallies:
         return self._sum(lambda table, sizes, weights: sizes.sum(axis=1))
 
     def by_level(self, codes: Reading, n_levels: int) -> Array:
-        """Return the observations and the weight at each level, and last where it is missing."""
+        """Return counts and weights, each (K + 1) x (levels + 1). Missing values come last."""
 
         def tally(table: Table, sizes: Array, weights: Array) -> Array:
             own = codes(table).astype(int) % (n_levels + 1)
@@ -51,7 +51,10 @@ class Tallies:
         return self._sum(tally)
 
     def moments(self, values: Reading) -> tuple[Array, Array]:
-        """Return the mean and the standard deviation; NaN where there are too few rows."""
+        """Return the weighted mean m and the SD; NaN where there are too few rows.
+
+        With n observations, SD² = n / (n - 1) * sum(w (x - m)²) / sum(w).
+        """
 
         def totals(table: Table, sizes: Array, weights: Array) -> Array:
             x = values(table)
@@ -83,7 +86,11 @@ class Tallies:
 
 
 def _quartiles(x: Array, weights: Array, repeats: bool) -> Array:
-    """Interpolate as R and NumPy do if weights count repeats; else invert the distribution."""
+    """Return the quartiles of sorted x.
+
+    If the weights count repeats, interpolate at position q (n - 1), as R and NumPy do.
+    Otherwise take the least x whose cumulative share of the weight reaches q.
+    """
     if not len(x):
         return np.full(3, np.nan)
     reached, shares = np.cumsum(weights), np.array([0.25, 0.5, 0.75])

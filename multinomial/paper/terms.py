@@ -1,4 +1,7 @@
-"""A design's columns as groups of rows, under keys that are equal only for like rows."""
+"""Turning a model's terms into labelled rows.
+
+Models side by side share a row only if its key is equal: the same variable, coding and level.
+"""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -74,7 +77,7 @@ def _part(sample: Sample, text: str, name: str, coding: Coding, names: Names) ->
     if coding.matrix is None:
         kept = [each for at, each in enumerate(named) if at != coding.reference]
         return _Part(name, title, "all levels" if coding.reference is None else "levels", kept)
-    # The same matrix means something else for other levels.
+    # Two models share contrast rows only if both the matrix and the levels are the same.
     meaning = (coding.matrix.tobytes(), tuple(key for key, _ in named))
     if deviating := _deviating_levels(coding.matrix):
         return _Part(name, f"{title} (vs mean of levels)", meaning, [named[at] for at in deviating])
@@ -82,7 +85,7 @@ def _part(sample: Sample, text: str, name: str, coding: Coding, names: Names) ->
         labels = [_TRENDS.get(s, f"Trend of degree {s[1:]}") for s in suffixes]
     else:
         labels = [f"Contrast {one_line(s)}" for s in suffixes]
-    # Contrast 1 must not be taken for the level 1.
+    # The prefix keeps the key of contrast 1 apart from that of a level called 1.
     keys = [f"contrast {suffix}" for suffix in suffixes]
     return _Part(name, title, meaning, list(zip(keys, labels, strict=True)))
 

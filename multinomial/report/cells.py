@@ -24,7 +24,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class CellStyle:
-    """`stars` has the level that a p-value must be under for each further star."""
+    """How to write estimates. A p-value gets one star for each level in `stars` above it."""
 
     ratios: bool
     intervals: bool
@@ -37,7 +37,7 @@ class CellStyle:
             # A profile interval can bound a separated coefficient on one side.
             bounded = any(math.isfinite(end) and end != 0 for end in ends) and self.intervals
             return f"{entry.mark}\n({', '.join(self._numbers(ends))})" if bounded else entry.mark
-        # In balanced data an effect is 0, and what is left of it is rounding.
+        # An estimate this small beside its standard error is rounding error, so show 0.
         noise = not self.ratios and abs(entry.estimate) < 1e-9 * entry.std_error
         estimate = 0.0 if noise else entry.estimate
         if math.isnan(entry.std_error):
@@ -46,7 +46,7 @@ class CellStyle:
         if self.intervals:
             middle, low, high = self._numbers([estimate, *ends])
             if not self.ratios and "e" not in low + high:
-                # An end that happens to lie near 0 needs no more decimals than the other.
+                # Round both ends like the shorter one, but keep a significant digit in each.
                 decimals = min(len(end.partition(".")[2]) for end in (low, high))
                 low, high = (decimal_text(end, max(decimals, self.digits), 1) for end in ends)
             return f"{middle}{stars} ({low}, {high})"
@@ -57,6 +57,6 @@ class CellStyle:
         decimals = self.digits
         reach = max(abs(value - 1) for value in values)
         if self.ratios and 10.0**-_MOST_DECIMALS < reach < 1.5 * 10.0**-decimals:
-            # A tiny effect has its digits after the 1, as in 1.000031.
+            # Ratios that would all round to about 1.00 get more decimals, as in 1.000031.
             decimals = min(_SIGNIFICANT - 1 - math.floor(math.log10(reach)), _MOST_DECIMALS)
         return [decimal_text(value, decimals, _SIGNIFICANT) for value in values]

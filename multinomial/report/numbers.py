@@ -1,10 +1,10 @@
-"""Numbers as text, never rounded into something they are not."""
+"""Numbers as text. A small estimate or p-value is never shown as 0."""
 
 import math
 
 
 def decimal_text(value: float, decimals: int, significant: int) -> str:
-    """Write a number with fixed decimals, or more if it needs them for its digits."""
+    """Write a number with `decimals` decimals, or more to show `significant` digits."""
     if not math.isfinite(value):
         return "" if math.isnan(value) else "inf" if value > 0 else "-inf"
     if value == 0:

@@ -16,7 +16,7 @@ _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _LONGEST_SLANTED = 20
 _MARKERS = "os^DvPX*"
 _DASHES = [(), (5, 2), (1, 1.2), (5, 1.5, 1, 1.5), (9, 2), (2.5, 2.5), (4, 1, 1, 1, 1, 1), (1, 3)]
-# Matplotlib takes each character from the first font that has it, but has none for these scripts.
+# Matplotlib ships no Chinese, Japanese or Korean font, so it falls back on these if installed.
 _EAST_ASIAN_FONTS = (
     *("Noto Sans CJK SC", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC", "SimHei"),
     *("Hiragino Sans GB", "Arial Unicode MS", "WenQuanYi Zen Hei", "Noto Sans CJK JP"),
@@ -76,7 +76,7 @@ def new_axes(n_panels: int, across: int, size: tuple[float, float]) -> list[Any]
 
 
 def make_room(axes: Sequence[Any], across: int, inches: float) -> None:
-    """Set our own figure's height so that each panel keeps its own, whatever its labels."""
+    """Make the figure tall enough for panels of `inches` each, plus their labels and key."""
     figure = axes[0].figure
     around = max(
         each.get_tightbbox(bbox_extra_artists=[]).height - each.bbox.height for each in axes
@@ -89,7 +89,7 @@ def make_room(axes: Sequence[Any], across: int, inches: float) -> None:
 
 def figure_of(axes: Any) -> Any:
     figure = axes.figure
-    return figure.figure  # a subfigure's is the whole figure, and a figure's is itself
+    return figure.figure  # the whole figure, even if the axes are in a subfigure
 
 
 def dress(axes: Any, title: str = "", x: str = "", y: str = "") -> None:
@@ -101,7 +101,7 @@ def dress(axes: Any, title: str = "", x: str = "", y: str = "") -> None:
 
 
 def label_below(axes: Sequence[Any], text: str, own_figure: bool, across: int) -> None:
-    """Label the x axis once if the panels are ours, and otherwise on each."""
+    """Give our own figure one x label for all panels, and the user's axes one each."""
     if not own_figure or len(axes) == 1:
         for each in axes:
             dress(each, x=folded(text, 60 / across))

@@ -35,7 +35,7 @@ def _labels(lines: Sequence[Line]) -> list[str]:
 
 
 def _heights(lines: Sequence[Line], n_series: int) -> np.ndarray:
-    """Give each line room for its label and its series, in lines of text."""
+    """Return each row's height in lines of text: enough for its label and its markers."""
     return np.array(
         [max(1.35 + text.count("\n"), 0.85 * n_series + 0.4) for text in _labels(lines)]
     )
@@ -63,7 +63,7 @@ def _scale(axes: Any, limits: tuple[float, float], ratios: bool, most_ticks: int
     if high / low < 3:
         ticks = ticker.MaxNLocator(most_ticks - 1, steps=[1, 2, 5, 10]).tick_values(low, high)
     else:
-        # Ever sparser ladders, each with a rung at 1.
+        # Take the densest ticks that fit: 1, 2, 5, 10; then 1, 3, 10; then powers of ten.
         steps = np.arange(-32.0, 33)
         ladders = [np.outer(10**steps, rungs).ravel() for rungs in ([1, 2, 5], [1, 3])]
         ladders += [10 ** steps[steps % stride == 0] for stride in (1, 2, 3, 5, 10, 30)]

@@ -9,7 +9,7 @@ MINUS = "\N{MINUS SIGN}"
 
 @dataclass(frozen=True)
 class Row:
-    """The label is the user's text. The cells are ours, and may have a second line."""
+    """A label, which may be any text, and formatted cells, which may have two lines."""
 
     label: str
     cells: tuple[str, ...]
@@ -27,7 +27,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Grid:
-    """Each column is the path of its headings, the outermost first."""
+    """A table. Each column is its headings from the top down, such as ("B vs A", "p")."""
 
     corner: str
     columns: tuple[tuple[str, ...], ...]
@@ -36,7 +36,7 @@ class Grid:
     notes: tuple[str, ...] = ()
 
     def headings(self) -> list[list[Span]]:
-        """Return the rows of headings. A short path leaves empty spans above it."""
+        """Return the rows of headings. A column with fewer headings is blank at the top."""
         depth = max(map(len, self.columns))
         paths = [("",) * (depth - len(path)) + path for path in self.columns]
         rows = []
@@ -57,7 +57,7 @@ class Grid:
         return replace(self, columns=tuple(self.columns[at] for at in places), rows=tuple(rows))
 
     def opens_group(self, place: int) -> bool:
-        """Say whether a row has levels under it, from which no page break should part it."""
+        """Say whether a row heads indented levels, so that no page break should follow it."""
         below = self.rows[place + 1 : place + 2]
         return not self.rows[place].indented and any(row.indented for row in below)
 

@@ -32,7 +32,7 @@ _COMMANDS = {
     **{"−": "${-}$", "′": "${'}$", "″": "${''}$"},
     # ⅓ decomposes into 1, a slash and 3.
     **{c: rf"$\frac{unicodedata.normalize('NFKD', c)[::2]}$" for c in "⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"},
-    # At the start of a row, these would be read as options of the command before it.
+    # Without braces, [ or * at the start of a row would be an argument of the \\ before it.
     **{mark: f"{{{mark}}}" for mark in "[]*"},
     **dict.fromkeys("\u200b\u200e\ufeff", ""),  # invisible, and common in pasted text
     "\\": r"\textbackslash{}",

@@ -13,7 +13,8 @@ from multinomial.report.tables.grid import Grid, Span, typeset
 
 FONT_POINTS = 9
 _POINTS_PER_CM = 72 / 2.54
-# Labels and headings fold, so they can claim only so much of the line.
+# Long labels and headings wrap: each is sure of 30% of the line at most, and a heading is
+# given the width that it needs to fit in about 2.5 lines.
 _LABEL_SHARE, _HEADING_SHARE, _HEADING_LINES = 0.3, 0.3, 2.5
 _EMS = {
     **dict.fromkeys(" .,:;'()[]|!fijlrt", 0.35),
@@ -112,7 +113,7 @@ def _blocks(grid: Grid, page: Page, room: float, places: list[int], level: int) 
 
 
 def _packed(grid: Grid, page: Page, room: float) -> list[list[int]]:
-    """Share the blocks among as few panels as hold them, and evenly."""
+    """Split the columns into the fewest panels that fit, with widths as equal as possible."""
     widths = column_widths(grid, page)
     # A lone first column, such as Table 1's "Overall", shouldn't get a panel to itself.
     beside = widths[0] if len(grid.columns[0]) == 1 else 0
@@ -125,7 +126,8 @@ def _packed(grid: Grid, page: Page, room: float) -> list[list[int]]:
         groups = Counter(grid.columns[at][0] for at in places if len(grid.columns[at]) > 1)
         return len(groups) > 1 and any(count < sizes[name] for name, count in groups.items())
 
-    # The best way to lay out the first i blocks: its panels, their squared widths, its columns.
+    # Dynamic programming: best[i] lays out the first i blocks, as (number of panels, sum of
+    # their squared widths, each panel's columns). The least sum has the most equal widths.
     best: list[tuple[int, float, list[list[int]]]] = [(0, 0.0, [])]
     for stop in range(1, len(blocks) + 1):
         ways: list[tuple[int, float, list[list[int]]]] = []
@@ -151,7 +153,7 @@ def panels(grid: Grid, page: Page, fill: bool = True) -> list[Panel]:
     parts = [grid.only(places) for places in _packed(grid, page, page.line - least)]
     needs = [column_widths(part, page) for part in parts]
     spare = page.line - max(map(sum, needs)) - least
-    # Labels get the spare room first, but leave some for headings that had to fold.
+    # Labels get up to three quarters of the spare room; the rest is for wrapped headings.
     label_width = least + max(min(natural - least, spare * 0.75), 0)
     found = []
     for part, needed in zip(parts, needs, strict=True):

@@ -143,7 +143,7 @@ def format_of(path: Any) -> str:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    """Write beside the file and then rename, so that it is never left half written."""
+    """Write a temporary file and rename it, so that the target is never half written."""
     target = Path(os.path.expanduser(path)).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:

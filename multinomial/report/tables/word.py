@@ -57,7 +57,7 @@ def _add_headings(table: Any, grid: Grid) -> None:
             _rule(cell, top=_HEAVY * (spans is headings[0]), bottom=_LIGHT * last)
             cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
             if text and not last:
-                # The paragraph's rule, unlike the cell's, leaves a gap between neighbours.
+                # Put the rule on the paragraph: rules on adjacent cells would join into one.
                 under = _element("pBdr")
                 under.append(_element("bottom", val="single", sz=_LIGHT, space=1, color="000000"))
                 paragraph._p.pPr.keepNext.addnext(under)
