@@ -187,7 +187,7 @@ def confusion(
         for row in (shares if percent else counts)
     ]
     x = _axis("Predicted class", sample, names, data)
-    y = "Observed class" + " (weighted)" * sample.recipe.groups.sampling_weights
+    y = "Observed class" + " (weighted)" * (sample.recipe.groups.sampling_weights and data is None)
     return draw_matrix(shares, cells, names.classes(sample), x, y, ax)
 
 
