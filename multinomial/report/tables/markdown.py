@@ -2,14 +2,23 @@
 
 import re
 
+from wcwidth import ljust, width
+
 from multinomial.report.tables.grid import Grid, unbroken
 from multinomial.report.tables.layout import Page, panels
-from multinomial.report.text import left, width
+
+# A "<" before a digit or a space opens no tag, and "<0.001" reads better bare.
+_MARKUP = r"[\\`*_\[\]|~^$&#@{]|<(?![\d ])"
+_LINKS = r":(?=//)|(?<=www)\."
+# Pandoc turns these into dashes, an ellipsis and curly quotes.
+_TYPOGRAPHY = r"""-(?=-)|\.(?=\.)|"|(?<![a-z])'|'(?![a-z])"""
 
 
 def _escaped(text: str) -> str:
-    # A "<" before a digit or a space opens no tag, and "<0.001" reads better bare.
-    return re.sub(r"""[\\`*_\[\]|~^$&#@]|<(?![\d ])|-(?=-)""", r"\\\g<0>", unbroken(text))
+    text = re.sub(f"(?i){_MARKUP}|{_LINKS}|{_TYPOGRAPHY}", r"\\\g<0>", unbroken(text))
+    # Emoji codes and email addresses may be found after backslashes are gone, so a tag
+    # has to break them up.
+    return re.sub(r":(?=[\w\\+-]+:)|(?<=\S)\\@", r"<span>\g<0></span>", text)
 
 
 def _paragraph(text: str) -> str:
@@ -26,7 +35,7 @@ def _table(grid: Grid) -> str:
     ]
     sizes = [max(3, *map(width, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, [":" + "-" * (sizes[0] - 1), *(f":{'-' * (size - 2)}:" for size in sizes[1:])])
-    return "\n".join(f"| {' | '.join(map(left, row, sizes))} |" for row in rows)
+    return "\n".join(f"| {' | '.join(map(ljust, row, sizes))} |" for row in rows)
 
 
 def to_markdown(grid: Grid, page: Page) -> str:

@@ -14,6 +14,7 @@ from multinomial.errors import MultinomialError, check_whole, listing
 from multinomial.report.tables import html, latex, markdown, plain, sheets, word
 from multinomial.report.tables.grid import Grid
 from multinomial.report.tables.layout import Page
+from multinomial.report.text import printable
 
 FORMATS = (".tex", ".html", ".md", ".docx", ".xlsx", ".csv")
 # In centimetres: the line of LaTeX's article class, of A4 paper, and of a notebook.
@@ -119,7 +120,7 @@ class Table:
         return sheets.to_csv(self._grid).encode("utf-8-sig")
 
     def __repr__(self) -> str:
-        return self.to_text()
+        return printable(self.to_text())
 
     def _repr_html_(self) -> str:
         return self.to_html()
@@ -142,7 +143,7 @@ def format_of(path: Any) -> str:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    """Write beside the file and then rename, so that it is never left half written."""
+    """Write a temporary file and rename it, so that the target is never half written."""
     target = Path(os.path.expanduser(path)).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
