@@ -81,7 +81,7 @@ def _difference_quotient(moved: Callable[[Array], Array], step: Array) -> Array:
     central = (above - below) / (2 * step)
     closer = (moved(step / 4) - moved(-step / 4)) / (step / 2)
     left, right = (middle - below) / step, (above - middle) / step
-    beside = np.where(left * right > 0, np.where(np.abs(left) < np.abs(right), left, right), 0)
+    beside = np.where(np.abs(left) < np.abs(right), left, right)
     return np.where(np.abs(central - closer) > 1e-3 * np.abs(central), beside, central)
 
 

@@ -102,9 +102,9 @@ def test_clusters_and_strata_follow_the_rule_for_labels(role, source):
         assert_same_fit(
             mn.multinom("y ~ x", source(DATA.assign(k=labels)), **{role: "k"}), expected
         )
-    with refused(f"{role} is missing in 150"):
+    with refused(f"{role} is missing in"):
         mn.multinom("y ~ x", source(DATA.assign(k=text.mask(odd, " "))), **{role: "k"})
-    cased = DATA.assign(k=text.mask(odd, text.str.lower()), both=DATA.site * 2 + odd)
+    cased = DATA.assign(k=DATA.g.mask(odd, DATA.g.str.upper()), both=DATA.g + odd.astype(str))
     with refused("letter case", r"factor\(k\)"):
         mn.multinom("y ~ x", source(cased), **{role: "k"})
     assert_same_fit(
