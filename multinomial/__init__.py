@@ -4,6 +4,7 @@ from multinomial import datasets, plot
 from multinomial.alternatives.classes import one_vs_baseline, one_vs_one, one_vs_rest, output_codes
 from multinomial.alternatives.labels import multilabel
 from multinomial.comparison import compare
+from multinomial.data.files import read
 from multinomial.errors import MultinomialError, MultinomialWarning, SeparationWarning
 from multinomial.model import MultinomialLogit, multinom
 from multinomial.paper.crude import crude_models
@@ -32,6 +33,7 @@ __all__ = [
     "one_vs_rest",
     "output_codes",
     "plot",
+    "read",
     "table",
     "table_one",
     "train_test_split",

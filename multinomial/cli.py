@@ -2,27 +2,32 @@
 
 import argparse
 import io
+import os
+import re
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-import pandas as pd
 
 from multinomial import __version__, datasets
 from multinomial.data.build import ModelOptions, build_sample
+from multinomial.data.files import Contents, read_contents
 from multinomial.data.sample import class_number
-from multinomial.errors import MultinomialError, MultinomialWarning
-from multinomial.files import read_data
+from multinomial.errors import MultinomialError, MultinomialWarning, listing, quoted
 from multinomial.fitting.options import METHODS
+from multinomial.formula.parser import parse_expression, parse_formula
 from multinomial.formula.source import LocalSource
 from multinomial.formula.terms import Formula
+from multinomial.formula.tree import Name, names_in
 from multinomial.model import MultinomialLogit
 from multinomial.paper.regression import table
 from multinomial.report.tables.table import FORMATS, format_of
 from multinomial.results import MultinomialResults
 
 _READING_HINT = " If the file was misread, see --sep, --decimal, --skiprows and --sheet."
+_COLUMN_OPTIONS = ("weights", "sampling_weights", "cluster", "strata")
+# In a formula these have a meaning of their own: T must not be taken for a column t.
+_CONSTANTS = frozenset("T F TRUE FALSE True False NA NULL None Inf pi".split())
 
 
 def _ridge(text: str) -> float | str:
@@ -40,7 +45,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("formula", help='an R formula, such as "Species ~ ."')
     parser.add_argument(
         "data",
-        help=f"a CSV, TSV, Excel, Parquet or Stata file, or one of: {', '.join(datasets.names())}",
+        help="a CSV, TSV, Excel, Parquet, Stata, SPSS, SAS or .rds file, or one of: "
+        + ", ".join(datasets.names()),
     )
     parser.add_argument("--version", action="version", version=__version__)
     add = parser.add_argument_group("model").add_argument
@@ -58,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--decimal", help='the decimal mark, such as ","')
     add("--encoding", help="such as cp1252; UTF-8 by default")
     add("--skiprows", type=int, metavar="N", help="the number of lines above the header")
-    add("--sheet", help="the name of an Excel sheet; the first by default")
+    add("--sheet", help="the name of an Excel sheet")
     add = parser.add_argument_group("output").add_argument
     add("--style", choices=["default", "r"], default="default", help='"r" prints as R does')
     add("--table", metavar="PATH", help=f"also save a table of odds ratios: {', '.join(FORMATS)}")
@@ -71,10 +77,90 @@ def _check_table_path(path: str, data: str) -> None:
         raise MultinomialError(f"--table would overwrite the data, {data}. Name another file.")
 
 
-def _fit(arguments: argparse.Namespace, data: pd.DataFrame) -> MultinomialResults:
-    names = ("baseline", "weights", "sampling_weights", "cluster", "strata", "subset")
+def _read(arguments: argparse.Namespace) -> Contents:
+    names = ("sep", "decimal", "encoding", "skiprows", "sheet")
+    options, data = {name: getattr(arguments, name) for name in names}, arguments.data
+    if data in datasets.names():
+        if unused := [f"--{name}" for name in names if options[name] is not None]:
+            raise MultinomialError(f"{listing(unused)} can't be used with {data}.")
+        return Contents(datasets.load(data))
+    if not os.path.isfile(os.path.expanduser(data)):
+        raise MultinomialError(
+            f"There is no file {data!r}. The bundled data sets are {quoted(datasets.names())}."
+        )
+    return read_contents(data, **options)
+
+
+def _names_in_options(arguments: argparse.Namespace, columns: list[str]) -> Iterator[str]:
+    yield from filter(None, (getattr(arguments, name) for name in _COLUMN_OPTIONS))
+    if (subset := arguments.subset) is None:
+        return
+    if subset.casefold() in map(str.casefold, columns):
+        yield subset
+    else:
+        yield from set(names_in(parse_expression(subset, "subset"))) - _CONSTANTS.difference(
+            columns
+        )
+
+
+def _as_typed(arguments: argparse.Namespace, contents: Contents) -> Contents:
+    """Rename each column that the user typed in another letter case, where only one fits."""
+    columns = [str(name) for name in contents.frame.columns]
+    sides = filter(None, parse_formula(arguments.formula))
+    typed = {name for side in sides for name in names_in(side)} - _CONSTANTS
+    typed.update(_names_in_options(arguments, columns))
+    renamed = {}
+    for name in sorted(typed.difference(columns)):
+        fits = [column for column in columns if column.casefold() == name.casefold()]
+        if len(fits) == 1 and fits[0] not in typed:
+            renamed[fits[0]] = name
+    if not renamed:
+        return contents
+    frame = contents.frame.rename(columns=renamed)
+    labels = frame.attrs.get("labels", {})
+    frame.attrs["labels"] = {renamed.get(name, name): text for name, text in labels.items()}
+    return Contents(frame, {renamed.get(name, name): d for name, d in contents.doubts.items()})
+
+
+def _check_doubts(arguments: argparse.Namespace, formula: Formula, contents: Contents) -> None:
+    """Report the bad cells of the columns that the model uses."""
+    parts = (formula.response, *formula.variables.values(), *formula.offsets)
+    used = {name for part in parts for name in names_in(part)}
+    used.update(_names_in_options(arguments, [str(name) for name in contents.frame.columns]))
+    # Text is a sound outcome or cluster, and factor() says that it is meant as levels.
+    bare = {part.name for part in formula.variables.values() if isinstance(part, Name)}
+    for name, doubt in contents.doubts.items():
+        if name in used and doubt.kind == "caution":
+            print(f"multinomial: warning: {doubt.message}", file=sys.stderr)
+        elif name in bare or (name in used and doubt.kind == "error"):
+            raise MultinomialError(doubt.message)
+
+
+def _hint(error: MultinomialError, data: str, contents: Contents | None) -> str:
+    """Say what in the file may lie behind a refusal."""
+    message = str(error)
+    if contents is None or data in datasets.names():
+        return ""
+    if any(doubt.message == message for doubt in contents.doubts.values()):
+        return ""
+    for name, doubt in contents.doubts.items():
+        if doubt.kind != "caution" and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message):
+            return f" {doubt.message}"
+    return _READING_HINT if message.startswith(("Column", "Unknown column")) else ""
+
+
+def _show(text: object) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        # The reader, such as head, has all it wants. Python flushes again when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _fit(arguments: argparse.Namespace, contents: Contents) -> MultinomialResults:
+    names = ("baseline", *_COLUMN_OPTIONS, "subset")
     options = ModelOptions(**{name: getattr(arguments, name) for name in names})
-    source = LocalSource(data)
+    source = LocalSource(contents.frame)
     formula = Formula.parse(arguments.formula, options.other_columns(source))
     if "``" in formula.variables:
         raise MultinomialError(
@@ -82,6 +168,7 @@ def _fit(arguments: argparse.Namespace, data: pd.DataFrame) -> MultinomialResult
             "holds row numbers, delete it or list the predictors; if there is a title above the "
             "header, use --skiprows."
         )
+    _check_doubts(arguments, formula, contents)
     sample = build_sample(source, formula, {}, options)
     model = MultinomialLogit._of(sample, class_number(options.baseline, sample.classes))
     return model.fit(arguments.method, ridge=arguments.ridge, cov_type=arguments.cov_type)
@@ -92,22 +179,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    reading = {
-        name: getattr(arguments, name)
-        for name in ("sep", "decimal", "encoding", "skiprows", "sheet")
-    }
+    contents = None
     try:
         if arguments.table is not None:
             _check_table_path(arguments.table, arguments.data)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", MultinomialWarning)  # the summary has them all
-            fit = _fit(arguments, read_data(arguments.data, **reading))
-        print(fit.summary(style=arguments.style))
+            contents = _as_typed(arguments, _read(arguments))
+            fit = _fit(arguments, contents)
+        _show(fit.summary(style=arguments.style))
         if arguments.table is not None:
             table(fit, intercept=not fit._fitted.sample.design.terms).save(arguments.table)
     except MultinomialError as error:
-        misread = str(error).startswith(("Column", "Unknown column"))
-        hint = _READING_HINT if misread and arguments.data not in datasets.names() else ""
+        hint = _hint(error, arguments.data, contents)
         print(f"multinomial: {error}{hint}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 import multinomial as mn
@@ -35,6 +39,9 @@ def run(path, *options):
             lambda p: DATA.to_csv(p, index=False, encoding="cp1252"),
             ["--encoding", "cp1252"],
         ),
+        ("d.csv", lambda p: DATA.to_csv(p, index=False, sep=";", decimal=","), []),
+        ("d.csv", lambda p: DATA.to_csv(p, index=False, sep=" "), ["--sep", " "]),
+        ("d.csv", lambda p: p.write_text("A title\n" + DATA.to_csv(index=False), "utf-8"), []),
         ("d.tsv", lambda p: DATA.to_csv(p, index=False, sep="\t"), []),
         ("d.xlsx", lambda p: DATA.to_excel(p, index=False, startrow=2), ["--skiprows", "2"]),
         ("d.csv", lambda p: p.write_text(DATA.to_csv(index=False).replace(",", ", "), "utf-8"), []),
@@ -52,7 +59,7 @@ def test_each_format_gives_the_same_fit(name, write, options, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("name", "write", "words"),
     [
-        ("d.csv", lambda p: DATA.to_csv(p, index=False, sep=";"), "--sep"),
+        ("d.csv", lambda p: DATA.to_csv(p, index=False, sep=":"), "--sep"),
         ("d.csv", lambda p: DATA.to_csv(p, index=False, encoding="cp1252"), "--encoding"),
         ("d.csv", lambda p: DATA.to_csv(p, index=False, decimal=","), "decimal mark"),
         ("d.csv", DATA.to_csv, "has no name"),
@@ -61,11 +68,7 @@ def test_each_format_gives_the_same_fit(name, write, options, tmp_path, capsys):
             lambda p: DATA[["y", "x", "x", "w"]].to_csv(p, index=False),
             "2 columns named 'x'",
         ),
-        (
-            "d.csv",
-            lambda p: p.write_text("A title\n" + DATA[["y", "w"]].to_csv(index=False)),
-            "--skiprows",
-        ),
+        ("d.csv", lambda p: p.write_text("A title\n1,2\n3,4\n"), "--skiprows"),
         ("d.csv", lambda p: p.write_text(""), "Can't read"),
         ("d.xlsx", lambda p: p.write_text("not a workbook"), "Can't read"),
         (
@@ -73,14 +76,9 @@ def test_each_format_gives_the_same_fit(name, write, options, tmp_path, capsys):
             lambda p: p.write_text(DATA.to_csv(index=False) + "Total,1,,9", "utf-8"),
             "'Total'",
         ),
-        (
-            "d.dta",
-            lambda p: DATA.assign(n=DATA.index % 50).to_stata(
-                p, write_index=False, version=118, value_labels={"n": {49: "more"}}
-            ),
-            "mixes numbers",
-        ),
-        ("d.sav", lambda p: p.write_text(""), "must end in"),
+        ("d.sav", lambda p: p.write_text(""), "Can't read"),
+        ("d.rds", lambda p: p.write_text("not from R"), "Can't read"),
+        ("d.json", lambda p: p.write_text(""), "must end in"),
         ("d.csv", lambda p: None, "no file"),
     ],
 )
@@ -94,3 +92,66 @@ def test_a_file_that_cannot_be_read_gets_its_cause(name, write, words, tmp_path,
 def test_bundled_data_and_rs_printout(capsys):
     assert main(["Species ~ .", "iris", "--method", "nnet", "--style", "r"]) == 0
     assert "versicolor    18.69037    -5.458424" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "TRUE", "about 3"])
+def test_a_bad_cell_stops_only_a_model_that_uses_it(cell, tmp_path, capsys):
+    path = str(tmp_path / "d.csv")
+    days = [cell if row == 10 else row % 8 for row in range(len(DATA))]
+    DATA.assign(days=days).to_csv(path, index=False)
+    assert main(["y ~ x", path]) == 0
+    assert not capsys.readouterr().err
+    for arguments in (["y ~ days"], ["y ~ ."], ["y ~ log(days + 1)"], ["y ~ x", "--weights=days"]):
+        assert main([*arguments, path]) == 2
+        assert f"{cell!r} in line 12" in capsys.readouterr().err
+
+
+def test_codes_stay_apart_and_the_way_out_works(tmp_path, capsys):
+    path = str(tmp_path / "d.csv")
+    coded = DATA.assign(c=[("01", "1", "001")[row % 3] for row in range(len(DATA))])
+    coded.to_csv(path, index=False)
+    assert main(["y ~ c", path]) == 2
+    assert "factor(c)" in capsys.readouterr().err
+    assert main(["y ~ factor(c)", path]) == 0
+    assert capsys.readouterr().out == f"{mn.multinom('y ~ factor(c)', coded).summary()}\n"
+
+
+def test_whole_numbers_with_a_gap_name_the_classes(tmp_path, capsys):
+    coded = DATA.assign(y=[None, *(row % 3 for row in range(1, len(DATA)))]).astype({"y": "Int64"})
+    coded.astype({"y": float}).to_stata(tmp_path / "d.dta", write_index=False, version=118)
+    assert main(["y ~ x", str(tmp_path / "d.dta"), "--baseline", "1"]) == 0
+    assert capsys.readouterr().out == f"{mn.multinom('y ~ x', coded, baseline=1).summary()}\n"
+
+
+def test_a_column_is_matched_in_another_case_where_only_one_fits(tmp_path, capsys):
+    path = str(tmp_path / "d.csv")
+    DATA.rename(columns=str.upper).to_csv(path, index=False)
+    assert main(["y ~ g", path, "--weights", "w", "--subset", "x > 0"]) == 0
+    fit = mn.multinom("y ~ g", DATA, weights="w", subset="x > 0")
+    assert capsys.readouterr().out == f"{fit.summary()}\n"
+    DATA.rename(columns={"x": "AGE", "w": "Age"}).to_csv(path, index=False)
+    assert main(["y ~ age", path]) == 2
+    assert "Unknown column 'age'" in capsys.readouterr().err
+
+
+def test_a_closed_pipe_gives_no_traceback_and_the_table_is_saved(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    table = tmp_path / "t.md"
+    command = [sys.executable, "-m", "multinomial", "party ~ age", "election", "--table", table]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr, table.exists()) == (0, b"", True)
+
+
+def test_text_and_stata_need_no_extra(tmp_path):
+    DATA.to_csv(tmp_path / "d.csv", index=False)
+    DATA.to_stata(tmp_path / "d.dta", write_index=False, version=118)
+    script = (
+        "import sys\n"
+        "sys.modules.update(dict.fromkeys('openpyxl pyarrow pyreadstat rdata xlrd'.split()))\n"
+        "from multinomial.cli import main\n"
+        "sys.exit(sum(main(['y ~ x', path]) for path in sys.argv[1:]))"
+    )
+    command = [sys.executable, "-c", script, tmp_path / "d.csv", tmp_path / "d.dta"]
+    assert subprocess.run(command, capture_output=True).returncode == 0

@@ -18,7 +18,6 @@ LAYERS = [
     "model",
     "alternatives comparison splitting paper sklearn",
     "plot datasets",
-    "files",
     "__init__",
     "cli",
     "__main__",
@@ -55,7 +54,8 @@ def test_importing_and_fitting_load_no_optional_dependency():
     script = (
         "import sys, multinomial as mn\n"
         "mn.multinom('party ~ age', mn.datasets.load('election')).summary()\n"
-        "print([m for m in ('matplotlib', 'docx', 'openpyxl', 'sklearn', 'dask', 'polars') "
+        "print([m for m in ('matplotlib', 'docx', 'openpyxl', 'sklearn', 'dask', 'polars', "
+        "'pyreadstat', 'rdata', 'xlrd') "
         "if m in sys.modules])"
     )
     done = subprocess.run(

@@ -1,0 +1,64 @@
+"""Refusing a row of totals, which would otherwise be fitted as data."""
+
+import math
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from multinomial.errors import MultinomialError, quoted
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average|合计|总计):?", re.IGNORECASE)
+# These are also ordinary labels, so they count only beside a sum.
+_MAYBE_TOTAL = re.compile(r"(all|overall|totals?|sum|gesamt|summe)\b.*", re.IGNORECASE)
+# In fewer rows, one value is too often the sum of the others by chance.
+_ENOUGH_ROWS = 6
+
+
+def check_totals(frame: pd.DataFrame, place: Callable[[int], str]) -> None:
+    """Refuse a total at the top or the foot of a table. `place` names a row in the file."""
+    if len(frame) < 2:
+        return
+    numbers = frame.select_dtypes("number")
+    # Lines of text may stand between the total and the end of the file.
+    with_numbers = np.flatnonzero(numbers.notna().any(axis=1))
+    for row in sorted({len(frame) - 1, *with_numbers[-1:].tolist()}):
+        for _, column in frame.items():
+            cell = column.iloc[row]
+            if _says(_TOTAL, cell) and (column == cell).sum() == 1:
+                raise MultinomialError(
+                    f"The row that says {cell!r}, {place(row)}, is not data. Delete it."
+                )
+    for row in with_numbers[[-1, 0]].tolist() if len(with_numbers) else []:
+        if names := _summed(frame, numbers, row):
+            raise MultinomialError(
+                f"In {place(row)}, the row is the sum of the others in {quoted(names)}. Delete "
+                "it if it is a total. If it is data, move it between two other rows."
+            )
+
+
+def _says(words: re.Pattern[str], cell: object) -> bool:
+    return isinstance(cell, str) and bool(words.fullmatch(cell.strip()))
+
+
+def _summed(frame: pd.DataFrame, numbers: pd.DataFrame, row: int) -> list[str]:
+    """List the columns that a row sums, if they are too many for chance."""
+    names, tried, longest = [], 0, 0
+    for name, column in numbers.items():
+        values = column.to_numpy(float, na_value=np.nan)
+        own, others = values[row], np.delete(values, row)
+        # Values of both signs often add up to one of their own.
+        if not 0 < own < np.inf or (others < 0).any():
+            continue
+        tried += 1
+        whole = np.array_equal(values, values.round(), equal_nan=True)
+        rounding = 0 if whole else 1e-3
+        terms = int((others > 0).sum())
+        if terms > 1 and math.isclose(own, np.nansum(others), rel_tol=rounding):
+            names.append(str(name))
+            longest = max(longest, terms + 1)
+    cells = frame.iloc[row]
+    marked = cells.isna().any() or any(_says(_MAYBE_TOTAL, cell) for cell in cells)
+    signs = (len(names) > 1) + bool(marked) + (longest >= _ENOUGH_ROWS) + (2 * len(names) >= tried)
+    return names if signs > 1 else []

@@ -1,0 +1,115 @@
+"""Excel workbooks. They are read cell by cell, since pandas makes error cells missing."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from multinomial.data.files.contents import Contents, option
+from multinomial.data.files.grid import Grid
+from multinomial.data.files.spellings import UNCALCULATED
+from multinomial.data.files.table import read_table
+from multinomial.errors import MultinomialError, quoted, require, unknown
+
+_Rows: TypeAlias = Callable[[str], Iterator[list[Any]]]
+
+
+def read_workbook(
+    path: Path, decimal: str | None = None, skiprows: int | None = None, sheet: str | None = None
+) -> Contents:
+    """Read the named sheet, or the one that holds a table."""
+    with warnings.catch_warnings():
+        # openpyxl warns of styles and extensions that it would drop on saving.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        visible, rows_of = _open_xls(path) if path.suffix.lower() == ".xls" else _open_xlsx(path)
+        if sheet is not None and str(sheet) not in visible:
+            raise unknown("sheet", sheet, visible)
+
+        def grid_of(name: str) -> Grid:
+            rows = ((line, _tidied(row)) for line, row in enumerate(rows_of(name), 1))
+            kept = ((line, row) for line, row in rows if line > (skiprows or 0))
+            return Grid(f"sheet {name!r} in {path}", kept)
+
+        names = [name for name in visible if visible[name]] if sheet is None else [str(sheet)]
+        grid = _choose(path, names, grid_of)
+    return read_table(grid, decimal, header_first=skiprows is not None)
+
+
+def _choose(path: Path, names: list[str], grid_of: Callable[[str], Grid]) -> Grid:
+    first = grid_of(names[0])
+    if _has_table(first):
+        return first
+    tables = {name: grid for name in names[1:] if _has_table(grid := grid_of(name))}
+    if len(tables) > 1:
+        raise MultinomialError(
+            f"The sheets {quoted(tables)} of {path} each hold a table. Name one with "
+            f"{option('sheet')}."
+        )
+    return next(iter(tables.values()), first)
+
+
+def _has_table(grid: Grid) -> bool:
+    return bool((grid.filled > 1).sum() > 1)
+
+
+def _tidied(row: list[Any]) -> list[Any]:
+    while row and row[-1] in (None, ""):
+        row.pop()
+    return [_plain(cell) for cell in row]
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, bool):
+        return str(cell).upper()  # Python would take True for 1
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return int(cell)
+    return "" if cell is None else cell
+
+
+def _open_xlsx(path: Path) -> tuple[dict[str, bool], _Rows]:
+    """Return whether each sheet is visible, and a function that yields a sheet's rows."""
+    openpyxl = require("openpyxl", "files")
+
+    def cells(name: str, data_only: bool) -> Iterator[Any]:
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=data_only)) as book:
+            book[name].reset_dimensions()  # some programs record a wrong size
+            yield from book[name].rows
+
+    def rows_of(name: str) -> Iterator[list[Any]]:
+        # A formula whose result was never saved looks like an empty cell. Only a second
+        # reading tells them apart, and it goes no further than the last such cell.
+        formulas = enumerate(cells(name, data_only=False))
+        absent = openpyxl.cell.read_only.EMPTY_CELL
+        for number, row in enumerate(cells(name, data_only=True)):
+            values = [cell.value for cell in row]
+            empty = [
+                place
+                for place, cell in enumerate(row)
+                if cell is not absent and cell.value is None and cell.data_type == "n"
+            ]
+            if empty:
+                written = next(found for at, found in formulas if at == number)
+                for place in empty:
+                    values[place] = UNCALCULATED if written[place].data_type == "f" else None
+            yield values
+
+    with closing(openpyxl.load_workbook(path, read_only=True)) as book:
+        return {sheet.title: sheet.sheet_state == "visible" for sheet in book.worksheets}, rows_of
+
+
+def _open_xls(path: Path) -> tuple[dict[str, bool], _Rows]:
+    xlrd = require("xlrd", "files")
+    book = xlrd.open_workbook(path, ragged_rows=True)
+
+    def value(cell: Any) -> Any:
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return xlrd.error_text_from_code[cell.value]
+        if cell.ctype == xlrd.XL_CELL_DATE:
+            return xlrd.xldate_as_datetime(cell.value, book.datemode)
+        return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
+
+    def rows_of(name: str) -> Iterator[list[Any]]:
+        return ([value(cell) for cell in row] for row in book.sheet_by_name(name).get_rows())
+
+    return {sheet.name: not sheet.visibility for sheet in book.sheets()}, rows_of

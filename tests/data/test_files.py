@@ -1,0 +1,231 @@
+"""Reading delimited text and workbooks."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import multinomial as mn
+from multinomial.data.files import delimited
+
+FILES = Path(__file__).parent / "files"
+ROWS = pd.read_csv(FILES / "rows.csv")[["y", "x", "g"]]
+CSV = ROWS.to_csv(index=False, lineterminator="\n")
+SEMICOLONS = ROWS.to_csv(index=False, lineterminator="\n", sep=";", decimal=",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, name="d.csv", **options):
+        (tmp_path / name).write_bytes(text.encode())
+        return mn.read(tmp_path / name, **options)
+
+    return read
+
+
+@pytest.fixture
+def read_sheets(tmp_path):
+    def read_sheets(*sheets, **options):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for number, rows in enumerate(sheets, 1):
+            sheet = book.create_sheet(f"S{number}")
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / "d.xlsx")
+        return mn.read(tmp_path / "d.xlsx", **options)
+
+    return read_sheets
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SEMICOLONS,
+        CSV.replace(",", "\t"),
+        CSV.replace(",", "|"),
+        CSV.replace(",", ", "),
+        CSV.replace("\n", "\r"),
+        CSV.replace("\n", "\r\n", 50),
+        "\ufeffsep=;\n" + SEMICOLONS,
+        "Survey, wave 2\n\n" + SEMICOLONS,
+        "Survey,,\n,,\n" + CSV + ",,\n  \n",
+        "Exported,2024-01-01\n" + CSV,
+        "# by A, B, C, D\n# 2024\n" + CSV.replace("\na,", "\n# checked\na,", 1),
+        "Person,Measures,\n" + CSV,
+        CSV + "Source: Smith, 2020\n",
+        CSV + "\nAll figures are provisional\n",
+        f"```csv\n{CSV}```\n",
+    ],
+    ids=range(15),
+)
+def test_ordinary_files_need_no_options(text, read):
+    pd.testing.assert_frame_equal(read(text), ROWS)
+
+
+def test_a_last_row_with_one_value_is_data(read):
+    assert read(CSV + "a,,\n").y.tolist() == [*ROWS.y, "a"]
+
+
+def test_skiprows_names_the_header(read):
+    assert list(read("a,b\nc,d\n1,2\n", skiprows=1)) == ["c", "d"]
+
+
+def test_only_empty_cells_and_na_are_missing_and_labels_are_untouched(read):
+    frame = read("g,x\nNone,1\nNA,NA\n,3\n a ,\ne\u0301,5\n")
+    assert frame.g.fillna("?").tolist() == ["None", "?", "?", " a ", "e\u0301"]
+    assert frame.x.fillna(0).tolist() == [1, 0, 3, 0, 5]
+
+
+@pytest.mark.parametrize("n", [500, 6000])
+def test_floats_come_back_exactly(n, read):
+    random = np.random.default_rng(1)
+    x = random.normal(size=n) * 10.0 ** random.integers(-30, 30, n)
+    frame = pd.DataFrame({"x": x, "rounded": (random.normal(size=n) / 10).round(1)})
+    pd.testing.assert_frame_equal(read(frame.to_csv(index=False)), frame, check_exact=True)
+
+
+@pytest.mark.parametrize("last", [",", ",a"])
+def test_long_identifiers_stay_exact(last, read):
+    ids = [110105199001010000 + row // 4 for row in range(944)]
+    frame = read("hh,g\n" + "".join(f"{each},a\n" for each in ids) + last)
+    assert frame.hh.dropna().tolist() == ids and frame.hh.nunique() == 236
+
+
+@pytest.mark.parametrize(
+    "codes", [["1.1", "1.10", "2.1"], ["01", "1", "001"], [str(10**25 + k) for k in range(3)]]
+)
+def test_codes_that_would_merge_stay_text(codes, read, read_sheets):
+    assert read("c,g\n" + "".join(f"{code},a\n" for code in codes)).c.tolist() == codes
+    assert read_sheets([["c", "g"], *([code, "a"] for code in codes)]).c.tolist() == codes
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("x;z\n950;0,5\n1.100;2\n", {}, [950, 1100]),
+        ("x;z\n950;0.5\n1.100;2\n", {}, [950, 1.1]),
+        ("x;z\n950;1\n1.100;2\n", {"decimal": ","}, [950, 1100]),
+        ("x;z\n950;1\n1.100;2\n", {"decimal": "."}, [950, 1.1]),
+        ("x,z\n950,1\n1.100,2\n", {}, [950, 1.1]),
+        ('x,z\n"1,234.5",1\n−2,2\n', {}, [1234.5, -2]),
+        ("x;z\n1\u00a0234,5;1\n2;2\n", {}, [1234.5, 2]),
+        ('x,z\n"1,2",1\n3,2\n', {}, ["1,2", "3"]),
+    ],
+)
+def test_the_decimal_mark(text, options, expected, read):
+    assert read(text, **options).x.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("x;z\n950;1\n1.100;2\n", "'1.100' in line 3.*decimal="),
+        ('x,z\n950,1\n"1,100",2\n', "'1,100' in line 3.*decimal="),
+        ("g,n\na,10\nb,25\nTotal,35\nSource: census\n", "'Total', line 4"),
+        ("g,m,n\na,10,1\nb,25,7\nAll,35,8\n", "line 4.*sum of the others"),
+        ("g,n\na,10\nb,25\n,35\nprovisional\n", "line 4.*sum of the others"),
+        ("g,m,n\nFrance,35,8\na,10,1\nb,25,7\n", "line 2.*sum of the others"),
+        (CSV + "a,1,5,p\n", "4 cells in line 122"),
+        (CSV + CSV, "header is repeated in line 122"),
+        (CSV + 'a,1,"p\nb,2,q\n', "quote.*line 122"),
+        (CSV + 'a,"1,"p\nb,2,q\n', "quote.*line 122"),
+        ("\n \n", "no table"),
+    ],
+    ids=range(11),
+)
+def test_a_refusal_names_the_line(text, words, read):
+    with pytest.raises(mn.MultinomialError, match=words):
+        read(text)
+
+
+def test_a_sum_by_chance_is_data(read):
+    assert read("dose,n\n1,40\n2,17\n3,9\n").dose.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("cell", ['"big', '"'])
+def test_stray_quotes_drop_no_rows(cell, read):
+    lines = [f"{row % 3}\t{cell if row in (100, 600) else 'ok'}\t{row % 7}" for row in range(944)]
+    with pytest.raises(mn.MultinomialError, match="quote.*line 102 "):
+        read("\n".join(["y\tnote\tx", *lines]), "d.tsv")
+
+
+def test_a_quoted_cell_may_span_lines(read):
+    with pytest.warns(mn.MultinomialWarning, match="line 4"):
+        frame = read('x,note,z\n1,"one, two\nthree",2\n#N/A,b,3\n')
+    assert frame.note.tolist() == ["one, two\nthree", "b"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "words"),
+    [("#DIV/0!", "spreadsheet error"), (True, "'TRUE'"), ("=1+1", "no saved"), ("n/a", "among")],
+)
+def test_a_bad_cell_is_named_and_is_neither_missing_nor_a_number(cell, words, read_sheets):
+    with pytest.warns(mn.MultinomialWarning, match="cell B3 of sheet 'S1'") as caught:
+        frame = read_sheets([["g", "age"], ["a", 1], ["b", cell], ["a", 40]])
+    assert words in str(caught[0].message)
+    assert frame.age[[0, 2]].tolist() == ["1", "40"] and frame.age.notna().all()
+
+
+def test_an_old_workbook():
+    with pytest.warns(mn.MultinomialWarning, match="'#DIV/0!' in cell D3"):
+        frame = mn.read(FILES / "cells.xls")
+    assert frame.x.tolist() == [1.5, 2] and frame.ok.tolist() == [True, False]
+    assert frame.day.tolist() == [pd.Timestamp("2020-01-31"), pd.Timestamp("2020-02-01")]
+
+
+def test_numbers_stored_as_text_are_numbers(read_sheets):
+    frame = read_sheets([["x", "id"], ["2.5", "110105199001010001"], [2.5, None], ["3", "7"]])
+    assert frame.x.tolist() == [2.5, 2.5, 3] and frame.id[0] == 110105199001010001
+
+
+def test_a_table_is_found_in_a_workbook(read_sheets):
+    table = [[None, *row] for row in [list(ROWS), *ROWS.to_numpy().tolist()]]
+    notes = [["Notes"], ["Collected in May"]]
+    pd.testing.assert_frame_equal(read_sheets(notes, [["Title"], [], *table]), ROWS)
+    pd.testing.assert_frame_equal(read_sheets(table[:5], table, sheet="S2"), ROWS)
+    with pytest.raises(mn.MultinomialError, match="'S2' and 'S3'.*sheet="):
+        read_sheets(notes, table, table)
+    with pytest.raises(mn.MultinomialError, match="Unknown sheet"):
+        read_sheets(table, sheet="Data")
+
+
+@pytest.mark.parametrize(
+    "options", [{"sep": ";;"}, {"decimal": "x"}, {"skiprows": -1}, {"sheet": "a"}]
+)
+def test_a_bad_option_is_named(options, read):
+    with pytest.raises(mn.MultinomialError, match=next(iter(options))):
+        read(CSV, **options)
+
+
+@pytest.mark.parametrize("form", [",.", ";,"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("", ",,,", "  ", "# note", "Source: A, B", "id,x,k,g", "6000,0.75", "1,2,3,a,b", "Total"),
+        *("007,0.75,1,a", ",0.75,,a", "6000,3.250,1,a", "6000,nan,1,a", "6000,#N/A,01,a"),
+        *('6000,0.75,1,"a', '6000,"0.75,"1,a', '6000,0.75,1,"a\nb"', '6000,0.75,1,"a,b"'),
+        *(f"{2**63},NA,NA,NA", "6000,inf,1, a ", "6000,1_0,1,a", "6000,0.75,1,a,"),
+    ],
+)
+def test_long_files_are_read_as_short_ones_are(line, form, read, monkeypatch):
+    rows = [f"{row},{row}.25,{row % 5},{'ab'[row % 2]}" for row in range(400)]
+
+    def outcome(lines):
+        text = "\r\n".join(["Title", "id,x,k,g", *lines, ""]).translate(str.maketrans(",.", form))
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                frame = read(text)
+            except mn.MultinomialError as error:
+                return str(error)
+        return frame.to_csv(), list(map(str, frame.dtypes)), [str(w.message) for w in caught]
+
+    for lines in ([*rows, line], [*rows[:350], line, *rows[350:]]):
+        monkeypatch.setattr(delimited, "_LONG", 1000)
+        expected = outcome(lines)
+        monkeypatch.setattr(delimited, "_LONG", 300)
+        assert outcome(lines) == expected

@@ -1,0 +1,110 @@
+"""Reading the formats that store types and labels. The deviances are R's."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyreadstat
+import pytest
+
+import multinomial as mn
+
+FILES = Path(__file__).parent / "files"
+
+
+@pytest.mark.parametrize(
+    ("name", "formula", "deviance"),
+    [
+        ("rows.csv", "y ~ x + g", 210.591),
+        ("rows.sav", "y ~ x + g", 210.591),
+        ("rows.sas7bdat", "y ~ x + g", 210.591),
+        ("rows.rds", "y ~ x + g", 210.591),
+        ("end_labels.dta", "y ~ trust", 223.3483),
+        ("repeated_labels.dta", "y ~ x", 218.3076),
+    ],
+)
+def test_each_format_gives_rs_deviance(name, formula, deviance):
+    fit = mn.multinom(formula, mn.read(FILES / name))
+    assert fit.nobs == 120 and -2 * fit.llf == pytest.approx(deviance, abs=5e-4)
+
+
+def test_sas_transport(tmp_path):
+    frame = pd.DataFrame({"x": [0.0, 1.5, -2.0], "g": ["a", "b", "c"]})
+    pyreadstat.write_xport(frame, str(tmp_path / "d.xpt"), column_labels=["Dose", None])
+    found = mn.read(tmp_path / "d.xpt")
+    assert found.to_dict("list") == frame.to_dict("list")
+    assert found.attrs["labels"] == {"x": "Dose"}
+
+
+def test_stata_labels(tmp_path):
+    frame = pd.DataFrame({"x": [0, 5, 10, 5], "g": [3, 1, np.nan, 4], "r": [1, 2, 3, 1]})
+    labels = {
+        "x": {0: "none", 10: "all"},
+        "g": {4: "always", 1: "never", 2: "rarely", 3: "often"},
+        "r": {1: "other", 2: "city", 3: "other"},
+    }
+    path = tmp_path / "d.dta"
+    frame.to_stata(path, write_index=False, value_labels=labels, variable_labels={"x": "Trust"})
+    found = mn.read(path)
+    assert found.x.tolist() == [0, 5, 10, 5]
+    assert found.g.cat.categories.tolist() == ["never", "rarely", "often", "always"]
+    assert found.g.cat.codes.tolist() == [2, 0, -1, 3]
+    assert found.r.tolist() == ["other (1)", "city", "other (3)", "other (1)"]
+    assert found.attrs["labels"] == {"x": "Trust"}
+
+
+def test_spss_missing_codes_are_missing_if_declared_and_noticed_if_not(tmp_path):
+    frame = pd.DataFrame({"g": [2.0, 9, 1], "age": [30.0, 98, 40], "hours": [5.0, 99, 7]})
+    pyreadstat.write_sav(
+        frame,
+        str(tmp_path / "d.sav"),
+        variable_value_labels={"g": {1: "yes", 2: "no", 9: "refused"}, "hours": {99: "refused"}},
+        missing_ranges={"g": [9], "age": [{"lo": 97, "hi": 99}]},
+    )
+    with pytest.warns(mn.MultinomialWarning, match="'hours'.*99.*'refused'"):
+        found = mn.read(tmp_path / "d.sav")
+    assert found.g.cat.categories.tolist() == ["yes", "no"]
+    assert found.g.cat.codes.tolist() == [1, -1, 0]
+    assert found.age.isna().tolist() == [False, True, False]
+
+
+def test_rs_column_types():
+    with pytest.warns(mn.MultinomialWarning, match="'nested'.*not a plain vector"):
+        found = mn.read(FILES / "types.rds")  # from types.R
+    assert found.f.cat.categories.tolist() == ["lo", "mid", "hi"]
+    assert found.f.cat.codes.tolist() == [2, -1, 0]
+    assert found.i.dropna().tolist() == [1, 3] and found.l.dropna().tolist() == [True, False]
+    assert found.s.dropna().tolist() == ["é", "NA"] and found.n.tolist() == [1, 2, 3]
+    assert found.id.dropna().tolist() == [110105199001010001, -5]
+    assert found.day.dropna().tolist() == [pd.Timestamp("2020-01-31"), pd.Timestamp("2020-02-01")]
+    assert found.vote.cat.categories.tolist() == ["yes", "no"]
+    assert found.vote.cat.codes.tolist() == [1, -1, 0]
+    assert found.attrs["labels"] == {"vote": "Voted"}
+
+
+def test_parquet_from_pandas(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "dose": pd.Categorical([10, None, 2]),
+            "g": pd.Categorical(["b", "a", "a"], categories=["b", "a"]),
+            "x": [0.1, np.nan, 2.0],
+        }
+    )
+    frame.set_index("x").to_parquet(tmp_path / "d.parquet")
+    found = mn.read(tmp_path / "d.parquet")
+    pd.testing.assert_frame_equal(found[list(frame)], frame)
+
+
+def test_parquet_from_polars(tmp_path):
+    pl.DataFrame(
+        {
+            "c": pl.Series(["z", "a"], dtype=pl.Categorical),
+            "e": pl.Series(["z", "a"], dtype=pl.Enum(["z", "a"])),
+            "id": [110105199001010001, None],
+        }
+    ).write_parquet(tmp_path / "d.parquet")
+    found = mn.read(tmp_path / "d.parquet")
+    assert found.c.dtype != "category" and found.c.tolist() == ["z", "a"]
+    assert found.e.cat.categories.tolist() == ["z", "a"]
+    assert found.id.dropna().tolist() == [110105199001010001]
