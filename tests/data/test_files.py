@@ -70,6 +70,18 @@ def test_a_last_row_with_one_value_is_data(read):
     assert read(CSV + "a,,\n").y.tolist() == [*ROWS.y, "a"]
 
 
+def test_a_last_row_that_starts_like_a_footnote_is_data(read):
+    assert read(CSV + "*a,3,\n").y.tolist() == [*ROWS.y, "*a"]
+
+
+@pytest.mark.parametrize(
+    "rows", ["y;x;z\n" + "a;1,5\nb;2,5;3\n" * 9, "y,x,z\n" + "a,1.5\nb,2.5,p;q\n" * 9]
+)
+def test_rows_may_leave_out_their_last_cells(rows, read):
+    frame = read(rows)
+    assert frame.x.tolist() == [1.5, 2.5] * 9 and frame.z.isna().tolist() == [True, False] * 9
+
+
 def test_skiprows_names_the_header(read):
     assert list(read("a,b\nc,d\n1,2\n", skiprows=1)) == ["c", "d"]
 
@@ -155,8 +167,8 @@ def test_stray_quotes_drop_no_rows(cell, read):
 
 def test_a_quoted_cell_may_span_lines(read):
     with pytest.warns(mn.MultinomialWarning, match="line 4"):
-        frame = read('x,note,z\n1,"one, two\nthree",2\n#N/A,b,3\n')
-    assert frame.note.tolist() == ["one, two\nthree", "b"]
+        frame = read('x,note,z\n1,"one, two\nthree, four, five",2\n#N/A,b,3\n')
+    assert frame.note.tolist() == ["one, two\nthree, four, five", "b"]
 
 
 @pytest.mark.parametrize(

@@ -49,8 +49,10 @@ def read_in_bulk(
         return None
     texts = {p: pd.factorize(frame[p]) for p in types if p not in numeric}
     filled = np.zeros(len(frame), np.intp)
-    for place in types:
-        filled += (frame[place].notna() if place in numeric else frame[place] != "").to_numpy()
+    for place in numeric:
+        filled += frame[place].notna().to_numpy()
+    for codes, distinct in texts.values():
+        filled += np.append(distinct != "", False)[codes]
     if _is_odd(frame, filled, texts, names, str(head.sep)):
         return None
     rows = np.flatnonzero(filled)

@@ -72,6 +72,13 @@ def _dialect(path: Path, lines: list[str], sep: str | None) -> tuple[str, bool]:
 
 def _sniff(lines: list[str]) -> str | None:
     """Find the separator in the first run of lines that agree on one, which skips titles."""
+    spread = {mark: sum(mark in line for line in lines) for mark in _SEPARATORS}
+    common = "".join(mark for mark in spread if spread[mark] > 0.7 * max(spread.values()))
+    if not common:
+        return None
+    # The Sniffer needs rows of equal length, so a clear header goes before it.
+    if on_top := [mark for mark in common if mark in lines[0] and "," not in lines[0]]:
+        return on_top[0]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     lines = [re.sub("['\"]", "", line) for line in lines]  # or it would guess from apostrophes
@@ -79,7 +86,7 @@ def _sniff(lines: list[str]) -> str | None:
         for start in range(len(lines) - length + 1):
             with suppress(csv.Error):
                 run = "\n".join(lines[start : start + length])
-                return sniffer.sniff(run, _SEPARATORS).delimiter
+                return sniffer.sniff(run, common).delimiter
     return None
 
 
@@ -90,13 +97,13 @@ def _records(
     # An empty last line is an empty record, unless a quote is still open and swallows it.
     reader = csv.reader(chain(lines, ["\n"]), delimiter=sep, skipinitialspace=padded)
     line = start = first_line
-    width = 0
+    width = 0  # of the latest row of the table
     row: list[str] = []
     for row in reader:
         start, line = line, first_line + reader.line_num
-        if (line - start > 1 or len(row) < width) and _hides_cells(row, sep, width):
+        if (line - start > 1 or len(row) < width) and _hides_cells(row, sep, width, padded):
             break
-        if len(row) > width:
+        if len(row) > 1:
             width = len(row)
         yield start, row
     if row:
@@ -107,10 +114,15 @@ def _records(
         )
 
 
-def _hides_cells(row: list[str], sep: str, width: int) -> bool:
+def _hides_cells(row: list[str], sep: str, width: int, padded: bool) -> bool:
     """Say whether a record would be whole rows of the table if its quotes were plain text."""
-    if width < 2 or not any(sep in cell for cell in row):
+    if not any(sep in cell for cell in row):
         return False
-    counts = [line.count(sep) for line in re.split("[\r\n]+", sep.join(row))]
-    whole = sum(count >= width - 1 for count in counts)
-    return counts == [width - 1] or whole > max(1, len(counts) / 2)
+    text = sep.join(row)
+    if not padded and sep != "\t":
+        text = text.replace(f"{sep} ", " ")  # the punctuation of prose
+    counts = [line.count(sep) for line in re.split("[\r\n]+", text)]
+    if len(counts) == 1:
+        return counts[0] == width - 1
+    least = max(2, min(width, len(row))) - 1
+    return sum(count >= least for count in counts) > len(counts) / 2

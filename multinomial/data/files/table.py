@@ -114,7 +114,8 @@ def _without_notes(grid: Grid, header: int, body: NDArray[np.intp]) -> NDArray[n
         text = next(filter(None, grid.texts(row)), "")
         lone = grid.filled[row] == 1 and not is_number(text)
         apart = grid.lines[row] - grid.lines[body[place - 1]] > 1
-        if FOOTNOTE.match(text) and (lone or grid.filled[row] < grid.filled[header]):
+        ragged = grid.sep is not None and grid.widths[row] != width
+        if FOOTNOTE.match(text) and (lone or ragged or text.endswith(":")):
             end = place
         elif not lone:
             break
