@@ -41,6 +41,7 @@ def exog_frame(exog: Any, names: tuple[str, ...] | None = None) -> pd.DataFrame:
     exog = _unwrapped(exog)
     if isinstance(exog, pd.DataFrame | pd.Series):
         frame = pd.DataFrame(exog).copy(deep=False)
+        frame.attrs = exog.attrs
         frame.columns = pd.Index(told_apart([str(name) for name in frame.columns]))
     else:
         frame = _array_frame(exog, names)

@@ -21,7 +21,7 @@ from multinomial.errors import MultinomialError, check_choice, counted, listing,
 from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.contrasts import contrast_name, own_contrast
 from multinomial.formula.frames import is_dask
-from multinomial.formula.labels import check_spelling
+from multinomial.formula.labels import check_cell_errors, check_spelling
 from multinomial.formula.nodes import Column, Node, columns_of
 from multinomial.formula.parser import parse_formula
 from multinomial.formula.source import LocalSource, Source
@@ -135,6 +135,7 @@ def _adopt_groups(compiler: Compiler, role: str, given: Any) -> None:
     labels = as_factor(source.template(role))
     if not labels.declared and not wrapped:
         way_out = f'If they are meant, write {shown}="factor({name or "x"})" or use a Categorical.'
+        check_cell_errors(f"The {shown} column", labels.levels)
         check_spelling(f"The {shown} column", labels.levels, way_out)
 
 

@@ -22,7 +22,12 @@ _NUMBER = re.compile(
 _MISSING_MARKS = "na n/a n.a. #n/a nan null missing . .. - -- – — ? inf -inf".split()
 # Words that turn up in a column of numbers, and are not levels.
 _MARKS = frozenset([*_MISSING_MARKS, "true", "false"])
-_CELL_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
+# What spreadsheets write in a cell whose formula failed, or has no saved result.
+UNCALCULATED = "#UNCALCULATED!"
+CELL_ERROR = re.compile(
+    r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|ERROR!|FIELD!|GETTING_DATA"
+    rf"|NV|WERT!|ZAHL!|BEZUG!|VALEUR!|¡DIV/0!|¡VALOR!|N/D|####+)|Err:\d{{3}}|{UNCALCULATED}"
+)
 _MANY_NUMBERS = 10
 # Non-breaking spaces become plain ones, and invisible ones go.
 _SPACES = str.maketrans("\u00a0\u2007\u202f", "   ", "\u200b\ufeff")
@@ -104,16 +109,11 @@ def text_for_numbers(levels: Sequence[Any]) -> str:
 
 def check_text(name: str, levels: Sequence[Any]) -> None:
     """Refuse plain text that was probably meant as numbers, or has near-duplicates."""
+    check_cell_errors(f"Column {name!r}", levels)
     way_out = f"If they are meant as levels, write factor({name_text(name)}) or use a Categorical."
     sample = levels[: 10 * limits.LEVELS]
     numeric = [level for level in sample if _is_number(level)]
     words = [level for level in sample if not _is_number(level)]
-    errors = [word for word in words if _CELL_ERROR.fullmatch(str(word))]
-    if errors:
-        raise MultinomialError(
-            f"Column {name!r} has a spreadsheet's error, {quoted(errors)}. Correct those cells, "
-            "or empty them if the value is missing."
-        )
     mixed = not all(isinstance(level, str) for level in sample)
     mixed &= bool(numeric) or any(isinstance(level, str) for level in sample)
     many = len(numeric) > max(_MANY_NUMBERS, len(words))
@@ -127,6 +127,16 @@ def check_text(name: str, levels: Sequence[Any]) -> None:
             f"the decimal mark and the marks for missing values. {way_out}"
         )
     check_spelling(f"Column {name!r}", sample, way_out)
+
+
+def check_cell_errors(what: str, levels: Iterable[Any]) -> None:
+    if errors := [
+        level for level in levels if isinstance(level, str) and CELL_ERROR.fullmatch(level)
+    ]:
+        raise MultinomialError(
+            f"{what} has a spreadsheet's error, {quoted(errors)}. Correct those cells, or empty "
+            "them if the value is missing."
+        )
 
 
 def check_spelling(what: str, levels: Iterable[Any], way_out: str) -> None:

@@ -13,6 +13,7 @@ from multinomial.data.files import spellings
 from multinomial.data.files.contents import Doubt, option
 from multinomial.data.files.grid import Grid
 from multinomial.errors import MultinomialError
+from multinomial.formula.labels import CELL_ERROR, UNCALCULATED
 
 _MISSING = frozenset(["", "NA"])
 _TRUTH = {"true": True, "false": False}
@@ -102,12 +103,12 @@ class Column:
 
     def _bad_cell(self, decimal: str | None) -> Doubt | None:
         for code, cell in enumerate(self.cells):
-            if cell == spellings.UNCALCULATED:
+            if cell == UNCALCULATED:
                 where = self._where(code)
                 advice = "Open the workbook in a spreadsheet program and save it."
                 message = f"Column {self.name!r} has a formula with no saved result in {where}."
                 return Doubt("error", f"{message} {advice}")
-            if isinstance(cell, str) and spellings.ERROR.fullmatch(cell.strip()):
+            if isinstance(cell, str) and CELL_ERROR.fullmatch(cell.strip()):
                 advice = "Correct that cell, or empty it if the value is missing."
                 return Doubt("error", f"{self._has(code)}, a spreadsheet error. {advice}")
         counts = np.bincount(self.codes[self.codes >= 0]).tolist()

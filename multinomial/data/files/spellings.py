@@ -7,13 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-#: Stands in for a workbook's formula whose result was not saved.
-UNCALCULATED = "#UNCALCULATED!"
-ERROR = re.compile(
-    r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|ERROR!|FIELD!|GETTING_DATA"
-    rf"|NV|WERT!|ZAHL!|BEZUG!|VALEUR!|¡DIV/0!|¡VALOR!|N/D|####+)|Err:\d{{3}}|{UNCALCULATED}"
-)
-
 _GAPS = " \u00a0\u202f\u2009'’"
 _THOUSANDS = {".": "," + _GAPS, ",": "." + _GAPS}
 _NUMBER = {

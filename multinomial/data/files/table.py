@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from multinomial.data.files.columns import Column
 from multinomial.data.files.contents import Contents, Doubt, option
 from multinomial.data.files.grid import Grid
-from multinomial.data.files.spellings import ERROR, is_number
+from multinomial.data.files.spellings import is_number
 from multinomial.data.files.totals import check_totals
 from multinomial.errors import MultinomialError
+from multinomial.formula.labels import CELL_ERROR
 
 _HEAD_ROWS = 200
 FOOTNOTE = re.compile(r"```|[*†]+ ?\w|(data )?(sources?|notes?|quelle|fuente) ?:", re.IGNORECASE)
@@ -95,7 +96,7 @@ def _are_names(cells: list[str], below: list[list[str]]) -> bool:
 def _is_comment(grid: Grid, row: int, width: float) -> bool:
     """Tell a comment from a full row whose first cell starts with #, as "#12" does."""
     first = grid.texts(row)[0]
-    if not first.startswith("#") or ERROR.fullmatch(first) or width < 2:
+    if not first.startswith("#") or CELL_ERROR.fullmatch(first) or width < 2:
         return False
     ragged = grid.sep is not None and grid.widths[row] != width and first.startswith("# ")
     return bool(ragged or (grid.filled[row] == 1 and not first[1:2].isdigit()))

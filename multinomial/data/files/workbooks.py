@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 from multinomial.data.files.contents import Contents, option
 from multinomial.data.files.grid import Grid
-from multinomial.data.files.spellings import UNCALCULATED
 from multinomial.data.files.table import read_table
 from multinomial.errors import MultinomialError, quoted, require, unknown
+from multinomial.formula.labels import UNCALCULATED
 
 _Rows: TypeAlias = Callable[[str], Iterator[list[Any]]]
 
