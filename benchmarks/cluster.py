@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 from workloads import numeric
 
 import multinomial as mn
-from multinomial.data.cluster import DaskBlocks
+from multinomial.data.sources.dask import DaskBlocks
 
 ROWS_PER_FILE, WORKERS, LIMIT = 125_000, 2, 600e6
 

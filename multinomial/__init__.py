@@ -1,18 +1,18 @@
 """Multinomial logistic regression with R's formulas, in the style of statsmodels."""
 
 from multinomial import datasets, plot
-from multinomial.alternatives.classes import one_vs_baseline, one_vs_one, one_vs_rest, output_codes
-from multinomial.alternatives.labels import multilabel
-from multinomial.comparison import compare
+from multinomial.api import MultinomialLogit, multinom
+from multinomial.checks.comparison import compare
+from multinomial.checks.crude import crude_models
+from multinomial.checks.splitting import train_test_split
 from multinomial.data.files import read
+from multinomial.ensembles.classes import one_vs_baseline, one_vs_one, one_vs_rest, output_codes
+from multinomial.ensembles.labels import multilabel
 from multinomial.errors import MultinomialError, MultinomialWarning, SeparationWarning
-from multinomial.model import MultinomialLogit, multinom
-from multinomial.paper.crude import crude_models
-from multinomial.paper.descriptive import table_one
-from multinomial.paper.regression import table
-from multinomial.report.tables.table import Table
+from multinomial.output.tables.descriptive import table_one
+from multinomial.output.tables.regression import table
+from multinomial.output.writers.table import Table
 from multinomial.results import MultinomialResults
-from multinomial.splitting import train_test_split
 
 __version__ = "0.1.0"
 

@@ -10,18 +10,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from multinomial import __version__, datasets
+from multinomial.api import MultinomialLogit
 from multinomial.data.build import ModelOptions, build_sample
 from multinomial.data.files import Contents, read_contents
 from multinomial.data.sample import class_number
+from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError, MultinomialWarning, listing, quoted
-from multinomial.fitting.options import METHODS
+from multinomial.estimators.options import METHODS
 from multinomial.formula.parser import parse_expression, parse_formula
-from multinomial.formula.source import LocalSource
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Name, names_in
-from multinomial.model import MultinomialLogit
-from multinomial.paper.regression import table
-from multinomial.report.tables.table import FORMATS, format_of
+from multinomial.output.tables.regression import table
+from multinomial.output.writers.table import FORMATS, format_of
 from multinomial.results import MultinomialResults
 
 _READING_HINT = " If the file was misread, see --sep, --decimal, --skiprows and --sheet."

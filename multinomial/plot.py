@@ -1,6 +1,6 @@
 """Figures for a paper. Each takes the fit first, accepts `ax=` and returns the figure."""
 
-from multinomial.paper.forests import forest, marginal_effects
-from multinomial.paper.predictions import calibration, confusion, probabilities
+from multinomial.output.plots.forests import forest, marginal_effects
+from multinomial.output.plots.predictions import calibration, confusion, probabilities
 
 __all__ = ["calibration", "confusion", "forest", "marginal_effects", "probabilities"]

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from multinomial.core import Array
+from multinomial.api import MultinomialLogit
 from multinomial.data.arrays import array_sample
 from multinomial.data.build import ModelOptions
 from multinomial.data.sample import class_number
 from multinomial.errors import MultinomialError, missing_extra
 from multinomial.formula.design import INTERCEPT
-from multinomial.model import MultinomialLogit
+from multinomial.numerics import Array
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin

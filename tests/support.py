@@ -30,7 +30,7 @@ def load(name):
     if name in mn.datasets.names():
         return mn.datasets.load(name)
     if (path := REFERENCE.parent / "data" / "inputs" / f"{name}.csv").exists():
-        return pd.read_csv(path, float_precision="round_trip")
+        return mn.read(path)
     if name in ("iris_train", "iris_test"):
         iris = load("iris")
         return iris[np.isin(iris.index + 1, HELD_OUT) == (name == "iris_test")]

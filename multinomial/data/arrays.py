@@ -10,11 +10,11 @@ from scipy import sparse
 
 from multinomial.data.build import ModelOptions, build_sample
 from multinomial.data.sample import Sample
+from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError
 from multinomial.formula.design import told_apart
 from multinomial.formula.frames import as_frame, as_series, is_dask
 from multinomial.formula.reading import read_column
-from multinomial.formula.source import LocalSource
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Call, Expression, Name, text_of
 from multinomial.formula.values import Factor

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from multinomial.core import Array
-from multinomial.data.census import take_census
+from multinomial.data.counting import count_rows
 from multinomial.data.outcome import outcome_variable
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError
 from multinomial.formula.nodes import Apply
 from multinomial.formula.values import Logical, Matrix, Value, as_factor, is_missing, numbers
+from multinomial.numerics import Array
 
 
 def _merged(outcome: Value, sides: Array, labels: tuple[Any, Any]) -> Value:
@@ -42,7 +42,7 @@ def binary_sample(sample: Sample, sides: Array, labels: tuple[Any, Any]) -> Samp
         counts=None if selection.counts is None else node,
         subset=Apply(_takes_part, (old.node, node, *subset)),
     )
-    census = take_census(sample.source, selection, old.text, {old.text: node}, set())
+    census = count_rows(sample.source, selection, old.text, {old.text: node}, set())
     sampled = recipe.groups.sampling_weights
     scale = float(census.dropped.kept / census.class_totals.sum()) if sampled else 1.0
     recipe = replace(

@@ -7,16 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from multinomial.data.groups import CLUSTER, STRATA, Groups
+from multinomial.data.assembly import settle
 from multinomial.data.loose import loose_frame
-from multinomial.data.outcome import (
-    compile_outcome,
-    is_counts,
-)
+from multinomial.data.outcome import compile_outcome, is_counts
 from multinomial.data.sample import Sample
 from multinomial.data.selection import Dropped, Selection
-from multinomial.data.settle import settle
+from multinomial.data.sources.memory import LocalSource
 from multinomial.data.subsets import compile_subset
+from multinomial.data.survey import CLUSTER, STRATA, Groups
 from multinomial.errors import MultinomialError, check_choice, counted, listing, unknown, warn
 from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.contrasts import contrast_name, own_contrast
@@ -24,7 +22,7 @@ from multinomial.formula.frames import is_dask
 from multinomial.formula.labels import check_cell_errors, check_spelling
 from multinomial.formula.nodes import Column, Node, columns_of
 from multinomial.formula.parser import parse_formula
-from multinomial.formula.source import LocalSource, Source
+from multinomial.formula.source import Source
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import PICKS, Call, Expression, Name, name_text, parts_of, text_of
 from multinomial.formula.values import as_factor
@@ -72,7 +70,7 @@ def read_formula(
 
 def source_for(data: Any) -> Source:
     if is_dask(data):
-        from multinomial.data.cluster import DaskSource
+        from multinomial.data.sources.dask import DaskSource
 
         return DaskSource(data)
     return LocalSource(data)
@@ -101,7 +99,7 @@ def build_sample(
     outcome = compile_outcome(compiler, formula.response)
     others = {text_of(each): compile_outcome(compiler, each) for each in other_outcomes}
     nodes = compile_variables(compiler, formula, {})
-    counts = outcome if is_counts(compiler.learner.template(outcome)) else None
+    counts = outcome if is_counts(compiler.summaries.template(outcome)) else None
     role = "weights" if options.sampling_weights is None else "sampling_weights"
     if counts is not None and options.sampling_weights is not None:
         raise MultinomialError("sampling_weights needs one row per respondent, not counts.")

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError
 from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.parser import parse_formula
-from multinomial.formula.source import LocalSource
 from multinomial.formula.tree import DOT, PICKS, Call, Name, parts_of, text_of
 
 

@@ -7,9 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multinomial.core import Array
-from multinomial.core.blocks import LocalBlocks
-from multinomial.core.columns import Columns
 from multinomial.data.arrays import exog_frame
 from multinomial.data.recipe import Recipe
 from multinomial.data.sample import Sample
@@ -17,7 +14,10 @@ from multinomial.data.selection import check_finite, count_undefined
 from multinomial.errors import MultinomialError, counted, unknown, warn
 from multinomial.formula.frames import as_frame, column_labels, only_place
 from multinomial.formula.reading import read_like
-from multinomial.formula.values import Matrix, Table, Value
+from multinomial.formula.values import ColumnValues, Matrix, Value
+from multinomial.numerics import Array
+from multinomial.numerics.blocks import LocalBlocks
+from multinomial.numerics.columns import Columns
 
 # Takes the design and the offsets of some complete rows; gives values with rows last.
 RowFunction = Callable[[Columns, Array | None], Array]
@@ -49,7 +49,7 @@ class Reader:
             )
         return frame
 
-    def table(self, frame: pd.DataFrame) -> Table:
+    def table(self, frame: pd.DataFrame) -> ColumnValues:
         places, columns = column_labels(frame), {}
         for name, template in self.templates.items():
             if name not in places:
@@ -62,10 +62,10 @@ class Reader:
                 raise MultinomialError(f"The new data have no column {name!r}. {hint}".strip())
             column = frame.iloc[:, only_place(places, name)]
             columns[name] = read_like(column, template, name)
-        return Table(columns, len(frame))
+        return ColumnValues(columns, len(frame))
 
 
-def by_row(recipe: Recipe, table: Table, function: RowFunction) -> Array:
+def by_row(recipe: Recipe, table: ColumnValues, function: RowFunction) -> Array:
     """Apply a function to a table's rows. A row with a missing value gives NaN."""
 
     undefined: list[tuple[str, int]] = []

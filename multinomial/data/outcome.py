@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from multinomial import limits
-from multinomial.core import Array
 from multinomial.errors import MultinomialError, quoted
 from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.contrasts import Coding
@@ -14,6 +13,7 @@ from multinomial.formula.factors import distinct_numbers, to_factor
 from multinomial.formula.nodes import Apply, Column, Node
 from multinomial.formula.tree import Expression, text_of
 from multinomial.formula.values import Factor, Logical, Matrix, as_factor
+from multinomial.numerics import Array
 
 _FEW_FRACTIONS = 10
 _FEW_WHOLE_NUMBERS = 20
@@ -23,12 +23,12 @@ _MANY_WHOLE_NUMBERS = 100
 def compile_outcome(compiler: Compiler, expression: Expression) -> Node:
     """Compile the outcome into a factor, logical values or a matrix of counts."""
     text, node = text_of(expression), compiler.variable(expression)
-    template = compiler.learner.template(node)
+    template = compiler.summaries.template(node)
     if isinstance(template, Factor | Logical) or is_counts(template):
         return node
     with naming(text):
-        values = distinct_numbers(compiler.learner, node)
-        n_rows = compiler.learner.total(node, len) if len(values) > 2 else np.inf
+        values = distinct_numbers(compiler.summaries, node)
+        n_rows = compiler.summaries.total(node, len) if len(values) > 2 else np.inf
     if values.dtype.kind == "f" and np.isinf(values).any():
         raise MultinomialError(f"The outcome {text} has infinite values.")
     whole = bool((values % 1 == 0).all())

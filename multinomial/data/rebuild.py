@@ -8,17 +8,24 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from multinomial.data.assembly import settle
 from multinomial.data.build import compile_variables
 from multinomial.data.outcome import compile_outcome
 from multinomial.data.sample import Sample
 from multinomial.data.selection import Selection
-from multinomial.data.settle import settle
+from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError
 from multinomial.formula.compiler import Compiler
 from multinomial.formula.digests import MODULUS, digest
 from multinomial.formula.labels import label_key
-from multinomial.formula.nodes import Learner, Node, columns_of, evaluate, with_columns_renamed
-from multinomial.formula.source import LocalSource, Source, tables
+from multinomial.formula.nodes import (
+    DataSummaries,
+    Node,
+    columns_of,
+    evaluate,
+    with_columns_renamed,
+)
+from multinomial.formula.source import Source, tables
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Call, names_in, parts_of, text_of
 
@@ -84,8 +91,8 @@ def _on_first_values(selection: Selection, first: Source, compiler: Compiler) ->
 def _with_offsets_kept(first: Sample, sample: Sample) -> Sample:
     """Leave each offset with the class that it belonged to."""
     old, new = ([label_key(label) for label in each.classes] for each in (first, sample))
-    offset, learner = sample.recipe.offset, Learner(sample.source)
-    widths = [len(getattr(learner.template(node), "suffixes", "")) for node in offset.nodes]
+    offset, summaries = sample.recipe.offset, DataSummaries(sample.source)
+    widths = [len(getattr(summaries.template(node), "suffixes", "")) for node in offset.nodes]
     if old != new and set(old) == set(new) and any(width > 1 for width in widths):
         raise MultinomialError(
             "The outcome's classes are in a new order, so the offset's columns would move to "

@@ -6,15 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from multinomial.core import Array
-from multinomial.core.blocks import LocalBlocks
-from multinomial.core.likelihood import Block
-from multinomial.core.sandwich import Units
-from multinomial.data.groups import Groups
 from multinomial.data.selection import Selection
+from multinomial.data.survey import Groups
+from multinomial.families.likelihood import Block
 from multinomial.formula.design import Design, Variable
 from multinomial.formula.nodes import Node, columns_of, evaluate
-from multinomial.formula.values import Factor, Logical, Matrix, Table, Value, as_factor, numbers
+from multinomial.formula.values import (
+    ColumnValues,
+    Factor,
+    Logical,
+    Matrix,
+    Value,
+    as_factor,
+    numbers,
+)
+from multinomial.inference.scores import Units
+from multinomial.numerics import Array
+from multinomial.numerics.blocks import LocalBlocks
 
 # Large enough to spread the cost of each NumPy call, small enough to stay in cache.
 _BLOCK_FLOATS = 2**19
@@ -25,7 +33,7 @@ _COLLAPSE_FROM_ROWS = 5000
 class Chunk:
     """Some fitted rows: their columns, their K x n weighted counts and their units."""
 
-    table: Table
+    table: ColumnValues
     counts: Array
     units: Units = Units()
 
@@ -42,7 +50,7 @@ class Offset:
     n_classes: int
     single_class: int
 
-    def values(self, table: Table) -> Array | None:
+    def values(self, table: ColumnValues) -> Array | None:
         if not self.nodes:
             return None
         total = np.zeros((self.n_classes, table.n_rows))
@@ -99,7 +107,7 @@ class Recipe:
         count += count % 2 if count > 1 else 0
         return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
 
-    def chunks(self, table: Table, rows: Array | None, collapse: bool) -> LocalBlocks[Chunk]:
+    def chunks(self, table: ColumnValues, rows: Array | None, collapse: bool) -> LocalBlocks[Chunk]:
         """Cut the fitted rows into chunks, merging equal rows if that is allowed and pays."""
         n_rows = table.n_rows if rows is None else len(rows)
         merged = (
@@ -122,11 +130,11 @@ class Recipe:
             self.design.matrix(table), chunk.counts, chunk.totals, self.offset.values(table)
         )
 
-    def _weights(self, table: Table) -> Array | None:
+    def _weights(self, table: ColumnValues) -> Array | None:
         node = self.selection.weights
         return None if node is None else numbers(evaluate(node, table)) * self.weight_scale
 
-    def _chunk(self, table: Table) -> Chunk:
+    def _chunk(self, table: ColumnValues) -> Chunk:
         if self.count_columns is None:
             classes = np.arange(self.n_classes)[:, None]
             counts = (self.outcome.values(table) == classes).astype(float)
@@ -137,7 +145,9 @@ class Recipe:
             counts *= weights
         return Chunk(table, counts, self.groups.units(table, weights))
 
-    def _collapsed(self, table: Table, rows: Array | None) -> tuple[Table, Array] | None:
+    def _collapsed(
+        self, table: ColumnValues, rows: Array | None
+    ) -> tuple[ColumnValues, Array] | None:
         n_rows = table.n_rows if rows is None else len(rows)
         names = list(dict.fromkeys([*self.predictors, *self.carried]))
         predictors = [table.columns[name] for name in names]

@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multinomial.core import Array
-from multinomial.core.blocks import Blocks, LocalBlocks
-from multinomial.core.likelihood import Block
 from multinomial.data.recipe import Chunk, Recipe
 from multinomial.data.selection import Dropped
+from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError, unknown
+from multinomial.families.likelihood import Block
 from multinomial.formula.design import Design
 from multinomial.formula.labels import label_key
 from multinomial.formula.nodes import Node
-from multinomial.formula.source import LocalSource, Source
+from multinomial.formula.source import Source
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import text_of
-from multinomial.formula.values import Table
+from multinomial.formula.values import ColumnValues
+from multinomial.numerics import Array
+from multinomial.numerics.blocks import Blocks, LocalBlocks
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Sample:
         self.source.check_unchanged()
         recipe, local, known = replace(self.recipe, carried=carry), self.is_local, self.rows
 
-        def cut(table: Table) -> LocalBlocks[Chunk]:
+        def cut(table: ColumnValues) -> LocalBlocks[Chunk]:
             rows = known if local else recipe.selection.apply(table)[0]
             return recipe.chunks(table, rows, collapse)
 

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from multinomial.core import Array
 from multinomial.errors import MultinomialError, counted
 from multinomial.formula.compiler import naming
 from multinomial.formula.nodes import Node, columns_of, evaluate
 from multinomial.formula.values import (
+    ColumnValues,
     Factor,
     Matrix,
-    Table,
     Value,
     is_complete,
     is_missing,
     numbers,
 )
+from multinomial.numerics import Array
 
 
 @dataclass
@@ -70,7 +70,7 @@ class Selection:
         optional = [node for node in (self.subset, self.weights) if node is not None]
         return columns_of(*self.required.values(), *optional)
 
-    def apply(self, table: Table) -> tuple[Array | None, Dropped]:
+    def apply(self, table: ColumnValues) -> tuple[Array | None, Dropped]:
         """Return the positions of the fitted rows, or None for all."""
         dropped = Dropped(table.n_rows)
         keep = np.ones(table.n_rows, bool)
@@ -94,7 +94,7 @@ class Selection:
             check_finite(text, value, weighed)
         return None if dropped.kept == table.n_rows else np.flatnonzero(weighed), dropped
 
-    def _with_weight(self, table: Table, keep: Array) -> Array:
+    def _with_weight(self, table: ColumnValues, keep: Array) -> Array:
         if self.weights is not None:
             with naming(self.weights_name):
                 weights = numbers(evaluate(self.weights, table))
@@ -118,7 +118,7 @@ def _truth(value: Any) -> Array:
     return truth == 1
 
 
-def count_undefined(node: Node, table: Table, missing: Array) -> int:
+def count_undefined(node: Node, table: ColumnValues, missing: Array) -> int:
     """Count the missing rows of a node whose columns are not missing there."""
     for name in columns_of(node):
         missing = missing & ~is_missing(table.columns[name])

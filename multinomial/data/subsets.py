@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multinomial.core import Array
+from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError, quoted
 from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.frames import as_series
 from multinomial.formula.indexing import positions
 from multinomial.formula.nodes import Column, Constant, Node, settings
 from multinomial.formula.parser import parse_expression
-from multinomial.formula.source import LocalSource
+from multinomial.numerics import Array
 
 
 def compile_subset(compiler: Compiler, given: Any) -> Node | None:

@@ -6,10 +6,9 @@ import numpy as np
 from scipy import linalg
 
 from multinomial import limits
-from multinomial.core import Array
 from multinomial.errors import MultinomialError
 from multinomial.formula.nodes import (
-    Learner,
+    DataSummaries,
     Node,
     apply,
     is_given,
@@ -18,6 +17,7 @@ from multinomial.formula.nodes import (
     whole_setting,
 )
 from multinomial.formula.values import Matrix, Value, numbers
+from multinomial.numerics import Array
 
 
 def _numbered(columns: Array) -> Matrix:
@@ -28,30 +28,32 @@ def scaled(value: Value, centre: float, spread: float) -> Array:
     return (numbers(value) - centre) / spread
 
 
-def scale(learner: Learner, x: Node, center: Any = True, scale: Any = True, ddof: Any = 1) -> Node:
+def scale(
+    summaries: DataSummaries, x: Node, center: Any = True, scale: Any = True, ddof: Any = 1
+) -> Node:
     centre, spread = setting(center, "center"), setting(scale, "scale")
     if not isinstance(centre, int | float) or not isinstance(spread, int | float):
         raise MultinomialError("center and scale must be TRUE, FALSE or numbers")
     if isinstance(centre, bool):
-        centre = learner.mean(x) if centre else 0.0
+        centre = summaries.mean(x) if centre else 0.0
     if isinstance(spread, bool):
         lost = whole_setting(ddof, "ddof", 0, 1)
-        spread = learner.spread(x, centre, lost) if spread else 1.0
+        spread = summaries.spread(x, centre, lost) if spread else 1.0
     if spread == 0:
         raise MultinomialError("it is constant, so it can't be scaled")
     return apply(scaled, x, state=(centre, spread))
 
 
-def center(learner: Learner, x: Node) -> Node:
-    return scale(learner, x, scale=False)
+def center(summaries: DataSummaries, x: Node) -> Node:
+    return scale(summaries, x, scale=False)
 
 
 def standardize(
-    learner: Learner, x: Node, center: Any = True, rescale: Any = True, ddof: Any = 0
+    summaries: DataSummaries, x: Node, center: Any = True, rescale: Any = True, ddof: Any = 0
 ) -> Node:
     """patsy's version, which divides by n where R's `scale` divides by n - 1."""
-    spread = learner.spread(x, learner.mean(x), whole_setting(ddof, "ddof", 0, 1))
-    return scale(learner, x, center, spread if setting(rescale, "rescale") else False)
+    spread = summaries.spread(x, summaries.mean(x), whole_setting(ddof, "ddof", 0, 1))
+    return scale(summaries, x, center, spread if setting(rescale, "rescale") else False)
 
 
 def raw_powers(value: Value, degree: int) -> Matrix:
@@ -64,11 +66,11 @@ def polynomials(value: Value, degree: int, state: dict[str, Any]) -> Matrix:
     return _numbered(np.asarray(formulaic_poly(numbers(value), degree, _state=state)).T)
 
 
-def poly(learner: Learner, x: Node, degree: Any = 1, raw: Any = False) -> Node:
+def poly(summaries: DataSummaries, x: Node, degree: Any = 1, raw: Any = False) -> Node:
     degree = whole_setting(degree, "degree", 1, 20)
     if setting(raw, "raw"):
         return apply(raw_powers, x, state=(degree,))
-    few = learner.total(
+    few = summaries.total(
         x, lambda v: np.unique(v)[: degree + 1], lambda a, b: np.union1d(a, b)[: degree + 1]
     )
     if len(few) <= degree:
@@ -84,7 +86,7 @@ def poly(learner: Learner, x: Node, degree: Any = 1, raw: Any = False) -> Node:
         return float(values @ newer**2), float(newer @ newer)
 
     for _ in range(degree + 1):
-        weighted, norm = learner.total(x, moments)
+        weighted, norm = summaries.total(x, moments)
         if not 0 < norm < np.inf:
             raise MultinomialError("its powers are out of range; rescale it")
         centres.append(weighted / norm)
@@ -101,18 +103,18 @@ def spline_columns(value: Value, spline: Any, straight_beyond: Array | None) -> 
 
 
 def _b_splines(
-    learner: Learner, x: Node, df: Any, knots: Any, boundary: Any, degree: int, fixed: int
+    summaries: DataSummaries, x: Node, df: Any, knots: Any, boundary: Any, degree: int, fixed: int
 ) -> tuple[Any, Array]:
     """Return all the B-splines and their boundary. `fixed` of the `df` need no knot."""
     from scipy.interpolate import BSpline
 
     given = is_given(boundary)
-    ends = np.sort(number_settings(boundary, "Boundary.knots") if given else learner.extremes(x))
+    ends = np.sort(number_settings(boundary, "Boundary.knots") if given else summaries.extremes(x))
     inner = np.sort(number_settings(knots, "knots")) if is_given(knots) else np.empty(0)
     if is_given(df) and not is_given(knots):
         count = whole_setting(df, "df", fixed, limits.BASIS_COLUMNS) - fixed
         if count and len(ends) == 2:
-            values = learner.sorted_values(x, "give knots= instead of df=")
+            values = summaries.sorted_values(x, "give knots= instead of df=")
             values = values[(ends[0] <= values) & (values <= ends[1])]
             inner = np.quantile(values, np.linspace(0, 1, count + 2)[1:-1]) if len(values) else ends
     usable = len(ends) == 2 and np.isfinite(ends).all() and ends[0] < ends[1]
@@ -130,7 +132,7 @@ def _b_splines(
 
 
 def bs(
-    learner: Learner,
+    summaries: DataSummaries,
     x: Node,
     df: Any = None,
     knots: Any = None,
@@ -141,13 +143,13 @@ def bs(
 ) -> Node:
     degree = whole_setting(degree, "degree", 1, 20)
     whole = bool(setting(intercept, "intercept") or setting(include_intercept, "intercept"))
-    spline, _ = _b_splines(learner, x, df, knots, boundary_knots, degree, degree + whole)
+    spline, _ = _b_splines(summaries, x, df, knots, boundary_knots, degree, degree + whole)
     spline = type(spline)(spline.t, spline.c[:, 1 - whole :], degree)
     return apply(spline_columns, x, state=(spline, None))
 
 
 def ns(
-    learner: Learner,
+    summaries: DataSummaries,
     x: Node,
     df: Any = None,
     knots: Any = None,
@@ -156,7 +158,7 @@ def ns(
 ) -> Node:
     """Natural splines: the cubic ones that have no curvature at the boundary."""
     whole = bool(setting(intercept, "intercept"))
-    spline, ends = _b_splines(learner, x, df, knots, boundary_knots, 3, 1 + whole)
+    spline, ends = _b_splines(summaries, x, df, knots, boundary_knots, 3, 1 + whole)
     curvature = spline(ends, nu=2)[:, 1 - whole :]
     straight = linalg.qr(curvature.T)[0][:, 2:]
     natural = type(spline)(spline.t, spline.c[:, 1 - whole :] @ straight, 3)

@@ -14,16 +14,24 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
-from multinomial.core import Array
+from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError, calling_frame
-from multinomial.formula.nodes import Apply, Constant, Learner, Node, columns_of, evaluate, settings
+from multinomial.formula.nodes import (
+    Apply,
+    Constant,
+    DataSummaries,
+    Node,
+    columns_of,
+    evaluate,
+    settings,
+)
 from multinomial.formula.reading import common_template, conform, read_vector
-from multinomial.formula.source import LocalSource, tables
+from multinomial.formula.source import tables
 from multinomial.formula.values import (
+    ColumnValues,
     Factor,
     Logical,
     Matrix,
-    Table,
     Value,
     as_factor,
     is_long,
@@ -34,6 +42,7 @@ from multinomial.formula.values import (
     numbers,
     take,
 )
+from multinomial.numerics import Array
 
 _TRIAL_ROWS = 400
 # Outliers among the trial rows lie this many ranges away. They expose a function that
@@ -137,9 +146,9 @@ def _same(left: Value, right: Value) -> bool:
     return np.allclose(x, y, 1e-10, 1e-12 * typical, equal_nan=True)
 
 
-def _trial_column(learner: Learner, node: Node) -> Value:
+def _trial_column(summaries: DataSummaries, node: Node) -> Value:
     """Make up values: a low outlier, a grid over the data's range, and a high outlier."""
-    template, steps = learner.template(node), np.arange(_TRIAL_ROWS)
+    template, steps = summaries.template(node), np.arange(_TRIAL_ROWS)
     if isinstance(template, Factor | Logical):
         codes = steps % len(as_factor(template).levels)
         return (
@@ -160,7 +169,7 @@ def _trial_column(learner: Learner, node: Node) -> Value:
         return np.array([(-x).max(initial=-np.inf), x.max(initial=-np.inf), (x % 1).any()])
 
     below, high, fractional = np.nan_to_num(
-        learner.summarise(node, finite_ends, lambda a, b: np.fmax(a, b)), neginf=0
+        summaries.summarise(node, finite_ends, lambda a, b: np.fmax(a, b)), neginf=0
     )
     low, reach = -below, _FAR * (high + below)
     grid = np.concatenate([[low - reach], np.linspace(low, high, _TRIAL_ROWS - 2), [high + reach]])
@@ -201,7 +210,7 @@ def _constant_argument(node: Node) -> Any:
 
 
 def call_function(
-    learner: Learner,
+    summaries: DataSummaries,
     text: str,
     function: Callable[..., Any],
     arguments: list[tuple[str | None, Node]],
@@ -216,11 +225,11 @@ def call_function(
     plain = UserFunction(text.partition("(")[0], function, constants)
     if not operands:
         return Constant(plain.run(()))
-    columns = [_trial_column(learner, node) for node in operands]
-    source = learner.source
+    columns = [_trial_column(summaries, node) for node in operands]
+    source = summaries.source
     index = source.frame.index if isinstance(source, LocalSource) else None
 
-    def inspect(table: Table) -> tuple[Any, bool]:
+    def inspect(table: ColumnValues) -> tuple[Any, bool]:
         values = [evaluate(node, table) for node in operands]
         returned = plain.returned(values, index)
         whole = _missing_kept(read_vector(returned, plain.name), values)

@@ -10,42 +10,28 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from multinomial import limits
+from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula import operators
 from multinomial.formula.callers import call_function
 from multinomial.formula.contrasts import contrast_name, own_contrast, place_of
 from multinomial.formula.frames import as_series
-from multinomial.formula.functions import (
-    FUNCTIONS,
-    TAKE_TEXT_AS_MEANT,
-    call_numpy,
-    number,
-    texts,
-)
+from multinomial.formula.functions import FUNCTIONS, TAKE_TEXT_AS_MEANT, call_numpy, number, texts
 from multinomial.formula.indexing import pick_columns, table_of
 from multinomial.formula.labels import check_text
 from multinomial.formula.nodes import (
     Apply,
     Column,
     Constant,
-    Learner,
+    DataSummaries,
     Node,
     apply,
     settings,
     whole_setting,
 )
 from multinomial.formula.reading import read_vector
-from multinomial.formula.source import LocalSource, Source
-from multinomial.formula.tree import (
-    PICKS,
-    Call,
-    Chain,
-    Expression,
-    Literal,
-    Name,
-    Unary,
-    text_of,
-)
+from multinomial.formula.source import Source
+from multinomial.formula.tree import PICKS, Call, Chain, Expression, Literal, Name, Unary, text_of
 from multinomial.formula.values import Factor, Logical, Matrix, is_time
 
 _TRUE, _FALSE = Constant(Logical(np.ones(1))), Constant(Logical(np.zeros(1)))
@@ -85,7 +71,7 @@ class Compiler:
 
     def __init__(self, source: Source, scope: Mapping[str, Any]) -> None:
         self.source, self.scope = source, scope
-        self.learner = Learner(source)
+        self.summaries = DataSummaries(source)
         self.adopted: set[str] = set()
 
     def variable(self, expression: Expression) -> Node:
@@ -97,7 +83,7 @@ class Compiler:
                 if isinstance(expression, Name):
                     raise self.unknown_column(expression.name)
                 raise MultinomialError("there must be one value for each row of the data")
-            if is_time(self.learner.template(node)):
+            if is_time(self.summaries.template(node)):
                 raise MultinomialError(
                     f"Column {text!r} holds dates or times. Write as.numeric({text}) for days, or "
                     f"factor({text}), or leave it out of the formula."
@@ -209,7 +195,7 @@ class Compiler:
     def check_labels(self, variable: Node, labels: Node) -> None:
         """Refuse a comparison with a label that no row has: it is probably mistyped."""
         if isinstance(labels, Constant) and not isinstance(variable, Constant):
-            template = self.learner.template(variable)
+            template = self.summaries.template(variable)
             if isinstance(template, Factor):
                 for label in settings(labels, "the label"):
                     place_of(label, template.levels, None)
@@ -222,7 +208,7 @@ class Compiler:
         written_here = getattr(own, "__module__", "") == self.scope.get("__name__")
         if callable(own) and (written_here or not built_in):
             arguments = [(key, self.node(argument)) for key, argument in call.arguments]
-            result = call_function(self.learner, text_of(call), own, arguments)
+            result = call_function(self.summaries, text_of(call), own, arguments)
             if isinstance(result, Apply | Constant):
                 return result
             self.adopt(text_of(call), result)
@@ -282,7 +268,7 @@ class Compiler:
             if key is not None
         }
         try:
-            inspect.signature(function).bind(self.learner, *positional, **keywords)
+            inspect.signature(function).bind(self.summaries, *positional, **keywords)
         except TypeError as error:
             raise MultinomialError(f"the arguments of {name}() don't fit: {error}") from None
-        return function(self.learner, *positional, **keywords)
+        return function(self.summaries, *positional, **keywords)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multinomial.core import Array
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula.labels import label_key, label_text
+from multinomial.numerics import Array
 
 _NAMES = {
     "treatment": "treatment",

@@ -10,20 +10,14 @@ import numpy as np
 from scipy import sparse
 
 from multinomial import limits
-from multinomial.core import Array
-from multinomial.core.columns import Columns
 from multinomial.errors import MultinomialError
 from multinomial.formula.compiler import naming
 from multinomial.formula.contrasts import Coding, dummies
 from multinomial.formula.nodes import Node, columns_of, evaluate
 from multinomial.formula.terms import Formula, Term, label
-from multinomial.formula.values import (
-    Matrix,
-    Table,
-    as_factor,
-    numbers,
-    unseen_levels,
-)
+from multinomial.formula.values import ColumnValues, Matrix, as_factor, numbers, unseen_levels
+from multinomial.numerics import Array
+from multinomial.numerics.columns import Columns
 
 INTERCEPT = "(Intercept)"
 # A term with this many dummies is stored sparse.
@@ -41,7 +35,7 @@ class Variable:
     # The code among `levels` of each of the node's levels, or None if all are kept.
     recode: Array | None = None
 
-    def values(self, table: Table) -> Array:
+    def values(self, table: ColumnValues) -> Array:
         """Return a factor's codes (-1 if missing), or numbers as columns x rows."""
         with naming(self.text):
             value = evaluate(self.node, table)
@@ -118,10 +112,10 @@ class Design:
                 readers.setdefault(name, []).append(text)
         return readers
 
-    def values(self, table: Table) -> dict[str, Array]:
+    def values(self, table: ColumnValues) -> dict[str, Array]:
         return {text: variable.values(table) for text, variable in self.variables.items()}
 
-    def matrix(self, table: Table) -> Columns:
+    def matrix(self, table: ColumnValues) -> Columns:
         return self.matrix_from(self.values(table), table.n_rows)
 
     def matrix_from(self, values: Mapping[str, Array], n_rows: int) -> Columns:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from multinomial.core import Array
 from multinomial.errors import MultinomialError
 from multinomial.formula.values import Factor, Value, is_time
+from multinomial.numerics import Array
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _ROWS_IN_CACHE = 2**14

@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 
 from multinomial import limits
-from multinomial.core import Array
 from multinomial.errors import MultinomialError
 from multinomial.formula import operators
 from multinomial.formula.contrasts import Sum, Treatment, contrast_name, place_of
 from multinomial.formula.labels import in_r_order, label_text
 from multinomial.formula.nodes import (
     Constant,
-    Learner,
+    DataSummaries,
     Node,
     apply,
     is_given,
@@ -35,9 +34,10 @@ from multinomial.formula.values import (
     numbers,
     unseen_levels,
 )
+from multinomial.numerics import Array
 
 
-def distinct_numbers(learner: Learner, x: Node) -> Array:
+def distinct_numbers(summaries: DataSummaries, x: Node) -> Array:
     """Return a numeric node's distinct values in order, or enough to be too many."""
     most = 10 * limits.LEVELS
 
@@ -46,16 +46,16 @@ def distinct_numbers(learner: Learner, x: Node) -> Array:
         check_digits_kept(found)
         return np.sort(found[~pd.isna(found)][:most])
 
-    return learner.summarise(x, distinct, lambda a, b: np.union1d(a, b)[:most])
+    return summaries.summarise(x, distinct, lambda a, b: np.union1d(a, b)[:most])
 
 
-def _levels(learner: Learner, x: Node) -> tuple[Any, ...]:
-    template = learner.template(x)
+def _levels(summaries: DataSummaries, x: Node) -> tuple[Any, ...]:
+    template = summaries.template(x)
     if isinstance(template, Factor):
         return template.levels
     if isinstance(template, Logical):
         return (False, True)
-    found = distinct_numbers(learner, x)
+    found = distinct_numbers(summaries, x)
     if found.dtype.kind == "f" and np.isinf(found).any():
         raise MultinomialError("it has infinite values")
     if len(found) >= 10 * limits.LEVELS:
@@ -63,16 +63,16 @@ def _levels(learner: Learner, x: Node) -> tuple[Any, ...]:
     return tuple(found.tolist())
 
 
-def _levels_with_rows(learner: Learner, x: Node) -> tuple[Any, ...]:
-    levels = _levels(learner, x)
-    if not isinstance(learner.template(x), Factor | Logical):
+def _levels_with_rows(summaries: DataSummaries, x: Node) -> tuple[Any, ...]:
+    levels = _levels(summaries, x)
+    if not isinstance(summaries.template(x), Factor | Logical):
         return levels
 
     def count(value: Value) -> Array:
         codes = as_factor(value).codes
         return np.bincount(codes[codes >= 0], minlength=len(levels))
 
-    return tuple(compress(levels, learner.summarise(x, count)))
+    return tuple(compress(levels, summaries.summarise(x, count)))
 
 
 def to_factor(value: Value, levels: tuple[Any, ...], closed: bool, contrast: Any) -> Factor:
@@ -89,12 +89,14 @@ def relabelled(value: Factor, labels: tuple[Any, ...]) -> Factor:
 
 
 def factor(
-    learner: Learner, x: Node, levels: Any = None, labels: Any = None, ordered: Any = False
+    summaries: DataSummaries, x: Node, levels: Any = None, labels: Any = None, ordered: Any = False
 ) -> Node:
     """As in R, levels with no rows are dropped unless `levels` lists them."""
     given = is_given(levels)
     chosen = (
-        _in_own_type(tuple(settings(levels, "levels"))) if given else _levels_with_rows(learner, x)
+        _in_own_type(tuple(settings(levels, "levels")))
+        if given
+        else _levels_with_rows(summaries, x)
     )
     if len(set(chosen)) < len(chosen):
         raise MultinomialError("a level is listed twice")
@@ -103,9 +105,9 @@ def factor(
     return _labelled(node, labels, len(chosen))
 
 
-def all_levels(learner: Learner, x: Node) -> Node:
+def all_levels(summaries: DataSummaries, x: Node) -> Node:
     """R's `as.factor`, which leaves a factor's levels as they are."""
-    return apply(to_factor, x, state=(_levels(learner, x), True, None))
+    return apply(to_factor, x, state=(_levels(summaries, x), True, None))
 
 
 def _in_own_type(levels: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -123,12 +125,12 @@ def _labelled(node: Node, labels: Any, n_levels: int) -> Node:
     return apply(relabelled, node, state=(names,))
 
 
-def ordered(learner: Learner, x: Node, levels: Any = None, labels: Any = None) -> Node:
-    return factor(learner, x, levels, labels, ordered=True)
+def ordered(summaries: DataSummaries, x: Node, levels: Any = None, labels: Any = None) -> Node:
+    return factor(summaries, x, levels, labels, ordered=True)
 
 
-def relevel(learner: Learner, x: Node, ref: Any) -> Node:
-    levels = list(_levels(learner, x))
+def relevel(summaries: DataSummaries, x: Node, ref: Any) -> Node:
+    levels = list(_levels(summaries, x))
     reference = setting(ref, "ref")
     if isinstance(reference, float) and reference in range(1, len(levels) + 1):
         # R counts positions, where a reader would see a label.
@@ -147,13 +149,13 @@ def with_contrast(value: Factor, contrast: Any) -> Factor:
 
 
 def categorical(
-    learner: Learner, x: Node, contrast: Any = None, *, levels: Any = None, base: Any = None
+    summaries: DataSummaries, x: Node, contrast: Any = None, *, levels: Any = None, base: Any = None
 ) -> Node:
-    node = factor(learner, x, levels) if is_given(levels) else all_levels(learner, x)
+    node = factor(summaries, x, levels) if is_given(levels) else all_levels(summaries, x)
     if is_given(base):
         if is_given(contrast) and contrast_name(str(contrast.value)) != "treatment":
             raise MultinomialError("base goes with treatment contrasts")
-        own = learner.template(node).levels
+        own = summaries.template(node).levels
         contrast = Constant(Treatment(own[whole_setting(base, "base", 1, len(own)) - 1]))
     if not is_given(contrast):
         return node
@@ -164,17 +166,17 @@ def categorical(
     return apply(with_contrast, node, state=(chosen,))
 
 
-def treatment(learner: Learner, reference: Any = None) -> Node:
+def treatment(summaries: DataSummaries, reference: Any = None) -> Node:
     return Constant(Treatment(setting(reference, "reference")))
 
 
-def sum_to_zero(learner: Learner, omit: Any = None) -> Node:
+def sum_to_zero(summaries: DataSummaries, omit: Any = None) -> Node:
     return Constant(Sum(setting(omit, "omit")))
 
 
-def as_character(learner: Learner, x: Node) -> Node:
-    node = factor(learner, x)
-    labels = tuple(map(label_text, learner.template(node).levels))
+def as_character(summaries: DataSummaries, x: Node) -> Node:
+    node = factor(summaries, x)
+    labels = tuple(map(label_text, summaries.template(node).levels))
     text = apply(relabelled, node, state=(labels,))
     return apply(
         _undeclared, apply(to_factor, text, state=(tuple(in_r_order(set(labels))), True, None))
@@ -185,16 +187,16 @@ def _undeclared(value: Factor) -> Factor:
     return Factor(value.codes, value.levels, declared=False)
 
 
-def interaction(learner: Learner, *parts: Node, sep: Any = ".", drop: Any = False) -> Node:
-    factors = [all_levels(learner, part) for part in parts]
-    n_levels = math.prod(len(learner.template(each).levels) for each in factors)
+def interaction(summaries: DataSummaries, *parts: Node, sep: Any = ".", drop: Any = False) -> Node:
+    factors = [all_levels(summaries, part) for part in parts]
+    n_levels = math.prod(len(summaries.template(each).levels) for each in factors)
     if not factors or n_levels > 10 * limits.LEVELS:
         raise MultinomialError(f"it must have from 1 to {limits.LEVELS:,} levels")
     node = apply(operators.interact, *factors, state=(str(setting(sep, "sep")),))
-    levels = learner.template(node).levels
+    levels = summaries.template(node).levels
     if len(set(levels)) < len(levels):
         raise MultinomialError("two combinations get the same label; choose another sep")
-    return factor(learner, node) if setting(drop, "drop") else node
+    return factor(summaries, node) if setting(drop, "drop") else node
 
 
 def binned(
@@ -208,7 +210,7 @@ def binned(
 
 
 def cut(
-    learner: Learner,
+    summaries: DataSummaries,
     x: Node,
     breaks: Any,
     labels: Any = None,
@@ -222,7 +224,7 @@ def cut(
     points = np.sort(number_settings(breaks, "breaks"))
     if len(points) == 1:
         count = whole_setting(breaks, "the number of intervals", 2, limits.LEVELS)
-        low, high = learner.extremes(x)
+        low, high = summaries.extremes(x)
         points = np.linspace(low, high, count + 1)
         points[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
     if len(points) < 2 or not (points[1:] > points[:-1]).all():

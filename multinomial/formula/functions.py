@@ -12,7 +12,7 @@ from multinomial.formula import bases, factors, operators
 from multinomial.formula.labels import label_text
 from multinomial.formula.nodes import (
     Constant,
-    Learner,
+    DataSummaries,
     Node,
     apply,
     is_given,
@@ -39,11 +39,11 @@ def call_numpy(function: Any, *operands: Node) -> Node:
     return apply(operators.elementwise, *operands, state=(function,))
 
 
-def _identity(learner: Learner, x: Node) -> Node:
+def _identity(summaries: DataSummaries, x: Node) -> Node:
     return x
 
 
-def _concatenate(learner: Learner, *parts: Node) -> Node:
+def _concatenate(summaries: DataSummaries, *parts: Node) -> Node:
     listed = [value for part in parts for value in settings(part, "each part of c()")]
     values = [part.value for part in parts if isinstance(part, Constant)]
     if any(isinstance(value, Factor) for value in values):
@@ -54,23 +54,23 @@ def _concatenate(learner: Learner, *parts: Node) -> Node:
     return Constant(Logical(joined) if all_logical else joined)
 
 
-def _log(learner: Learner, x: Node, base: Any = None) -> Node:
+def _log(summaries: DataSummaries, x: Node, base: Any = None) -> Node:
     natural = call_numpy(np.log, x)
     if not is_given(base):
         return natural
     return apply(operators.chain, natural, call_numpy(np.log, base), state=(("/",),))
 
 
-def _round(learner: Learner, x: Node, digits: Any = 0) -> Node:
+def _round(summaries: DataSummaries, x: Node, digits: Any = 0) -> Node:
     return apply(operators.rounded, x, state=(whole_setting(digits, "digits", -20, 20),))
 
 
-def _numpy_round(learner: Learner, x: Node, digits: Any = 0) -> Node:
+def _numpy_round(summaries: DataSummaries, x: Node, digits: Any = 0) -> Node:
     return apply(operators.numpy_rounded, x, state=(whole_setting(digits, "decimals", -20, 20),))
 
 
 def _parallel(strict: Any, lenient: Any) -> Callable[..., Node]:
-    def build(learner: Learner, x: Node, *others: Node, na_rm: Any = False) -> Node:
+    def build(summaries: DataSummaries, x: Node, *others: Node, na_rm: Any = False) -> Node:
         function = lenient if setting(na_rm, "na.rm") else strict
         return call_numpy(partial(_folded, function), x, *others)
 
@@ -82,7 +82,7 @@ def _folded(function: Any, *columns: Any) -> Any:
 
 
 def _sequence(
-    learner: Learner, start: Node, to: Node, by: Any = None, *, length_out: Any = None
+    summaries: DataSummaries, start: Node, to: Node, by: Any = None, *, length_out: Any = None
 ) -> Node:
     ends = [float(number_settings(setting(end, "each end"), "each end")[0]) for end in (start, to)]
     if not np.isfinite(ends).all() or (is_given(by) and is_given(length_out)):
@@ -101,20 +101,20 @@ def _sequence(
     return number(ends[0] + size * np.arange(int(steps + 1e-10) + 1))
 
 
-def _statistic(compute: Callable[[Learner, Node], Any]) -> Callable[..., Node]:
+def _statistic(compute: Callable[[DataSummaries, Node], Any]) -> Callable[..., Node]:
     # Missing values are always left out, so na.rm changes nothing.
-    return lambda learner, x, *, na_rm=True: number(compute(learner, x))
+    return lambda summaries, x, *, na_rm=True: number(compute(summaries, x))
 
 
-def _quantile(learner: Learner, x: Node, probs: Any = None, *, na_rm: Any = True) -> Node:
+def _quantile(summaries: DataSummaries, x: Node, probs: Any = None, *, na_rm: Any = True) -> Node:
     shares = number_settings(probs, "probs") if is_given(probs) else np.linspace(0, 1, 5)
     if not ((shares >= 0) & (shares <= 1)).all():
         raise MultinomialError("probs must be from 0 to 1")
-    return number(np.quantile(learner.sorted_values(x, "write the numbers out"), shares))
+    return number(np.quantile(summaries.sorted_values(x, "write the numbers out"), shares))
 
 
-def _if_else(learner: Learner, test: Node, yes: Node, no: Node) -> Node:
-    sides = [learner.template(side) for side in (yes, no)]
+def _if_else(summaries: DataSummaries, test: Node, yes: Node, no: Node) -> Node:
+    sides = [summaries.template(side) for side in (yes, no)]
     if any(isinstance(side, Factor) for side in sides) and any(
         not isinstance(side, Factor) and not isinstance(node, Constant)
         for side, node in zip(sides, (yes, no), strict=True)
@@ -138,14 +138,14 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "cut": factors.cut,
     "C": factors.categorical,
     "Treatment": factors.treatment,
-    "as.numeric": lambda learner, x: apply(operators.as_numeric, x),
-    "as.integer": lambda learner, x: call_numpy(np.trunc, apply(operators.as_numeric, x)),
+    "as.numeric": lambda summaries, x: apply(operators.as_numeric, x),
+    "as.integer": lambda summaries, x: call_numpy(np.trunc, apply(operators.as_numeric, x)),
     "as.character": factors.as_character,
-    "droplevels": lambda learner, x: factors.factor(learner, x),
-    "as.Date": lambda learner, x: apply(operators.as_date, x),
+    "droplevels": lambda summaries, x: factors.factor(summaries, x),
+    "as.Date": lambda summaries, x: apply(operators.as_date, x),
     "seq": _sequence,
     "Sum": factors.sum_to_zero,
-    "is.na": lambda learner, x: apply(operators.is_na, x),
+    "is.na": lambda summaries, x: apply(operators.is_na, x),
     "ifelse": _if_else,
     "np.where": _if_else,
     "log": _log,
@@ -153,13 +153,13 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "np.round": _numpy_round,
     "pmin": _parallel(np.minimum, np.fmin),
     "pmax": _parallel(np.maximum, np.fmax),
-    "mean": _statistic(Learner.mean),
-    "np.mean": _statistic(Learner.mean),
-    "sd": _statistic(lambda learner, x: learner.spread(x, learner.mean(x))),
-    "np.std": _statistic(lambda learner, x: learner.spread(x, learner.mean(x), ddof=0)),
-    "min": _statistic(lambda learner, x: learner.extremes(x)[0]),
-    "max": _statistic(lambda learner, x: learner.extremes(x)[1]),
-    "median": lambda learner, x, *, na_rm=True: _quantile(learner, x, 0.5),
+    "mean": _statistic(DataSummaries.mean),
+    "np.mean": _statistic(DataSummaries.mean),
+    "sd": _statistic(lambda summaries, x: summaries.spread(x, summaries.mean(x))),
+    "np.std": _statistic(lambda summaries, x: summaries.spread(x, summaries.mean(x), ddof=0)),
+    "min": _statistic(lambda summaries, x: summaries.extremes(x)[0]),
+    "max": _statistic(lambda summaries, x: summaries.extremes(x)[1]),
+    "median": lambda summaries, x, *, na_rm=True: _quantile(summaries, x, 0.5),
     "quantile": _quantile,
     "scale": bases.scale,
     "center": bases.center,

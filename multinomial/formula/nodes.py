@@ -7,11 +7,12 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from multinomial.core import Array
-from multinomial.core.blocks import add
+from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError
-from multinomial.formula.source import LocalSource, Source, tables
-from multinomial.formula.values import Factor, Logical, Matrix, Table, Value, length, numbers
+from multinomial.formula.source import Source, tables
+from multinomial.formula.values import ColumnValues, Factor, Logical, Matrix, Value, length, numbers
+from multinomial.numerics import Array
+from multinomial.numerics.blocks import add
 
 T = TypeVar("T")
 
@@ -40,7 +41,7 @@ class Apply:
 Node: TypeAlias = Column | Constant | Apply
 
 
-def evaluate(node: Node, table: Table) -> Any:
+def evaluate(node: Node, table: ColumnValues) -> Any:
     if isinstance(node, Column):
         return table.columns[node.name]
     if isinstance(node, Constant):
@@ -82,7 +83,9 @@ def apply(function: Callable[..., Any], *operands: Node, state: tuple[Any, ...] 
         raise MultinomialError(
             f"it combines a vector of {max(sizes)} values with one of another length"
         )
-    return Constant(evaluate(node, Table({}, 1))) if len(constants) == len(operands) else node
+    return (
+        Constant(evaluate(node, ColumnValues({}, 1))) if len(constants) == len(operands) else node
+    )
 
 
 def settings(node: Any, name: str) -> list[Any]:
@@ -125,7 +128,7 @@ def is_given(node: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Learner:
+class DataSummaries:
     """What a function may ask about all the data, to freeze its state."""
 
     source: Source
@@ -133,7 +136,7 @@ class Learner:
     def template(self, node: Node) -> Any:
         """Evaluate a node on no rows, for its type and levels."""
         columns = {name: self.source.template(name) for name in columns_of(node)}
-        return evaluate(node, Table(columns, 0))
+        return evaluate(node, ColumnValues(columns, 0))
 
     def summarise(
         self, node: Node, function: Callable[[Value], T], combine: Callable[[T, T], T] = add

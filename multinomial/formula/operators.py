@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multinomial.core import Array
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula.labels import in_r_order, label_text
 from multinomial.formula.values import (
@@ -25,6 +24,7 @@ from multinomial.formula.values import (
     match_levels,
     numbers,
 )
+from multinomial.numerics import Array
 
 ARITHMETIC: dict[str, Any] = {
     "+": np.add,

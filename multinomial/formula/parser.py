@@ -7,16 +7,7 @@ from wcwidth import wcswidth
 
 from multinomial import limits
 from multinomial.errors import MultinomialError
-from multinomial.formula.tree import (
-    BLANK,
-    Call,
-    Chain,
-    Expression,
-    Literal,
-    Name,
-    Unary,
-    bracketed,
-)
+from multinomial.formula.tree import BLANK, Call, Chain, Expression, Literal, Name, Unary, bracketed
 
 _NAME = r"(?:[A-Za-z_.]|[^\x00-\x7f\s])(?:[\w.]|[^\x00-\x7f\s])*"
 _TOKEN = re.compile(

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from multinomial.core import Array
 from multinomial.formula import bases, operators
 from multinomial.formula.nodes import Column, Constant, Node, columns_of, evaluate
-from multinomial.formula.values import Factor, Logical, Matrix, Table, numbers
+from multinomial.formula.values import ColumnValues, Factor, Logical, Matrix, numbers
+from multinomial.numerics import Array
 
 _FLAT = (np.floor, np.ceil, np.sign, np.rint, np.trunc, np.floor_divide)
 _EXACT: dict[Any, Any] = {
@@ -26,7 +26,7 @@ _EXACT: dict[Any, Any] = {
 }
 
 
-def slope(node: Node, name: str, table: Table, spread: float) -> Array | None:
+def slope(node: Node, name: str, table: ColumnValues, spread: float) -> Array | None:
     """Return the derivative in each row, or None if the node is flat in that column.
 
     `spread` is the column's standard deviation; it sizes numerical differences.

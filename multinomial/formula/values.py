@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from multinomial.core import Array
 from multinomial.errors import MultinomialError, quoted
 from multinomial.formula.labels import label_key, text_for_numbers
+from multinomial.numerics import Array
 
 # From here on, a float can't tell neighbouring whole numbers apart.
 LONG = 2**53
@@ -57,20 +57,22 @@ Rows: TypeAlias = Array | slice
 
 
 @dataclass(frozen=True)
-class Table:
+class ColumnValues:
     """Columns by name, for some rows."""
 
     columns: dict[str, Value]
     n_rows: int
 
-    def take(self, rows: Rows) -> "Table":
+    def take(self, rows: Rows) -> "ColumnValues":
         n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
-        return Table({name: take(value, rows) for name, value in self.columns.items()}, n_rows)
+        return ColumnValues(
+            {name: take(value, rows) for name, value in self.columns.items()}, n_rows
+        )
 
-    def with_value(self, name: str, value: Value) -> "Table":
+    def with_value(self, name: str, value: Value) -> "ColumnValues":
         """Set a column, in every row, to a value of length 1."""
         column = take(value, np.zeros(self.n_rows, int))
-        return Table({**self.columns, name: column}, self.n_rows)
+        return ColumnValues({**self.columns, name: column}, self.n_rows)
 
 
 def take(value: Any, rows: Rows) -> Any:

@@ -1,1 +1,1 @@
-"""Tests, margins and fit statistics: functions from a `Fitted` to long frames."""
+"""Standard errors, intervals and tests."""

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from multinomial.core import Array
 from multinomial.errors import check_choice, check_fraction
-from multinomial.fitting.fitted import Fitted
+from multinomial.estimators.fit import Fit
+from multinomial.numerics import Array
 
 
 def critical_value(alpha: float) -> float:
@@ -48,7 +48,7 @@ class Coefficients:
     trusted_errors: Array
 
     @classmethod
-    def of(cls, fitted: Fitted, baseline: int) -> "Coefficients":
+    def of(cls, fitted: Fit, baseline: int) -> "Coefficients":
         estimate = fitted.estimate
         others = [k for k in range(fitted.n_classes) if k != baseline]
         diverges, aliased = estimate.diverges(baseline)[others], fitted.unidentified_columns()
@@ -66,7 +66,7 @@ class Coefficients:
         return wald_columns(known, self.trusted_errors, alpha)
 
 
-def coefficient_frame(fitted: Fitted, baseline: int, alpha: float) -> pd.DataFrame:
+def coefficient_frame(fitted: Fit, baseline: int, alpha: float) -> pd.DataFrame:
     """Return a row for each coefficient, equation by equation."""
     names = fitted.sample.design.names
     columns = Coefficients.of(fitted, baseline).columns(alpha)
@@ -85,7 +85,7 @@ def exponentiated(frame: pd.DataFrame) -> pd.DataFrame:
         return frame.assign(**{n: np.exp(frame[n]) for n in ("estimate", "conf_low", "conf_high")})
 
 
-def pairwise(fitted: Fitted, adjust: str | None, alpha: float) -> pd.DataFrame:
+def pairwise(fitted: Fit, adjust: str | None, alpha: float) -> pd.DataFrame:
     """Compare every pair of outcomes, adjusting p-values within each term."""
     check_choice("adjust", adjust, [None, "holm", "bonferroni"])
     frames = []

@@ -5,39 +5,39 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from multinomial.core import Array
-from multinomial.core.basis import whiten
-from multinomial.core.blocks import Blocks, LocalBlocks
-from multinomial.core.columns import Columns
-from multinomial.core.estimate import Estimate
-from multinomial.core.firth import Firth, highest_peak
-from multinomial.core.likelihood import Block, Likelihood
-from multinomial.core.maximum import maximum_likelihood, null_start
-from multinomial.core.newton import Point, maximise, project
-from multinomial.fitting.fitted import Fitted
-from multinomial.fitting.methods import fit_likelihood
-from multinomial.fitting.options import FitOptions
+from multinomial.estimators.firth import Firth, highest_peak
+from multinomial.estimators.fit import Fit
+from multinomial.estimators.maximum import maximum_likelihood, null_start
+from multinomial.estimators.options import FitOptions
+from multinomial.families.likelihood import Block, Likelihood
+from multinomial.fitting import fit_likelihood
+from multinomial.numerics import Array
+from multinomial.numerics.basis import whiten
+from multinomial.numerics.blocks import Blocks, LocalBlocks
+from multinomial.numerics.columns import Columns
+from multinomial.numerics.newton import Point, maximise, project
+from multinomial.numerics.solution import Solution
 
 
-def exact_estimate(fitted: Fitted) -> Estimate:
+def exact_estimate(fitted: Fit) -> Solution:
     return fitted.estimate if fitted.audit is None else fitted.audit.exact
 
 
-def restricted_maximum(fitted: Fitted, likelihood: Likelihood, start: Array, fixed: Array) -> Point:
+def restricted_maximum(fitted: Fit, likelihood: Likelihood, start: Array, fixed: Array) -> Point:
     """Climb the fit's objective from `start`, without moving along `fixed`."""
     if fitted.options.method == "firth":
         return maximise(Firth(likelihood), start, fixed=fixed, enough=1e-12).checked().point
     return maximum_likelihood(likelihood, start, fixed)[0].point
 
 
-def best_restricted(fitted: Fitted, likelihood: Likelihood, found: Point, fixed: Array) -> Point:
+def best_restricted(fitted: Fit, likelihood: Likelihood, found: Point, fixed: Array) -> Point:
     """Look for a higher peak than `found`, where the objective can have several."""
     firth = fitted.options.method == "firth"
     return highest_peak(Firth(likelihood), found, fixed) if firth else found
 
 
 def zero_statistic(
-    fitted: Fitted, estimate: Estimate, likelihood: Likelihood, working: Array
+    fitted: Fit, estimate: Solution, likelihood: Likelihood, working: Array
 ) -> float:
     """Test that independent contrasts, q x m on working columns, are all 0.
 
@@ -51,7 +51,7 @@ def zero_statistic(
     return 2 * (estimate.objective - best_restricted(fitted, likelihood, found, fixed).value)
 
 
-def contrasts_statistic(fitted: Fitted, likelihood: Likelihood, contrasts: Array) -> float:
+def contrasts_statistic(fitted: Fit, likelihood: Likelihood, contrasts: Array) -> float:
     estimate = exact_estimate(fitted)
     working = (contrasts[:, 1:] @ estimate.basis.transform).reshape(-1, likelihood.size)
     return zero_statistic(fitted, estimate, likelihood, working)
@@ -60,7 +60,7 @@ def contrasts_statistic(fitted: Fitted, likelihood: Likelihood, contrasts: Array
 class Submodels:
     """Fits to subsets of a fit's columns, each made once."""
 
-    def __init__(self, fitted: Fitted) -> None:
+    def __init__(self, fitted: Fit) -> None:
         self.fitted = fitted
         everything = np.ones(len(fitted.sample.design.names), bool)
         self._found = {everything.tobytes(): exact_estimate(fitted)}
@@ -69,7 +69,7 @@ class Submodels:
         rows = self.fitted.sample.blocks()
         return rows.map(lambda block: replace(block, x=block.x.select(columns)))
 
-    def estimate(self, columns: Array) -> Estimate:
+    def estimate(self, columns: Array) -> Solution:
         if columns.tobytes() not in self._found:
             fitted = self.fitted
             options = FitOptions("firth" if fitted.options.method == "firth" else "newton")
@@ -93,7 +93,7 @@ class Submodels:
         return zero_statistic(fitted, larger, likelihood, working), len(working)
 
 
-def nesting(smaller: Fitted, larger: Fitted) -> Array | None:
+def nesting(smaller: Fit, larger: Fit) -> Array | None:
     """Write the smaller design as combinations of the larger's columns, if it is nested.
 
     Both fits must be to the same local rows.
@@ -125,7 +125,7 @@ def _with_offsets(block: Block) -> Array:
     return np.vstack([block.x.to_array(), offset[1:] - offset[0]])
 
 
-def nested_statistic(smaller: Fitted, larger: Fitted, combinations: Array | None = None) -> float:
+def nested_statistic(smaller: Fit, larger: Fit, combinations: Array | None = None) -> float:
     """Return the statistic for two fits that are known to be nested."""
     if larger.options.method != "firth":
         return 2 * (larger.estimate.llf - smaller.estimate.llf)

@@ -6,22 +6,17 @@ import numpy as np
 import pandas as pd
 
 from multinomial import progress
-from multinomial.core import Array
 from multinomial.errors import check_choice
-from multinomial.fitting.fitted import Fitted
+from multinomial.estimators.fit import Fit
 from multinomial.formula.terms import Term
 from multinomial.inference.likelihood_ratios import Submodels, contrasts_statistic
-from multinomial.inference.wald import (
-    chi2_row,
-    columns_statistic,
-    joint_statistic,
-    slope_contrasts,
-)
+from multinomial.inference.wald import chi2_row, columns_statistic, joint_statistic, slope_contrasts
+from multinomial.numerics import Array
 
 TEST_COLUMNS = ["statistic", "df", "p_value"]
 
 
-def _uses_likelihood(fitted: Fitted, test: str | None, what: str) -> bool:
+def _uses_likelihood(fitted: Fit, test: str | None, what: str) -> bool:
     check_choice("test", test, [None, "lr", "wald"])
     fitted.require_inference(what)
     if test == "lr":
@@ -29,7 +24,7 @@ def _uses_likelihood(fitted: Fitted, test: str | None, what: str) -> bool:
     return test != "wald" and fitted.has_likelihood_ratios
 
 
-def anova(fitted: Fitted, test: str | None) -> pd.DataFrame:
+def anova(fitted: Fit, test: str | None) -> pd.DataFrame:
     """Type II tests: each term after all others, apart from those that contain it."""
     by_likelihood = _uses_likelihood(fitted, test, "anova")
     design, submodels = fitted.sample.design, Submodels(fitted)
@@ -58,7 +53,7 @@ def anova(fitted: Fitted, test: str | None) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), TEST_COLUMNS)
 
 
-def against_null(fitted: Fitted) -> dict[str, float]:
+def against_null(fitted: Fit) -> dict[str, float]:
     """Test all slopes: by likelihood ratio where that is valid, and otherwise by Wald."""
     if fitted.penalised or not fitted.has_constant:  # without one, the null isn't nested
         return chi2_row(np.nan, np.nan)
@@ -70,7 +65,7 @@ def against_null(fitted: Fitted) -> dict[str, float]:
     return chi2_row(*joint_statistic(fitted, contrasts))
 
 
-def merge_tests(fitted: Fitted, test: str | None) -> pd.DataFrame:
+def merge_tests(fitted: Fit, test: str | None) -> pd.DataFrame:
     """For each pair of outcomes, test that no predictor tells them apart."""
     likelihood = fitted.likelihood() if _uses_likelihood(fitted, test, "merge_tests") else None
     pairs = list(combinations(range(fitted.n_classes), 2))

@@ -5,19 +5,19 @@ from collections.abc import Callable
 import numpy as np
 
 from multinomial import progress
-from multinomial.core import Array
-from multinomial.core.likelihood import Likelihood
-from multinomial.core.maximum import maximum_likelihood, null_start
-from multinomial.core.newton import Point, project
 from multinomial.errors import MultinomialError
-from multinomial.fitting.fitted import Fitted
+from multinomial.estimators.fit import Fit
+from multinomial.estimators.maximum import maximum_likelihood, null_start
+from multinomial.families.likelihood import Likelihood
 from multinomial.inference.coefficients import Coefficients, critical_value
 from multinomial.inference.likelihood_ratios import best_restricted, restricted_maximum
+from multinomial.numerics import Array
+from multinomial.numerics.newton import Point, project
 
 _MOST_WIDENINGS = 40
 
 
-def profile_intervals(fitted: Fitted, alpha: float) -> Array:
+def profile_intervals(fitted: Fit, alpha: float) -> Array:
     """Return the low and high end for each coefficient, equation by equation."""
     fitted.require_likelihood_ratios("A profile interval")
     if fitted.audit is not None:
@@ -43,13 +43,11 @@ def profile_intervals(fitted: Fitted, alpha: float) -> Array:
     return ends.reshape(-1, 2)
 
 
-def _root_deviance(fitted: Fitted, point: Point) -> float:
+def _root_deviance(fitted: Fit, point: Point) -> float:
     return float(np.sqrt(max(2 * (fitted.estimate.objective - point.value), 0)))
 
 
-def _two_sided(
-    fitted: Fitted, likelihood: Likelihood, contrast: Array, target: float
-) -> list[float]:
+def _two_sided(fitted: Fit, likelihood: Likelihood, contrast: Array, target: float) -> list[float]:
     estimate = fitted.estimate
     assert estimate.covariance is not None
     along = estimate.covariance.matrix @ contrast
@@ -69,7 +67,7 @@ def _two_sided(
 
 
 def _walk(
-    fitted: Fitted,
+    fitted: Fit,
     likelihood: Likelihood,
     origin: Array,
     move: Array,
@@ -95,9 +93,7 @@ def _walk(
     return None if np.isnan(distance) else points[min(points, key=lambda d: abs(d - distance))]
 
 
-def _one_sided(
-    fitted: Fitted, likelihood: Likelihood, contrast: Array, target: float
-) -> list[float]:
+def _one_sided(fitted: Fit, likelihood: Likelihood, contrast: Array, target: float) -> list[float]:
     """Bound a coefficient that separation leaves free, on the side where the data do.
 
     If holding it at 0 leaves the same cells separated, it is free on both sides.

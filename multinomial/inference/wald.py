@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from multinomial.core import Array
 from multinomial.errors import MultinomialError, unknown
-from multinomial.fitting.fitted import VANISHING_SHARE, Fitted
+from multinomial.estimators.fit import VANISHING_SHARE, Fit
 from multinomial.formula.design import told_apart
 from multinomial.inference.coefficients import wald_columns
+from multinomial.numerics import Array
 
 _UNDETERMINED = (np.nan, np.nan)
 
 
-def coefficient_names(fitted: Fitted) -> list[str]:
+def coefficient_names(fitted: Fit) -> list[str]:
     """Name the coefficients "outcome:term", as R's vcov does."""
     classes, terms = fitted.sample.classes, fitted.sample.design.names
     return list(told_apart([f"{classes[k]}:{term}" for k in fitted.others for term in terms]))
 
 
-def parse_hypotheses(fitted: Fitted, hypotheses: Any) -> tuple[Array, Array]:
+def parse_hypotheses(fitted: Fit, hypotheses: Any) -> tuple[Array, Array]:
     """Return the matrix and the right side of R b = q."""
     import patsy
 
@@ -90,7 +90,7 @@ def _spelt_safely(hypotheses: Any, names: list[str]) -> Any:
     return parsed.coefs, parsed.constants
 
 
-def as_contrasts(fitted: Fitted, matrix: Array) -> Array:
+def as_contrasts(fitted: Fit, matrix: Array) -> Array:
     """Turn rows over the reported coefficients into q x K x p contrasts."""
     contrasts = np.zeros((len(matrix), *fitted.estimate.coef.shape))
     contrasts[:, fitted.others] = matrix.reshape(len(matrix), len(fitted.others), -1)
@@ -98,18 +98,18 @@ def as_contrasts(fitted: Fitted, matrix: Array) -> Array:
     return contrasts
 
 
-def _aliased(fitted: Fitted, contrasts: Array) -> Array:
+def _aliased(fitted: Fit, contrasts: Array) -> Array:
     """Mark contrasts that use an aliased coefficient in a way the data can't tell."""
     uses = contrasts[:, :, fitted.unidentified_columns()].any(axis=(1, 2))
     outside = fitted.estimate.outside_span(contrasts.reshape(-1, contrasts.shape[2]).T)
     return np.logical_and(uses, outside.reshape(len(contrasts), -1).any(axis=1))
 
 
-def _values(fitted: Fitted, contrasts: Array) -> Array:
+def _values(fitted: Fit, contrasts: Array) -> Array:
     return np.einsum("qkp,kp->q", contrasts, fitted.estimate.coef)
 
 
-def t_test(fitted: Fitted, hypotheses: Any, alpha: float) -> pd.DataFrame:
+def t_test(fitted: Fit, hypotheses: Any, alpha: float) -> pd.DataFrame:
     fitted.require_inference("t_test")
     matrix, null = parse_hypotheses(fitted, hypotheses)
     contrasts = as_contrasts(fitted, matrix)
@@ -130,7 +130,7 @@ def _written(row: Array, value: float, names: list[str]) -> str:
     return f"{' '.join(parts).removeprefix('+ ')} = {value + 0.0:g}"
 
 
-def joint_statistic(fitted: Fitted, contrasts: Array, null: Any = 0.0) -> tuple[float, float]:
+def joint_statistic(fitted: Fit, contrasts: Array, null: Any = 0.0) -> tuple[float, float]:
     """Return the Wald chi-squared and its degrees of freedom.
 
     The statistic is NaN if the data don't determine every contrast, or if there are
@@ -171,12 +171,12 @@ def chi2_row(statistic: float, df: float) -> dict[str, float]:
     return {"statistic": max(statistic, 0) if df else np.nan, "df": df, "p_value": p_value}
 
 
-def wald_test(fitted: Fitted, hypotheses: Any) -> pd.DataFrame:
+def wald_test(fitted: Fit, hypotheses: Any) -> pd.DataFrame:
     matrix, null = parse_hypotheses(fitted, hypotheses)
     return pd.DataFrame([chi2_row(*joint_statistic(fitted, as_contrasts(fitted, matrix), null))])
 
 
-def columns_statistic(fitted: Fitted, columns: Array) -> tuple[float, float]:
+def columns_statistic(fitted: Fit, columns: Array) -> tuple[float, float]:
     """Test that the marked columns add nothing to the others, in any equation."""
     basis, equations = fitted.estimate.basis, np.eye(fitted.n_classes)[1:]
     equations[:, 0] = -1
@@ -188,7 +188,7 @@ def columns_statistic(fitted: Fitted, columns: Array) -> tuple[float, float]:
     return joint_statistic(fitted, contrasts.reshape(-1, *fitted.estimate.coef.shape))
 
 
-def slope_contrasts(fitted: Fitted, pairs: list[tuple[int, int]]) -> Array:
+def slope_contrasts(fitted: Fit, pairs: list[tuple[int, int]]) -> Array:
     """Return contrasts that are all 0 when the log-odds of each pair are constant."""
     basis, classes = fitted.estimate.basis, np.eye(fitted.n_classes)
     varying = np.eye(basis.width)

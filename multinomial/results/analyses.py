@@ -5,18 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from multinomial.inference import (
-    coefficients,
-    diagnostics,
-    evaluation,
-    iia,
-    margins,
-    model_tests,
-    predictions,
-    wald,
-)
+from multinomial.checks import diagnostics, evaluation, iia
+from multinomial.effects import margins, predictions
+from multinomial.inference import coefficients, model_tests, wald
 from multinomial.keywords import takes_synonyms
-from multinomial.results.estimates import Estimates
+from multinomial.results.coefficients import Estimates
 
 Names = str | Sequence[str] | None
 

@@ -14,7 +14,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import multinomial as mn
-from multinomial.core.threads import one_blas_thread
+from multinomial.numerics.threads import one_blas_thread
 from support import assert_same_fit, load, quiet_fit, refused, simulate, with_empty_cell
 
 V, ROWS = load("election"), load("rows")
@@ -119,7 +119,7 @@ def test_iia_on_rows_sorted_by_the_outcome():
         assert_allclose(mn.multinom("y ~ x + z + g", rows).iia_test().statistic, expected, 1e-6)
 
 
-@pytest.mark.parametrize("order", permutations("abc"), ids="".join)
+@pytest.mark.parametrize("order", list(permutations("abc")), ids="".join)
 def test_near_separation_is_decided_in_any_order_of_levels(order):
     data = load("close")
     fit = quiet_fit("y ~ g/x", data.assign(g=pd.Categorical(data.g, order)), sampling_weights="sw")
@@ -193,7 +193,7 @@ class TestDataThatChange:
         ],
     )
     def test_a_write_to_the_array_beneath_a_large_frame(self, change, monkeypatch):
-        monkeypatch.setattr("multinomial.formula.source._MOST_CELLS_COPIED", 10)
+        monkeypatch.setattr("multinomial.data.sources.memory._MOST_CELLS_COPIED", 10)
         data = simulate()
         array = data[["x", "z"]].to_numpy().copy()
         fit = mn.multinom(

@@ -1,0 +1,1 @@
+"""Diagnostics, evaluation, and comparing and choosing models."""

@@ -1,0 +1,155 @@
+"""How well predictions match held-out rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multinomial.data.new import Reader
+from multinomial.data.sample import Sample
+from multinomial.effects.predictions import confusion, confusion_frame
+from multinomial.errors import MultinomialError, counted, warn
+from multinomial.formula.frames import is_dask
+from multinomial.formula.nodes import Column, columns_of, evaluate
+from multinomial.formula.values import Matrix, numbers
+from multinomial.numerics import Array
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """Scores on test data. A score that doesn't apply to the model is None.
+
+    Attributes
+    ----------
+    nobs : float
+        The observations that were scored.
+    accuracy : float
+        The share classed rightly; for several labels, the share of labels that are right.
+    log_loss : float
+        The mean cross-entropy; for several labels, summed over the labels.
+    confusion : DataFrame
+        Observed classes in rows and predicted ones in columns. For several labels, a
+        row of true and false positives and negatives for each.
+    per_class : DataFrame
+        Precision, recall, F1 and support. A ratio of 0 to 0 is 0, as in scikit-learn.
+    hamming_loss, exact_match : float or None
+        For several labels: the share of wrong labels, and of rows with none wrong.
+    """
+
+    nobs: float
+    accuracy: float
+    log_loss: float
+    confusion: pd.DataFrame
+    per_class: pd.DataFrame
+    hamming_loss: float | None = None
+    exact_match: float | None = None
+
+    def _headline(self) -> str:
+        scores = {
+            "accuracy": self.accuracy,
+            "log-loss": self.log_loss,
+            "Hamming loss": self.hamming_loss,
+            "exact match": self.exact_match,
+        }
+        shown = ", ".join(
+            f"{name} {value:.4f}" for name, value in scores.items() if value is not None
+        )
+        return f"{counted(self.nobs, 'observation')}: {shown}"
+
+    def __repr__(self) -> str:
+        with pd.option_context("display.unicode.east_asian_width", True):
+            tables = [self.confusion.to_string(), self.per_class.round(4).to_string()]
+        return "\n\n".join([self._headline(), *tables])
+
+    def _repr_html_(self) -> str:
+        tables = self.confusion.to_html() + self.per_class.round(4).to_html()
+        return f"<p>{self._headline()}</p>{tables}"
+
+
+def observed_counts(sample: Sample, data: Any) -> Array:
+    """Return the K x n weighted counts of new data, or of the fitted rows; NaN if missing."""
+    if data is None:
+        return sample.by_row(lambda chunk: chunk.counts, "evaluate")
+    if sample.from_arrays or is_dask(data):
+        raise MultinomialError("evaluate needs a fit from a formula, and test data in memory.")
+    recipe = sample.recipe
+    weights = recipe.selection.weights
+    # Weights given as values belong to the fitted rows; a named column should be in the test too.
+    named = isinstance(weights, Column) and weights.name in sample.source.places
+    reader = Reader.of(
+        sample, tuple(columns_of(recipe.outcome.node, *[weights] * named if weights else []))
+    )
+    table = reader.table(reader.frame(data))
+    if recipe.count_columns is None:
+        codes = recipe.outcome.values(table)
+        counts = np.where(codes < 0, np.nan, codes == np.arange(recipe.n_classes)[:, None])
+    else:
+        matrix: Matrix = evaluate(recipe.outcome.node, table)
+        if np.nansum(matrix.values[~recipe.count_columns]):
+            raise MultinomialError("The test data have counts in a class that the fit never saw.")
+        counts = matrix.values[recipe.count_columns]
+    counts = counts * numbers(evaluate(weights, table)) if weights and named else counts
+    if (counts < 0).any():
+        raise MultinomialError("The test data have negative counts or weights.")
+    return counts
+
+
+def complete_rows(*arrays: Array) -> Array:
+    complete = ~np.isnan(np.vstack(arrays)).any(axis=0)
+    if not complete.any():
+        raise MultinomialError("The test data have no row without missing values.")
+    if not complete.all():
+        warn(f"Left out {counted(int((~complete).sum()), 'test row')} with missing values.")
+    return complete
+
+
+def _log_loss(counts: Array, probs: Array) -> float:
+    # The floor is scikit-learn's, so that one confident miss doesn't give infinity.
+    return float(-(counts * np.log(probs.clip(np.finfo(float).eps))).sum())
+
+
+def _per_class(hits: Array, observed: Array, predicted: Array, labels: pd.Index) -> pd.DataFrame:
+    def ratio(top: Array, bottom: Array) -> Array:
+        return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom > 0)
+
+    columns = {
+        "precision": ratio(hits, predicted),
+        "recall": ratio(hits, observed),
+        "f1": ratio(2 * hits, observed + predicted),
+        "support": observed,
+    }
+    return pd.DataFrame(columns, labels.rename("outcome"))
+
+
+def evaluate_classes(counts: Array, probs: Array, scores: Array, labels: pd.Index) -> Evaluation:
+    """Score K x n probabilities, with classes chosen by the highest of `scores`."""
+    rows = complete_rows(counts, probs)
+    counts, nobs = counts[:, rows], float(counts[:, rows].sum())
+    frame = confusion_frame(confusion(counts, scores[:, rows]), labels)
+    table = frame.to_numpy()
+    per_class = _per_class(table.diagonal(), table.sum(axis=1), table.sum(axis=0), labels)
+    loss = _log_loss(counts, probs[:, rows]) / nobs
+    return Evaluation(nobs, float(table.trace() / nobs), loss, frame, per_class)
+
+
+def evaluate_labels(counts: Array, probs: Array, chosen: Array, labels: pd.Index) -> Evaluation:
+    """Score L x n probabilities and choices against L x 2 x n counts of no and yes."""
+    rows = complete_rows(*counts, probs)
+    no, yes, probs, chosen = counts[:, 0, rows], counts[:, 1, rows], probs[:, rows], chosen[:, rows]
+    weights = no[0] + yes[0]
+    nobs, wrong = float(weights.sum()), np.where(chosen, no, yes)
+    cells = {
+        "true_positive": yes * chosen,
+        "false_positive": no * chosen,
+        "false_negative": yes * ~chosen,
+        "true_negative": no * ~chosen,
+    }
+    frame = pd.DataFrame({n: own.sum(axis=1) for n, own in cells.items()}, labels.rename("outcome"))
+    per_class = _per_class(
+        frame["true_positive"].to_numpy(), yes.sum(axis=1), chosen @ weights, labels
+    )
+    hamming = float(wrong.sum() / nobs / len(labels))
+    loss = (_log_loss(yes, probs) + _log_loss(no, 1 - probs)) / nobs
+    exact = float(weights[~wrong.any(axis=0)].sum() / nobs)
+    return Evaluation(nobs, 1 - hamming, loss, frame, per_class, hamming, exact)

@@ -1,0 +1,83 @@
+"""One pass over the data that finds the fitted rows and counts their classes and levels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from multinomial.data.selection import Dropped, Selection, check_finite
+from multinomial.data.sources.memory import LocalSource
+from multinomial.errors import MultinomialError, counted, listing
+from multinomial.formula.compiler import naming
+from multinomial.formula.nodes import Node, columns_of, evaluate
+from multinomial.formula.source import Source, tables
+from multinomial.formula.values import ColumnValues, Matrix, as_factor, is_missing, numbers, take
+from multinomial.numerics import Array
+
+
+@dataclass
+class RowCounts:
+    """`rows` is kept only for a local frame, and is None if all rows are fitted."""
+
+    rows: Array | None
+    dropped: Dropped
+    class_totals: Array
+    level_counts: dict[str, Array]
+
+    def __iadd__(self, other: "RowCounts") -> "RowCounts":
+        self.dropped += other.dropped
+        self.class_totals += other.class_totals
+        for text, counts in other.level_counts.items():
+            self.level_counts[text] += counts
+        return self
+
+
+def count_rows(
+    source: Source, selection: Selection, response: str, nodes: dict[str, Node], factors: set[str]
+) -> RowCounts:
+    """Count. `nodes` has the outcome, under `response`, and every variable."""
+    local = isinstance(source, LocalSource)
+
+    def count(table: ColumnValues) -> RowCounts:
+        rows, dropped = selection.apply(table)
+
+        def fitted(text: str, node: Node) -> Any:
+            with naming(text):
+                value = evaluate(node, table)
+            return value if rows is None else take(value, rows)
+
+        for text, node in nodes.items():
+            if node is not selection.required.get(text):
+                _check_complete(text, fitted(text, node))
+        weights = None
+        if selection.weights is not None:
+            weights = numbers(fitted(selection.weights_name, selection.weights))
+        return RowCounts(
+            rows if local else None,
+            dropped,
+            _totals(fitted(response, nodes[response]), weights),
+            {text: _totals(fitted(text, nodes[text]), None) for text in factors},
+        )
+
+    census = tables(source, selection.columns + columns_of(*nodes.values())).sum(count)
+    if not census.dropped.kept:
+        raise MultinomialError(
+            f"No rows are left after dropping {listing(census.dropped.reasons())}."
+        )
+    return census
+
+
+def _totals(value: Any, weights: Array | None) -> Array:
+    if isinstance(value, Matrix):
+        return value.values.sum(axis=1) if weights is None else value.values @ weights
+    factor = as_factor(value)
+    return np.bincount(factor.codes, weights, len(factor.levels)).astype(float)
+
+
+def _check_complete(text: str, value: Any) -> None:
+    if missing := int(is_missing(value).sum()):
+        raise MultinomialError(
+            f"{text} is missing in {counted(missing, 'row')} of the first fit, whose rows a "
+            f'refit keeps. Fit the first model with subset="!is.na({text})".'
+        )
+    check_finite(text, value, slice(None))

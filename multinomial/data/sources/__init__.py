@@ -1,0 +1,1 @@
+"""Where columns come from: a frame in memory, or Dask's partitions."""

@@ -1,0 +1,114 @@
+"""A frame in memory."""
+
+from collections.abc import Callable, Iterable
+from copy import copy
+from itertools import pairwise
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from multinomial.errors import MultinomialError
+from multinomial.formula.digests import data_changed, digest
+from multinomial.formula.frames import as_frame, as_series, column_labels, only_place
+from multinomial.formula.reading import read_column, read_identifiers, read_vector
+from multinomial.formula.values import ColumnValues, Value, length, take
+from multinomial.numerics.blocks import LocalBlocks
+from multinomial.numerics.threads import in_order
+
+T = TypeVar("T")
+_MOST_CELLS_COPIED = 10**7
+_LONG = 100_000
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+class LocalSource:
+    """A private copy of a frame, whose columns are read once each."""
+
+    def __init__(self, data: Any) -> None:
+        frame = as_frame(data)
+        # A full copy of a large frame would double the memory. From pandas 3, copy-on-write
+        # shields a shared one from all but writes to a NumPy array beneath it.
+        self._shared = frame.size > _MOST_CELLS_COPIED and int(pd.__version__.split(".")[0]) >= 3
+        self._digest: int | None = None
+        self.frame = frame.copy(deep=not self._shared)
+        for place, dtype in enumerate(frame.dtypes if self._shared else ()):
+            if not _is_plain(dtype):
+                self.frame.isetitem(place, frame.iloc[:, place].array.copy())
+        self.places = column_labels(self.frame)
+        self._adopted: dict[str, Value] = {}
+        self._read: dict[str, Value] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_read": {}}
+
+    def check_unchanged(self) -> None:
+        if not self._shared:
+            return
+        columns = [own.to_numpy() for _, own in self.frame.items() if _is_plain(own.dtype)]
+        columns.append(np.arange(len(self.frame)))
+        parts = np.linspace(0, len(self.frame), 9).astype(int)
+        found = LocalBlocks(list(pairwise(parts))).sum(
+            lambda ends: digest([own[slice(*ends)] for own in columns], ends[1] - ends[0])
+        )
+        if self._digest not in (None, found):
+            raise data_changed()
+        self._digest = found
+
+    def series(self, name: str) -> pd.Series:
+        return self.frame[self.frame.columns[only_place(self.places, name)]]
+
+    def column(self, name: str) -> Value:
+        if name in self._adopted:
+            return self._adopted[name]
+        if name not in self._read:
+            self._read[name] = read_column(self.series(name), name)
+        return self._read[name]
+
+    def read_ahead(self, names: Iterable[str]) -> None:
+        """Read long columns on threads, since finding the levels of text is slow."""
+        if len(self.frame) >= _LONG:
+            list(in_order(self.column, [n for n in dict.fromkeys(names) if n in self.places]))
+
+    def template(self, name: str) -> Value:
+        return take(self.column(name), np.empty(0, int))
+
+    def forked(self) -> Self:
+        fork = copy(self)
+        fork._adopted, fork._read = dict(self._adopted), self._read
+        return fork
+
+    def adopt(self, name: str, values: Any) -> None:
+        self._keep(name, values, read_vector(values, name))
+
+    def keep_as(self, name: str, value: Value) -> None:
+        """Add or replace a column that has been read already."""
+        self._adopted[name] = value
+
+    def adopt_groups(self, name: str, groups: Any) -> None:
+        if np.ndim(groups) > 1:
+            raise MultinomialError(f"{name.strip('()')} must be a single column.")
+        series = self.series(groups) if isinstance(groups, str) else as_series(groups)
+        self._keep(name, groups, read_identifiers(series, name))
+
+    def _keep(self, name: str, given: Any, value: Value) -> None:
+        shown, index = name.strip("()"), self.frame.index
+        if length(value) != len(index):
+            raise MultinomialError(
+                f"{shown} has {length(value):,} values, but the data have {len(index):,} rows."
+            )
+        own = given.index if isinstance(given, pd.Series | pd.DataFrame) else index
+        if not own.equals(index) and own.isin(index).all() and index.isin(own).all():
+            raise MultinomialError(
+                f"{shown} has the data's index in another order. Rows go by position: "
+                "reindex it to match by label, or pass .to_numpy() to keep its order."
+            )
+        self._adopted[name] = value
+
+    def split(
+        self, names: Iterable[str], into: Callable[[ColumnValues], LocalBlocks[T]]
+    ) -> LocalBlocks[T]:
+        return into(ColumnValues({name: self.column(name) for name in names}, len(self.frame)))

@@ -1,0 +1,1 @@
+"""Predictions, margins and marginal effects."""

@@ -1,0 +1,178 @@
+"""Probabilities and their slopes, averaged over rows, with gradients for the delta method.
+
+Only sums of coefficient size are kept, so memory doesn't grow with the rows.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from multinomial.data.recipe import Recipe
+from multinomial.families.likelihood import softmax
+from multinomial.formula.design import Design
+from multinomial.formula.nodes import Constant
+from multinomial.formula.slopes import slope
+from multinomial.formula.values import ColumnValues, Matrix, Value
+from multinomial.numerics import Array
+from multinomial.numerics.columns import Columns, pairs
+from multinomial.separation.estimability import Determinacy
+
+# The key of the offsets among the variables. No variable's text is empty.
+OFFSET = ""
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Columns set to one value in every row, and those whose slopes are wanted, with
+    their standard deviations."""
+
+    settings: dict[str, Value]
+    slopes: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The values of the design's variables, and their slopes in each wanted column."""
+
+    values: dict[str, Array]
+    slopes: list[dict[str, Array]]
+
+
+@dataclass
+class Averages:
+    """Weighted sums for the probabilities, then for each slope: Q x K values, their
+    Q x K x K x p gradients, and Q counts of rows that the data don't determine."""
+
+    values: Array
+    gradients: Array
+    undetermined: Array
+
+    def __iadd__(self, other: "Averages") -> "Averages":
+        self.values += other.values
+        self.gradients += other.gradients
+        self.undetermined += other.undetermined
+        return self
+
+
+def set_columns(table: ColumnValues, settings: dict[str, Value]) -> ColumnValues:
+    for name, value in settings.items():
+        table = table.with_value(name, value)
+    return table
+
+
+def inputs_of(
+    recipe: Recipe, table: ColumnValues, scenario: Scenario, numeric: ColumnValues | None = None
+) -> Inputs:
+    """Evaluate the variables. If `numeric` is given, those that aren't factors read it."""
+    table = set_columns(table, scenario.settings)
+    numeric = table if numeric is None else set_columns(numeric, scenario.settings)
+    variables = recipe.design.variables
+    values = {t: v.values(table if v.levels else numeric) for t, v in variables.items()}
+    if (offset := recipe.offset.values(numeric)) is not None:
+        values[OFFSET] = offset
+    return Inputs(values, [slopes_in(recipe, numeric, *each) for each in scenario.slopes.items()])
+
+
+def slopes_in(recipe: Recipe, table: ColumnValues, name: str, spread: float) -> dict[str, Array]:
+    """Differentiate every variable that is smooth in a column."""
+    slopes = {}
+    for text in recipe.design.readers.get(name, ()):
+        if (own := slope(recipe.design.variables[text].node, name, table, spread)) is not None:
+            slopes[text] = np.atleast_2d(own)
+    moving = [slope(node, name, table, spread) for node in recipe.offset.nodes]
+    constants = [Constant(Matrix(np.atleast_2d(own), ())) for own in moving if own is not None]
+    if (offset := replace(recipe.offset, nodes=tuple(constants)).values(table)) is not None:
+        slopes[OFFSET] = offset
+    return slopes
+
+
+def summed(design: Design, inputs: Inputs, weights: Array) -> tuple[Array, ...]:
+    """Sum the inputs over rows, a factor as its levels' shares, in `unsummed`'s order."""
+
+    def total(text: str, values: Array) -> Array:
+        if values.ndim == 2:
+            return values @ weights
+        return np.bincount(values, weights, len(design.variables[text].levels or ()))
+
+    return tuple(total(*item) for part in (inputs.values, *inputs.slopes) for item in part.items())
+
+
+def unsummed(like: Inputs, sums: tuple[Array, ...], weight: float) -> Inputs:
+    """Turn `summed` into the inputs of one average row."""
+    means = iter(sums)
+    parts = [
+        {t: next(means)[:, None] / weight for t in part} for part in (like.values, *like.slopes)
+    ]
+    return Inputs(parts[0], parts[1:])
+
+
+def design_of(design: Design, values: dict[str, Array], n_rows: int) -> Columns:
+    if all(own.ndim == 1 for text, own in values.items() if text and design.variables[text].levels):
+        return design.matrix_from(values, n_rows)
+    terms = [design.term_columns(term, values) for term in design.terms]
+    return Columns(np.vstack([np.ones((int(design.intercept), n_rows)), *terms]))
+
+
+def _design_slope(
+    design: Design, values: dict[str, Array], slopes: dict[str, Array]
+) -> tuple[Array, Array]:
+    """Return the design columns that move, and their slopes, by the product rule."""
+    places, columns = [np.empty(0, int)], []
+    for term in design.terms:
+        parts = [
+            design.term_columns(term, values | {t: slopes[t]})
+            for t in term.variables
+            if t in slopes
+        ]
+        if parts:
+            places.append(np.arange(term.start, term.stop))
+            columns.append(sum(parts[1:], parts[0]))
+    n_rows = next(iter(slopes.values())).shape[1]
+    return np.concatenate(places), np.vstack([np.empty((0, n_rows)), *columns])
+
+
+def _gradient(by_pair: Array, n_classes: int) -> Array:
+    """Spread sums for the pairs k < l into K x K x p gradients whose rows sum to zero."""
+    first, second = pairs(n_classes, diagonal=False)
+    gradient = np.zeros((n_classes, n_classes, by_pair.shape[1]))
+    gradient[first, second] = gradient[second, first] = -by_pair
+    gradient[np.arange(n_classes), np.arange(n_classes)] = -gradient.sum(axis=1)
+    return gradient
+
+
+def average(
+    design: Design,
+    determinacy: Determinacy,
+    scenario: Scenario,
+    inputs: Inputs,
+    weights: Array,
+    origin: Columns | None,
+) -> Averages:
+    """Sum probabilities and slopes over rows. `origin` is their design as it was fitted."""
+    coef = determinacy.estimate.finite_coef
+    x = design_of(design, inputs.values, len(weights))
+    probs = softmax(x.times(coef) + inputs.values.get(OFFSET, 0))
+    first, second = pairs(len(coef), diagonal=False)
+    both = probs[first] * probs[second] * weights
+    values, gradients = [probs @ weights], [_gradient(x.cross(both), len(coef))]
+    determined = [determinacy.always or determinacy.everywhere(x, origin)]
+    for slopes, spread in zip(inputs.slopes, scenario.slopes.values(), strict=True):
+        if not all(np.isfinite(own).all() for own in slopes.values()):
+            slopes = {text: np.full_like(own, np.nan) for text, own in slopes.items()}
+        places, dx = _design_slope(design, inputs.values, slopes)
+        change = coef[:, places] @ dx + slopes.get(OFFSET, 0)
+        change -= np.einsum("kn,kn->n", probs, change)
+        by_pair = x.cross(both * (change[first] + change[second]))
+        by_pair[:, places] += both @ dx.T
+        values.append((probs * change) @ weights)
+        gradients.append(_gradient(by_pair, len(coef)))
+        nearby = (_nudged(x, places, way * spread * dx) for way in (-1e-3, 1e-3))
+        determined.append(determinacy.always or determinacy.everywhere(x, origin, list(nearby)))
+    undetermined = 1.0 - np.array(determined)
+    return Averages(np.array(values), np.array(gradients), undetermined)
+
+
+def _nudged(x: Columns, places: Array, change: Array) -> Columns:
+    dense = x.to_array().copy()
+    dense[places] += change
+    return Columns(dense)

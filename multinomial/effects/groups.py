@@ -1,0 +1,174 @@
+"""One pass over the fitted rows that averages each scenario within each subgroup."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from multinomial import limits
+from multinomial.data.recipe import Chunk
+from multinomial.data.sample import Sample
+from multinomial.effects.averaging import (
+    Averages,
+    Inputs,
+    Scenario,
+    average,
+    inputs_of,
+    set_columns,
+    summed,
+    unsummed,
+)
+from multinomial.errors import MultinomialError, unknown
+from multinomial.estimators.fit import Fit
+from multinomial.formula import factors
+from multinomial.formula.compiler import Compiler, naming
+from multinomial.formula.nodes import DataSummaries, Node, evaluate
+from multinomial.formula.values import ColumnValues, Value, is_number, numbers
+from multinomial.numerics import Array
+from multinomial.numerics.blocks import add
+from multinomial.separation.estimability import Determinacy
+
+
+@dataclass(frozen=True)
+class Subgroups:
+    """The columns of `by`, as factors."""
+
+    names: tuple[str, ...]
+    nodes: tuple[Node, ...]
+    levels: tuple[tuple[Any, ...], ...]
+
+    @classmethod
+    def of(cls, sample: Sample, names: list[str]) -> "Subgroups":
+        summaries, nodes = DataSummaries(sample.source), []
+        for name in names:
+            if name not in sample.source.places and name not in sample.recipe.predictors:
+                raise unknown("column", name, sample.source.places)
+            with naming(f"by={name!r}"):
+                nodes.append(
+                    factors.factor(summaries, Compiler(sample.source, {}).column(name, True))
+                )
+        levels = tuple(summaries.template(node).levels for node in nodes)
+        if math.prod(map(len, levels)) > limits.GRID_POINTS:
+            raise MultinomialError(
+                f"by makes more than the limit of {limits.GRID_POINTS:,} groups."
+            )
+        return cls(tuple(names), tuple(nodes), levels)
+
+    def label(self, code: int) -> tuple[Any, ...]:
+        places = np.unravel_index(code, [len(levels) for levels in self.levels])
+        return tuple(levels[at] for levels, at in zip(self.levels, places, strict=True))
+
+    def parts(self, chunk: Chunk) -> Iterator[tuple[int, ColumnValues, Array]]:
+        """Split a chunk by group, giving each group's number, rows and weights."""
+        if not self.names:
+            yield 0, chunk.table, chunk.totals
+            return
+        codes = [evaluate(node, chunk.table).codes for node in self.nodes]
+        for name, own in zip(self.names, codes, strict=True):
+            if (own < 0).any():
+                raise MultinomialError(f"by={name!r} is missing in some fitted rows. Fill it in.")
+        joint = np.ravel_multi_index(codes, [len(levels) for levels in self.levels])
+        weights = chunk.totals
+        for code in np.unique(joint):
+            rows = np.flatnonzero(joint == code)
+            yield int(code), chunk.table.take(rows), weights[rows]
+
+    def sum(
+        self, sample: Sample, function: Callable[[int, ColumnValues, Array], Any]
+    ) -> dict[int, Any]:
+        """Sum a function within each group, after the group's weight."""
+
+        def by_group(chunk: Chunk) -> dict[int, Any]:
+            return {g: (w.sum(), function(g, table, w)) for g, table, w in self.parts(chunk)}
+
+        def merge(left: dict[int, Any], right: dict[int, Any]) -> dict[int, Any]:
+            return left | {
+                g: add(left[g], sums) if g in left else sums for g, sums in right.items()
+            }
+
+        return dict(sorted(sample.chunks(carry=self.names).sum(by_group, merge).items()))
+
+
+def averages_by_group(
+    fitted: Fit,
+    groups: Subgroups,
+    scenarios: list[Scenario],
+    at_means: bool,
+    by_row: dict[str, Value],
+) -> list[tuple[tuple[Any, ...], list[Averages]]]:
+    """Return each group's label, and its weighted average under each scenario.
+
+    `by_row` has columns to use in place of the data's.
+    """
+    recipe, determinacy = fitted.sample.recipe, Determinacy.of(fitted)
+    design, sample = recipe.design, replace(fitted.sample, source=fitted.sample.source.forked())
+    for name, column in by_row.items():
+        sample.source.keep_as(name, column)  # type: ignore[attr-defined]
+
+    def over_rows(_: int, table: ColumnValues, weights: Array) -> tuple[Averages, ...]:
+        origin = None if determinacy.always or by_row else design.matrix(table)
+        return tuple(
+            average(
+                design, determinacy, each, _checked(inputs_of(recipe, table, each)), weights, origin
+            )
+            for each in scenarios
+        )
+
+    if at_means:
+        return [
+            (
+                groups.label(group),
+                [
+                    average(design, determinacy, scenario, inputs, np.ones(1), None)
+                    for scenario, inputs in zip(scenarios, rows, strict=True)
+                ],
+            )
+            for group, rows in _mean_rows(sample, groups, scenarios).items()
+        ]
+    return [
+        (
+            groups.label(group),
+            [Averages(s.values / weight, s.gradients / weight, s.undetermined) for s in sums],
+        )
+        for group, (weight, sums) in groups.sum(sample, over_rows).items()
+    ]
+
+
+def _checked(inputs: Inputs) -> Inputs:
+    for text, values in inputs.values.items():
+        if not (np.isfinite(values).all() if values.ndim == 2 else values.min(initial=0) >= 0):
+            raise MultinomialError(
+                f"{text or 'The offset'} has no value at these values of the predictors."
+            )
+    return inputs
+
+
+def _mean_rows(
+    sample: Sample, groups: Subgroups, scenarios: list[Scenario]
+) -> dict[int, list[Inputs]]:
+    """Return each group's average row: numbers at their means, factors at their shares."""
+    recipe = sample.recipe
+    templates = {name: sample.source.template(name) for name in recipe.predictors}
+    numeric = [name for name, template in templates.items() if is_number(template)]
+    totals = groups.sum(
+        sample, lambda _, table, w: np.array([numbers(table.columns[n]) @ w for n in numeric])
+    )
+    means = {
+        g: dict(zip(numeric, sums[:, None] / weight, strict=True))
+        for g, (weight, sums) in totals.items()
+    }
+
+    def sums(group: int, table: ColumnValues, weights: Array) -> tuple[Any, ...]:
+        centred = set_columns(table, means[group])
+        return tuple(
+            summed(recipe.design, _checked(inputs_of(recipe, table, each, centred)), weights)
+            for each in scenarios
+        )
+
+    shapes = [inputs_of(recipe, ColumnValues(templates, 0), each) for each in scenarios]
+    return {
+        group: [unsummed(like, own, weight) for like, own in zip(shapes, found, strict=True)]
+        for group, (weight, found) in groups.sum(sample, sums).items()
+    }

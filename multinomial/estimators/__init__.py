@@ -1,0 +1,1 @@
+"""The ways to estimate coefficients: maximum likelihood, Firth, ridge and descent."""

@@ -1,0 +1,97 @@
+"""Newton steps by conjugate gradients, for penalised fits with many coefficients."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from multinomial.estimators.maximum import Penalised
+from multinomial.families.likelihood import Block, Likelihood
+from multinomial.numerics import Array
+from multinomial.numerics.blocks import Blocks
+from multinomial.numerics.newton import Point, Solve, solver
+
+MOST_COLUMNS_TO_FACTOR = 2000
+_MOST_FLOATS_TO_FACTOR = 10**8
+# A preconditioner is rebuilt once a solve takes more iterations than this.
+_STALE_AFTER = 6
+# Rows that a class has all but won or lost add little to its curvature.
+_NEGLIGIBLE_VARIANCE = 2e-3
+
+
+@dataclass
+class HessianFree:
+    """A penalised likelihood whose full Hessian is never formed.
+
+    The preconditioner is each class's own block of the Hessian in the softmax form.
+    """
+
+    penalised: Penalised
+    likelihood: Likelihood
+    patience = 0
+    _precondition: Solve | None = None
+    _stale: bool = False
+
+    def at(self, coef: Array, curvature: bool) -> Point:
+        point = self.penalised.at(coef, curvature=False)
+        return replace(point, curvature=lambda gradient: self._solve(coef, gradient))
+
+    def _solve(self, coef: Array, gradient: Array) -> Array:
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        rows = self.likelihood.rows.map(lambda block: (block, block.probabilities(coef))).cache()
+        if self._stale:
+            self._precondition = self._by_class(rows)
+        iterations = 0
+
+        def curvature_times(vector: Array) -> Array:
+            nonlocal iterations
+            iterations += 1
+
+            def product(item: tuple[Block, Array]) -> Array:
+                block, probs = item
+                change = block.scores(vector)
+                change -= np.einsum("kn,kn->n", probs, change)
+                return block.x.cross(change[1:] * probs[1:] * block.totals)
+
+            return rows.sum(product).ravel() + self.penalised.pull(vector)
+
+        # Rough steps far from the optimum, and more exact ones near it.
+        nearness = np.linalg.norm(gradient) / self.likelihood.weight
+        shape = (len(coef), len(coef))
+        step, _ = cg(
+            LinearOperator(shape, curvature_times, dtype=float),
+            gradient,
+            M=LinearOperator(shape, self._precondition or self._unskew, dtype=float),
+            rtol=float(np.clip(np.sqrt(nearness), 0.03, 0.3)),
+            maxiter=1000,
+        )
+        width = self.likelihood.width
+        affordable = self.likelihood.n_classes * width**2 <= _MOST_FLOATS_TO_FACTOR
+        self._stale = iterations > _STALE_AFTER and affordable and width <= MOST_COLUMNS_TO_FACTOR
+        return step
+
+    def _unskew(self, vector: Array) -> Array:
+        """Undo the correlation that sharing a reference class gives the equations."""
+        by_class = vector.reshape(self.likelihood.n_classes - 1, -1)
+        return (by_class + by_class.sum(axis=0)).ravel()
+
+    def _by_class(self, rows: Blocks[tuple[Block, Array]]) -> Solve:
+        binary = self.likelihood.n_classes == 2
+
+        def grams(item: tuple[Block, Array]) -> Array:
+            block, probs = item
+            found = []
+            for own in probs[int(binary) :]:
+                variances = own * (1 - own)
+                kept = np.flatnonzero(variances >= _NEGLIGIBLE_VARIANCE * 4 * variances.max())
+                found.append(block.x.take(kept).grams((variances * block.totals)[None, kept])[0])
+            return np.array(found)
+
+        solves = [solver(gram + self.penalised.columns, None) for gram in rows.sum(grams)]
+
+        def precondition(vector: Array) -> Array:
+            by_class = vector.reshape(len(solves) - 1, -1)
+            steps = np.array([solve(g) for solve, g in zip(solves[1:], by_class, strict=True)])
+            return (steps + solves[0](by_class.sum(axis=0))).ravel()
+
+        return solves[0] if binary else precondition

@@ -1,0 +1,54 @@
+"""Fits that are refused: too large, or beyond what float64 can decide."""
+
+import numpy as np
+
+from multinomial import limits
+from multinomial.data.sample import Sample
+from multinomial.errors import MultinomialError
+from multinomial.estimators.options import FitOptions
+from multinomial.families.likelihood import Block
+from multinomial.numerics import Array
+from multinomial.numerics.solution import Solution
+from multinomial.separation.cone import TIE
+
+
+def checked_size(sample: Sample, options: FitOptions) -> int:
+    """Return the number of coefficients, if it is within the limit."""
+    width, equations = len(sample.design.names), len(sample.classes) - 1
+    most = limits.RIDGE_COEFFICIENTS if options.ridge else limits.COEFFICIENTS
+    if width * equations > most:
+        widest = max(sample.design.terms, key=lambda term: term.stop - term.start)
+        raise MultinomialError(
+            f"The model has {width * equations:,} coefficients ({width:,} columns for each of "
+            f"{equations:,} equations), and the limit is {most:,}. The widest term is "
+            f"{widest.label}. Use fewer terms, levels or classes."
+        )
+    if options.ridge and min(width, sample.dropped.kept) > limits.COEFFICIENTS:
+        raise MultinomialError(
+            f"With ridge, the rows or the columns must number {limits.COEFFICIENTS:,} at most."
+        )
+    return width * equations
+
+
+def check_spread(sample: Sample, estimate: Solution) -> None:
+    """Refuse a separating column whose outliers are so far out that its other values
+    would count as tied."""
+
+    def spreads(block: Block) -> Array:
+        found, x = np.zeros((3, block.x.width)), block.x.dense
+        few = x[:, :: 1 + x.shape[1] // 200]
+        typical = np.median(np.abs(few - np.median(few, axis=1, keepdims=True)), axis=1)
+        dense = slice(None) if block.x.sparse is None else ~block.x.is_sparse
+        found[:, dense] = typical, -x.min(axis=1), x.max(axis=1)
+        return found
+
+    separating = estimate.diverges(0).any(axis=0)
+    typical, below, above = sample.blocks().sum(spreads, lambda a, b: np.maximum(a, b))
+    extreme = np.flatnonzero(separating & (typical > 0) & (below + above > typical / (10 * TIE)))
+    if len(extreme):
+        column = extreme[0]
+        raise MultinomialError(
+            f"{sample.design.names[column]} runs from {-below[column]:g} to {above[column]:g}, "
+            f"but most of its values are within about {typical[column]:.2g} of each other. That "
+            "is too wide to tell whether the data are separated. Is one a code for missing?"
+        )

@@ -1,0 +1,90 @@
+"""Maximum likelihood, or its supremum when the data are separated."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from multinomial.families.likelihood import Likelihood
+from multinomial.numerics import Array
+from multinomial.numerics.newton import MAXITER, Objective, Optimum, Point, maximise, solver
+from multinomial.separation.detection import Limit, both, explore, find_limit, maximum_exists
+
+
+@dataclass(frozen=True)
+class Penalised:
+    """An objective less half a quadratic form in the distance from `centre`.
+
+    The form's matrix is the Kronecker product of `classes` and `columns`.
+    """
+
+    objective: Objective
+    classes: Array
+    columns: Array
+    centre: Array | float = 0.0
+
+    @property
+    def patience(self) -> int:
+        return self.objective.patience
+
+    def pull(self, coef: Array) -> Array:
+        """Multiply coefficients by the penalty's matrix."""
+        return (self.classes @ coef.reshape(len(self.classes), -1) @ self.columns).ravel()
+
+    def at(self, coef: Array, curvature: bool) -> Point:
+        point, pull = self.objective.at(coef, curvature), self.pull(coef - self.centre)
+        matrix = None
+        if curvature:
+            matrix = point.curvature + np.kron(self.classes, self.columns)
+        value = point.value - float(pull @ (coef - self.centre)) / 2
+        return replace(point, value=value, gradient=point.gradient - pull, curvature=matrix)
+
+
+def null_start(likelihood: Likelihood, constant: Array | None) -> Array:
+    """Return the coefficients that give every row the overall class shares."""
+    if constant is None:
+        return np.zeros(likelihood.size)
+    totals = np.log(likelihood.class_totals)
+    return np.outer(totals[1:] - totals[0], constant).ravel()
+
+
+def maximum_likelihood(
+    likelihood: Likelihood,
+    start: Array,
+    fixed: Array | None = None,
+    maxiter: int = MAXITER,
+) -> tuple[Optimum, Limit | None]:
+    """Maximise the likelihood without moving along `fixed`.
+
+    Under separation the optimum is that of the limiting model.
+    """
+    sample = likelihood.thinned()
+    trial = explore(sample, start, fixed)
+    if maximum_exists(sample, trial, fixed):
+        return _finish(likelihood, sample, trial, fixed, maxiter), None
+
+    limit = find_limit(likelihood, sample, trial, fixed)
+    if limit is not None:
+        likelihood, fixed = likelihood.without(limit.removed), both(fixed, limit.null)
+    sample = likelihood.thinned()
+    if sample is likelihood:
+        return maximise(likelihood, start, fixed=fixed, maxiter=maxiter).checked(), limit
+    # The sample may lack a rare class or level: a faint penalty keeps its fit finite.
+    faint = 1e-6 * sample.weight
+    steadied = Penalised(sample, np.eye(sample.n_classes - 1), faint * np.eye(sample.width), start)
+    trial = maximise(steadied, start, fixed=fixed, enough=faint, maxiter=40)
+    return _finish(likelihood, sample, trial, fixed, maxiter), limit
+
+
+def _finish(
+    likelihood: Likelihood,
+    sample: Likelihood,
+    trial: Optimum,
+    fixed: Array | None,
+    maxiter: int,
+) -> Optimum:
+    """Go on from a trial fit, to the data or to a sample of them, to the maximum."""
+    if sample is likelihood:
+        return maximise(likelihood, trial, fixed=fixed, maxiter=maxiter).checked()
+    scale = likelihood.weight / sample.weight
+    guess = solver(scale * trial.point.curvature, fixed)
+    return maximise(likelihood, trial.coef, fixed=fixed, guess=guess, maxiter=maxiter).checked()

@@ -1,0 +1,103 @@
+"""The keywords of the fit step, and which methods honour them."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+from typing import Any
+
+from multinomial.data.survey import Groups
+from multinomial.errors import MultinomialError, check_choice, check_whole, quoted
+
+METHODS = ("newton", "firth", "nnet", "gd")
+_ONLY_FOR = {
+    "ridge": ("newton", "gd"),
+    "decay": ("nnet",),
+    **dict.fromkeys(["learning_rate", "batch_size"], ("gd",)),
+}
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """None stands for a keyword that wasn't given."""
+
+    method: str = "newton"
+    ridge: float | str | None = None
+    cov_type: str | None = None
+    maxiter: int | None = None
+    progress: bool | None = None
+    reltol: float | None = None
+    abstol: float | None = None
+    decay: float | None = None
+    trace: bool | None = None
+    learning_rate: float | None = None
+    batch_size: int | None = None
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, METHODS)
+        for name, methods in _ONLY_FOR.items():
+            if getattr(self, name) and self.method not in methods:
+                raise MultinomialError(
+                    f"{name} is an option of method {quoted(methods, last='or')}, not of "
+                    f"{self.method!r}."
+                )
+        if self.seed is not None and self.ridge != "cv" and self.batch_size is None:
+            raise MultinomialError('seed is only used with ridge="cv" or batch_size.')
+        for name, least in (("maxiter", 1), ("batch_size", 1), ("seed", 0)):
+            if getattr(self, name) is not None:
+                check_whole(name, getattr(self, name), least)
+        for name in ("reltol", "abstol", "decay", "learning_rate", "ridge"):
+            self._check_number(name, getattr(self, name))
+
+    @staticmethod
+    def _check_number(name: str, value: Any) -> None:
+        if value is None or (name == "ridge" and isinstance(value, str) and value == "cv"):
+            return
+        number = isinstance(value, Real) and not isinstance(value, bool)
+        if not number or not 0 <= value < math.inf or (name == "learning_rate" and not value):
+            wanted = "above 0" if name == "learning_rate" else "of 0 or more"
+            also = ', or "cv"' if name == "ridge" else ""
+            raise MultinomialError(f"{name} must be a number {wanted}{also}, not {value!r}.")
+
+    def changed(self, changes: dict[str, Any]) -> "FitOptions":
+        """Apply changes. A new method leaves behind the old one's own options."""
+        method = changes.get("method", self.method)
+        stale: dict[str, Any] = {
+            name: None for name, methods in _ONLY_FOR.items() if method not in methods
+        }
+        if method != self.method:
+            stale["maxiter"] = None
+        if "ridge" in changes or method != self.method:
+            stale["seed"] = None
+        return replace(self, **(stale | changes))
+
+    def given(self, settings: Any) -> dict[str, Any]:
+        """Return the keywords that were given, among the fields of a method's settings."""
+        values = {field.name: getattr(self, field.name) for field in fields(settings)}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def errors_for(self, groups: Groups) -> str:
+        """Name the kind of standard error, refusing one that the design rules out."""
+        allowed = ["nonrobust", "HC0", "HC1"]
+        because = ""
+        if groups.survey:
+            allowed, because = ["survey"], "sampling_weights or strata"
+        elif groups.clustered:
+            allowed, because = ["cluster"], "cluster"
+        if self.cov_type is not None:
+            check_choice(
+                "cov_type", self.cov_type, ["nonrobust", "HC0", "HC1", "cluster", "survey"]
+            )
+            if self.cov_type not in allowed:
+                raise MultinomialError(
+                    f"With {because}, the standard errors follow the design: leave cov_type out."
+                    if because
+                    else f"cov_type={self.cov_type!r} needs cluster= or sampling_weights=."
+                )
+        kind = self.cov_type or allowed[0]
+        if kind != "nonrobust" and (self.ridge or self.method == "nnet"):
+            reason = "A ridge fit has no" if self.ridge else 'method="nnet" gives only R\'s'
+            raise MultinomialError(
+                f"{reason} standard errors, so it can't honour {because or 'cov_type'}."
+            )
+        return kind

@@ -1,0 +1,1 @@
+"""How linear predictors give probabilities, and the likelihood that follows."""

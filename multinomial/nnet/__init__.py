@@ -1,0 +1,1 @@
+"""R's nnet::multinom: its optimiser, an audit of its figures, and its printout."""

@@ -1,0 +1,225 @@
+"""Working columns: the design centred and whitened, less its collinear columns."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from multinomial.errors import MultinomialError
+from multinomial.families.likelihood import Block, Likelihood
+from multinomial.numerics import Array
+from multinomial.numerics.blocks import Blocks
+from multinomial.numerics.columns import Columns
+
+# A column is aliased if this share of its length is left by earlier ones, as in R's glm.
+_ALIASED = 1e-11
+# A Gram matrix holds squares, so it can't be trusted for a squared share below this.
+_DOUBTFUL = 1e-8
+# Standard errors lose about the square of this, times the rounding error.
+_WORST_SPARSE_CONDITION = 3e3
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The map from design columns x to working columns z = centred' (x - shift).
+
+    Each column of `aliases` is an aliased column less the combination of kept ones that
+    equals it. `constant` is the combination of working columns that is 1, if there is one.
+    """
+
+    shift: Array
+    centred: Array
+    kept: Array
+    aliases: Array
+    constant: Array | None
+    is_sparse: Array | None = None
+
+    @property
+    def width(self) -> int:
+        return self.centred.shape[1]
+
+    @property
+    def transform(self) -> Array:
+        """The p x r matrix that turns working coefficients into raw ones."""
+        return _uncentred(self.centred, self.shift)
+
+    def to_raw(self, coef: Array) -> Array:
+        """Turn flat working coefficients into K x p raw ones."""
+        raw = coef.reshape(-1, self.width) @ self.transform.T
+        return np.vstack([np.zeros(len(self.shift)), raw])
+
+    def outside(self, combinations: Array) -> Array:
+        """Return, as rows, the working directions that combinations of raw columns miss."""
+        on_kept = (combinations - self.aliases @ combinations[~self.kept])[self.kept]
+        inside = linalg.solve_triangular(self.transform[self.kept], on_kept)
+        inside = inside / np.linalg.norm(inside, axis=0).clip(1e-300)
+        return linalg.null_space(inside.T, rcond=1e-9).T if inside.size else np.eye(self.width)
+
+    def raw_contrasts(self, working: Array) -> Array:
+        """Turn rows over working coefficients into rows over raw ones, aliased included."""
+        raw = np.zeros((len(working), len(self.kept)))
+        raw[:, self.kept] = linalg.solve_triangular(self.transform[self.kept], working.T, "T").T
+        raw[:, ~self.kept] = -raw @ self.aliases
+        return raw
+
+    def apply(self, x: Columns) -> Columns:
+        x = x.shifted(self.shift)
+        if self.is_sparse is None or x.sparse is None:
+            return Columns(x.times(self.centred.T))
+        working = self.is_sparse[self.kept]
+        sparse = x.select(self.kept & self.is_sparse).sparse.copy()
+        scales = self.centred[self.kept & self.is_sparse, np.flatnonzero(working)]
+        sparse.data *= scales[sparse.indices]
+        dense = self.centred[np.ix_(~self.is_sparse, ~working)].T @ x.dense
+        return Columns(dense, sparse, working)
+
+    def likelihood(self, rows: Blocks[Block], n_classes: int) -> Likelihood:
+        working = rows.map(lambda block: replace(block, x=self.apply(block.x)))
+        return Likelihood(working.cache(), n_classes, self.width)
+
+
+def _uncentred(vectors: Array, shift: Array) -> Array:
+    raw = vectors.copy()
+    raw[0] -= shift @ vectors
+    return raw
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Weighted sums of the columns less `shift`, and of their products."""
+
+    shift: Array
+    weight: float
+    sums: Array
+    gram: Array
+    is_sparse: Array | None
+
+    @classmethod
+    def of(cls, rows: Blocks[Block], intercept: bool) -> "Moments":
+        """Take the moments about the means if column 0 is an intercept, else about 0."""
+
+        def moments(block: Block) -> Moments:
+            x, weights = block.x, block.totals[None]
+            weight = float(weights.sum())
+            shift = np.zeros(x.width)
+            if intercept:
+                shift[1:] = x.cross(weights)[0, 1:] / weight
+                if x.sparse is not None:
+                    shift[x.is_sparse] = 0
+                x = x.shifted(shift)
+            with np.errstate(over="ignore", invalid="ignore"):
+                gram = x.grams(weights)[0]
+            sums = gram[0] if intercept else x.cross(weights)[0]
+            return cls(shift, weight, sums, gram, x.is_sparse)
+
+        total = rows.sum(moments, cls._merge)
+        if not np.isfinite(total.gram).all():
+            raise MultinomialError("A predictor is too large to square. Rescale it.")
+        return total
+
+    def _merge(self, other: "Moments") -> "Moments":
+        weight = self.weight + other.weight
+        shift = self.shift + (other.shift - self.shift) * (other.weight / weight)
+        left, right = self._about(shift), other._about(shift)
+        return replace(
+            left, weight=weight, sums=left.sums + right.sums, gram=left.gram + right.gram
+        )
+
+    def _about(self, shift: Array) -> "Moments":
+        move = self.shift - shift
+        cross = np.outer(move, self.sums + self.weight / 2 * move)
+        sums = self.sums + self.weight * move
+        return replace(self, shift=shift, sums=sums, gram=self.gram + cross + cross.T)
+
+
+def whiten(rows: Blocks[Block], intercept: bool) -> Basis:
+    """Find working columns with unit variance and no correlation.
+
+    A column that earlier ones determine is left out. Sparse columns stay sparse if they can.
+    """
+    moments = Moments.of(rows, intercept)
+    everything = np.ones(len(moments.shift), bool)
+    full, kept = _orthonormalise(rows, moments, everything)
+    if not kept.any():
+        raise MultinomialError("Every column of the design is 0: there is nothing to fit.")
+    aliases = _uncentred(full[:, ~kept], moments.shift)
+    aliases = linalg.solve_triangular(aliases[~kept], aliases.T, "T").T if aliases.size else aliases
+    centred = full[:, kept]
+    constant: Any = centred.T @ moments.sums / moments.weight
+    if constant @ constant < 1 - 1e-10:
+        constant = None
+    basis = Basis(moments.shift, centred, kept, aliases, constant)
+    return basis if moments.is_sparse is None else _kept_sparse(basis, rows, moments)
+
+
+def _kept_sparse(whole: Basis, rows: Blocks[Block], moments: Moments) -> Basis:
+    """Whiten only the dense columns and scale the rest, unless that would cost digits."""
+    assert moments.is_sparse is not None
+    kept, dense = whole.kept, whole.kept & ~moments.is_sparse
+    whitened = _orthonormalise(rows, moments, dense)[0] if dense.any() else 0
+    scales = np.sqrt(moments.weight / np.maximum(moments.gram.diagonal(), 1e-300))
+    partial = np.where(moments.is_sparse, np.diag(scales), whitened)[:, kept]
+    left_to_do = linalg.solve_triangular(partial[kept], whole.centred[kept])
+    if np.abs(left_to_do).max() > _WORST_SPARSE_CONDITION:
+        return whole
+    constant = None if whole.constant is None else left_to_do @ whole.constant
+    return replace(whole, centred=partial, constant=constant, is_sparse=moments.is_sparse)
+
+
+def _orthonormalise(rows: Blocks[Block], moments: Moments, chosen: Array) -> tuple[Array, Array]:
+    """Gram-Schmidt on the chosen columns, in order, from sums alone.
+
+    Returns p x p combinations, and which have unit length; the others are 0 in every
+    row. Where the Gram matrix can't tell, the combinations found so far are formed
+    from the data and measured again (Cholesky QR with reorthogonalisation).
+    """
+    gram = moments.gram / moments.weight
+    lengths = np.sqrt(gram.diagonal() + moments.shift**2)
+    combinations = np.eye(len(gram))
+    kept = chosen & (gram.diagonal() > (_ALIASED * lengths) ** 2)
+    constant = chosen & ~kept
+    combinations[0, constant] -= moments.sums[constant] / moments.weight
+    for _ in range(4):
+        step, doubtful = _gram_schmidt(gram[np.ix_(kept, kept)])
+        combinations[:, kept] = combinations[:, kept] @ step
+        if not doubtful:
+            break
+        gram = _measure(rows, moments, combinations)
+        size = np.sqrt(gram.diagonal())
+        rounding = 1e-13 * (lengths @ np.abs(combinations))
+        own = _ALIASED * lengths * np.abs(combinations.diagonal())
+        kept &= size > np.maximum(own, rounding)
+    if combinations[np.ix_(chosen & ~kept, kept)].any():
+        # A column was used before it proved to be aliased.
+        combinations[:, kept] = _orthonormalise(rows, moments, kept)[0][:, kept]
+    return combinations, kept
+
+
+def _measure(rows: Blocks[Block], moments: Moments, combinations: Array) -> Array:
+    def gram(block: Block) -> Array:
+        formed = Columns(block.x.shifted(moments.shift).times(combinations.T))
+        return formed.grams(block.totals[None])[0]
+
+    return rows.sum(gram) / moments.weight
+
+
+def _gram_schmidt(gram: Array) -> tuple[Array, bool]:
+    """Return triangular combinations, and whether any residual was too small to trust.
+
+    Such a residual is left unscaled, and later columns don't use it.
+    """
+    if not len(gram):
+        return gram, False
+    factor, failed = lapack.dpotrf(gram)
+    if not failed and (factor.diagonal() ** 2 > _DOUBTFUL * gram.diagonal()).all():
+        return lapack.dtrtri(factor)[0], False
+    lower = np.zeros_like(gram)
+    for j in range(len(gram)):
+        residual = gram[j:, j] - lower[j:, :j] @ lower[j, :j]
+        if residual[0] > _DOUBTFUL * gram[j, j]:
+            lower[j:, j] = residual / np.sqrt(residual[0])
+    doubtful = np.flatnonzero(lower.diagonal() == 0)
+    lower[doubtful, doubtful] = 1
+    return lapack.dtrtri(lower.T)[0], True

@@ -1,0 +1,172 @@
+"""A block of the design matrix, and the products that solvers need from it.
+
+Sums over rows use np.dot, because @ keeps the GIL when its result is small.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from multinomial.numerics import Array
+
+_CACHE_FLOATS = 2**17
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A p x n design. The dummies of large factors are kept apart, as a sparse matrix.
+
+    `sparse` is n x s, by rows, and `is_sparse` marks its places among the p columns.
+    """
+
+    dense: Array
+    sparse: Any = None
+    is_sparse: Any = None
+
+    @property
+    def width(self) -> int:
+        return len(self.dense if self.sparse is None else self.is_sparse)
+
+    def times(self, coef: Array) -> Array:
+        """Multiply E x p coefficients into E x n values."""
+        if self.sparse is None:
+            return coef @ self.dense
+        values = coef[:, ~self.is_sparse] @ self.dense
+        values += (self.sparse @ coef[:, self.is_sparse].T).T
+        return values
+
+    def scores(self, coef: Array) -> Array:
+        """Multiply flat coefficients into K x n values, of which class 0's are zero."""
+        by_class = coef.reshape(-1, self.width)
+        scores = np.empty((len(by_class) + 1, self.dense.shape[1]))
+        scores[0] = 0
+        if self.sparse is None:
+            np.matmul(by_class, self.dense, out=scores[1:])
+        else:
+            scores[1:] = self.times(by_class)
+        return scores
+
+    def cross(self, values: Array) -> Array:
+        """Multiply E x n values into E x p sums over the rows."""
+        if self.sparse is None:
+            return np.dot(values, self.dense.T)
+        sums = np.empty((len(values), self.width))
+        sums[:, ~self.is_sparse] = np.dot(values, self.dense.T)
+        sums[:, self.is_sparse] = (self.sparse.T @ values.T).T
+        return sums
+
+    def grams(self, weights: Array) -> Array:
+        """Return X diag(w) X' for each of E rows of weights, as E x p x p."""
+        if self.sparse is None:
+            return _dense_grams(self.dense, weights)
+        dense, sparse = np.flatnonzero(~self.is_sparse), np.flatnonzero(self.is_sparse)
+        grams = np.zeros((len(weights), self.width, self.width))
+        grams[:, dense[:, None], dense] = _dense_grams(self.dense, weights)
+        entries = np.diff(self.sparse.indptr)
+        by_column = self.sparse.T.tocsr()
+        dense_by_row = np.ascontiguousarray(self.dense.T)
+        for gram, weight in zip(grams, weights, strict=True):
+            weighted = self.sparse.copy()
+            weighted.data *= np.repeat(weight, entries)
+            mixed = weighted.T @ dense_by_row
+            gram[sparse[:, None], dense] = mixed
+            gram[dense[:, None], sparse] = mixed.T
+            pairs = (by_column @ weighted).tocoo()
+            gram[sparse[pairs.row], sparse[pairs.col]] = pairs.data
+        return grams
+
+    def norms(self) -> Array:
+        """Return the length of each row of data."""
+        squares = np.einsum("pn,pn->n", self.dense, self.dense)
+        if self.sparse is not None:
+            squares += self.sparse.power(2).sum(axis=1)
+        return np.sqrt(squares)
+
+    def take(self, rows: Array) -> "Columns":
+        """Keep the given rows of data."""
+        sparse = None if self.sparse is None else self.sparse[rows]
+        return Columns(self.dense.take(rows, axis=1), sparse, self.is_sparse)
+
+    def select(self, keep: Array) -> "Columns":
+        """Keep the columns of a boolean mask."""
+        if self.sparse is None:
+            return Columns(self.dense[keep])
+        return Columns(
+            self.dense[keep[~self.is_sparse]],
+            self.sparse[:, np.flatnonzero(keep[self.is_sparse])],
+            self.is_sparse[keep],
+        )
+
+    def shifted(self, shift: Array) -> "Columns":
+        """Subtract a number from each dense column."""
+        own = shift if self.sparse is None else shift[~self.is_sparse]
+        return replace(self, dense=self.dense - own[:, None])
+
+    def to_array(self) -> Array:
+        if self.sparse is None:
+            return self.dense
+        full = np.empty((self.width, self.dense.shape[1]))
+        full[~self.is_sparse] = self.dense
+        full[self.is_sparse] = self.sparse.T.toarray()
+        return full
+
+
+def _dense_grams(x: Array, weights: Array) -> Array:
+    # Measured: with this many sets of weights, shared column products beat a syrk each.
+    if len(weights) >= 3 + len(x) / 3 and 0 < len(x) <= 128:
+        return _grams_from_column_products(x, weights)
+    grams = np.zeros((len(weights), len(x), len(x)))
+    step = max(2048, _CACHE_FLOATS // max(2 * len(x), 1))
+    for gram, weight in zip(grams, weights, strict=True):
+        if weight.min(initial=0) < 0:
+            gram += np.dot(x * weight, x.T)
+            continue
+        root = np.sqrt(weight)
+        for start in range(0, x.shape[1], step):
+            scaled = x[:, start : start + step] * root[start : start + step]
+            gram += np.dot(scaled, scaled.T)  # NumPy sees the symmetry and calls syrk
+    return grams
+
+
+def _grams_from_column_products(x: Array, weights: Array) -> Array:
+    """Multiply the weights by every product of two columns, in one matrix product.
+
+    Pairing column j with j + lag (mod p), for lags up to p / 2, reaches each pair,
+    and takes one NumPy call where a triangle would take p.
+    """
+    width, n_rows = x.shape
+    lags = width // 2 + 1
+    wrapped = np.concatenate([x, x[: lags - 1]])
+    lagged = sliding_window_view(wrapped, width, axis=0).transpose(0, 2, 1)
+    step = max(256, 2 * _CACHE_FLOATS // (lags * width))
+    sums = np.zeros((lags * width, len(weights)))
+    buffer = np.empty(lags * width * step)
+    for start in range(0, n_rows, step):
+        rows = slice(start, min(start + step, n_rows))
+        products = buffer[: lags * width * (rows.stop - start)].reshape(lags, width, -1)
+        np.multiply(lagged[:, :, rows], x[:, rows], out=products)
+        sums += products.reshape(lags * width, -1) @ weights[:, rows].T
+    first = np.tile(np.arange(width), lags)
+    second = (first + np.repeat(np.arange(lags), width)) % width
+    grams = np.empty((len(weights), width, width))
+    grams[:, first, second] = grams[:, second, first] = sums.T
+    return grams
+
+
+@cache
+def pairs(size: int, diagonal: bool) -> tuple[Array, Array]:
+    """List the pairs (k, l) with k < l, or with k <= l."""
+    first, second = np.triu_indices(size, 0 if diagonal else 1)
+    return first, second
+
+
+def from_pairs(grams: Array, size: int, diagonal: bool) -> Array:
+    """Lay the Gram matrices of `pairs` out as a symmetric size x p x size x p array."""
+    first, second = pairs(size, diagonal)
+    width = grams.shape[1]
+    full = np.zeros((size, width, size, width))
+    full[first, :, second, :] = full[second, :, first, :] = grams
+    return full

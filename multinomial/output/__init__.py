@@ -1,0 +1,1 @@
+"""What people read: notes, summaries, tables and plots."""

@@ -1,0 +1,206 @@
+"""What a paper calls each variable, level and class."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from multinomial.data.sample import Sample
+from multinomial.errors import MultinomialError, quoted, unknown
+from multinomial.formula.design import INTERCEPT
+from multinomial.formula.labels import label_text
+from multinomial.formula.tree import Call, Chain, Expression, Name, Unary, text_of
+from multinomial.formula.values import Factor
+from multinomial.text import one_line
+
+Labels = Mapping[str, str | None] | None
+LevelLabels = Mapping[str, Mapping[Any, str | None]] | None
+Variables = str | Sequence[str] | None
+# These functions only choose a column's coding, so factor(x) is labelled as x.
+_WRAPPERS = frozenset("C factor as.factor ordered as.ordered relevel".split())
+
+
+def _unwrapped(expression: Expression) -> Expression:
+    while isinstance(expression, Call) and expression.function in _WRAPPERS:
+        keyword, inside = expression.arguments[0]
+        if keyword not in (None, "x"):
+            break
+        expression = inside
+    return expression
+
+
+def _plain(expression: Expression) -> str:
+    expression = _unwrapped(expression)
+    return expression.name if isinstance(expression, Name) else text_of(expression)
+
+
+def variable_names(sample: Sample) -> dict[str, str]:
+    """Name each variable: `factor(x)` is x, unless the model has x in another form too."""
+    plain = {text: _plain(each) for text, each in sample.formula.variables.items()}
+    uses = Counter(plain.values())
+    return {text: name if uses[name] == 1 else text for text, name in plain.items()}
+
+
+def outcome_name(sample: Sample) -> str:
+    return _plain(sample.formula.response)
+
+
+def names_of(given: Any, option: str) -> list[str]:
+    """Read one name or a list of them."""
+    if given is None or isinstance(given, str):
+        return [] if given is None else [given]
+    if not isinstance(given, Iterable):
+        raise MultinomialError(f"{option} must be a name or a list of names, not {given!r}.")
+    return list(dict.fromkeys(map(str, given)))
+
+
+def _known_levels(sample: Sample) -> dict[str, list[Any]]:
+    """Return each factor's levels, empty ones too, by its column's name and its variable's."""
+    names, outcome = variable_names(sample), sample.recipe.outcome
+    found: dict[str, list[Any]] = {}
+    for variable in (outcome, *sample.design.variables.values()):
+        if variable.levels:
+            levels = [*variable.levels, *sample.empty_levels.get(variable.text, [])]
+            name = outcome_name(sample) if variable is outcome else names[variable.text]
+            found.setdefault(name, []).extend(levels)
+    for name in sample.design.columns:
+        if isinstance(template := sample.source.template(name), Factor):
+            found.setdefault(name, []).extend(template.levels)
+    return found
+
+
+def _data_labels(samples: Sequence[Sample]) -> dict[str, str]:
+    """Read the labels in `frame.attrs`, leaving out any on which the models' data disagree."""
+    found: dict[str, set[str]] = {}
+    for sample in samples:
+        stored = sample.source.frame.attrs.get("labels") if sample.is_local else None
+        for name, label in stored.items() if isinstance(stored, Mapping) else ():
+            if str(name) in sample.source.places and isinstance(label, str):
+                found.setdefault(str(name), set()).add(label.strip())
+    return {name: labels.pop() for name, labels in found.items() if len(labels) == 1}
+
+
+def _without_blanks(labels: Mapping[str, Any]) -> dict[str, str]:
+    """Make each label one line, and drop those that are None or empty."""
+    texts = {name: one_line(str(label)) for name, label in labels.items() if label is not None}
+    return {name: text for name, text in texts.items() if text.strip()}
+
+
+def _unambiguous(labels: dict[str, str], shown: set[str]) -> dict[str, str]:
+    """Add the column's name to a label that another of the shown columns goes by too."""
+    uses = Counter(labels.get(name, name).strip() for name in shown)
+    return {
+        name: f"{label} ({one_line(name)})" if uses[label.strip()] > 1 and label != name else label
+        for name, label in labels.items()
+    }
+
+
+@dataclass(frozen=True)
+class Names:
+    """The user's labels, with levels keyed so that 1, 1.0 and "1" are the same."""
+
+    labels: dict[str, str]
+    levels: dict[str, dict[str, str]]
+
+    @classmethod
+    def of(
+        cls, samples: Sequence[Sample], labels: Any, level_labels: Any, others: Iterable[str] = ()
+    ) -> "Names":
+        """Check the labels, and lay them over those that came with the data.
+
+        Any column of the data may have one, so one dict serves every table. `others` are the
+        columns to be shown beside the models' own.
+        """
+        labels = {} if labels is None else labels
+        level_labels = {} if level_labels is None else level_labels
+        if not isinstance(labels, Mapping):
+            raise MultinomialError('labels must be a dict, such as {"age": "Age (years)"}.')
+        for key, label in labels.items():
+            if not isinstance(label, str | None):
+                raise MultinomialError(
+                    f"The label of {key!r} must be text or None, not {type(label).__name__}. "
+                    "Levels go in level_labels."
+                )
+        if not isinstance(level_labels, Mapping) or not all(
+            isinstance(own, Mapping) for own in level_labels.values()
+        ):
+            raise MultinomialError(
+                'level_labels must be a dict of dicts, such as {"sex": {"f": "Female"}}.'
+            )
+        aliases: dict[str, str] = {INTERCEPT: INTERCEPT}
+        known: dict[str, list[Any]] = {}
+        for sample in samples:
+            names = variable_names(sample)
+            for term in sample.formula.terms:
+                own = ":".join(names[text] for text in term)
+                aliases |= {own: own, ":".join(term): own}
+            plain = [*sample.source.places, *sample.design.columns, *names.values()]
+            aliases |= names | {name: name for name in (*plain, outcome_name(sample))}
+            for name, levels in _known_levels(sample).items():
+                known.setdefault(name, []).extend(levels)
+
+        def resolved(name: Any, option: str) -> str:
+            if str(name) not in aliases:
+                raise unknown(f"variable in {option}", name, aliases)
+            return aliases[str(name)]
+
+        by_level = {}
+        for given, own_labels in level_labels.items():
+            name = resolved(given, "level_labels")
+            keys = {label_text(level) for level in known.get(name) or list(own_labels)}
+            for level in own_labels:
+                if label_text(level) not in keys:
+                    raise unknown(f"level of {name}", level, dict.fromkeys(known[name]))
+            by_level[name] = _without_blanks({label_text(k): v for k, v in own_labels.items()})
+        merged = _data_labels(samples) | {resolved(k, "labels"): v for k, v in labels.items()}
+        shown = {name for each in samples for name in (outcome_name(each), *each.design.columns)}
+        return cls(_unambiguous(_without_blanks(merged), shown.union(others)), by_level)
+
+    def column(self, name: str) -> str:
+        return self.labels.get(name, one_line(name))
+
+    def variable(self, sample: Sample, text: str, name: str) -> str:
+        """Label a variable. A transform stays in view, as in "log(Income)"."""
+        expression = sample.formula.variables[text]
+        if name in self.labels:
+            return self.labels[name]
+        expression = _unwrapped(expression) if name == _plain(expression) else expression
+        if isinstance(expression, Call) and expression.function == "I":
+            expression = expression.arguments[0][1]
+        found: list[str] = []
+        numbered = text_of(_numbered(expression, found))
+        return one_line(re.sub(r"`\0(\d+)`", lambda m: self.column(found[int(m[1])]), numbered))
+
+    def level(self, name: str, level: Any) -> str:
+        return self.levels.get(name, {}).get(label_text(level), one_line(label_text(level)))
+
+    def classes(self, sample: Sample) -> list[str]:
+        labels = [self.level(outcome_name(sample), each) for each in sample.classes]
+        if len(set(labels)) < len(labels):
+            raise MultinomialError(f"Two classes have the same label: {quoted(labels)}.")
+        return labels
+
+    def outcome(self, sample: Sample) -> str:
+        """Label the outcome, or return "" if it has no name that a reader would know."""
+        name = outcome_name(sample)
+        nameless = sample.recipe.count_columns is not None or (sample.from_arrays and name == "y")
+        return self.labels.get(name, "" if nameless else one_line(name))
+
+
+def _numbered(expression: Expression, found: list[str]) -> Expression:
+    """Replace each column name by a numbered placeholder, and list the names in `found`.
+
+    Labels are put in after the expression is written out, or they would get backticks.
+    """
+    match expression:
+        case Name(name):
+            found.append(name)
+            return Name(f"\0{len(found) - 1}")
+        case Unary(_, operand):
+            return replace(expression, operand=_numbered(operand, found))
+        case Call(function, arguments):
+            return Call(function, tuple((key, _numbered(each, found)) for key, each in arguments))
+        case Chain(operands):
+            return replace(expression, operands=tuple(_numbered(each, found) for each in operands))
+    return expression

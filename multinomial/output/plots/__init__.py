@@ -1,0 +1,1 @@
+"""What goes in each figure, and how it is drawn."""

@@ -1,0 +1,145 @@
+"""What all figures share: axes, colours, legends, and labels that stay text."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from wcwidth import width
+
+from multinomial.errors import MultinomialError, counted, require
+from multinomial.output.writers.folding import fold
+
+FONT_POINTS, PAGE_INCHES, GREY = 9, 6.5, "0.45"
+# Okabe and Ito's palette for colour-blind readers, less its yellow, which is faint on paper.
+_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+_LONGEST_SLANTED = 20
+_MARKERS = "os^DvPX*"
+_DASHES = [(), (5, 2), (1, 1.2), (5, 1.5, 1, 1.5), (9, 2), (2.5, 2.5), (4, 1, 1, 1, 1, 1), (1, 3)]
+# Matplotlib ships no Chinese, Japanese or Korean font, so it falls back on these if installed.
+_EAST_ASIAN_FONTS = (
+    *("Noto Sans CJK SC", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC", "SimHei"),
+    *("Hiragino Sans GB", "Arial Unicode MS", "WenQuanYi Zen Hei", "Noto Sans CJK JP"),
+    *("Yu Gothic", "Malgun Gothic"),
+)
+
+
+def colour(place: int) -> str:
+    return _COLOURS[place % len(_COLOURS)]
+
+
+def marker(place: int) -> str:
+    return _MARKERS[place % len(_MARKERS)]
+
+
+def dashes(place: int) -> Any:
+    return (0, _DASHES[place % len(_DASHES)])
+
+
+def folded(text: str, size: float) -> str:
+    return "\n".join(fold(text, size))
+
+
+def as_typed(*texts: str) -> dict[str, Any]:
+    """Return the properties that make matplotlib show text as it is, dollar signs and all."""
+    from matplotlib import font_manager, rcParams
+
+    families = list(rcParams["font.family"])
+    if any(width(character) == 2 for text in texts for character in text):
+        installed = {font.name for font in font_manager.fontManager.ttflist}
+        families += [name for name in _EAST_ASIAN_FONTS if name in installed]
+    return {"parse_math": False, "usetex": False, "fontfamily": families, "fontsize": FONT_POINTS}
+
+
+def grid_shape(n_panels: int, most_across: int) -> tuple[int, int]:
+    down = math.ceil(n_panels / most_across)
+    return down, math.ceil(n_panels / down)
+
+
+def given_axes(ax: Any, n_panels: int) -> list[Any]:
+    """Check the user's axes: one for everything, or one for each panel."""
+    require("matplotlib", "plots")
+    from matplotlib.axes import Axes
+
+    axes = list(np.ravel(np.array(ax, dtype=object)))
+    if not all(isinstance(each, Axes) for each in axes) or len(axes) not in (1, n_panels):
+        several = f", or one for each of the {counted(n_panels, 'panel')}" * (n_panels > 1)
+        raise MultinomialError(f"ax must be one matplotlib Axes{several}.")
+    return axes
+
+
+def new_axes(n_panels: int, across: int, size: tuple[float, float]) -> list[Any]:
+    pyplot = require("matplotlib.pyplot", "plots")
+    figure = pyplot.figure(figsize=size, layout="constrained")
+    down = math.ceil(n_panels / across)
+    return [figure.add_subplot(down, across, place + 1) for place in range(n_panels)]
+
+
+def make_room(axes: Sequence[Any], across: int, inches: float) -> None:
+    """Make the figure tall enough for panels of `inches` each, plus their labels and key."""
+    figure = axes[0].figure
+    around = max(
+        each.get_tightbbox(bbox_extra_artists=[]).height - each.bbox.height for each in axes
+    )
+    level = [text for text in figure.texts if not text.get_rotation()]
+    outside = sum(each.get_window_extent().height for each in (*figure.legends, *level))
+    down = math.ceil(len(axes) / across)
+    figure.set_figheight(down * (inches + 0.1) + (down * around + outside) / figure.dpi + 0.1)
+
+
+def figure_of(axes: Any) -> Any:
+    figure = axes.figure
+    return figure.figure  # the whole figure, even if the axes are in a subfigure
+
+
+def dress(axes: Any, title: str = "", x: str = "", y: str = "") -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=FONT_POINTS)
+    for write, text in ((axes.set_title, title), (axes.set_xlabel, x), (axes.set_ylabel, y)):
+        if text:
+            write(text, **as_typed(text))
+
+
+def label_below(axes: Sequence[Any], text: str, own_figure: bool, across: int) -> None:
+    """Give our own figure one x label for all panels, and the user's axes one each."""
+    if not own_figure or len(axes) == 1:
+        for each in axes:
+            dress(each, x=folded(text, 60 / across))
+    else:
+        axes[0].figure.supxlabel(folded(text, 80), **as_typed(text))
+
+
+def category_ticks(axes: Any, labels: Sequence[str], characters: float) -> None:
+    """Name the places 0, 1, ... along the x axis, slanting the names if they would touch."""
+    room = characters / len(labels) - 1
+    texts = [folded(label, room) for label in labels]
+    slant: dict[str, Any] = {}
+    if any(max(map(width, t.split("\n"))) > room or t.count("\n") > 2 for t in texts):
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        texts = list(labels)
+        if room < 3 or max(map(width, labels)) > _LONGEST_SLANTED:
+            slant = {"rotation": 90}
+            longest = max(map(width, labels))
+            texts = [folded(label, max(18, 1.3 * longest / max(room // 2, 1))) for label in labels]
+    axes.set_xticks(range(len(labels)), texts, **as_typed(*labels), **slant)
+
+
+def legend(axes: Any, handles: dict[str, Any], title: str, own_figure: bool, **place: Any) -> None:
+    """Add a key: above our own figure, where it hides nothing, or on the user's axes."""
+    texts = [folded(label, 36) for label in handles]
+    longest = max(width(line) for text in texts for line in text.split("\n"))
+    across = max(int(axes.figure.get_figwidth() * 13 // (longest + 7)), 1) if own_figure else 1
+    options = {"loc": "outside upper center", "frameon": False} if own_figure else place
+    # The texts are set afterwards, because one that starts with "_" would be left out.
+    key = (axes.figure if own_figure else axes).legend(
+        list(handles.values()),
+        ["?"] * len(texts),
+        ncols=grid_shape(len(texts), across)[1],
+        fontsize=FONT_POINTS,
+        handlelength=2.6,
+        **options,
+    )
+    key.set_title(folded(title, 70))
+    key.get_title().set(**as_typed(title))
+    for artist, text in zip(key.get_texts(), texts, strict=True):
+        artist.set(text=text, **as_typed(text))

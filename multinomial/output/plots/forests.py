@@ -1,0 +1,118 @@
+"""Plots with a row for each estimate: odds ratios and marginal effects."""
+
+from typing import TYPE_CHECKING, Any
+
+from multinomial.errors import check_choice, check_fraction
+from multinomial.output import entries as estimates
+from multinomial.output.entries import Fits, Model
+from multinomial.output.names import Labels, LevelLabels, Variables
+from multinomial.output.plots.intervals import Line, Series, draw_intervals
+from multinomial.output.terms import Group
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_KINDS = {"or": "Odds ratio", "rrr": "Relative-risk ratio", "coef": "Log-odds coefficient"}
+
+
+def forest(
+    fit: Fits,
+    kind: str = "or",
+    *,
+    uncertainty: str | None = None,
+    alpha: float = 0.05,
+    labels: Labels = None,
+    level_labels: LevelLabels = None,
+    order: Variables = None,
+    keep: Variables = None,
+    drop: Variables = None,
+    ax: Any = None,
+) -> "Figure":
+    """Plot odds ratios and their intervals, with a panel for each comparison.
+
+    Parameters
+    ----------
+    fit : MultinomialResults or dict
+        A fit, or fits by name, as for `table`.
+    kind : {"or", "rrr", "coef"}
+        Odds ratios or relative-risk ratios on a log scale, or log-odds coefficients.
+    uncertainty : {"ci", "profile"}, optional
+        Wald intervals, which are the default, or profile-likelihood intervals.
+    alpha, labels, level_labels, order, keep, drop
+        As for `table`.
+    ax : Axes or list of Axes, optional
+        One to hold all the comparisons, or one for each.
+
+    Returns
+    -------
+    Figure
+    """
+    check_choice("kind", kind, list(_KINDS))
+    check_choice("uncertainty", uncertainty, [None, "ci", "profile"])
+    models = _models(fit, "forest", alpha, uncertainty)
+    names, ratios = estimates.read_names(models, labels, level_labels), kind != "coef"
+    method = "profile" if uncertainty == "profile" else "wald"
+    for model in models:
+        estimates.add_coefficients(model, names, alpha, ratios, method)
+    groups = estimates.chosen_groups(models, order, keep, drop, intercept=False)
+    return _draw(models, groups, ratios, _KINDS[kind], alpha, ax)
+
+
+def marginal_effects(
+    fit: Fits,
+    *,
+    alpha: float = 0.05,
+    labels: Labels = None,
+    level_labels: LevelLabels = None,
+    order: Variables = None,
+    keep: Variables = None,
+    drop: Variables = None,
+    ax: Any = None,
+) -> "Figure":
+    """Plot average marginal effects and their intervals, with a panel for each class.
+
+    Parameters
+    ----------
+    fit, alpha, labels, level_labels, order, keep, drop
+        As for `table`.
+    ax : Axes or list of Axes, optional
+        One to hold all the classes, or one for each.
+
+    Returns
+    -------
+    Figure
+    """
+    models = _models(fit, "marginal_effects", alpha, None)
+    names = estimates.read_names(models, labels, level_labels)
+    for model in models:
+        estimates.add_effects(model, names, alpha)
+    groups = estimates.chosen_groups(models, order, keep, drop, intercept=False)
+    return _draw(models, groups, False, "Average marginal effect on the probability", alpha, ax)
+
+
+def _models(fit: Fits, what: str, alpha: float, uncertainty: str | None) -> list[Model]:
+    check_fraction("alpha", alpha)
+    models = estimates.read_models(fit, what)
+    if (uncertainty or alpha != 0.05) and not any(model.has_errors for model in models):
+        models[0].fits[0]._fitted.require_inference("An interval")
+    return models
+
+
+def with_level(label: str, alpha: float, has_errors: bool) -> str:
+    return f"{label} ({100 * (1 - alpha):.6g}% CI)" if has_errors else label
+
+
+def _draw(
+    models: list[Model], groups: list[Group], ratios: bool, label: str, alpha: float, ax: Any
+) -> "Figure":
+    lines = estimates.lines_of(groups)
+    series = [
+        Series(heading, model.name, style, [model.entries[heading].get(at) for _, _, at in lines])
+        for heading in estimates.headings_of(models)
+        for style, model in enumerate(models)
+        if heading in model.entries
+    ]
+    label = with_level(label, alpha, any(model.has_errors for model in models))
+    return draw_intervals(
+        [Line(text, indent) for text, indent, _ in lines], series, ratios, label, ax
+    )

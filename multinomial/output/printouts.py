@@ -1,0 +1,131 @@
+"""A fit's summary, as text and as HTML."""
+
+from dataclasses import dataclass
+from html import escape
+from itertools import zip_longest
+
+import numpy as np
+import pandas as pd
+from wcwidth import ljust, rjust, width
+
+from multinomial.output.numbers import decimal_text, p_text, statistic_text
+from multinomial.text import one_line, printable, wrapped
+
+_LEAST_WIDTH = 78
+_LEFT, _RIGHT = 'style="text-align:left"', 'style="text-align:right"'
+
+
+@dataclass(frozen=True)
+class Equation:
+    """A heading such as "B vs A", and the long frame of its coefficients.
+
+    The frame's `mark` column has the words that stand in for a missing estimate.
+    """
+
+    heading: str
+    frame: pd.DataFrame
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """A summary that prints as text and shows as HTML in a notebook."""
+
+    title: str
+    facts: tuple[tuple[str, str], ...]
+    equations: tuple[Equation, ...]
+    notes: tuple[str, ...]
+    alpha: float
+    has_tests: bool = True
+
+    def _headers(self) -> list[str]:
+        if not self.has_tests:
+            return ["coef", "odds ratio"]
+        ends = [f"[{self.alpha / 2:g}", f"{1 - self.alpha / 2:g}]"]
+        return ["coef", "std err", "z", "P>|z|", *ends, "odds ratio"]
+
+    def _rows(self, equation: Equation) -> list[tuple[str, list[str], str]]:
+        """Return each row's term, its cells, and the words that follow them."""
+        rows = []
+        for row in equation.frame.to_dict("records"):
+            coef, error, low, high = (
+                decimal_text(row[name], 4, 3)
+                for name in ("estimate", "std_error", "conf_low", "conf_high")
+            )
+            with np.errstate(over="ignore"):
+                odds = decimal_text(float(np.exp(row["estimate"])), 4, 3)
+            tests = [error, statistic_text(row["statistic"]), p_text(row["p_value"]), low, high]
+            cells = [coef, *tests, odds] if self.has_tests else [coef, odds]
+            if row["mark"]:
+                cells = cells[: 1 + self.has_tests] if coef else []
+            rows.append((one_line(str(row["term"])), cells, row["mark"]))
+        return rows
+
+    def as_text(self) -> str:
+        """Return the summary as plain text."""
+        headers = self._headers()
+        blocks = [(one_line(each.heading), self._rows(each)) for each in self.equations]
+        labels = [(heading, headers) for heading, _ in blocks]
+        labels += [(f"  {term}", cells) for _, rows in blocks for term, cells, _ in rows]
+        first = max(width(label) for label, _ in labels)
+        columns = zip_longest(*(cells for _, cells in labels), fillvalue="")
+        sizes = [2 + max(map(len, column)) for column in columns]
+        first = max(first, _LEAST_WIDTH - sum(sizes))
+        total = first + sum(sizes)
+
+        def line(label: str, cells: list[str], mark: str = "") -> str:
+            start = ljust(label, first) + "".join(map(rjust, cells, sizes))
+            return start + rjust(f"  {mark}", total - width(start)) if mark else start
+
+        lines = [*wrapped(self.title, total), "=" * total, *self._fact_lines(total)]
+        for heading, rows in blocks:
+            lines += ["-" * total, line(heading, headers)]
+            lines += [line(f"  {term}", cells, mark) for term, cells, mark in rows]
+        lines.append("=" * total)
+        return "\n".join(lines + [text for note in self.notes for text in wrapped(note, total)])
+
+    def _fact_lines(self, total: int) -> list[str]:
+        half = (len(self.facts) + 1) // 2
+        sides, room = [], (total - 4) // 2
+        for facts in (self.facts[:half], self.facts[half:]):
+            size = max([room, *(width(k) + 2 + width(one_line(v)) for k, v in facts)])
+            room = total - 4 - size
+            sides.append(
+                [f"{key}:" + rjust(one_line(value), size - width(key) - 1) for key, value in facts]
+            )
+        return [f"{a}    {b}".rstrip() for a, b in zip_longest(*sides, fillvalue="")]
+
+    def as_html(self) -> str:
+        """Return the summary as HTML."""
+        half, headers = (len(self.facts) + 1) // 2, self._headers()
+        facts = "".join(
+            "<tr>"
+            + "".join(f"<th {_LEFT}>{escape(k)}</th><td {_RIGHT}>{escape(v)}</td>" for k, v in pair)
+            + "</tr>"
+            for pair in zip_longest(self.facts[:half], self.facts[half:], fillvalue=("", ""))
+        )
+        body = []
+        for equation in self.equations:
+            cells = "".join(f"<th {_RIGHT}>{escape(header)}</th>" for header in headers)
+            body.append(
+                f'<tr style="border-top:1px solid"><th {_LEFT}>{escape(equation.heading)}</th>'
+                f"{cells}</tr>"
+            )
+            for term, values, mark in self._rows(equation):
+                cells = "".join(f"<td {_RIGHT}>{escape(value)}</td>" for value in values)
+                if mark:
+                    span = len(headers) - len(values)
+                    cells += f'<td colspan="{span}" {_RIGHT}><i>{escape(mark)}</i></td>'
+                body.append(f"<tr><td {_LEFT}>{escape(term)}</td>{cells}</tr>")
+        notes = "".join(f'<p style="max-width:50em">{escape(note)}</p>' for note in self.notes)
+        # The classes keep a notebook from reading two dollar signs in labels as mathematics.
+        return one_line(
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.title)}</b></p>'
+            f'<table>{facts}</table><table style="border-collapse:collapse">'
+            f"{''.join(body)}</table>{notes}</div>"
+        )
+
+    def __repr__(self) -> str:
+        return printable(self.as_text())
+
+    def _repr_html_(self) -> str:
+        return self.as_html()

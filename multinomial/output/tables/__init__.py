@@ -1,0 +1,1 @@
+"""What goes in each table. `writers` turns that into a format."""

@@ -1,0 +1,1 @@
+"""A table's cells as text, LaTeX, HTML, Markdown, Word and spreadsheets."""

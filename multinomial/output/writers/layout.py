@@ -1,0 +1,165 @@
+"""Fitting a table to a page: the width of each column, and panels if it is too wide."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import groupby
+
+from wcwidth import width
+
+from multinomial.output.writers.folding import fold, pieces
+from multinomial.output.writers.grid import Grid, Span, typeset
+
+FONT_POINTS = 9
+_POINTS_PER_CM = 72 / 2.54
+# Long labels and headings wrap: each is sure of 30% of the line at most, and a heading is
+# given the width that it needs to fit in about 2.5 lines.
+_LABEL_SHARE, _HEADING_SHARE, _HEADING_LINES = 0.3, 0.3, 2.5
+_EMS = {
+    **dict.fromkeys(" .,:;'()[]|!fijlrt", 0.35),
+    **dict.fromkeys("mwMW%&@<>=+×−∞", 0.85),
+}
+
+
+def ems(text: str) -> float:
+    """Estimate the printed width of text, a little above that of Computer Modern."""
+    return sum(_EMS.get(c) or (0.76 if c.isupper() else 0.52 * width(c)) for c in text)
+
+
+def _cell_ems(cell: str) -> float:
+    return sum(ems(text) * (0.8 if raised else 1) for text, raised in typeset(cell))
+
+
+@dataclass(frozen=True)
+class Page:
+    """The length of a line, the space between columns and the indent, in one unit."""
+
+    line: float
+    gap: float = 1
+    indent: float = 1
+    measure: Callable[[str], float] = ems
+    measure_cell: Callable[[str], float] = _cell_ems
+
+    @classmethod
+    def printed(cls, centimetres: float) -> "Page":
+        return cls(centimetres * _POINTS_PER_CM / FONT_POINTS)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Some of a table's columns, with their widths and that of the labels, gaps included."""
+
+    grid: Grid
+    label_width: float
+    widths: tuple[float, ...]
+
+    def across(self, span: Span) -> float:
+        return sum(self.widths[span.start : span.stop])
+
+    def shares(self) -> list[float]:
+        """Return the labels' share of the line and each column's, stretched to fill it."""
+        total = self.label_width + sum(self.widths)
+        return [size / total for size in (self.label_width, *self.widths)]
+
+    def height(self, page: Page) -> int:
+        """Estimate the number of lines."""
+
+        def lines(text: str, size: float) -> int:
+            return len(fold(text, size - page.gap, page.measure))
+
+        return sum(
+            max(lines(span.text, self.across(span)) for span in spans)
+            for spans in self.grid.headings()
+        ) + sum(
+            max(
+                lines(row.label, self.label_width - page.indent * row.indented),
+                *(1 + cell.count("\n") for cell in row.cells),
+            )
+            for row in self.grid.rows
+        )
+
+
+def _longest_piece(text: str, page: Page) -> float:
+    return max((page.measure(piece.strip()) for piece in pieces(text)), default=0)
+
+
+def column_widths(grid: Grid, page: Page, heading_lines: float = _HEADING_LINES) -> list[float]:
+    widths = [
+        page.gap + max(page.measure_cell(line) for cell in cells for line in cell.split("\n"))
+        for cells in zip(*(row.cells for row in grid.rows), strict=True)
+    ]
+    for spans in reversed(grid.headings()):
+        for span in spans:
+            whole = max(map(page.measure, span.text.split("\n")))
+            short = whole <= page.measure("Overall p-value")
+            folded = min(whole / heading_lines, _HEADING_SHARE * page.line)
+            needed = page.gap + (whole if short else max(folded, _longest_piece(span.text, page)))
+            lacking = max(needed - sum(widths[span.start : span.stop]), 0)
+            for at in range(span.start, span.stop):
+                widths[at] += math.ceil(lacking / (span.stop - span.start) * 4) / 4
+    return widths
+
+
+def _blocks(grid: Grid, page: Page, room: float, places: list[int], level: int) -> list[list[int]]:
+    """Group columns under their headings, going a level down where a group is too wide."""
+    blocks = []
+    for _, members in groupby(places, lambda at: grid.columns[at][: level + 1]):
+        block = list(members)
+        fits = len(block) == 1 or sum(column_widths(grid.only(block), page)) <= room
+        innermost = level and all(len(grid.columns[at]) <= level + 1 for at in block)
+        blocks += [block] if fits or innermost else _blocks(grid, page, room, block, level + 1)
+    return blocks
+
+
+def _packed(grid: Grid, page: Page, room: float) -> list[list[int]]:
+    """Split the columns into the fewest panels that fit, with widths as equal as possible."""
+    widths = column_widths(grid, page)
+    # A lone first column, such as Table 1's "Overall", shouldn't get a panel to itself.
+    beside = widths[0] if len(grid.columns[0]) == 1 else 0
+    blocks = _blocks(grid, page, room - beside, list(range(len(widths))), 0)
+
+    sizes = Counter(path[0] for path in grid.columns)
+
+    def muddled(places: list[int]) -> bool:
+        """Say whether a part of one group of columns would stand beside another group."""
+        groups = Counter(grid.columns[at][0] for at in places if len(grid.columns[at]) > 1)
+        return len(groups) > 1 and any(count < sizes[name] for name, count in groups.items())
+
+    # Dynamic programming: best[i] lays out the first i blocks, as (number of panels, sum of
+    # their squared widths, each panel's columns). The least sum has the most equal widths.
+    best: list[tuple[int, float, list[list[int]]]] = [(0, 0.0, [])]
+    for stop in range(1, len(blocks) + 1):
+        ways: list[tuple[int, float, list[list[int]]]] = []
+        places: list[int] = []
+        for start in reversed(range(stop)):
+            places = blocks[start] + places
+            size = sum(widths[at] for at in places)
+            if ways and size > room:
+                break
+            if not muddled(places):
+                count, squares, earlier = best[start]
+                ways.append((count + 1, squares + size**2, [*earlier, places]))
+        best.append(min(ways))
+    return best[-1][2]
+
+
+def panels(grid: Grid, page: Page, fill: bool = True) -> list[Panel]:
+    """Split a table into panels that fit the line. With `fill`, they take all of it."""
+    labels = [(grid.corner, 0.0), *((row.label, page.indent * row.indented) for row in grid.rows)]
+    natural = page.gap + max(page.measure(text) + indent for text, indent in labels)
+    least = page.gap + max(_longest_piece(text, page) + indent for text, indent in labels)
+    least = max(least, min(natural, _LABEL_SHARE * page.line))
+    parts = [grid.only(places) for places in _packed(grid, page, page.line - least)]
+    needs = [column_widths(part, page) for part in parts]
+    spare = page.line - max(map(sum, needs)) - least
+    # Labels get up to three quarters of the spare room; the rest is for wrapped headings.
+    label_width = least + max(min(natural - least, spare * 0.75), 0)
+    found = []
+    for part, needed in zip(parts, needs, strict=True):
+        unfolded = column_widths(part, page, heading_lines=1)
+        widths = unfolded if label_width + sum(unfolded) <= page.line else needed
+        extra = max(page.line - label_width - sum(widths), 0) if fill else 0
+        stretched = tuple(size * (1 + extra / sum(widths)) for size in widths)
+        found.append(Panel(part, label_width, stretched))
+    return found

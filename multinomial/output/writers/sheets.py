@@ -1,0 +1,130 @@
+"""A table as a data frame, as CSV and as an Excel workbook. None of them has panels."""
+
+import csv
+import io
+import math
+import re
+from typing import Any
+
+import pandas as pd
+from wcwidth import width
+
+from multinomial.errors import require
+from multinomial.output.writers.folding import fold
+from multinomial.output.writers.grid import MINUS, Grid, is_number, unbroken
+from multinomial.output.writers.layout import Page, column_widths
+
+_LINE_POINTS, _WIDEST_LABEL = 15, 50
+_MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?"
+)
+# What a spreadsheet converts: a formula, an error, a truth value, or digits with nothing but
+# the marks and words of numbers, dates and times. It also drops a leading apostrophe.
+_CONVERTED = re.compile(
+    r"[-=+@#'].*|true|false|(?=.*\d)"
+    rf"(?:[-+\d\s.,:/()%$€£¥年月日]|{_MONTH}|(?<=[\d. ])(?:[ap]m?|[etz]))+",
+    re.IGNORECASE,
+)
+# These are converted too, but then shown just as they were typed.
+_SHOWN_ALIKE = re.compile(r"TRUE|FALSE|(0|[1-9]\d{0,5})(\.\d{0,3}[1-9])?")
+
+
+def _row_names(grid: Grid) -> list[tuple[str, str]]:
+    names: list[tuple[str, str]] = []
+    for row in grid.rows:
+        names.append((names[-1][0], row.label) if row.indented else (row.label, ""))
+    return names
+
+
+def to_frame(grid: Grid) -> pd.DataFrame:
+    depth = max(map(len, grid.columns))
+    paths = [(*map(unbroken, path), *[""] * (depth - len(path))) for path in grid.columns]
+    return pd.DataFrame(
+        [list(map(unbroken, row.cells)) for row in grid.rows],
+        pd.MultiIndex.from_tuples(_row_names(grid), names=["variable", "level"]),
+        pd.MultiIndex.from_tuples(paths),
+    )
+
+
+def _as_text(label: str) -> str:
+    """Put an apostrophe before a label that a spreadsheet would change, such as 007 or 1/2."""
+    changed = _CONVERTED.fullmatch(label.strip()) and not _SHOWN_ALIKE.fullmatch(label)
+    return f"'{label}" if changed else label
+
+
+def to_csv(grid: Grid) -> str:
+    rows = [[grid.corner, "Level", *map(_as_text, grid.flat_headings())]]
+    for names, row in zip(_row_names(grid), grid.rows, strict=True):
+        # After a hyphen, anything but a bare number would be read as a formula.
+        cells = [c if is_number(c) else re.sub("(?<!e)-", MINUS, unbroken(c)) for c in row.cells]
+        rows.append([*map(_as_text, names), *cells])
+    below = [text for text in (grid.caption, *grid.notes) if text]
+    rows += [[_as_text(text), *[""] * (len(grid.columns) + 1)] for text in below]
+    file = io.StringIO()
+    csv.writer(file).writerows(rows)
+    return file.getvalue()
+
+
+def _put(sheet: Any, row: int, start: int, stop: int, text: str, **alignment: Any) -> Any:
+    """Write text across some columns, counted from 0, and make the row tall enough."""
+    from openpyxl.cell.rich_text import CellRichText
+    from openpyxl.styles import Alignment
+    from openpyxl.utils import get_column_letter
+
+    # Excel reads _x0020_ as the code of a character, unless it is split between two runs of
+    # text. The format's own escape, _x005F_, would show in pandas and openpyxl.
+    runs = re.split(r"(?<=_)(?=x[0-9A-Fa-f]{1,4}_)", text)
+    cell = sheet.cell(row, start + 1, CellRichText(runs) if runs[1:] else text or None)
+    if text:
+        cell.data_type = "s"  # openpyxl takes "=1+1" for a formula and "#N/A" for an error
+    cell.alignment = Alignment(wrap_text=True, **{"vertical": "top", **alignment})
+    if stop - start > 1:
+        sheet.merge_cells(start_row=row, end_row=row, start_column=start + 1, end_column=stop)
+    room = sum(
+        sheet.column_dimensions[get_column_letter(at + 1)].width for at in range(start, stop)
+    )
+    needed = _LINE_POINTS * len(fold(text, room - 1 - 2 * alignment.get("indent", 0)))
+    sheet.row_dimensions[row].height = max(sheet.row_dimensions[row].height or 0, needed)
+    return cell
+
+
+def to_xlsx(grid: Grid) -> bytes:
+    book = require("openpyxl", "tables").Workbook()
+    from openpyxl.styles import Border, Font, Side
+    from openpyxl.utils import get_column_letter
+
+    sheet, thin, end = book.active, Side("thin"), len(grid.columns) + 1
+    sheet.title, sheet.sheet_view.showGridLines = "Table", False
+    labels = 5 + max(width(text) for text in (grid.corner, *(row.label for row in grid.rows)))
+    widths = column_widths(grid, Page(math.inf, 3, 2, width, width), heading_lines=2)
+    for at, size in enumerate([min(labels, _WIDEST_LABEL), *widths]):
+        sheet.column_dimensions[get_column_letter(at + 1)].width = size
+    if grid.caption:
+        _put(sheet, 1, 0, end, grid.caption).font = Font(name="Calibri", size=11, bold=True)
+    top, headings = 1 + bool(grid.caption), grid.headings()
+    body = top + len(headings)
+    _put(sheet, body - 1, 0, 1, grid.corner, vertical="bottom")
+    for line, spans in enumerate(headings, top):
+        for span in spans:
+            place = line, span.start + 1, span.stop + 1
+            _put(sheet, *place, span.text, horizontal="center", vertical="bottom")
+    for line, row in enumerate(grid.rows, body):
+        _put(sheet, line, 0, 1, row.label, horizontal="left", indent=int(row.indented))
+        for at, text in enumerate(row.cells, 1):
+            cell = _put(sheet, line, at, at + 1, text, horizontal="center")
+            if is_number(text):
+                cell.value = float(text.replace(",", ""))
+                cell.number_format = "#,##" * ("," in text) + re.sub(
+                    r"\d", "0", re.sub(r"^-?[\d,]+", "0", text)
+                )
+    below = body + len(grid.rows)
+    for at in range(1, end + 1):
+        sheet.cell(body - 1, at).border = sheet.cell(below - 1, at).border = Border(bottom=thin)
+        sheet.cell(top, at).border = Border(top=thin, bottom=thin if top == body - 1 else None)
+    for line, note in enumerate(grid.notes, below):
+        _put(sheet, line, 0, end, note)
+    sheet.sheet_properties.pageSetUpPr.fitToPage, sheet.page_setup.fitToHeight = True, 0
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()

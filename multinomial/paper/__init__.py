@@ -1,1 +1,0 @@
-"""From whole fits to the tables and figures of a paper."""

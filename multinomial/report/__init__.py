@@ -1,1 +1,0 @@
-"""From long frames to summaries, tables and plots. Nothing here sees a results object."""

@@ -1,0 +1,1 @@
+"""Estimates that don't exist: detecting them, deciding what is estimable, and explaining why."""

@@ -1,0 +1,169 @@
+"""The cone of directions along which the likelihood never falls.
+
+A direction d is in the cone if no row's observed class loses ground to another class
+along it: a . d >= 0 for the vector a of each (row, observed class, other class) cell.
+The data are separated if some a . d is positive.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from multinomial.errors import MultinomialError
+from multinomial.families.likelihood import Block, Likelihood
+from multinomial.numerics import Array
+
+# Classes closer than this many standard deviations count as touching.
+TIE = 1e-8
+_WIDE_ENOUGH = 1 - 1e-4
+_MOST_ROUNDS = 500
+_TOO_CLOSE = (
+    "The classes come too close to separation to tell whether the estimates exist. Use "
+    'method="firth" or ridge=.'
+)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The vectors of some distinct cells, and their margins along a direction."""
+
+    margins: Array
+    keys: Array
+    vectors: Array
+
+
+def cell_vectors(block: Block, rows: Array, winners: Array, losers: Array) -> Array:
+    """Return, for each cell, the gradient of the winner's log-odds over the loser."""
+    x = block.x.take(rows).to_array().T
+    vectors = np.zeros((len(rows), len(block.counts), x.shape[1]))
+    vectors[np.arange(len(rows)), winners] = x
+    vectors[np.arange(len(rows)), losers] = -x
+    return vectors[:, 1:].reshape(len(rows), (len(block.counts) - 1) * x.shape[1])
+
+
+def generic_vector(space: Array) -> Array:
+    """Return a vector of a space that is orthogonal only to what the whole space is."""
+    weights = np.random.default_rng(0).standard_normal(space.shape[1:])
+    return space @ weights
+
+
+def _lowest_distinct(margins: Array, keys: Array, most: int) -> Array:
+    if len(margins) > 8 * most:
+        near = np.argpartition(margins, 2 * most)[: 2 * most]
+        if len(np.unique(keys[near])) >= most:
+            return near[_lowest_distinct(margins[near], keys[near], most)]
+    distinct = np.unique(keys, return_index=True)[1]
+    return distinct[np.argsort(margins[distinct], kind="stable")[:most]]
+
+
+def lowest_cells(
+    likelihood: Likelihood, direction: Array, space: Array, below: float, most: int
+) -> Array:
+    """Return the vectors of the cells with the lowest margins along a direction.
+
+    Cells that no direction in `space` moves are left out, and so are repeats.
+    """
+    probe = generic_vector(space)
+
+    def lowest(block: Block) -> Cells:
+        winners, rows = block.observed()
+        along, probed = block.scores(direction), block.scores(probe)
+        margins = along[winners, rows] - along.take(rows, axis=1)
+        keys = probed[winners, rows] - probed.take(rows, axis=1)
+        moves = np.abs(keys) > TIE * block.x.norms()[rows]
+        cells = np.flatnonzero(moves & (margins < below))
+        margins, keys = margins.ravel()[cells], keys.ravel()[cells].astype(np.float32)
+        chosen = _lowest_distinct(margins, keys, most)
+        losers, at = np.divmod(cells[chosen], len(rows))
+        vectors = cell_vectors(block, rows[at], winners[at], losers)
+        return Cells(margins[chosen], keys[chosen], vectors)
+
+    def merge(left: Cells, right: Cells) -> Cells:
+        margins = np.concatenate([left.margins, right.margins])
+        keys = np.concatenate([left.keys, right.keys])
+        chosen = _lowest_distinct(margins, keys, most)
+        vectors = np.vstack([left.vectors, right.vectors])
+        return Cells(margins[chosen], keys[chosen], vectors[chosen])
+
+    return likelihood.rows.sum(lowest, merge).vectors
+
+
+def widest_direction(samples: list[Likelihood], space: Array) -> tuple[Array, Array] | None:
+    """Find the direction in `space` that separates every cell that can be separated.
+
+    Returns the shortest one that gives those cells a margin of 1, and the subspace
+    that leaves all other cells unmoved. None means that there is no separation.
+    Cells join the problem only when they are violated (cutting planes), first from
+    the earlier samples, which are subsets of the last.
+    """
+    cells = np.empty((0, len(space)))
+    direction = np.zeros(len(space))
+    for likelihood in samples:
+        for _ in range(_MOST_ROUNDS):
+            if not space.shape[1]:
+                return None
+            most = max(200, 2 * space.shape[1])
+            violated = lowest_cells(likelihood, direction, space, _WIDE_ENOUGH, most)
+            if not len(violated):
+                break
+            cells = np.vstack([cells, violated])
+            direction, space = _shortest_direction(cells, space)
+        else:
+            raise MultinomialError(_TOO_CLOSE)
+    return (direction, space) if direction.any() else None
+
+
+def _shortest_direction(cells: Array, space: Array) -> tuple[Array, Array]:
+    """Least-distance programming (Lawson and Hanson, chapter 23).
+
+    If margins of 1 are impossible, non-negative least squares returns cells whose
+    vectors cancel. No direction can move those, so the space shrinks to leave them.
+    """
+    lengths = np.linalg.norm(cells, axis=1)
+    within = cells @ space
+    while space.shape[1]:
+        moves = np.linalg.norm(within, axis=1) > TIE * lengths / 100
+        within, lengths = within[moves], lengths[moves]
+        if not len(within):
+            break
+        system = np.vstack([within.T / np.median(lengths), np.ones(len(within))])
+        target = np.zeros(len(system))
+        target[-1] = 1
+        weights, distance = _non_negative_fit(system, target)
+        if distance > TIE / 10:
+            touching = within[weights > 0]
+            shortest = linalg.lstsq(touching, np.ones(len(touching)))[0]
+            if (within @ shortest).min() < _WIDE_ENOUGH:
+                raise MultinomialError(_TOO_CLOSE)
+            return space @ shortest, space
+        cancelling = within[weights > 1e-7 * weights.max()]
+        cancelling /= np.linalg.norm(cancelling, axis=1, keepdims=True)
+        remaining = linalg.null_space(cancelling, rcond=10 * TIE)
+        space, within = space @ remaining, within @ remaining
+    return np.zeros(len(space)), space
+
+
+def implied(generators: Array, vector: Array) -> bool:
+    """Say whether a vector is a non-negative combination of the rows of `generators`."""
+    return bool(_non_negative_fit(generators.T, vector)[1] <= 10 * TIE * np.linalg.norm(vector))
+
+
+def _non_negative_fit(matrix: Array, target: Array) -> tuple[Array, float]:
+    """Minimise |matrix w - target| over w >= 0, and return w and that distance.
+
+    SciPy's quick solver can stop at a wrong point when columns tie. At the minimum the
+    gradient is 0 where w > 0 and not negative elsewhere; if it isn't, a slower one takes over.
+    """
+    from scipy.optimize import lsq_linear, nnls
+
+    weights = nnls(matrix, target, maxiter=50 * matrix.shape[1])[0]
+    gradient = matrix.T @ (matrix @ weights - target)
+    rounding = (
+        1e-11
+        * np.linalg.norm(matrix, axis=0)
+        * np.linalg.norm(np.abs(matrix) @ weights + np.abs(target))
+    )
+    if (np.where(weights > 0, np.abs(gradient), -gradient) > rounding).any():
+        weights = lsq_linear(matrix, target, (0, np.inf), method="bvls", tol=1e-15).x
+    return weights, float(np.linalg.norm(matrix @ weights - target))

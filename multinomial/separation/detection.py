@@ -1,0 +1,129 @@
+"""Exact detection of separation, and the limiting model that remains (Geyer, 2009)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from multinomial.families.likelihood import REMOVED, Block, Likelihood
+from multinomial.numerics import Array
+from multinomial.numerics.newton import Optimum, maximise, restrict
+from multinomial.separation.cone import widest_direction
+
+_MOST_GUESSES = 4
+# exp(-37) is below the rounding error of a probability.
+_NEGLIGIBLE_LOG_ODDS = 37.0
+
+
+@dataclass(frozen=True)
+class Limit:
+    """How the likelihood reaches its supremum.
+
+    Along `direction`, each removed cell falls by 1 or more against its row's observed
+    class. The orthonormal columns of `null` span the directions that move no other cell.
+    """
+
+    direction: Array
+    null: Array
+
+    def removed(self, block: Block) -> Array:
+        """Mark the (class, row) cells whose probability goes to 0."""
+        along = block.scores(self.direction)
+        return along.max(axis=0) - along > 0.5
+
+    def drift(self, likelihood: Likelihood, coef: Array) -> Array:
+        """Go far enough from `coef` along the direction for those cells to vanish."""
+
+        def distance(block: Block) -> float:
+            along, linear = block.scores(self.direction), block.linear(coef)
+            margins = along.max(axis=0) - along
+            removed = margins > 0.5
+            ahead = linear - np.where(removed, -np.inf, linear).max(axis=0)
+            needed = (ahead[removed] + _NEGLIGIBLE_LOG_ODDS) / margins[removed]
+            return float(needed.max(initial=1))
+
+        return likelihood.rows.sum(distance, max) * self.direction
+
+
+def explore(likelihood: Likelihood, start: Array, fixed: Array | None) -> Optimum:
+    """Run Newton's method far enough for `maximum_exists` to be worth asking."""
+    enough = 1e-7 * likelihood.weight
+    return maximise(likelihood, start, fixed=fixed, enough=enough, maxiter=40)
+
+
+def _falling(block: Block, trial: Optimum) -> tuple[Array, Array]:
+    """Mark the unobserved cells that the Newton step would halve, and give all cells'
+    probabilities."""
+    probs, change = block.probabilities(trial.point.coef), block.scores(trial.step)
+    change -= np.einsum("kn,kn->n", probs, change)
+    falling = (change <= -0.5) & (block.counts == 0)
+    if block.offset is not None:
+        falling &= block.offset > REMOVED
+    return falling, probs
+
+
+def maximum_exists(likelihood: Likelihood, trial: Optimum, fixed: Array | None) -> bool:
+    """Try to prove, from one exact Newton step, that the data are not separated.
+
+    The probabilities linearised along the step solve the score equations. If they are
+    positive in every unobserved cell, the maximum exists, by Stiemke's lemma.
+    """
+    information = restrict(trial.point.curvature, fixed)
+    factor, failed = lapack.dpotrf(information)
+    if failed or lapack.dpocon(factor, np.linalg.norm(information, 1))[0] < 1e-12:
+        return False  # the step is too inexact to prove anything
+    return not likelihood.rows.sum(lambda block: int(_falling(block, trial)[0].sum()))
+
+
+def find_limit(
+    likelihood: Likelihood, sample: Likelihood, trial: Optimum, fixed: Array | None
+) -> Limit | None:
+    """Decide exactly whether the data are separated, after a trial fit to a sample.
+
+    A separating direction can't move any set of cells that has a maximum of its own.
+    So the trial only serves to narrow the search, and can't change the answer.
+    """
+    space = _room_to_diverge(sample, trial, fixed)
+    samples = [likelihood] if sample is likelihood else [sample, likelihood]
+    found = widest_direction(samples, space)
+    return None if found is None else Limit(*found)
+
+
+def _room_to_diverge(sample: Likelihood, trial: Optimum, fixed: Array | None) -> Array:
+    for _ in range(_MOST_GUESSES):
+
+        def vanishing(block: Block, trial: Optimum = trial) -> Array:
+            falling, probs = _falling(block, trial)
+            return falling | ((probs < 1e-9) & (block.counts == 0))
+
+        sample = sample.without(vanishing)
+        null = unmoved_space(sample, fixed)
+        held = both(fixed, null)
+        trial = explore(sample, trial.point.coef, held)
+        if maximum_exists(sample, trial, held):
+            return null
+    return np.eye(sample.size) if fixed is None else linalg.null_space(fixed.T)
+
+
+def both(fixed: Array | None, null: Array) -> Array:
+    """Join two sets of directions that are orthogonal to each other."""
+    return null if fixed is None else np.hstack([fixed, null])
+
+
+def unmoved_space(likelihood: Likelihood, fixed: Array | None) -> Array:
+    """Return an orthonormal basis of the free directions that move no remaining cell."""
+
+    def evened(block: Block) -> Block:
+        plain = replace(block, offset=None, totals=np.ones_like(block.totals))
+        return plain if block.offset is None else plain.without(block.offset <= REMOVED)
+
+    even = replace(likelihood, rows=likelihood.rows.map(evened))
+    gram = restrict(even.at(np.zeros(even.size), curvature=True).curvature, fixed)
+    factor, order, rank, _ = lapack.dpstrf(gram, tol=1e-12 * gram.diagonal().max())
+    null = np.zeros((len(gram), len(gram) - rank))
+    null[order[rank:] - 1] = np.eye(len(gram) - rank)
+    if rank:
+        top = factor[:rank]
+        null[order[:rank] - 1] = -linalg.solve_triangular(top[:, :rank], top[:, rank:])
+    return linalg.qr(null, mode="economic")[0]
