@@ -42,7 +42,7 @@ def fitter(data, **options):
 
 
 def information_rate(fit):
-    likelihood, coef = fit._fitted.likelihood(), fit._fitted.estimate.working
+    likelihood, coef = fit._analysis.likelihood(), fit._analysis.fit.solution.working
     whole, gradient = (best_time(lambda c=c: likelihood.at(coef, c))[0] for c in (True, False))
     width, n_classes = likelihood.width, likelihood.n_classes
     # A multiplication and an addition for each pair of classes and pair of columns.

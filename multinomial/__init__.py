@@ -1,9 +1,7 @@
 """Multinomial logistic regression with R's formulas, in the style of statsmodels."""
 
 from multinomial import datasets, plot
-from multinomial.api import MultinomialLogit, multinom
-from multinomial.checks.comparison import compare
-from multinomial.checks.crude import crude_models
+from multinomial.api import compare, crude_models, load, multinom
 from multinomial.checks.splitting import train_test_split
 from multinomial.data.files import read
 from multinomial.ensembles.classes import one_vs_baseline, one_vs_one, one_vs_rest, output_codes
@@ -12,7 +10,7 @@ from multinomial.errors import MultinomialError, MultinomialWarning, SeparationW
 from multinomial.output.tables.descriptive import table_one
 from multinomial.output.tables.regression import table
 from multinomial.output.writers.table import Table
-from multinomial.results import MultinomialResults
+from multinomial.results import MultinomialLogit, MultinomialResults
 
 __version__ = "0.1.0"
 
@@ -26,6 +24,7 @@ __all__ = [
     "compare",
     "crude_models",
     "datasets",
+    "load",
     "multilabel",
     "multinom",
     "one_vs_baseline",

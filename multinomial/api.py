@@ -1,124 +1,22 @@
-"""The model's constructors, `fit`, and `multinom`."""
+"""The functions that make, compare and load fits."""
 
+import os
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from multinomial import progress as bars
-from multinomial.data.arrays import array_sample
-from multinomial.data.build import ModelOptions, build_sample, read_formula, with_clusters
-from multinomial.data.sample import Sample, class_number
-from multinomial.errors import MultinomialError, check_choice
+from multinomial.checks.comparison import compare_analyses
+from multinomial.checks.crude import CrudeModels, crude_analyses
+from multinomial.data.build import ModelOptions
+from multinomial.errors import MultinomialError
 from multinomial.estimators.options import FitOptions
-from multinomial.fitting import fit_sample
-from multinomial.formula.callers import caller_scope
+from multinomial.inference.analysis import analysis_of
 from multinomial.keywords import options_of, takes_synonyms
-from multinomial.numerics import Array
-from multinomial.results import MultinomialResults
-
-
-class MultinomialLogit:
-    """A multinomial logit model, ready to `fit`.
-
-    Parameters
-    ----------
-    endog : array-like
-        Each row's class, or a matrix with a column of counts for each class.
-    exog : array-like
-        The design: an array, a frame, or a patsy or formulaic matrix. As in statsmodels,
-        no intercept is added.
-    baseline, weights, sampling_weights, cluster, strata, subset, missing
-        As for `multinom`.
-    """
-
-    @takes_synonyms(ModelOptions)
-    def __init__(self, endog: Any, exog: Any, **options: Any) -> None:
-        if options.get("contrasts") is not None:
-            raise MultinomialError("contrasts needs a formula: exog is coded already.")
-        self._sample = array_sample(endog, exog, ModelOptions(**options))
-        self._baseline = class_number(options.get("baseline"), self._sample.classes)
-        self._sample.source.check_unchanged()
-
-    @classmethod
-    @takes_synonyms(ModelOptions)
-    def from_formula(cls, formula: str, data: Any = None, **options: Any) -> "MultinomialLogit":
-        """Build a model from an R formula and a data frame.
-
-        Parameters
-        ----------
-        formula, data
-            As for `multinom`.
-        **options
-            The keywords of `multinom` from `baseline` to `contrasts`.
-        """
-        model = cls._from_formula(formula, data, ModelOptions(**options))
-        model._sample.source.check_unchanged()
-        return model
-
-    @classmethod
-    def _from_formula(cls, formula: str, data: Any, options: ModelOptions) -> "MultinomialLogit":
-        scope = caller_scope()
-        sample = build_sample(*read_formula(formula, data, scope, options), scope, options)
-        return cls._of(sample, class_number(options.baseline, sample.classes))
-
-    @classmethod
-    def _of(cls, sample: Sample, baseline: int) -> "MultinomialLogit":
-        model = cls.__new__(cls)
-        model._sample, model._baseline = sample, baseline
-        return model
-
-    @property
-    def formula(self) -> str | None:
-        """The formula with `.` and `*` written out, or None for a model from arrays."""
-        return None if self._sample.from_arrays else self._sample.formula.text
-
-    @property
-    def exog_names(self) -> list[str]:
-        """The names of the design's columns, as R gives them."""
-        return list(self._sample.design.names)
-
-    @property
-    def exog(self) -> Array:
-        """The n x p design of the fitted rows: R's `model.matrix`. It is built on demand."""
-        design = self._sample.design
-        return self._sample.by_row(lambda chunk: design.matrix(chunk.table).to_array(), "exog").T
-
-    @property
-    def endog(self) -> pd.Series | pd.DataFrame:
-        """The fitted rows' classes, or their weighted counts for a count matrix."""
-        sample = self._sample
-        counts = sample.by_row(lambda chunk: chunk.counts, "endog")
-        labels = sample.labels
-        if sample.recipe.count_columns is not None:
-            return pd.DataFrame(counts.T, sample.index, labels)
-        classes = pd.Categorical.from_codes(np.argmax(counts, axis=0), labels)
-        return pd.Series(classes, sample.index, name=sample.recipe.outcome.text)
-
-    @takes_synonyms(FitOptions)
-    def fit(
-        self, method: str = "newton", *, cov_kwds: dict[str, Any] | None = None, **options: Any
-    ) -> MultinomialResults:
-        """Fit the model.
-
-        Parameters
-        ----------
-        method, **options
-            The keywords of `multinom` from `method` on.
-        cov_kwds : dict, optional
-            statsmodels' way to give clusters: `{"groups": g}`.
-
-        Returns
-        -------
-        MultinomialResults
-        """
-        sample = self._sample
-        for name, groups in (cov_kwds or {}).items():
-            check_choice("key of cov_kwds", name, ["groups"])
-            sample = with_clusters(sample, groups)
-        fitted = fit_sample(sample, self._baseline, FitOptions(method, **options))
-        model = self._of(sample, self._baseline) if cov_kwds else self
-        return MultinomialResults(fitted, model)._announced()
+from multinomial.progress import task
+from multinomial.results import MultinomialLogit, MultinomialResults
+from multinomial.storage.files import Storable, from_json, read_file
+from multinomial.storage.release_0_1_0 import unpickle
 
 
 @takes_synonyms()
@@ -212,6 +110,102 @@ def multinom(
     (3, 2)
     """
     given = locals()
-    with bars.task("Fitting", progress):
+    with task("Fitting", progress):
         model = MultinomialLogit._from_formula(formula, data, options_of(ModelOptions, given))
         return model.fit(cov_kwds=cov_kwds, **vars(options_of(FitOptions, given)))
+
+
+def compare(*fits: MultinomialResults) -> pd.DataFrame:
+    """Set fits side by side, and test each against the one before it.
+
+    Parameters
+    ----------
+    *fits : MultinomialResults
+        Two or more. Of each neighbouring pair, either may be the larger.
+
+    Returns
+    -------
+    DataFrame
+        A row per fit with its deviance, AIC and BIC, and the likelihood-ratio test.
+        Fits on different rows, or that aren't nested, get no test, and `note` says why.
+    """
+    if len(fits) < 2 or not all(isinstance(fit, MultinomialResults) for fit in fits):
+        raise MultinomialError("compare needs two fits or more, as in compare(fit0, fit1).")
+    return compare_analyses([fit._analysis for fit in fits])
+
+
+def crude_models(fit: MultinomialResults) -> CrudeModels:
+    """Fit each variable of a model on its own, to the same rows and in the same way.
+
+    Terms of one variable, such as `age + I(age^2)`, stay together, and interactions are
+    left out. Every model has an intercept and the offsets of `fit`.
+
+    Parameters
+    ----------
+    fit : MultinomialResults
+        The adjusted model, from a formula.
+
+    Returns
+    -------
+    dict
+        The fits by variable. It can stand for one model in `table` and `plot.forest`.
+
+    Examples
+    --------
+    >>> import multinomial as mn
+    >>> fit = mn.multinom("party ~ age + income", mn.datasets.load("election"))
+    >>> table = mn.table({"Crude": mn.crude_models(fit), "Adjusted": fit})
+    """
+    analyses = crude_analyses(analysis_of(fit, "crude_models"))
+    return CrudeModels(
+        {name: MultinomialResults(own)._announced() for name, own in analyses.items()}
+    )
+
+
+def load(
+    path: str | os.PathLike[str],
+    data: Any = None,
+    functions: Mapping[str, Any] | None = None,
+    allow_pickle: bool = False,
+) -> Any:
+    """Open a fit that `save` wrote. No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+    data : data frame, optional
+        The data that it was fitted to, for what needs the rows, such as margins and refits.
+        Other rows are refused. For a fit from arrays, `(endog, exog)`.
+    functions : dict, optional
+        Your own functions and vectors that the formula names, such as `{"senior": senior}`.
+    allow_pickle : bool
+        Also open a pickle, of this version or any earlier one. A pickle can run any code, so
+        open only one that you trust.
+
+    Returns
+    -------
+    MultinomialResults, or a set of binary models
+
+    Examples
+    --------
+    >>> import multinomial as mn, pathlib, tempfile
+    >>> voters, path = mn.datasets.load("election"), pathlib.Path(tempfile.mkdtemp(), "fit.json")
+    >>> mn.multinom("party ~ age", voters).save(path)
+    >>> len(mn.load(path, data=voters).margins())
+    3
+    """
+    content = read_file(path)
+    if not content.startswith(b"\x80"):  # the first byte of a pickle
+        return from_json(content, str(path), data, functions)
+    if not allow_pickle:
+        raise MultinomialError(
+            f"{path} is a pickle, which can run any code. If you trust it, pass allow_pickle=True."
+        )
+    found = unpickle(content, str(path))
+    if data is None and functions is None:
+        return found
+    if not isinstance(found, Storable):
+        raise MultinomialError(
+            f"data and functions are for a fit, but {path} holds a {type(found).__name__}."
+        )
+    return found.with_data(data, functions)

@@ -10,19 +10,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from multinomial import __version__, datasets
-from multinomial.api import MultinomialLogit
 from multinomial.data.build import ModelOptions, build_sample
 from multinomial.data.files import Contents, read_contents
-from multinomial.data.sample import class_number
+from multinomial.data.sample import Rows, class_number
 from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError, MultinomialWarning, listing, quoted
-from multinomial.estimators.options import METHODS
+from multinomial.estimators.methods import METHODS
 from multinomial.formula.parser import parse_expression, parse_formula
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Name, names_in
 from multinomial.output.tables.regression import table
 from multinomial.output.writers.table import FORMATS, format_of
-from multinomial.results import MultinomialResults
+from multinomial.results import MultinomialLogit, MultinomialResults
 
 _READING_HINT = " If the file was misread, see --sep, --decimal, --skiprows and --sheet."
 _COLUMN_OPTIONS = ("weights", "sampling_weights", "cluster", "strata")
@@ -56,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--cluster", metavar="COLUMN", help="groups of dependent rows")
     add("--strata", metavar="COLUMN", help="a survey's strata")
     add("--subset", metavar="CONDITION", help='the rows to use, such as "age > 30"')
-    add("--method", choices=METHODS, default="newton")
+    add("--method", choices=list(METHODS), default="newton")
     add("--ridge", type=_ridge, metavar="PENALTY", help='a number, or "cv"')
     add("--cov-type", choices=["HC0", "HC1"], help="robust standard errors")
     add = parser.add_argument_group("reading the file").add_argument
@@ -170,7 +169,7 @@ def _fit(arguments: argparse.Namespace, contents: Contents) -> MultinomialResult
         )
     _check_doubts(arguments, formula, contents)
     sample = build_sample(source, formula, {}, options)
-    model = MultinomialLogit._of(sample, class_number(options.baseline, sample.classes))
+    model = MultinomialLogit._of(Rows.of(sample), class_number(options.baseline, sample.classes))
     return model.fit(arguments.method, ridge=arguments.ridge, cov_type=arguments.cov_type)
 
 
@@ -189,7 +188,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             fit = _fit(arguments, contents)
         _show(fit.summary(style=arguments.style))
         if arguments.table is not None:
-            table(fit, intercept=not fit._fitted.sample.design.terms).save(arguments.table)
+            table(fit, intercept=not fit._analysis.spec.design.terms).save(arguments.table)
     except MultinomialError as error:
         hint = _hint(error, arguments.data, contents)
         print(f"multinomial: {error}{hint}", file=sys.stderr)

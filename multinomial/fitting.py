@@ -1,86 +1,90 @@
-"""Running the chosen method on a sample."""
+"""From a sample and the fit's keywords to an analysis: run the method, then add the variance."""
 
 from contextlib import nullcontext
-from dataclasses import replace
 
 from multinomial import progress
-from multinomial.data.sample import Sample
-from multinomial.estimators import descent
-from multinomial.estimators.firth import fit_firth
+from multinomial.data.sample import Rows, Sample
+from multinomial.estimators.descent import DescentSettings, descend
 from multinomial.estimators.fit import Fit
 from multinomial.estimators.guards import check_spread, checked_size
-from multinomial.estimators.maximum import maximum_likelihood, null_start
+from multinomial.estimators.maximum import null_start, solution_at
+from multinomial.estimators.methods import METHODS
 from multinomial.estimators.options import FitOptions
-from multinomial.estimators.ridge import newton_objective, ridge_estimate, ridge_penalty
+from multinomial.estimators.ridge import newton_objective, ridge_penalty, ridge_solution
 from multinomial.estimators.shared_columns import SharedColumns
 from multinomial.estimators.tuning import choose_ridge
 from multinomial.families.likelihood import Likelihood
-from multinomial.inference.sandwich import sandwich
+from multinomial.families.parameters import Parameters
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.variances.delta import ModelBased, Shrunk
+from multinomial.inference.variances.sandwich import sandwich
 from multinomial.nnet.following import follow_nnet
 from multinomial.numerics.basis import Basis
-from multinomial.numerics.covariance import Covariance
 from multinomial.numerics.newton import MAXITER, maximise
 from multinomial.numerics.solution import Solution
 from multinomial.numerics.threads import one_blas_thread
 
-# To factor a matrix smaller than this, BLAS threads gain nothing, and they spin on
-# the cores that blocks need.
+# To factor a matrix smaller than this, BLAS threads gain nothing, and they take the cores
+# that blocks of rows need.
 _FEW_COEFFICIENTS = 1000
-_TOO_SMALL_FOR_BLAS_THREADS = 50_000
+# With fewer rows x coefficients than this, BLAS starts no threads, so none need holding back.
+_TINY = 50_000
 
 
-def fit_sample(
+def analyse(
     sample: Sample, baseline: int, options: FitOptions, shared: SharedColumns | None = None
-) -> Fit:
+) -> Analysis:
     """Fit, in silence: warning the user is the caller's job."""
     cov_type = options.errors_for(sample.recipe.groups)
     size = checked_size(sample, options)
-    shared = shared or SharedColumns()
     factored = len(sample.design.names) if options.ridge else size
-    tiny = sample.dropped.kept * size < _TOO_SMALL_FOR_BLAS_THREADS
+    tiny = sample.dropped.kept * size < _TINY
     threads = nullcontext() if tiny or factored >= _FEW_COEFFICIENTS else one_blas_thread()
     with progress.task("Fitting", options.progress), threads:
-        if options.ridge:
-            return _fit_ridge(sample, baseline, options, shared)
-        estimate = fit_likelihood(*shared.prepare(sample, options.batch_size is None), options)
-        if estimate.limit is not None:
-            check_spread(sample, estimate)
-        fitted = Fit(sample, options, estimate, baseline, cov_type, estimate.covariance)
+        fit = _fit(sample, baseline, options, shared or SharedColumns())
+        analysis = Analysis(fit, Shrunk() if options.shrinks else ModelBased(), Rows.of(sample))
         if options.method == "nnet":
-            return follow_nnet(fitted)
+            return follow_nnet(analysis)
         if cov_type == "nonrobust":
-            return fitted
-        return replace(fitted, covariance=Covariance(sandwich(fitted), estimate.basis.transform))
+            return analysis
+        return Analysis(fit, sandwich(analysis, cov_type), analysis.rows)
 
 
-def fit_likelihood(basis: Basis, likelihood: Likelihood, options: FitOptions) -> Solution:
-    """Fit by maximum likelihood or by Firth's method."""
-    own_limit = options.maxiter if options.method in ("newton", "firth") else None
-    if options.method == "firth":
-        return fit_firth(likelihood, basis, own_limit or MAXITER)
-    start = null_start(likelihood, basis.constant)
-    optimum, limit = maximum_likelihood(likelihood, start, maxiter=own_limit or MAXITER)
+def _fit(sample: Sample, baseline: int, options: FitOptions, shared: SharedColumns) -> Fit:
+    search = choose_ridge(sample, options.seed or 0) if options.ridge == "cv" else None
+    ridge = float(options.ridge or 0 if search is None else search["log_loss"].idxmin())
+    basis, likelihood = shared.prepare(sample, options.batch_size is None, ridge)
+    if ridge:
+        solution = _shrunk_solution(likelihood, basis, sample.intercept_at, ridge, options)
+    else:
+        solution = _solution(likelihood, basis, options)
+    if solution.limit is not None:
+        check_spread(sample, solution)
+    parameters = Parameters(sample.classes, sample.design.names, baseline)
+    spec = sample.specification()
+    return Fit(spec, options, likelihood.family, parameters, solution, None, ridge, search)
+
+
+def _solution(likelihood: Likelihood, basis: Basis, options: FitOptions) -> Solution:
+    # For nnet and descent, maxiter limits their own steps, not those of the exact fit.
+    maxiter = options.maxiter if options.method not in ("nnet", "gd") else None
+    exact = METHODS[options.method].objective.fit(likelihood, basis, maxiter or MAXITER)
+    if options.method != "gd":
+        return exact
+    # Descent can't tell separation from slow progress, so the exact fit decides that.
+    limited = likelihood if exact.limit is None else likelihood.without(exact.limit.removed)
+    optimum = descend(limited, None, DescentSettings(**options.given(DescentSettings)))
+    return solution_at(optimum, basis, likelihood, exact.limit)
+
+
+def _shrunk_solution(
+    likelihood: Likelihood, basis: Basis, intercept: int | None, ridge: float, options: FitOptions
+) -> Solution:
+    penalised = ridge_penalty(likelihood, basis, intercept, ridge)
     if options.method == "gd":
-        # Descent can't tell separation from slow progress, so Newton's method decides that.
-        settings = descent.Settings(**options.given(descent.Settings))
-        limited = likelihood if limit is None else likelihood.without(limit.removed)
-        optimum = descent.descend(limited, None, settings)
-    return Solution.at(optimum, basis, likelihood, limit)
-
-
-def _fit_ridge(sample: Sample, baseline: int, options: FitOptions, shared: SharedColumns) -> Fit:
-    search = None
-    if options.ridge == "cv":
-        search = choose_ridge(sample, options.seed or 0)
-    strength = float(options.ridge or 0 if search is None else search["log_loss"].idxmin())
-    basis, likelihood = shared.prepare(sample, options.batch_size is None, strength)
-    penalised = ridge_penalty(likelihood, basis, sample.intercept_at, strength)
-    if options.method == "gd":
-        settings = descent.Settings(**options.given(descent.Settings))
-        optimum = descent.descend(likelihood, penalised, settings)
+        optimum = descend(likelihood, penalised, DescentSettings(**options.given(DescentSettings)))
     else:
         objective = newton_objective(penalised, likelihood)
         start = null_start(likelihood, basis.constant)
         optimum = maximise(objective, start, maxiter=options.maxiter or MAXITER).checked()
-    estimate = ridge_estimate(optimum, basis, penalised)
-    return Fit(sample, options, estimate, baseline, "nonrobust", None, strength, search)
+    return ridge_solution(optimum, basis, penalised)

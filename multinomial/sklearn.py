@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from multinomial.api import MultinomialLogit
 from multinomial.data.arrays import array_sample
 from multinomial.data.build import ModelOptions
-from multinomial.data.sample import class_number
+from multinomial.data.sample import Rows, class_number
 from multinomial.errors import MultinomialError, missing_extra
 from multinomial.formula.design import INTERCEPT
 from multinomial.numerics import Array
+from multinomial.results import MultinomialLogit
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -104,10 +104,10 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
             exog.insert(0, INTERCEPT, 1.0, allow_duplicates=True)
         endog = pd.Series(pd.Categorical.from_codes(codes, classes))
         sample = array_sample(endog, exog, ModelOptions(weights=weights), self.fit_intercept)
-        model = MultinomialLogit._of(sample, class_number(self.baseline, sample.classes))
+        model = MultinomialLogit._of(Rows.of(sample), class_number(self.baseline, sample.classes))
         self.results_ = model.fit(self.method, ridge=self.ridge or None, maxiter=self.maxiter)
         self.classes_ = classes[np.isin(classes, self.results_.classes)]
-        coef = self.results_._fitted.estimate.finite_coef
+        coef = self.results_._analysis.fit.solution.finite_coef
         coef = coef - coef.mean(axis=0)
         coef = coef[1:] - coef[0] if len(coef) == 2 else coef
         self.coef_ = coef[:, int(self.fit_intercept) :]

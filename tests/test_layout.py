@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -7,17 +8,22 @@ import multinomial
 
 PACKAGE = Path(multinomial.__file__).parent
 LAYERS = [
-    "errors limits progress keywords",
-    "core",
+    "errors limits progress text",
+    "keywords",
+    "numerics",
     "formula",
     "data",
-    "fitting",
+    "families",
+    "separation",
+    "estimators",
     "inference",
-    "report",
+    "effects nnet",
+    "fitting",
+    "checks",
+    "output",
+    "storage",
     "results",
-    "model",
-    "alternatives comparison splitting paper sklearn",
-    "plot datasets",
+    "api ensembles sklearn plot datasets",
     "__init__",
     "cli",
     "__main__",
@@ -25,29 +31,42 @@ LAYERS = [
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
 
 
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
+
+
 def imports():
-    """Yield (importing part of the package, imported module), apart from type-only imports."""
-    for path in PACKAGE.rglob("*.py"):
-        tree = ast.parse(path.read_text(encoding="utf-8"))
-        tree.body = [n for n in tree.body if "TYPE_CHECKING:" not in ast.unparse(n)[:20]]
-        owner = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for node in ast.walk(tree):
+    """Yield (module, what it imports), with imports inside functions and those for typing."""
+    for module, path in MODULES.items():
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom):
-                yield from ((owner, f"{node.module}.{alias.name}") for alias in node.names)
+                names = (f"{node.module}.{alias.name}" for alias in node.names)
+                yield from ((module, name if name in MODULES else node.module) for name in names)
             elif isinstance(node, ast.Import):
-                yield from ((owner, alias.name) for alias in node.names)
+                yield from ((module, alias.name) for alias in node.names)
+
+
+def part(module):
+    return f"{module}.__init__".split(".")[1]
 
 
 def test_imports_point_one_way():
-    ours = [
-        (owner, name.split(".")[1]) for owner, name in imports() if name.startswith("multinomial.")
-    ]
-    assert len(ours) > 100
-    assert not {(a, b) for a, b in ours if RANK.get(b, RANK["__init__"]) > RANK[a]}
+    ours = {(part(a), part(b)) for a, b in imports() if b in MODULES}
+    assert len(ours) > 50
+    assert not {(a, b) for a, b in ours if a != b and RANK[b] >= RANK[a]}
+
+
+def test_no_modules_import_each_other():
+    graph = graphlib.TopologicalSorter()
+    for module, imported in imports():
+        graph.add(module, imported)
+    assert set(graph.static_order()) >= {"multinomial.api"}  # a cycle raises an error
 
 
 def test_only_the_formula_layer_imports_formulaic():
-    assert {owner for owner, name in imports() if name.startswith("formulaic")} == {"formula"}
+    assert {part(owner) for owner, name in imports() if name.startswith("formulaic")} == {"formula"}
 
 
 def test_importing_and_fitting_load_no_optional_dependency():

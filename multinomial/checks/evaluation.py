@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from multinomial.data.new import Reader
-from multinomial.data.sample import Sample
-from multinomial.effects.predictions import confusion, confusion_frame
+from multinomial.data.sample import Rows, Specification
+from multinomial.effects.predictions import confusion, confusion_frame, predict
 from multinomial.errors import MultinomialError, counted, warn
 from multinomial.formula.frames import is_dask
 from multinomial.formula.nodes import Column, columns_of, evaluate
 from multinomial.formula.values import Matrix, numbers
+from multinomial.inference.analysis import Analysis
 from multinomial.numerics import Array
+from multinomial.text import printable
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,25 +62,25 @@ class Evaluation:
     def __repr__(self) -> str:
         with pd.option_context("display.unicode.east_asian_width", True):
             tables = [self.confusion.to_string(), self.per_class.round(4).to_string()]
-        return "\n\n".join([self._headline(), *tables])
+        return printable("\n\n".join([self._headline(), *tables]))
 
     def _repr_html_(self) -> str:
         tables = self.confusion.to_html() + self.per_class.round(4).to_html()
         return f"<p>{self._headline()}</p>{tables}"
 
 
-def observed_counts(sample: Sample, data: Any) -> Array:
+def observed_counts(spec: Specification, rows: Rows, data: Any) -> Array:
     """Return the K x n weighted counts of new data, or of the fitted rows; NaN if missing."""
     if data is None:
-        return sample.by_row(lambda chunk: chunk.counts, "evaluate")
-    if sample.from_arrays or is_dask(data):
+        return rows().by_row(lambda chunk: chunk.counts, "evaluate")
+    if spec.from_arrays or is_dask(data):
         raise MultinomialError("evaluate needs a fit from a formula, and test data in memory.")
-    recipe = sample.recipe
+    recipe = spec.recipe
     weights = recipe.selection.weights
     # Weights given as values belong to the fitted rows; a named column should be in the test too.
-    named = isinstance(weights, Column) and weights.name in sample.source.places
+    named = isinstance(weights, Column) and weights.name not in spec.outside
     reader = Reader.of(
-        sample, tuple(columns_of(recipe.outcome.node, *[weights] * named if weights else []))
+        spec, tuple(columns_of(recipe.outcome.node, *[weights] * named if weights else []))
     )
     table = reader.table(reader.frame(data))
     if recipe.count_columns is None:
@@ -131,6 +133,12 @@ def evaluate_classes(counts: Array, probs: Array, scores: Array, labels: pd.Inde
     per_class = _per_class(table.diagonal(), table.sum(axis=1), table.sum(axis=0), labels)
     loss = _log_loss(counts, probs[:, rows]) / nobs
     return Evaluation(nobs, float(table.trace() / nobs), loss, frame, per_class)
+
+
+def evaluate_fit(analysis: Analysis, data: Any) -> Evaluation:
+    counts = observed_counts(analysis.spec, analysis.rows, data)
+    probs = predict(analysis, data, "probs").to_numpy().T
+    return evaluate_classes(counts, probs, probs, analysis.spec.labels)
 
 
 def evaluate_labels(counts: Array, probs: Array, chosen: Array, labels: pd.Index) -> Evaluation:

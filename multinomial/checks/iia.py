@@ -1,41 +1,41 @@
 """Independence of irrelevant alternatives: a Hausman-type test with a joint covariance."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from multinomial.data.survey import Sampling
 from multinomial.errors import MultinomialError
-from multinomial.estimators.fit import Fit
 from multinomial.estimators.maximum import maximum_likelihood
-from multinomial.families.likelihood import Block, Likelihood
-from multinomial.inference.likelihood_ratios import exact_estimate
-from multinomial.inference.sandwich import rows_with_units
-from multinomial.inference.scores import Sampling, own_residuals, score_spread
-from multinomial.inference.wald import chi2_row
+from multinomial.families.likelihood import Likelihood
+from multinomial.families.softmax import Softmax, softmax
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.distributions import Test
+from multinomial.inference.model_tests import frame_of
+from multinomial.inference.variances.sandwich import rows_with_units
+from multinomial.inference.variances.scores import model_scores, score_spread
 from multinomial.numerics import Array
 from multinomial.numerics.covariance import invert
+from multinomial.numerics.rows import Block
 from multinomial.separation.detection import unmoved_space
 
 
-def iia_test(fitted: Fit) -> pd.DataFrame:
+def iia_test(analysis: Analysis) -> pd.DataFrame:
     """Leave out each outcome in turn, and test that the other equations don't change."""
-    fitted.require_inference("iia_test")
-    if fitted.n_classes < 3:
+    analysis.require_errors("iia_test")
+    fit = analysis.fit
+    if fit.n_classes < 3:
         raise MultinomialError("iia_test needs three classes or more: it leaves one out.")
-    if fitted.options.method == "firth":
-        raise MultinomialError('iia_test compares maximum-likelihood fits; refit without "firth".')
-    exact = replace(fitted, estimate=exact_estimate(fitted))
-    likelihood = exact.likelihood()
-    rows = [chi2_row(*_without(exact, likelihood, k)) for k in range(fitted.n_classes)]
-    frame = pd.DataFrame(rows)
-    frame.insert(0, "outcome", fitted.labels)
+    if fit.objective.keeps_penalty:
+        raise MultinomialError("iia_test compares maximum-likelihood fits; refit with no penalty.")
+    likelihood = analysis.likelihood()
+    frame = frame_of(Test("", *_without(analysis, likelihood, k)) for k in range(fit.n_classes))
+    frame.insert(0, "outcome", fit.spec.labels)
     return frame
 
 
-def _without(fitted: Fit, likelihood: Likelihood, omitted: int) -> tuple[float, float]:
-    estimate, n_classes = fitted.estimate, fitted.n_classes
+def _without(analysis: Analysis, likelihood: Likelihood, omitted: int) -> tuple[float, float]:
+    estimate, n_classes = analysis.fit.exact, analysis.fit.n_classes
     assert estimate.covariance is not None
     kept = np.delete(np.arange(n_classes), omitted)
 
@@ -55,12 +55,12 @@ def _without(fitted: Fit, likelihood: Likelihood, omitted: int) -> tuple[float, 
         return np.nan, fewer.size
 
     def both_residuals(block: Block, classes: Array) -> Array:
-        own = (classes == kept[:, None]) - restricted(block).probabilities(optimum.coef)
-        full = own_residuals(estimate.working)(block, classes)
+        own = (classes == kept[:, None]) - softmax(restricted(block).linear(optimum.coef))
+        full = model_scores(Softmax, estimate.working)(block, classes)
         return np.vstack([full, own[1:] * (classes != omitted)])
 
-    sampling = fitted.sample.recipe.groups.sampling or Sampling(np.array([fitted.sample.nobs]))
-    spread = score_spread(rows_with_units(fitted), both_residuals, sampling)
+    sampling = analysis.spec.recipe.groups.sampling or Sampling(np.array([analysis.spec.nobs]))
+    spread = score_spread(rows_with_units(analysis), both_residuals, sampling)
     bread = invert(optimum.point.curvature, None)
     influence = np.hstack([-shared @ estimate.covariance.matrix, bread])
     # Variances relative to the restricted fit's own. Those near 0 are differences that

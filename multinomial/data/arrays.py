@@ -79,7 +79,7 @@ def _array_frame(exog: Any, names: tuple[str, ...] | None) -> pd.DataFrame:
     return pd.DataFrame(array, columns=list(names), copy=False)
 
 
-def _outcome(endog: Any, exog: pd.DataFrame) -> tuple[Expression, dict[str, Any]]:
+def outcome_of_arrays(endog: Any, exog: pd.DataFrame) -> tuple[Expression, dict[str, Any]]:
     """Return the outcome's expression, and the values that it names."""
     endog = _unwrapped(endog)
     if hasattr(endog, "to_pandas") or (isinstance(endog, list) and np.ndim(endog[:1]) == 1):
@@ -109,7 +109,7 @@ def array_sample(
 ) -> Sample:
     """Build the sample. The first column of ones, wherever it is, is the intercept."""
     frame = exog_frame(exog)
-    response, scope = _outcome(endog, frame)
+    response, scope = outcome_of_arrays(endog, frame)
     source = LocalSource(frame)
     names = options.other_columns(source)
     ones = (at for at, name in enumerate(names) if may_have_intercept and (frame[name] == 1).all())

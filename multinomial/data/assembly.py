@@ -1,5 +1,6 @@
 """From compiled variables to a sample: the classes, levels and codings that have rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from multinomial import limits
@@ -14,13 +15,14 @@ from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.contrasts import Coding, coding_for, dummies
 from multinomial.formula.design import Design, Variable
 from multinomial.formula.labels import label_text
-from multinomial.formula.nodes import Node
+from multinomial.formula.nodes import Node, columns_of
+from multinomial.formula.source import Source
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import text_of
 from multinomial.formula.values import Factor, Logical, Matrix, as_factor, numbers
 
 
-def settle(
+def assemble_sample(
     compiler: Compiler,
     formula: Formula,
     outcome: Node,
@@ -35,21 +37,25 @@ def settle(
     outcome_template = compiler.summaries.template(outcome)
     labels = all_classes(outcome_template, response)
     factors = {text for text in formula.variables if isinstance(templates[text], Factor | Logical)}
-    census = count_rows(source, selection, response, {response: outcome, **nodes}, factors)
-    classes = outcome_variable(response, outcome, labels, census.class_totals)
+    counted_rows = count_rows(source, selection, response, {response: outcome, **nodes}, factors)
+    classes = outcome_variable(response, outcome, labels, counted_rows.class_totals)
     assert classes.levels is not None
 
     variables = {
-        text: _variable(text, nodes[text], templates[text], census, contrasts)
+        text: _variable(text, nodes[text], templates[text], counted_rows, contrasts)
         for text in formula.variables
     }
     offsets = {text_of(each): nodes[text_of(each)] for each in formula.offsets}
     for text in offsets:
         _check_offset(text, templates[text], classes.levels)
     first = class_number(baseline, classes.levels)
-    present = census.class_totals > 0
+    present = counted_rows.class_totals > 0
     # Sampling weights are scaled to a mean of 1, so that their unit has no effect.
-    scale = census.dropped.kept / census.class_totals.sum() if groups.sampling_weights else 1.0
+    scale = (
+        counted_rows.dropped.kept / counted_rows.class_totals.sum()
+        if groups.sampling_weights
+        else 1.0
+    )
     recipe = Recipe(
         Design.of(formula, variables),
         Offset(tuple(offsets.values()), len(classes.levels), int(first == 0)),
@@ -62,40 +68,61 @@ def settle(
     everything = {
         text: as_factor(templates[text]).levels for text in formula.variables if text in factors
     }
-    counts = {response: census.class_totals, **census.level_counts}
+    counts = {response: counted_rows.class_totals, **counted_rows.level_counts}
     empty = {
         text: [level for level, count in zip(levels, counts[text], strict=True) if not count]
         for text, levels in {response: labels, **everything}.items()
     }
     return Sample(
-        source,
         formula,
         recipe,
-        census.rows,
-        census.dropped,
-        census.class_totals[present] * scale,
+        counted_rows.dropped,
+        counted_rows.class_totals[present] * scale,
         {text: levels for text, levels in empty.items() if levels},
         contrasts,
+        **columns_described(source, recipe),
+        source=source,
+        rows=counted_rows.rows,
     )
 
 
+def columns_described(source: Source, recipe: Recipe) -> dict[str, Any]:
+    """Return what a specification keeps of the source's columns."""
+    read = recipe.predictors + columns_of(
+        recipe.outcome.node, *filter(None, [recipe.selection.weights])
+    )
+    stored = source.frame.attrs.get("labels") if source.in_memory else None
+    labels = {str(k): v for k, v in stored.items()} if isinstance(stored, Mapping) else {}
+    return {
+        "templates": {name: source.template(name) for name in read},
+        "outside": {name: name for name in recipe.columns if name not in source.places},
+        "variable_labels": {
+            k: v.strip() for k, v in labels.items() if k in source.places and isinstance(v, str)
+        },
+        "data_columns": tuple(source.places),
+    }
+
+
 def _variable(
-    text: str, node: Node, template: Any, census: RowCounts, contrasts: dict[str, Any]
+    text: str, node: Node, template: Any, counted_rows: RowCounts, contrasts: dict[str, Any]
 ) -> Variable:
-    if text not in census.level_counts:
+    if text not in counted_rows.level_counts:
         if text in contrasts:
             raise MultinomialError(
                 f"{text} is numeric, so it takes no contrasts. Use factor({text})."
             )
         wide = isinstance(template, Matrix) and len(template.values) > 1
         return Variable(text, node, Coding(template.suffixes if wide else ("",)))
-    factor, present = as_factor(template), census.level_counts[text] > 0
+    factor, present = as_factor(template), counted_rows.level_counts[text] > 0
     levels = tuple(level for level, kept in zip(factor.levels, present, strict=True) if kept)
     if len(levels) == 1:
         # Like a constant number, it gets a column that the intercept aliases.
         return Variable(text, node, dummies(levels, None), levels, recoding(present))
     _check_levels(
-        text, levels, factor.declared, max(census.dropped.kept, census.class_totals.sum())
+        text,
+        levels,
+        factor.declared,
+        max(counted_rows.dropped.kept, counted_rows.class_totals.sum()),
     )
     contrast = contrasts.get(
         text, contrasts.get("") if factor.contrast is None else factor.contrast

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from multinomial.data.assembly import settle
+from multinomial.data.assembly import assemble_sample
 from multinomial.data.loose import loose_frame
 from multinomial.data.outcome import compile_outcome, is_counts
 from multinomial.data.sample import Sample
@@ -116,11 +116,24 @@ def build_sample(
             _adopt_groups(compiler, name, groups)
     design = Groups(options.cluster is not None, options.strata is not None, role != "weights")
     contrasts = _contrasts(options.contrasts, formula)
-    sample = settle(
+    sample = assemble_sample(
         compiler, formula, outcome, nodes, selection, design, contrasts, options.baseline
     )
     _report_missing(sample.dropped, options.missing)
-    return replace(sample, recipe=replace(sample.recipe, groups=design.counted(source, selection)))
+    given_as = {f"({role})": given, CLUSTER: options.cluster, STRATA: options.strata}
+    outside = {name: _name_of(given_as.get(name), name) for name in sample.outside}
+    recipe = replace(sample.recipe, groups=design.counted(source, selection))
+    return replace(sample, recipe=recipe, outside=outside)
+
+
+def _name_of(given: Any, role: str) -> str:
+    """Return the column in which to look for these values when the data are given again."""
+    name = _group_column(given) if isinstance(given, str | int) else getattr(given, "name", None)
+    return (
+        role.removeprefix("(").removesuffix(")")
+        if name is None and role[0] == "("
+        else str(name or role)
+    )
 
 
 def _adopt_groups(compiler: Compiler, role: str, given: Any) -> None:
@@ -144,7 +157,10 @@ def with_clusters(first: Sample, clusters: Any) -> Sample:
     source = first.source.forked()
     _adopt_groups(Compiler(source, {}), CLUSTER, clusters)
     groups = replace(first.recipe.groups, clustered=True).counted(source, first.recipe.selection)
-    return replace(first, source=source, recipe=replace(first.recipe, groups=groups))
+    outside = first.outside | {CLUSTER: _name_of(clusters, CLUSTER)}
+    return replace(
+        first, source=source, recipe=replace(first.recipe, groups=groups), outside=outside
+    )
 
 
 def compile_variables(

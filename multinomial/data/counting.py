@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from multinomial.data.selection import Dropped, Selection, check_finite
-from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError, counted, listing
 from multinomial.formula.compiler import naming
 from multinomial.formula.nodes import Node, columns_of, evaluate
@@ -36,7 +35,7 @@ def count_rows(
     source: Source, selection: Selection, response: str, nodes: dict[str, Node], factors: set[str]
 ) -> RowCounts:
     """Count. `nodes` has the outcome, under `response`, and every variable."""
-    local = isinstance(source, LocalSource)
+    local = source.in_memory
 
     def count(table: ColumnValues) -> RowCounts:
         rows, dropped = selection.apply(table)
@@ -59,12 +58,12 @@ def count_rows(
             {text: _totals(fitted(text, nodes[text]), None) for text in factors},
         )
 
-    census = tables(source, selection.columns + columns_of(*nodes.values())).sum(count)
-    if not census.dropped.kept:
+    counts = tables(source, selection.columns + columns_of(*nodes.values())).sum(count)
+    if not counts.dropped.kept:
         raise MultinomialError(
-            f"No rows are left after dropping {listing(census.dropped.reasons())}."
+            f"No rows are left after dropping {listing(counts.dropped.reasons())}."
         )
-    return census
+    return counts
 
 
 def _totals(value: Any, weights: Array | None) -> Array:

@@ -1,6 +1,7 @@
 """New data for a fitted model, read with the types and levels of the fit."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +10,14 @@ import pandas as pd
 
 from multinomial.data.arrays import exog_frame
 from multinomial.data.recipe import Recipe
-from multinomial.data.sample import Sample
+from multinomial.data.sample import Specification
 from multinomial.data.selection import check_finite, count_undefined
 from multinomial.errors import MultinomialError, counted, unknown, warn
 from multinomial.formula.frames import as_frame, column_labels, only_place
 from multinomial.formula.reading import read_like
 from multinomial.formula.values import ColumnValues, Matrix, Value
 from multinomial.numerics import Array
-from multinomial.numerics.blocks import LocalBlocks
+from multinomial.numerics.blocks import Blocks, LocalBlocks
 from multinomial.numerics.columns import Columns
 
 # Takes the design and the offsets of some complete rows; gives values with rows last.
@@ -32,10 +33,9 @@ class Reader:
     exog_names: tuple[str, ...] | None
 
     @classmethod
-    def of(cls, sample: Sample, more: tuple[str, ...] = ()) -> "Reader":
-        names = [*sample.recipe.predictors, *more]
-        templates = {name: sample.source.template(name) for name in names}
-        return cls(sample.recipe, templates, sample.design.names if sample.from_arrays else None)
+    def of(cls, spec: Specification, more: Iterable[str] = ()) -> "Reader":
+        templates = {name: spec.templates[name] for name in (*spec.recipe.predictors, *more)}
+        return cls(spec.recipe, templates, spec.design.names if spec.from_arrays else None)
 
     def frame(self, data: Any) -> pd.DataFrame:
         one_row = isinstance(data, pd.Series) and set(self.templates) <= set(map(str, data.index))
@@ -65,40 +65,61 @@ class Reader:
         return ColumnValues(columns, len(frame))
 
 
+@dataclass(frozen=True)
+class DesignRows:
+    """The design and offsets of the complete rows among some new ones.
+
+    `undefined` counts, for each variable, the rows that have its columns but give it no value.
+    """
+
+    x: Columns
+    offset: Array | None
+    complete: Array
+    undefined: Counter[str]
+
+    def spread_out(self, values: Array, filler: Any) -> Array:
+        """Put results for the complete rows in their places among all the rows."""
+        if self.complete.all():
+            return values
+        result = np.full((*values.shape[:-1], len(self.complete)), filler, values.dtype)
+        result[..., self.complete] = values
+        return result
+
+
+def design_rows(recipe: Recipe, table: ColumnValues) -> DesignRows:
+    design, complete = recipe.design, np.ones(table.n_rows, bool)
+    values, offset = design.values(table), recipe.offset.values(table)
+    undefined: Counter[str] = Counter()
+    for text, own in (values if offset is None else {**values, "The offset": offset}).items():
+        # Numbers are columns x rows, and a factor is one row of codes.
+        if own.ndim == 2 and not np.isfinite(own).all():
+            check_finite(text, Matrix(own, ()), slice(None))
+        lost: Any = np.isnan(own).any(axis=0) if own.ndim == 2 else own < 0
+        complete &= ~lost
+        if text in values and lost.any():
+            undefined += Counter({text: count_undefined(design.variables[text].node, table, lost)})
+    if not complete.all():
+        values = {text: own[..., complete] for text, own in values.items()}
+        offset = None if offset is None else offset[:, complete]
+    return DesignRows(design.matrix_from(values, int(complete.sum())), offset, complete, undefined)
+
+
+def warn_undefined(undefined: Counter[str]) -> None:
+    for text, count in undefined.items():
+        warn(
+            f"{text} has no value for {counted(count, 'row')} of the new data, as outside the "
+            "breaks of cut(). They get no prediction."
+        )
+
+
 def by_row(recipe: Recipe, table: ColumnValues, function: RowFunction) -> Array:
     """Apply a function to a table's rows. A row with a missing value gives NaN."""
 
-    undefined: list[tuple[str, int]] = []
+    def part(rows: slice) -> tuple[list[Array], Counter[str]]:
+        found = design_rows(recipe, table.take(rows))
+        return [found.spread_out(function(found.x, found.offset), np.nan)], found.undefined
 
-    def part(rows: slice) -> Array:
-        piece, design = table.take(rows), recipe.design
-        values, offset = design.values(piece), recipe.offset.values(piece)
-        numeric = {text: own for text, own in values.items() if own.ndim == 2}
-        complete = np.ones(piece.n_rows, bool)
-        for text, own in (numeric if offset is None else {**numeric, "The offset": offset}).items():
-            if not np.isfinite(own).all():
-                check_finite(text, Matrix(own, ()), slice(None))
-                complete &= ~np.isnan(own).any(axis=0)
-        for text in values.keys() - numeric.keys():
-            complete &= values[text] >= 0
-        if complete.all():
-            return function(design.matrix_from(values, piece.n_rows), offset)
-        for text, own in values.items():
-            lost: Any = np.isnan(own).any(axis=0) if own.ndim == 2 else own < 0
-            undefined.append((text, count_undefined(design.variables[text].node, piece, lost)))
-        values = {text: own[..., complete] for text, own in values.items()}
-        x = design.matrix_from(values, int(complete.sum()))
-        found = function(x, None if offset is None else offset[:, complete])
-        result = np.full((*found.shape[:-1], piece.n_rows), np.nan)
-        result[..., complete] = found
-        return result
-
-    parts = LocalBlocks(recipe.slices(table.n_rows) or [slice(0, 0)], part)
-    found = np.concatenate(parts.gather(), axis=-1)
-    for text in recipe.design.variables:
-        if count := sum(count for own, count in undefined if own == text):
-            warn(
-                f"{text} has no value for {counted(count, 'row')} of the new data, as outside "
-                "the breaks of cut(). They get no prediction."
-            )
-    return found
+    slices: Blocks[slice] = LocalBlocks(recipe.slices(table.n_rows) or [slice(0, 0)])
+    parts, undefined = slices.sum(part)
+    warn_undefined(undefined)
+    return np.concatenate(parts, axis=-1)

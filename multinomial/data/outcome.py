@@ -41,8 +41,8 @@ def compile_outcome(compiler: Compiler, expression: Expression) -> Node:
             f"cut({text}, ...), or write factor({text}) if each number is a class."
         )
     # A column of nullable integers is read as floats, but its labels are integers.
-    places = compiler.source.places.get(node.name, []) if isinstance(node, Column) else []
-    if places and compiler.source.frame.dtypes.iloc[places[0]].kind in "iu":
+    types = compiler.source.frame.dtypes
+    if isinstance(node, Column) and getattr(types.get(node.name), "kind", "") in ("i", "u"):
         values = np.array([int(value) for value in values], object)
     return Apply(to_factor, (node,), (tuple(values.tolist()), True, None))
 

@@ -8,35 +8,35 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from multinomial.data.assembly import settle
+from multinomial.data.assembly import assemble_sample
 from multinomial.data.build import compile_variables
 from multinomial.data.outcome import compile_outcome
 from multinomial.data.sample import Sample
-from multinomial.data.selection import Selection
-from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError
 from multinomial.formula.compiler import Compiler
 from multinomial.formula.digests import MODULUS, digest
 from multinomial.formula.labels import label_key
-from multinomial.formula.nodes import (
-    DataSummaries,
-    Node,
-    columns_of,
-    evaluate,
-    with_columns_renamed,
-)
+from multinomial.formula.nodes import DataSummaries, Node, columns_of, evaluate
 from multinomial.formula.source import Source, tables
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Call, names_in, parts_of, text_of
 
 
 def rebuild_sample(
-    first: Sample, formula: Formula, scope: Mapping[str, Any], nested: bool = False
+    first: Sample,
+    formula: Formula,
+    scope: Mapping[str, Any],
+    nested: bool = False,
+    earlier: Mapping[str, Node] | None = None,
 ) -> Sample:
-    """Build the sample. If it must be `nested` with the first, no variable may change."""
+    """Build the sample. If it must be `nested` with the first, no variable may change.
+
+    `earlier` has variables of an earlier fit to the same rows, which may come back.
+    """
+    old = {**(earlier or {}), **first.nodes}
+    first = first.on_fixed_rows()
     recipe, response = first.recipe, text_of(formula.response)
     compiler = Compiler(first.source.forked(), scope)
-    old = recipe.selection.required | first.nodes
     stale = _using_written_names(formula, first.source, scope)
     known = {text: node for text, node in old.items() if text not in stale}
     outcome = known.get(response) or compile_outcome(compiler, formula.response)
@@ -47,9 +47,16 @@ def rebuild_sample(
                 f"{text} has changed since the fit, so the models can't be compared. Fit again, "
                 "or give the new values another name."
             )
-    selection = _on_first_values(recipe.selection, first.source, compiler)
-    sample = settle(
-        compiler, formula, outcome, nodes, selection, recipe.groups, first.contrasts, None
+    sample = assemble_sample(
+        compiler, formula, outcome, nodes, recipe.selection, recipe.groups, first.contrasts, None
+    )
+    outside = {name: first.outside.get(name, name) for name in sample.outside}
+    sample = replace(
+        sample,
+        dropped=first.dropped,
+        outside=outside,
+        variable_labels=first.variable_labels,
+        data_columns=first.data_columns,
     )
     return _with_offsets_kept(first, sample) if formula.offsets else sample
 
@@ -71,21 +78,6 @@ def _using_written_names(formula: Formula, source: Source, scope: Mapping[str, A
 def _values(source: Source, node: Node) -> int:
     parts = tables(source, columns_of(node))
     return parts.sum(lambda table: digest([evaluate(node, table)], table.n_rows)) % MODULUS
-
-
-def _on_first_values(selection: Selection, first: Source, compiler: Compiler) -> Selection:
-    """Keep choosing rows by the old values of the columns that the compiler has replaced."""
-    names = {name: f"({name}, as first fitted)" for name in selection.columns}
-    names = {name: new for name, new in names.items() if name in compiler.adopted}
-    for name, new in names.items():
-        assert isinstance(first, LocalSource) and isinstance(compiler.source, LocalSource)
-        compiler.source.keep_as(new, first.column(name))
-    return replace(
-        selection,
-        required={t: with_columns_renamed(n, names) for t, n in selection.required.items()},
-        counts=with_columns_renamed(selection.counts, names),
-        subset=with_columns_renamed(selection.subset, names),
-    )
 
 
 def _with_offsets_kept(first: Sample, sample: Sample) -> Sample:

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial.data.selection import Selection
-from multinomial.data.survey import Groups
-from multinomial.families.likelihood import Block
+from multinomial.data.survey import Groups, Units
 from multinomial.formula.design import Design, Variable
 from multinomial.formula.nodes import Node, columns_of, evaluate
 from multinomial.formula.values import (
@@ -20,9 +19,9 @@ from multinomial.formula.values import (
     as_factor,
     numbers,
 )
-from multinomial.inference.scores import Units
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import LocalBlocks
+from multinomial.numerics.rows import Block
 
 # Large enough to spread the cost of each NumPy call, small enough to stay in cache.
 _BLOCK_FLOATS = 2**19

@@ -1,7 +1,8 @@
-"""A model's data: the source, the recipe for its blocks, and what a census of it found."""
+"""A model's specification, which holds no rows, and the sample that adds them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -9,34 +10,59 @@ import pandas as pd
 
 from multinomial.data.recipe import Chunk, Recipe
 from multinomial.data.selection import Dropped
-from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError, unknown
-from multinomial.families.likelihood import Block
 from multinomial.formula.design import Design
 from multinomial.formula.labels import label_key
-from multinomial.formula.nodes import Node
-from multinomial.formula.source import Source
+from multinomial.formula.nodes import Column, Node
+from multinomial.formula.source import Source, tables
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import text_of
-from multinomial.formula.values import ColumnValues
+from multinomial.formula.values import ColumnValues, Logical, Value
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks, LocalBlocks
+from multinomial.numerics.rows import Block
+
+FITTED = "(fitted)"
 
 
 @dataclass(frozen=True)
-class Sample:
-    """The fitted rows. `rows` has their positions in a local frame, or None for all."""
+class Specification:
+    """What is modelled, how rows become a design, and how many rows there were.
 
-    source: Source
+    `templates` has the type and levels of each column that new data need. `outside` maps each
+    one that came from beside the data to the name it had. `data_columns` is None once the
+    fit has been stored, and the data's other columns are forgotten.
+    """
+
     formula: Formula
     recipe: Recipe
-    rows: Array | None
     dropped: Dropped
     class_totals: Array
     empty_levels: dict[str, list[Any]]
     contrasts: dict[str, Any]
+    templates: dict[str, Value]
+    outside: dict[str, str]
+    variable_labels: dict[str, str]
+    data_columns: tuple[str, ...] | None
     from_arrays: bool = False
     constant_column: int | None = None
+    copies: int = 1
+
+    def specification(self) -> "Specification":
+        """Return the specification alone, with no rows."""
+        return Specification(
+            **{each.name: getattr(self, each.name) for each in fields(Specification)}
+        )
+
+    @property
+    def title(self) -> str:
+        """The formula, cut short if it is long."""
+        text = self.formula.text
+        if self.from_arrays:
+            at = self.intercept_at
+            columns = [name for place, name in enumerate(self.design.names) if place != at]
+            text = f"{self.recipe.outcome.text} ~ {' + '.join(columns) or 1}{' - 1' * (at is None)}"
+        return text if len(text) <= 400 else f"{text[:400].rpartition(' + ')[0]} + ..."
 
     @property
     def intercept_at(self) -> int | None:
@@ -58,7 +84,7 @@ class Sample:
     def classes(self) -> tuple[Any, ...]:
         return self.recipe.outcome.levels or ()
 
-    @property
+    @cached_property
     def labels(self) -> pd.Index:
         """The classes as an index."""
         return pd.Index(self.classes, tupleize_cols=False)
@@ -74,9 +100,21 @@ class Sample:
         """The numbers of fitted rows and of design columns."""
         return self.dropped.kept, len(self.design.names)
 
+
+@dataclass(frozen=True, kw_only=True)
+class Sample(Specification):
+    """The fitted rows. `rows` has their positions in a frame in memory, or None for all."""
+
+    source: Source
+    rows: Array | None
+
+    @classmethod
+    def of(cls, spec: Specification, source: Source, rows: Array | None) -> "Sample":
+        return cls(**vars(spec.specification()), source=source, rows=rows)
+
     @property
     def is_local(self) -> bool:
-        return isinstance(self.source, LocalSource)
+        return self.source.in_memory
 
     def chunks(self, collapse: bool = True, carry: tuple[str, ...] = ()) -> Blocks[Chunk]:
         """Return the fitted rows. Unless `collapse` is off, equal rows may be merged."""
@@ -105,10 +143,52 @@ class Sample:
         parts = self.chunks(collapse=False).sum(lambda chunk: [function(chunk)])
         return np.concatenate(parts, axis=-1)
 
+    def table(self, what: str) -> ColumnValues:
+        """Return the fitted rows of the columns that the model reads."""
+        self.require_local(what)
+        self.source.check_unchanged()
+        whole = tables(self.source, self.recipe.columns).sum(lambda table: table)
+        return whole if self.rows is None else whole.take(self.rows)
+
+    def on_fixed_rows(self) -> "Sample":
+        """Choose the same rows by a mark, so that the columns that chose them may change or go."""
+        if not self.is_local:
+            return self
+        source, subset = self.source.forked(), None
+        if self.rows is not None:
+            subset = Column(FITTED)
+            source.keep_as(FITTED, Logical(np.bincount(self.rows, None, len(source.frame)) * 1.0))
+        selection = replace(self.recipe.selection, required={}, subset=subset)
+        return replace(self, source=source, recipe=replace(self.recipe, selection=selection))
+
     @property
     def index(self) -> pd.Index:
         index = self.source.frame.index
         return index if self.rows is None else index[self.rows]
+
+
+class Rows:
+    """A specification, and the way to its sample. Calling it gives the sample or a refusal.
+
+    A fit that has been stored opens its rows only when they are needed, and may have none.
+    Its `record` says which rows they were, and `has_data` that the user gave them again.
+    """
+
+    def __init__(
+        self,
+        spec: Specification,
+        opener: Callable[[], Sample],
+        record: Any = None,
+        has_data: bool = False,
+    ) -> None:
+        self.spec, self.record, self.has_data, self._opener = spec, record, has_data, cache(opener)
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Rows":
+        return cls(sample.specification(), lambda: sample)
+
+    def __call__(self) -> Sample:
+        return self._opener()
 
 
 def class_number(label: Any, classes: tuple[Any, ...], what: str = "baseline") -> int:

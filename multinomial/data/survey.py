@@ -10,10 +10,26 @@ from multinomial.errors import MultinomialError, counted, quoted
 from multinomial.formula.nodes import evaluate
 from multinomial.formula.source import Source, tables
 from multinomial.formula.values import ColumnValues, as_factor, numbers
-from multinomial.inference.scores import Sampling, Units
 from multinomial.numerics import Array
 
 CLUSTER, STRATA = "(cluster)", "(strata)"
+
+
+@dataclass(frozen=True)
+class Units:
+    """Each row's sampling weight, cluster and stratum, where the model has them."""
+
+    sampling_weights: Array | None = None
+    clusters: Array | None = None
+    strata: Array | None = None
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How many independent units each stratum has, and the stratum of each cluster."""
+
+    sizes: Array
+    stratum_of_cluster: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -63,7 +79,7 @@ class Groups:
             return self
         labels = as_factor(source.template(STRATA)).levels if self.stratified else ("",)
 
-        def census(table: ColumnValues) -> tuple[Array, Array]:
+        def count(table: ColumnValues) -> tuple[Array, Array]:
             fitted = selection.apply(table)[0]
             rows: Any = slice(None) if fitted is None else fitted
             clusters, strata = self._codes(table)
@@ -79,7 +95,7 @@ class Groups:
             return np.unique(_key(clusters, strata)[rows]), sizes
 
         keys, sizes = tables(source, selection.columns + self.columns).sum(
-            census, lambda a, b: (np.union1d(a[0], b[0]), a[1] + b[1])
+            count, lambda a, b: (np.union1d(a[0], b[0]), a[1] + b[1])
         )
         if self.clustered:
             sizes = np.bincount(keys >> 32, minlength=len(labels)).astype(float)

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from multinomial.data.recipe import Recipe
-from multinomial.families.likelihood import softmax
+from multinomial.estimators.fit import Fit
 from multinomial.formula.design import Design
 from multinomial.formula.nodes import Constant
 from multinomial.formula.slopes import slope
 from multinomial.formula.values import ColumnValues, Matrix, Value
 from multinomial.numerics import Array
-from multinomial.numerics.columns import Columns, pairs
-from multinomial.separation.estimability import Determinacy
+from multinomial.numerics.columns import Columns
+from multinomial.separation.estimability import Estimability
 
 # The key of the offsets among the variables. No variable's text is empty.
 OFFSET = ""
@@ -131,43 +131,32 @@ def _design_slope(
     return np.concatenate(places), np.vstack([np.empty((0, n_rows)), *columns])
 
 
-def _gradient(by_pair: Array, n_classes: int) -> Array:
-    """Spread sums for the pairs k < l into K x K x p gradients whose rows sum to zero."""
-    first, second = pairs(n_classes, diagonal=False)
-    gradient = np.zeros((n_classes, n_classes, by_pair.shape[1]))
-    gradient[first, second] = gradient[second, first] = -by_pair
-    gradient[np.arange(n_classes), np.arange(n_classes)] = -gradient.sum(axis=1)
-    return gradient
-
-
 def average(
-    design: Design,
-    determinacy: Determinacy,
+    fit: Fit,
+    estimability: Estimability,
     scenario: Scenario,
     inputs: Inputs,
     weights: Array,
     origin: Columns | None,
 ) -> Averages:
     """Sum probabilities and slopes over rows. `origin` is their design as it was fitted."""
-    coef = determinacy.estimate.finite_coef
+    design, coef = fit.spec.design, fit.solution.finite_coef
     x = design_of(design, inputs.values, len(weights))
-    probs = softmax(x.times(coef) + inputs.values.get(OFFSET, 0))
-    first, second = pairs(len(coef), diagonal=False)
-    both = probs[first] * probs[second] * weights
-    values, gradients = [probs @ weights], [_gradient(x.cross(both), len(coef))]
-    determined = [determinacy.always or determinacy.everywhere(x, origin)]
+    family = fit.distribution(x, inputs.values.get(OFFSET))
+    weighted = x.scaled(weights)
+    values, gradients = [family.probabilities @ weights], [family.jacobian(weighted.cross)]
+    determined = [estimability.always or estimability.everywhere(x, origin)]
     for slopes, spread in zip(inputs.slopes, scenario.slopes.values(), strict=True):
         if not all(np.isfinite(own).all() for own in slopes.values()):
             slopes = {text: np.full_like(own, np.nan) for text, own in slopes.items()}
         places, dx = _design_slope(design, inputs.values, slopes)
-        change = coef[:, places] @ dx + slopes.get(OFFSET, 0)
-        change -= np.einsum("kn,kn->n", probs, change)
-        by_pair = x.cross(both * (change[first] + change[second]))
-        by_pair[:, places] += both @ dx.T
-        values.append((probs * change) @ weights)
-        gradients.append(_gradient(by_pair, len(coef)))
+        # The slope is J d, with d = B dx. Both J and d depend on the coefficients B.
+        direction = coef[:, places] @ dx + slopes.get(OFFSET, 0)
+        values.append(family.slopes(direction) @ weights)
+        gradients.append(family.jacobian(weighted.cross, along=direction))
+        gradients[-1][:, :, places] += family.jacobian(Columns(dx * weights).cross)
         nearby = (_nudged(x, places, way * spread * dx) for way in (-1e-3, 1e-3))
-        determined.append(determinacy.always or determinacy.everywhere(x, origin, list(nearby)))
+        determined.append(estimability.always or estimability.everywhere(x, origin, list(nearby)))
     undetermined = 1.0 - np.array(determined)
     return Averages(np.array(values), np.array(gradients), undetermined)
 

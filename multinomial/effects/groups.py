@@ -21,18 +21,18 @@ from multinomial.effects.averaging import (
     unsummed,
 )
 from multinomial.errors import MultinomialError, unknown
-from multinomial.estimators.fit import Fit
 from multinomial.formula import factors
 from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.nodes import DataSummaries, Node, evaluate
 from multinomial.formula.values import ColumnValues, Value, is_number, numbers
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.statistics import estimability_of
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import add
-from multinomial.separation.estimability import Determinacy
 
 
 @dataclass(frozen=True)
-class Subgroups:
+class ByGroups:
     """The columns of `by`, as factors."""
 
     names: tuple[str, ...]
@@ -40,7 +40,7 @@ class Subgroups:
     levels: tuple[tuple[Any, ...], ...]
 
     @classmethod
-    def of(cls, sample: Sample, names: list[str]) -> "Subgroups":
+    def of(cls, sample: Sample, names: list[str]) -> "ByGroups":
         summaries, nodes = DataSummaries(sample.source), []
         for name in names:
             if name not in sample.source.places and name not in sample.recipe.predictors:
@@ -92,8 +92,8 @@ class Subgroups:
 
 
 def averages_by_group(
-    fitted: Fit,
-    groups: Subgroups,
+    analysis: Analysis,
+    groups: ByGroups,
     scenarios: list[Scenario],
     at_means: bool,
     by_row: dict[str, Value],
@@ -102,16 +102,16 @@ def averages_by_group(
 
     `by_row` has columns to use in place of the data's.
     """
-    recipe, determinacy = fitted.sample.recipe, Determinacy.of(fitted)
-    design, sample = recipe.design, replace(fitted.sample, source=fitted.sample.source.forked())
+    fit, recipe, estimability = analysis.fit, analysis.spec.recipe, estimability_of(analysis)
+    design, sample = recipe.design, replace(analysis.sample, source=analysis.sample.source.forked())
     for name, column in by_row.items():
-        sample.source.keep_as(name, column)  # type: ignore[attr-defined]
+        sample.source.keep_as(name, column)
 
     def over_rows(_: int, table: ColumnValues, weights: Array) -> tuple[Averages, ...]:
-        origin = None if determinacy.always or by_row else design.matrix(table)
+        origin = None if estimability.always or by_row else design.matrix(table)
         return tuple(
             average(
-                design, determinacy, each, _checked(inputs_of(recipe, table, each)), weights, origin
+                fit, estimability, each, _checked(inputs_of(recipe, table, each)), weights, origin
             )
             for each in scenarios
         )
@@ -121,7 +121,7 @@ def averages_by_group(
             (
                 groups.label(group),
                 [
-                    average(design, determinacy, scenario, inputs, np.ones(1), None)
+                    average(fit, estimability, scenario, inputs, np.ones(1), None)
                     for scenario, inputs in zip(scenarios, rows, strict=True)
                 ],
             )
@@ -146,11 +146,11 @@ def _checked(inputs: Inputs) -> Inputs:
 
 
 def _mean_rows(
-    sample: Sample, groups: Subgroups, scenarios: list[Scenario]
+    sample: Sample, groups: ByGroups, scenarios: list[Scenario]
 ) -> dict[int, list[Inputs]]:
     """Return each group's average row: numbers at their means, factors at their shares."""
     recipe = sample.recipe
-    templates = {name: sample.source.template(name) for name in recipe.predictors}
+    templates = {name: sample.templates[name] for name in recipe.predictors}
     numeric = [name for name, template in templates.items() if is_number(template)]
     totals = groups.sum(
         sample, lambda _, table, w: np.array([numbers(table.columns[n]) @ w for n in numeric])

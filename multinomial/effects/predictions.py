@@ -1,86 +1,83 @@
 """Predictions for the fitted rows or for new ones."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from multinomial.data.new import Reader, RowFunction, by_row
+from multinomial import progress
+from multinomial.data.new import (
+    DesignRows,
+    Reader,
+    RowFunction,
+    by_row,
+    design_rows,
+    warn_undefined,
+)
 from multinomial.data.recipe import Chunk
-from multinomial.data.sample import Sample
+from multinomial.data.sample import Rows, Specification
 from multinomial.errors import MultinomialError, check_choice, counted, warn
 from multinomial.estimators.fit import Fit
-from multinomial.families.likelihood import softmax
 from multinomial.formula.frames import is_dask
-from multinomial.inference.coefficients import critical_value
-from multinomial.nnet.optimiser import saturated
+from multinomial.formula.values import ColumnValues
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.distributions import critical_value
+from multinomial.inference.intervals import estimate
+from multinomial.inference.quantities import Quantity, Status
+from multinomial.inference.statistics import estimability_of
 from multinomial.numerics import Array
 from multinomial.numerics.columns import Columns
-from multinomial.numerics.covariance import Covariance
-from multinomial.numerics.solution import Solution
-from multinomial.separation.estimability import VANISHED, Determinacy
+from multinomial.numerics.covariance import Products
+from multinomial.separation.estimability import VANISHED
+
+# Rows are taken in groups whose K x K x n derivatives hold about this many numbers.
+_FLOATS_AT_ONCE = 2**20
 
 
-@dataclass(frozen=True)
-class Predictor:
-    """What it takes to predict. It holds no data, so it can travel."""
-
-    estimate: Solution
-    baseline: int
-    saturates: bool
-
-    @classmethod
-    def of(cls, fitted: Fit) -> "Predictor":
-        return cls(fitted.estimate, fitted.baseline, fitted.saturates)
-
-    def linear(self, x: Columns, offset: Array | None) -> Array:
-        linear = x.times(self.estimate.finite_coef)
-        if offset is not None:
-            linear += offset
-        return linear - linear[self.baseline]
-
-    def probabilities(self, x: Columns, offset: Array | None) -> Array:
-        return (saturated if self.saturates else softmax)(self.linear(x, offset))
-
-
-def for_rows(sample: Sample, data: Any, function: RowFunction, what: str) -> tuple[Array, pd.Index]:
+def for_rows(
+    spec: Specification, rows: Rows, data: Any, function: RowFunction, what: str
+) -> tuple[Array, pd.Index]:
     """Apply a function to the rows of `data`, or to the fitted rows if it is None."""
-    recipe = sample.recipe
+    recipe = spec.recipe
     if data is None:
 
-        def fitted_rows(chunk: Chunk) -> Array:
+        def of_chunk(chunk: Chunk) -> Array:
             return function(recipe.design.matrix(chunk.table), recipe.offset.values(chunk.table))
 
-        return sample.by_row(fitted_rows, what), sample.index
+        return rows().by_row(of_chunk, what), rows().index
+    table, index = _new_rows(spec, data, what)
+    return by_row(recipe, table, function), index
+
+
+def _new_rows(spec: Specification, data: Any, what: str) -> tuple[ColumnValues, pd.Index]:
     if is_dask(data):
         raise MultinomialError(f"{what} needs data in memory: pass data.compute() or a part of it.")
-    reader = Reader.of(sample)
+    reader = Reader.of(spec)
     frame = reader.frame(data)
-    return by_row(recipe, reader.table(frame), function), frame.index
+    return reader.table(frame), frame.index
 
 
-def checked_rows(
-    sample: Sample, estimates: list[Solution], data: Any, function: RowFunction, what: str
-) -> tuple[Array, pd.Index]:
-    """As `for_rows`, with a warning of new rows that break a collinearity of the fit."""
-    aliased = [each for each in estimates if data is not None and each.basis.aliases.size]
+@contextmanager
+def watching_collinearity(fits: list[Fit], function: RowFunction) -> Iterator[RowFunction]:
+    """Wrap a function of new rows, to warn of those that break a collinearity of the fits."""
+    aliased = [fit.solution for fit in fits if fit.solution.basis.aliases.size]
     strays: list[int] = []
 
-    def checked(x: Columns, offset: Array | None) -> Array:
-        if aliased:
-            outside = [estimate.outside_span(x.to_array()) for estimate in aliased]
-            strays.append(int(np.any(outside, axis=0).sum()))
+    def watched(x: Columns, offset: Array | None) -> Array:
+        outside = [solution.outside_span(x.to_array()) for solution in aliased]
+        strays.append(int(np.any(outside, axis=0).sum()))
         return function(x, offset)
 
-    found = for_rows(sample, data, checked, what)
+    yield watched if aliased else function
     if sum(strays):
         warn(
             f"The fitted data don't determine the prediction for {counted(sum(strays), 'row')}: "
             "columns that were collinear in the fit are not so there."
         )
-    return found
 
 
 def likeliest(scores: Array) -> Array:
@@ -89,73 +86,115 @@ def likeliest(scores: Array) -> Array:
     return np.where(np.isnan(scores).any(axis=0), -1, best)
 
 
-def labelled(values: Array, index: pd.Index, labels: pd.Index, which: str, name: str) -> Any:
+def labelled(values: Array, index: pd.Index, spec: Specification, which: str) -> Any:
     if which != "class":
-        return pd.DataFrame(values.T, index, labels)
-    return pd.Series(pd.Categorical.from_codes(likeliest(values), labels), index, name=name)
+        return pd.DataFrame(values.T, index, spec.labels)
+    classes = pd.Categorical.from_codes(likeliest(values), spec.labels)
+    return pd.Series(classes, index, name=spec.recipe.outcome.text)
 
 
-def predict(fitted: Fit, data: Any, which: str) -> Any:
+def _predictor(fits: list[Fit], which: str, baseline: int) -> RowFunction:
+    """Return the function that averages some fits' predictions. It holds no rows."""
+
+    def of_fit(fit: Fit, x: Columns, offset: Array | None) -> Array:
+        linear = fit.linear(x, offset)
+        return linear - linear[baseline] if which == "linear" else fit.family(linear).predicted
+
+    return lambda x, offset: np.mean([of_fit(fit, x, offset) for fit in fits], axis=0)
+
+
+def predict(analysis: Analysis, data: Any, which: str) -> Any:
     check_choice("value of which", which, ["probs", "class", "linear"])
-    predictor, sample = Predictor.of(fitted), fitted.sample
-    function = predictor.linear if which == "linear" else predictor.probabilities
-    if is_dask(data) or (data is None and not sample.is_local):
-        return _predict_lazily(fitted, data, function, which)
-    values, index = checked_rows(sample, [fitted.estimate], data, function, "predict")
-    return labelled(values, index, fitted.labels, which, sample.recipe.outcome.text)
+    spec, baseline = analysis.spec, analysis.fit.baseline
+    fits = [copy.fit for copy in analysis.copies]
+    if is_dask(data) or (data is None and not analysis.sample.is_local):
+        return _predict_lazily(analysis, data, _predictor(fits, which, baseline), which)
+    if data is not None:
+        with watching_collinearity(fits, _predictor(fits, which, baseline)) as function:
+            return labelled(*for_rows(spec, analysis.rows, data, function, "predict"), spec, which)
+
+    def of_copy(copy: Analysis) -> Array:
+        return for_rows(spec, copy.rows, None, _predictor([copy.fit], which, baseline), "predict")[
+            0
+        ]
+
+    return labelled(analysis.mean(of_copy), analysis.copies[0].sample.index, spec, which)
 
 
-def _predict_lazily(fitted: Fit, data: Any, function: RowFunction, which: str) -> Any:
-    sample, labels = fitted.sample, fitted.labels
-    recipe, reader = sample.recipe, Reader.of(sample)
-    read_fitted = None
+def _predict_lazily(analysis: Analysis, data: Any, function: RowFunction, which: str) -> Any:
+    spec, reader = analysis.spec, Reader.of(analysis.spec)
+    recipe, read_fitted = spec.recipe, None
     if data is None:
-        source: Any = sample.source
+        source: Any = analysis.sample.source
         data, read_fitted = source.frame, source.reader(recipe.columns)
 
     def partition(frame: pd.DataFrame) -> Any:
         if read_fitted is not None:
             rows = recipe.selection.apply(read_fitted(frame))[0]
             frame = frame if rows is None else frame.iloc[rows]
-        values = by_row(recipe, reader.table(frame), function)
-        return labelled(values, frame.index, labels, which, recipe.outcome.text)
+        return labelled(by_row(recipe, reader.table(frame), function), frame.index, spec, which)
 
     return data.map_partitions(partition, meta=partition(data._meta))
 
 
-def predict_interval(fitted: Fit, data: Any, alpha: float) -> pd.DataFrame:
-    """Delta-method intervals on the logit of each probability."""
-    fitted.require_inference("predict_interval")
-    reach, predictor = critical_value(alpha), Predictor.of(fitted)
-    determinacy = None if data is None else Determinacy.of(fitted)
+def predict_interval(analysis: Analysis, data: Any, alpha: float) -> pd.DataFrame:
+    """Estimate each row's probabilities, with intervals made on their logits."""
+    analysis.require_errors("predict_interval")
+    critical_value(alpha)
+    spec, n_classes = analysis.spec, analysis.fit.n_classes
+    if data is None:
+        tables = {copy.rows: copy.sample.table("predict_interval") for copy in analysis.copies}
+        index = analysis.copies[0].sample.index
+    else:
+        table, index = _new_rows(spec, data, "predict_interval")
+        tables = {copy.rows: table for copy in analysis.copies}
+    size = max(16, _FLOATS_AT_ONCE // (n_classes * max(n_classes, len(spec.design.names))))
+    undefined: Counter[str] = Counter()
+    parts = []
+    with progress.task("Predicting", analysis.fit.options.progress):
+        for start in range(0, max(len(index), 1), size):
+            rows = slice(start, start + size)
+            designs = {key: design_rows(spec.recipe, own.take(rows)) for key, own in tables.items()}
+            undefined += designs[analysis.copies[0].rows].undefined
+            of = partial(_logits, designs=designs, new=data is not None)
+            columns = estimate(analysis, of, alpha)
+            # Averaged over imputations as `predict` does, so that they sum to 1.
+            columns["estimate"] = analysis.mean(partial(_point_estimates, designs=designs))
+            parts.append({n: own.reshape(n_classes, -1).T.ravel() for n, own in columns.items()})
+            progress.advance()
+    warn_undefined(undefined)
+    names = [name for name in parts[0] if name not in ("statistic", "p_value")]
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in names}
+    outcomes = spec.labels[np.tile(np.arange(n_classes), len(index))]
+    return pd.DataFrame({"outcome": outcomes, **columns}, index.repeat(n_classes))
 
-    def intervals(x: Columns, offset: Array | None) -> Array:
-        linear = predictor.linear(x, offset)
-        # A logit's gradient is 1 for its class, less each rival's share of the rest.
-        own = np.eye(len(linear), dtype=bool)[:, :, None]
-        rivals = np.where(own, -np.inf, linear[:, None])
-        shares = softmax(rivals)
-        logits, gradients = linear - rivals.max(axis=0) + np.log(shares.max(axis=0)), own - shares
 
-        def variances(covariance: Covariance) -> Array:
-            spread = covariance.of_linear_predictors(x.to_array()).transpose(2, 0, 1)
-            by_row = gradients.transpose(2, 0, 1)
-            return (spread @ by_row * by_row).sum(axis=1).T.clip(0)
+def _logits(analysis: Analysis, designs: dict[Any, DesignRows], new: bool) -> Quantity:
+    fit, rows = analysis.fit, designs[analysis.rows]
+    family = fit.distribution(rows.x, rows.offset)
+    probabilities, status = family.probabilities, boundary_status(fit, family.probabilities)
+    if new and not (estimability := estimability_of(analysis)).always:
+        status[:, ~estimability.rows(rows.x)] = Status.BOUNDARY
+    # logit p = log p - log(1 - p). Adding up the other classes keeps the digits of 1 - p.
+    rest = (1 - np.eye(len(probabilities))) @ probabilities
+    logits = np.log(probabilities.clip(1e-300)) - np.log(rest.clip(1e-300))
+    jacobian = family.jacobian(lambda by_row: by_row) / (probabilities * rest).clip(1e-300)[:, None]
+    gradient = Products(rows.spread_out(jacobian, 0), rows.spread_out(rows.x.to_array(), 0))
+    status = rows.spread_out(status, Status.UNDETERMINED).ravel()
+    return Quantity(rows.spread_out(logits, np.nan).ravel(), gradient, status, "logit")
 
-        errors = fitted.std_errors(variances)
-        probs, rest = special.expit(logits), special.expit(-logits)
-        if fitted.estimate.limit is not None:
-            errors[probs * rest < VANISHED] = np.nan
-        if determinacy is not None and not determinacy.always:
-            errors[:, ~determinacy.rows(x)] = np.nan
-        ends = [special.expit(logits + sign * reach * errors) for sign in (-1, 1)]
-        return np.array([probs, probs * rest * errors, *ends])
 
-    values, index = for_rows(fitted.sample, data, intervals, "predict_interval")
-    names = ("estimate", "std_error", "conf_low", "conf_high")
-    columns = {name: own.T.ravel() for name, own in zip(names, values, strict=True)}
-    outcomes = fitted.labels[np.tile(np.arange(fitted.n_classes), len(index))]
-    return pd.DataFrame({"outcome": outcomes, **columns}, index.repeat(fitted.n_classes))
+def _point_estimates(analysis: Analysis, designs: dict[Any, DesignRows]) -> Array:
+    rows = designs[analysis.rows]
+    return rows.spread_out(
+        analysis.fit.distribution(rows.x, rows.offset).probabilities, np.nan
+    ).ravel()
+
+
+def boundary_status(fit: Fit, probabilities: Array) -> Array:
+    """Mark the probabilities that separation has sent to 0 or 1."""
+    vanished = (probabilities * (1 - probabilities) < VANISHED) & (fit.solution.limit is not None)
+    return np.where(vanished, Status.BOUNDARY, Status.OK)
 
 
 def confusion(counts: Array, scores: Array) -> Array:
@@ -169,9 +208,11 @@ def confusion_frame(table: Array, labels: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(table.astype(int) if whole else table, observed, predicted)
 
 
-def pred_table(fitted: Fit) -> pd.DataFrame:
-    predictor = Predictor.of(fitted)
-    table = fitted.sample.blocks().sum(
-        lambda block: confusion(block.counts, predictor.probabilities(block.x, block.offset))
-    )
-    return confusion_frame(table, fitted.labels)
+def pred_table(analysis: Analysis) -> pd.DataFrame:
+    def of_copy(copy: Analysis) -> Array:
+        fit = copy.fit
+        return copy.sample.blocks().sum(
+            lambda block: confusion(block.counts, fit.distribution(block.x, block.offset).predicted)
+        )
+
+    return confusion_frame(analysis.mean(of_copy), analysis.spec.labels)

@@ -39,9 +39,7 @@ def effect_variables(sample: Sample, variables: Any) -> dict[str, float | Steps]
     for name in names:
         if name not in known:
             raise unknown("predictor", name, known)
-    no_rows = ColumnValues(
-        {name: sample.source.template(name) for name in sample.recipe.predictors}, 0
-    )
+    no_rows = ColumnValues({name: sample.templates[name] for name in sample.recipe.predictors}, 0)
     smooth = [
         name
         for name in names
@@ -57,6 +55,8 @@ def effect_variables(sample: Sample, variables: Any) -> dict[str, float | Steps]
             if variables is not None:
                 raise MultinomialError(f"{problem}. Compare its values with margins(at=...).")
             warn(f"{problem}, so it has no marginal effect here.")
+        elif isinstance(kind, Steps) and len(kind.values) < 2:
+            continue  # a factor with one level
         elif kind or variables is not None:
             kinds[name] = kind or 1.0
     if not kinds:

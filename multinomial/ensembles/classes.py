@@ -10,7 +10,7 @@ import pandas as pd
 from multinomial.checks import evaluation
 from multinomial.data.binary import binary_sample
 from multinomial.data.build import ModelOptions, build_sample, read_formula
-from multinomial.data.sample import Sample, class_number
+from multinomial.data.sample import Rows, Sample, class_number
 from multinomial.effects.predictions import labelled
 from multinomial.ensembles import combining
 from multinomial.ensembles.codes import given_code, random_code
@@ -23,17 +23,17 @@ from multinomial.numerics import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ClassModels(BinaryModels):
+class ClassModels(BinaryModels, kind="class models"):
     """Binary fits whose predictions combine into one class for each row."""
 
     _sides: Array
-    _combine: combining.Rule
+    _rule: str
     _by_votes: bool = False
 
     @property
     def classes(self) -> list[Any]:
         """The K class labels."""
-        return list(self._sample.classes)
+        return list(self._rows.spec.classes)
 
     @property
     def code_book(self) -> pd.DataFrame:
@@ -64,11 +64,11 @@ class ClassModels(BinaryModels):
         values = (
             combining.votes(log_odds, self._sides)
             if which == "votes"
-            else self._combine(log_odds, self._sides)
+            else combining.RULES[self._rule](log_odds, self._sides)
         )
         if which == "class" and self._by_votes:
             values = combining.votes(log_odds, self._sides) + values / 2  # probabilities break ties
-        return labelled(values, index, self._sample.labels, which, self._sample.recipe.outcome.text)
+        return labelled(values, index, self._rows.spec, which)
 
     def evaluate(self, data: Any = None) -> evaluation.Evaluation:
         """Score the predictions, as `MultinomialResults.evaluate` does.
@@ -78,10 +78,12 @@ class ClassModels(BinaryModels):
         data : data frame, optional
             Test rows with the outcome. The fitted rows by default.
         """
-        counts = evaluation.observed_counts(self._sample, data)
+        counts = evaluation.observed_counts(self._rows.spec, self._rows, data)
         chosen = self.predict(data, "class").cat.codes.to_numpy() == np.arange(len(counts))[:, None]
         probs = self.predict(data).to_numpy().T
-        return evaluation.evaluate_classes(counts, probs, chosen.astype(float), self._sample.labels)
+        return evaluation.evaluate_classes(
+            counts, probs, chosen.astype(float), self._rows.spec.labels
+        )
 
 
 def _prepare(formula: str, data: Any, given: dict[str, Any]) -> tuple[Sample, FitOptions]:
@@ -95,7 +97,7 @@ def _fit(
     sample: Sample,
     options: FitOptions,
     sides: dict[Any, Array],
-    combine: combining.Rule,
+    rule: str,
     by_votes: bool = False,
 ) -> ClassModels:
     def name(own: Array, side: int) -> Any:
@@ -109,7 +111,9 @@ def _fit(
         key: binary_sample(sample, own, (name(own, 0), name(own, 1))) for key, own in sides.items()
     }
     matrix = np.column_stack(list(sides.values()))
-    return ClassModels(title, sample, fit_members(samples, options), matrix, combine, by_votes)
+    return ClassModels(
+        title, Rows.of(sample), fit_members(samples, options), matrix, rule, by_votes
+    )
 
 
 def _pair(n_classes: int, one: int, zero: int) -> Array:
@@ -137,7 +141,7 @@ def one_vs_baseline(
     sample, fit = _prepare(formula, data, options)
     classes, zero = sample.classes, class_number(baseline, sample.classes)
     sides = {label: _pair(len(classes), k, zero) for k, label in enumerate(classes) if k != zero}
-    return _fit("One vs baseline", sample, fit, sides, combining.against_baseline)
+    return _fit("One vs baseline", sample, fit, sides, "against_baseline")
 
 
 @takes_synonyms(ModelOptions, FitOptions)
@@ -156,7 +160,7 @@ def one_vs_rest(formula: str, data: Any = None, **options: Any) -> ClassModels:
     """
     sample, fit = _prepare(formula, data, options)
     sides = dict(zip(sample.classes, np.eye(len(sample.classes), dtype=int), strict=True))
-    return _fit("One vs rest", sample, fit, sides, combining.normalised)
+    return _fit("One vs rest", sample, fit, sides, "normalised")
 
 
 @takes_synonyms(ModelOptions, FitOptions)
@@ -184,7 +188,7 @@ def one_vs_one(
         f"{classes[one]} vs {classes[zero]}": _pair(len(classes), one, zero)
         for zero, one in combinations(range(len(classes)), 2)
     }
-    return _fit("One vs one", sample, fit, sides, combining.coupled, combine == "votes")
+    return _fit("One vs one", sample, fit, sides, "coupled", combine == "votes")
 
 
 @takes_synonyms(ModelOptions, FitOptions)
@@ -226,4 +230,4 @@ def output_codes(
     else:
         book = given_code(code_book, sample.classes)
     sides = {f"bit {number}": column for number, column in enumerate(book.T, start=1)}
-    return _fit("Output codes", sample, fit, sides, combining.decoded)
+    return _fit("Output codes", sample, fit, sides, "decoded")

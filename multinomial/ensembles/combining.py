@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from multinomial.families.likelihood import softmax
+from multinomial.families.softmax import softmax
 from multinomial.numerics import Array
 
 # Takes members x n log-odds and the K x members sides; gives K x n probabilities or votes.
@@ -46,3 +46,8 @@ def coupled(log_odds: Array, sides: Array) -> Array:
         found = np.linalg.solve(form + 1, np.ones((len(rows), n_classes, 1)))[:, :, 0].clip(0)
         probs[:, rows] = found.T / found.sum(axis=1)
     return probs
+
+
+RULES: dict[str, Rule] = {
+    rule.__name__: rule for rule in (against_baseline, normalised, decoded, coupled)
+}

@@ -10,6 +10,7 @@ from scipy import special
 from multinomial.checks import evaluation
 from multinomial.data.build import ModelOptions, build_sample, read_formula
 from multinomial.data.rebuild import rebuild_sample
+from multinomial.data.sample import Rows
 from multinomial.ensembles.sets import BinaryModels, fit_members, split_options
 from multinomial.errors import MultinomialError, check_choice, check_fraction, quoted
 from multinomial.estimators.options import FitOptions
@@ -22,7 +23,7 @@ _NO_AND_YES = [("0", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes"), ("n
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LabelModels(BinaryModels):
+class LabelModels(BinaryModels, kind="label models"):
     """One independent binary fit for each label."""
 
     @property
@@ -85,7 +86,8 @@ class LabelModels(BinaryModels):
             As for `predict`.
         """
         counts = [
-            evaluation.observed_counts(fit._fitted.sample, data) for fit in self.members.values()
+            evaluation.observed_counts(fit._analysis.spec, fit._analysis.rows, data)
+            for fit in self.members.values()
         ]
         probs = self.predict(data, threshold=threshold).to_numpy().T
         return evaluation.evaluate_labels(
@@ -133,7 +135,9 @@ def multilabel(formula: str, data: Any = None, **options: Any) -> LabelModels:
         list(labels.values()),
     )
     samples = {
-        name: rebuild_sample(first, replace(whole, response=label), scope)
+        name: rebuild_sample(
+            first, replace(whole, response=label), scope, earlier=first.recipe.selection.required
+        )
         for name, label in labels.items()
     }
     for name, sample in samples.items():
@@ -142,4 +146,6 @@ def multilabel(formula: str, data: Any = None, **options: Any) -> LabelModels:
                 f"The label {name!r} has the values {quoted(sample.classes)}. It must be 0 or 1, "
                 f"or a condition such as cbind({name} = {name} == {sample.classes[-1]!r}, ...)."
             )
-    return LabelModels("Multi-label", replace(first, formula=whole), fit_members(samples, fit))
+    return LabelModels(
+        "Multi-label", Rows.of(replace(first, formula=whole)), fit_members(samples, fit)
+    )

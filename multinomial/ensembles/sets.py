@@ -8,21 +8,23 @@ import numpy as np
 import pandas as pd
 
 from multinomial import progress
-from multinomial.api import MultinomialLogit
 from multinomial.data.build import ModelOptions
-from multinomial.data.sample import Sample
-from multinomial.effects.predictions import checked_rows
-from multinomial.errors import MultinomialError, SeparationWarning, warn
+from multinomial.data.sample import Rows, Sample
+from multinomial.effects.predictions import for_rows, watching_collinearity
+from multinomial.errors import MultinomialError, MultinomialWarning, SeparationWarning, warn
 from multinomial.estimators.options import FitOptions
 from multinomial.estimators.shared_columns import SharedColumns
-from multinomial.fitting import fit_sample
+from multinomial.fitting import analyse
 from multinomial.keywords import options_of
 from multinomial.numerics import Array
 from multinomial.numerics.columns import Columns
-from multinomial.output import summary as describe
+from multinomial.output.notes import aliasing_note, data_notes, fit_notes, in_full, method_text
 from multinomial.output.numbers import count_text
 from multinomial.output.printouts import Equation, Summary
+from multinomial.output.summary import equations
 from multinomial.results import MultinomialResults
+from multinomial.storage.files import Storable
+from multinomial.text import printable
 
 
 def split_options(given: dict[str, Any]) -> tuple[ModelOptions, FitOptions]:
@@ -39,25 +41,18 @@ def fit_members(
     members, shared = {}, SharedColumns()
     with progress.task("Fitting", options.progress, "model", len(samples)):
         for key, sample in samples.items():
-            members[key] = MultinomialResults(
-                fit_sample(sample, 0, options, shared), MultinomialLogit._of(sample, 0)
-            )
+            members[key] = MultinomialResults(analyse(sample, 0, options, shared))
             progress.advance("model")
-    separated = [
-        f"In the model for {key}: {fit.separation}"
-        for key, fit in members.items()
-        if fit.separation
-    ]
-    if separated:
-        warn("\n".join(separated[:10]), SeparationWarning)
-    notes = {key: describe.aliasing_note(fit._fitted) for key, fit in members.items()}
-    if aliased := [f"In the model for {key}: {note}" for key, note in notes.items() if note]:
-        warn("\n".join(aliased[:10]))
+    separated = {key: fit.separation and fit.separation.text for key, fit in members.items()}
+    aliased = {key: aliasing_note(fit._analysis) for key, fit in members.items()}
+    for notes, category in ((separated, SeparationWarning), (aliased, MultinomialWarning)):
+        if found := [f"In the model for {key}: {note}" for key, note in notes.items() if note]:
+            warn("\n".join(found[:10]), category)
     return members
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BinaryModels:
+class BinaryModels(Storable):
     """Binary logistic fits that share one design.
 
     Attributes
@@ -67,7 +62,7 @@ class BinaryModels:
     """
 
     _title: str
-    _sample: Sample
+    _rows: Rows
     members: dict[Any, MultinomialResults]
 
     def _wide(self, name: str) -> pd.DataFrame:
@@ -97,7 +92,7 @@ class BinaryModels:
     @property
     def nobs(self) -> int | float:
         """The number of observations behind the whole set."""
-        return self._sample.nobs
+        return self._rows.spec.nobs
 
     @property
     def separation(self) -> dict[Any, Any] | None:
@@ -128,40 +123,34 @@ class BinaryModels:
         alpha : float
             Intervals have level 1 - alpha.
         """
-        first = next(iter(self.members.values()))._fitted
-        equations, notes = [], describe.data_notes(self._sample)
+        first, spec = next(iter(self.members.values()))._analysis, self._rows.spec
+        shown, notes = [], in_full(data_notes(spec))
         for key, fit in self.members.items():
-            (own,) = describe.equations(fit._fitted, alpha)
-            equations.append(Equation(self._heading(key, own), own.frame))
-            notes += [
-                f"{equations[-1].heading}: {note}"
-                for note in describe.fit_notes(fit._fitted, fit.separation)
-            ]
+            (own,) = equations(fit._analysis, alpha)
+            shown.append(Equation(self._heading(key, own), own.frame))
+            notes += [f"{shown[-1].heading}: {note}" for note in in_full(fit_notes(fit._analysis))]
+        searched = first.fit.ridge_search is not None
         facts = (
             ("Observations", count_text(self.nobs)),
             ("Binary models", str(len(self.members))),
-            (
-                "Method",
-                "ridge, cross-validated"
-                if first.ridge_search is not None
-                else describe.method_text(first),
-            ),
-            ("Std. errors", describe.errors_text(first).partition(" (")[0]),
+            ("Method", "ridge, cross-validated" if searched else method_text(first.fit)),
+            ("Std. errors", first.variance.describe(first.spec).partition(" (")[0]),
         )
-        title = f"{self._title}: {describe.title_formula(self._sample)}"
-        return Summary(title, facts, tuple(equations), tuple(notes), alpha, not first.ridge)
+        title = f"{self._title}: {spec.title}"
+        return Summary(title, facts, tuple(shown), tuple(notes), alpha, not first.fit.ridge)
 
     def _log_odds(self, data: Any) -> tuple[Array, pd.Index]:
         """Return each member's log-odds, members x rows, and the rows' index."""
-        coefs = [fit._fitted.estimate.finite_coef for fit in self.members.values()]
+        analyses = [fit._analysis for fit in self.members.values()]
+        coefs = [each.mean(lambda copy: copy.fit.solution.finite_coef) for each in analyses]
         slopes = np.array([coef[1] - coef[0] for coef in coefs])
 
         def log_odds(x: Columns, offset: Array | None) -> Array:
             return x.times(slopes) + (0 if offset is None else offset[1] - offset[0])
 
-        estimates = [fit._fitted.estimate for fit in self.members.values()]
-        what = "predict for a set of binary models"
-        return checked_rows(self._sample, estimates, data, log_odds, what)
+        what, fits = "predict for a set of binary models", [each.fit for each in analyses]
+        with watching_collinearity(fits if data is not None else [], log_odds) as function:
+            return for_rows(self._rows.spec, self._rows, data, function, what)
 
     def __repr__(self) -> str:
-        return f"<{self._title}: {describe.title_formula(self._sample)}. See .summary()>"
+        return printable(f"<{self._title}: {self._rows.spec.title}. See .summary()>")

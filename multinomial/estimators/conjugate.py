@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from multinomial.estimators.maximum import Penalised
-from multinomial.families.likelihood import Block, Likelihood
+from multinomial.families.likelihood import Likelihood
+from multinomial.families.softmax import Softmax
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks
 from multinomial.numerics.newton import Point, Solve, solver
+from multinomial.numerics.rows import Block
 
 MOST_COLUMNS_TO_FACTOR = 2000
 _MOST_FLOATS_TO_FACTOR = 10**8
@@ -38,7 +40,7 @@ class HessianFree:
     def _solve(self, coef: Array, gradient: Array) -> Array:
         from scipy.sparse.linalg import LinearOperator, cg
 
-        rows = self.likelihood.rows.map(lambda block: (block, block.probabilities(coef))).cache()
+        rows = self.likelihood.rows.map(lambda block: (block, Softmax(block.linear(coef)))).cache()
         if self._stale:
             self._precondition = self._by_class(rows)
         iterations = 0
@@ -47,11 +49,9 @@ class HessianFree:
             nonlocal iterations
             iterations += 1
 
-            def product(item: tuple[Block, Array]) -> Array:
-                block, probs = item
-                change = block.scores(vector)
-                change -= np.einsum("kn,kn->n", probs, change)
-                return block.x.cross(change[1:] * probs[1:] * block.totals)
+            def product(item: tuple[Block, Softmax]) -> Array:
+                block, family = item
+                return block.x.cross(family.slopes(block.scores(vector))[1:] * block.totals)
 
             return rows.sum(product).ravel() + self.penalised.pull(vector)
 
@@ -75,11 +75,11 @@ class HessianFree:
         by_class = vector.reshape(self.likelihood.n_classes - 1, -1)
         return (by_class + by_class.sum(axis=0)).ravel()
 
-    def _by_class(self, rows: Blocks[tuple[Block, Array]]) -> Solve:
+    def _by_class(self, rows: Blocks[tuple[Block, Softmax]]) -> Solve:
         binary = self.likelihood.n_classes == 2
 
-        def grams(item: tuple[Block, Array]) -> Array:
-            block, probs = item
+        def grams(item: tuple[Block, Softmax]) -> Array:
+            block, probs = item[0], item[1].probabilities
             found = []
             for own in probs[int(binary) :]:
                 variances = own * (1 - own)

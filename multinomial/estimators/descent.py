@@ -6,16 +6,18 @@ import numpy as np
 
 from multinomial.errors import MultinomialError
 from multinomial.estimators.maximum import Penalised
-from multinomial.families.likelihood import Block, Likelihood, join
+from multinomial.families.likelihood import Likelihood
+from multinomial.families.softmax import softmax
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import LocalBlocks
 from multinomial.numerics.newton import Optimum, Point
+from multinomial.numerics.rows import Block, join
 
 _GRADIENT_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True)
-class Settings:
+class DescentSettings:
     """The options of `method="gd"`. An iteration is one pass over the data."""
 
     maxiter: int = 20_000
@@ -24,7 +26,9 @@ class Settings:
     seed: int = 0
 
 
-def descend(likelihood: Likelihood, penalty: Penalised | None, settings: Settings) -> Optimum:
+def descend(
+    likelihood: Likelihood, penalty: Penalised | None, settings: DescentSettings
+) -> Optimum:
     """Descend from zero until the gradient vanishes.
 
     Without a learning rate, full-batch steps take Barzilai and Borwein's length, and
@@ -104,7 +108,7 @@ class _Batches:
         order = self.generator.permutation(n_rows)
         for rows in np.array_split(order, -(-n_rows // self.size)):
             batch = self.data.take(rows)
-            change = batch.probabilities(coef) - batch.probabilities(anchor.coef)
+            change = softmax(batch.linear(coef)) - softmax(batch.linear(anchor.coef))
             lost = batch.x.cross(change[1:] * batch.totals).ravel() * n_rows / len(rows)
             if self.penalty is not None:
                 lost += self.penalty.pull(coef - anchor.coef)

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import lapack
 
-from multinomial.estimators.maximum import null_start
-from multinomial.families.likelihood import Block, Likelihood
+from multinomial.families.likelihood import Likelihood
+from multinomial.families.softmax import softmax
 from multinomial.numerics import Array
-from multinomial.numerics.basis import Basis
 from multinomial.numerics.covariance import invert, quadratic_forms
 from multinomial.numerics.newton import Point, maximise, project
-from multinomial.numerics.solution import Solution
+from multinomial.numerics.rows import Block
 
 _CLIMBS_WITHOUT_GAIN = 16
 _MOST_OBSERVATIONS_EACH = 100
@@ -36,7 +35,7 @@ class Firth:
         def penalty_gradient(block: Block) -> Array:
             # Half the derivative, in each linear predictor, of tr(Q (diag p - p p')),
             # where Q is the covariance of the row's linear predictors.
-            probs = block.probabilities(coef)[1:]
+            probs = softmax(block.linear(coef))[1:]
             spread = quadratic_forms(inverse, block.x.to_array())
             pull = np.einsum("kkn->kn", spread) - 2 * np.einsum("kln,ln->kn", spread, probs)
             pull -= (probs * pull).sum(axis=0)
@@ -70,13 +69,3 @@ def highest_peak(objective: Firth, found: Point, fixed: Array | None) -> Point:
         if other.converged and other.point.value > best.value + 1e-5:
             best, climbs = maximise(objective, other, fixed=fixed, enough=1e-12).point, 0
     return best
-
-
-def fit_firth(likelihood: Likelihood, basis: Basis, maxiter: int) -> Solution:
-    """Maximise the penalised likelihood. `objective` is on the working columns' scale."""
-    objective, start = Firth(likelihood), null_start(likelihood, basis.constant)
-    optimum = maximise(objective, start, maxiter=maxiter).checked()
-    if (peak := highest_peak(objective, optimum.point, None)) is not optimum.point:
-        optimum = maximise(objective, peak.coef, maxiter=maxiter).checked()
-    estimate = Solution.at(optimum, basis, likelihood, None)
-    return replace(estimate, llf=likelihood.at(optimum.coef, curvature=False).value)

@@ -6,8 +6,8 @@ from multinomial import limits
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError
 from multinomial.estimators.options import FitOptions
-from multinomial.families.likelihood import Block
 from multinomial.numerics import Array
+from multinomial.numerics.rows import Block
 from multinomial.numerics.solution import Solution
 from multinomial.separation.cone import TIE
 
@@ -30,7 +30,7 @@ def checked_size(sample: Sample, options: FitOptions) -> int:
     return width * equations
 
 
-def check_spread(sample: Sample, estimate: Solution) -> None:
+def check_spread(sample: Sample, solution: Solution) -> None:
     """Refuse a separating column whose outliers are so far out that its other values
     would count as tied."""
 
@@ -42,7 +42,7 @@ def check_spread(sample: Sample, estimate: Solution) -> None:
         found[:, dense] = typical, -x.min(axis=1), x.max(axis=1)
         return found
 
-    separating = estimate.diverges(0).any(axis=0)
+    separating = solution.separating_columns
     typical, below, above = sample.blocks().sum(spreads, lambda a, b: np.maximum(a, b))
     extreme = np.flatnonzero(separating & (typical > 0) & (below + above > typical / (10 * TIE)))
     if len(extreme):

@@ -6,8 +6,11 @@ import numpy as np
 
 from multinomial.families.likelihood import Likelihood
 from multinomial.numerics import Array
+from multinomial.numerics.basis import Basis
+from multinomial.numerics.covariance import Covariance, invert
 from multinomial.numerics.newton import MAXITER, Objective, Optimum, Point, maximise, solver
-from multinomial.separation.detection import Limit, both, explore, find_limit, maximum_exists
+from multinomial.numerics.solution import Limit, Solution
+from multinomial.separation.detection import both, drift, explore, find_limit, maximum_exists
 
 
 @dataclass(frozen=True)
@@ -88,3 +91,26 @@ def _finish(
     scale = likelihood.weight / sample.weight
     guess = solver(scale * trial.point.curvature, fixed)
     return maximise(likelihood, trial.coef, fixed=fixed, guess=guess, maxiter=maxiter).checked()
+
+
+def solution_at(
+    optimum: Optimum,
+    basis: Basis,
+    likelihood: Likelihood,
+    limit: Limit | None,
+    fixed: Array | None = None,
+) -> Solution:
+    """Describe a maximum. Directions that were `fixed`, or that diverge, have no variance."""
+    point, coef = optimum.point, optimum.coef
+    inverse = invert(point.curvature, fixed if limit is None else both(fixed, limit.null))
+    return Solution(
+        basis=basis,
+        coef=basis.to_raw(coef),
+        working=coef,
+        llf=point.value,
+        objective=point.value,
+        covariance=Covariance(inverse, basis.transform),
+        history=optimum.history,
+        limit=limit,
+        drift=0.0 if limit is None else basis.to_raw(drift(likelihood, limit, coef)),
+    )

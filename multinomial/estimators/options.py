@@ -7,8 +7,8 @@ from typing import Any
 
 from multinomial.data.survey import Groups
 from multinomial.errors import MultinomialError, check_choice, check_whole, quoted
+from multinomial.estimators.methods import METHODS
 
-METHODS = ("newton", "firth", "nnet", "gd")
 _ONLY_FOR = {
     "ridge": ("newton", "gd"),
     "decay": ("nnet",),
@@ -34,7 +34,7 @@ class FitOptions:
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        check_choice("method", self.method, METHODS)
+        check_choice("method", self.method, list(METHODS))
         for name, methods in _ONLY_FOR.items():
             if getattr(self, name) and self.method not in methods:
                 raise MultinomialError(
@@ -58,6 +58,11 @@ class FitOptions:
             wanted = "above 0" if name == "learning_rate" else "of 0 or more"
             also = ', or "cv"' if name == "ridge" else ""
             raise MultinomialError(f"{name} must be a number {wanted}{also}, not {value!r}.")
+
+    @property
+    def shrinks(self) -> bool:
+        """Whether a penalty rules out ordinary tests and intervals."""
+        return bool(self.ridge or self.decay)
 
     def changed(self, changes: dict[str, Any]) -> "FitOptions":
         """Apply changes. A new method leaves behind the old one's own options."""

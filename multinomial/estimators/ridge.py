@@ -8,12 +8,13 @@ from scipy.linalg import lapack
 
 from multinomial.estimators.conjugate import HessianFree
 from multinomial.estimators.maximum import Penalised
-from multinomial.families.likelihood import Block, Likelihood, join
+from multinomial.families.likelihood import Likelihood
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Basis, Moments
 from multinomial.numerics.blocks import Blocks, LocalBlocks
 from multinomial.numerics.columns import Columns
 from multinomial.numerics.newton import Objective, Optimum, cholesky, solver
+from multinomial.numerics.rows import Block, join
 from multinomial.numerics.solution import Solution
 
 # With more coefficients than this, forming the Hessian costs more than solving without it.
@@ -82,7 +83,7 @@ def newton_objective(penalised: Penalised, likelihood: Likelihood) -> Objective:
     return HessianFree(penalised, likelihood)
 
 
-def ridge_estimate(optimum: Optimum, basis: Basis, penalised: Penalised) -> Solution:
+def ridge_solution(optimum: Optimum, basis: Basis, penalised: Penalised) -> Solution:
     """Describe a penalised optimum. It has no covariance."""
     coef, value = optimum.coef, optimum.point.value
     llf = penalised.objective.at(coef, curvature=False).value

@@ -32,7 +32,7 @@ class SharedColumns:
             basis = ridge_basis(rows, sample.intercept_at, ridge, sample.shape)
         else:
             basis = whiten(rows, design.intercept)
-        likelihood = basis.likelihood(rows, len(sample.classes))
+        likelihood = Likelihood.on(basis, rows, len(sample.classes))
         self._last = sample, ridge, basis, likelihood
         return basis, likelihood
 

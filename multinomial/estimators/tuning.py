@@ -10,11 +10,12 @@ from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError, quoted
 from multinomial.estimators.maximum import null_start
 from multinomial.estimators.ridge import newton_objective, ridge_basis, ridge_penalty
-from multinomial.families.likelihood import Block, Likelihood
+from multinomial.families.likelihood import Likelihood
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Moments
 from multinomial.numerics.blocks import LocalBlocks
 from multinomial.numerics.newton import maximise
+from multinomial.numerics.rows import Block
 
 FOLDS = 5
 
@@ -36,7 +37,7 @@ def choose_ridge(sample: Sample, seed: int) -> pd.DataFrame:
     slopes: Array | None = None
     for strength in 10 ** np.arange(top, min(bottom - 7, np.log10(squares.min()) - 2), -0.5):
         basis = ridge_basis(rows, sample.intercept_at, strength, sample.shape)
-        whole = basis.likelihood(rows, n_classes)
+        whole = Likelihood.on(basis, rows, n_classes)
         starts = np.tile(null_start(whole, basis.constant), (FOLDS, 1))
         if slopes is not None:
             starts = linalg.lstsq(basis.transform, slopes.T)[0].T.reshape(FOLDS, -1)

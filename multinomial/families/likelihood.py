@@ -1,113 +1,50 @@
-"""The multinomial log-likelihood and its derivatives, block by block."""
+"""A family's log-likelihood and its derivatives, summed over blocks of rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from multinomial.families.family import Family
+from multinomial.families.softmax import Softmax
 from multinomial.numerics import Array
+from multinomial.numerics.basis import Basis
 from multinomial.numerics.blocks import Blocks, LocalBlocks, add
-from multinomial.numerics.columns import Columns, from_pairs, pairs
+from multinomial.numerics.columns import from_pairs, pairs
 from multinomial.numerics.newton import Point
-
-# The offset of a removed cell. It is finite so that a count of 0 times it is 0.
-REMOVED = -1e30
+from multinomial.numerics.rows import Block, join
 
 
-@dataclass(frozen=True)
-class Block:
-    """Rows of data: the design, weighted counts per class, their sums, and offsets."""
-
-    x: Columns
-    counts: Array
-    totals: Array
-    offset: Array | None = None
-
-    def take(self, rows: Array) -> "Block":
-        offset = None if self.offset is None else self.offset.take(rows, axis=1)
-        counts = self.counts.take(rows, axis=1)
-        return Block(self.x.take(rows), counts, self.totals[rows], offset)
-
-    def without(self, cells: Array) -> "Block":
-        """Give probability 0 to the (class, row) cells of a boolean mask."""
-        offset = 0.0 if self.offset is None else self.offset
-        return replace(self, offset=np.where(cells, REMOVED, offset))
-
-    def observed(self) -> tuple[Array, Array]:
-        """Return the class and the row of each cell that has a count."""
-        return np.divmod(np.flatnonzero(self.counts > 0), len(self.totals))
-
-    def scores(self, coef: Array) -> Array:
-        """Return K x n linear predictors, without offsets, for flat coefficients."""
-        return self.x.scores(coef)
-
-    def linear(self, coef: Array) -> Array:
-        """Return K x n linear predictors, with offsets."""
-        linear = self.scores(coef)
-        if self.offset is not None:
-            linear += self.offset
-        return linear
-
-    def probabilities(self, coef: Array) -> Array:
-        return softmax(self.linear(coef))
-
-
-def join(blocks: Sequence[Block]) -> Block:
-    """Join blocks into one, with a dense design."""
-    offsets = [block.offset for block in blocks if block.offset is not None]
-    return Block(
-        Columns(np.hstack([block.x.to_array() for block in blocks])),
-        np.hstack([block.counts for block in blocks]),
-        np.hstack([block.totals for block in blocks]),
-        np.hstack(offsets) if offsets else None,
-    )
-
-
-def softmax(linear: Array) -> Array:
-    """Turn K x n linear predictors into probabilities."""
-    probs = np.exp(linear - linear.max(axis=0))
-    probs /= probs.sum(axis=0)
-    return probs
-
-
-def row_likelihoods(block: Block, coef: Array) -> tuple[Array, Array]:
-    """Return each row's weighted log-likelihood, and the probabilities."""
-    linear = block.linear(coef)
-    linear -= linear.max(axis=0)
-    by_row = np.einsum("kn,kn->n", block.counts, linear)
-    probs = np.exp(linear, out=linear)
-    norm = probs.sum(axis=0)
-    by_row -= block.totals * np.log(norm)
-    probs *= 1 / norm
-    return by_row, probs
-
-
-def pair_grams(block: Block, probs: Array) -> Array:
-    """Return X diag(w p_k p_l) X' for each pair of classes k < l."""
-    first, second = pairs(len(probs), diagonal=False)
-    weighted = probs * block.totals
+def pair_grams(block: Block, family: Family) -> Array:
+    """Return X diag(w_kl) X' for each pair of classes k < l. See `Family.pair_weights`."""
+    first, second = pairs(len(block.counts), diagonal=False)
     # A few pairs at a time, so that hundreds of classes need little memory.
-    step = max(1, 2**22 // max(probs.shape[1], 1))
-    grams = [
-        block.x.grams(weighted[first[at : at + step]] * probs[second[at : at + step]])
-        for at in range(0, len(first), step)
-    ]
+    step = max(1, 2**22 // max(len(block.totals), 1))
+    parts = [(first[at : at + step], second[at : at + step]) for at in range(0, len(first), step)]
+    grams = [block.x.grams(family.pair_weights(block.counts, block.totals, *p)) for p in parts]
     return grams[0] if len(grams) == 1 else np.concatenate(grams)
 
 
 def information_from(grams: Array, n_classes: int) -> Array:
-    """Assemble the m x m information matrix from `pair_grams`.
-
-    A diagonal block is the sum of its class's pairs. That never forms 1 - p, which
-    loses its digits when p is near 1.
-    """
+    """Assemble the m x m information: block (k, l) is minus that pair's Gram matrix, and
+    block (k, k) is the sum of class k's."""
     full = from_pairs(grams, n_classes, diagonal=False)
     classes = np.arange(n_classes)
     full[classes, :, classes, :] = -full.sum(axis=2)
     size = (n_classes - 1) * grams.shape[1]
     return np.negative(full[1:, :, 1:, :]).reshape(size, size)
+
+
+def row_information(block: Block, family: Family) -> Array:
+    """Return each row's information about its linear predictors, as n x (K-1) x (K-1)."""
+    size, (first, second) = len(block.counts), pairs(len(block.counts), diagonal=False)
+    full = np.zeros((len(block.totals), size, size))
+    full[:, first, second] = full[:, second, first] = -family.pair_weights(
+        block.counts, block.totals, first, second
+    ).T
+    full[:, np.arange(size), np.arange(size)] = -full.sum(axis=2)
+    return full[:, 1:, 1:]
 
 
 def _combine(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -121,6 +58,15 @@ class Likelihood:
     rows: Blocks[Block]
     n_classes: int
     width: int
+    family: type[Family] = Softmax
+
+    @classmethod
+    def on(
+        cls, basis: Basis, rows: Blocks[Block], n_classes: int, family: type[Family] = Softmax
+    ) -> "Likelihood":
+        """Build it from blocks of design columns."""
+        working = rows.map(lambda block: replace(block, x=basis.apply(block.x)))
+        return cls(working.cache(), n_classes, basis.width, family)
 
     @property
     def size(self) -> int:
@@ -135,20 +81,20 @@ class Likelihood:
 
     @property
     def patience(self) -> int:
-        # On a cluster every pass pays for reading the data, so none is cheap.
+        # Steps without the information save time only when it is costly. On a cluster every
+        # pass must read the data, which costs more than the information.
         return 3 if self.size >= 20 and self.n_local_rows * self.size**2 > 2e7 else 0
 
     def at(self, coef: Array, curvature: bool) -> Point:
         def sums(block: Block) -> tuple[Any, ...]:
-            by_row, probs = row_likelihoods(block, coef)
-            residuals = probs[1:] * block.totals
-            np.subtract(block.counts[1:], residuals, out=residuals)
+            family = self.family(block.linear(coef))
+            by_row = family.log_likelihoods(block.counts, block.totals)
             return (
                 (by_row / block.totals).min(initial=0),
                 block.totals.sum(),
                 by_row.sum(),
-                block.x.cross(residuals),
-                pair_grams(block, probs) if curvature else 0,
+                block.x.cross(family.scores(block.counts, block.totals)),
+                pair_grams(block, family) if curvature else 0,
             )
 
         worst, weight, value, gradient, grams = self.rows.sum(sums, _combine)

@@ -1,5 +1,6 @@
 """Formula functions that rescale a number or expand it into a basis."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from multinomial.formula.nodes import (
     apply,
     is_given,
     number_settings,
+    operation,
     setting,
     whole_setting,
 )
@@ -24,6 +26,7 @@ def _numbered(columns: Array) -> Matrix:
     return Matrix(columns, tuple(str(place + 1) for place in range(len(columns))))
 
 
+@operation
 def scaled(value: Value, centre: float, spread: float) -> Array:
     return (numbers(value) - centre) / spread
 
@@ -56,14 +59,23 @@ def standardize(
     return scale(summaries, x, center, spread if setting(rescale, "rescale") else False)
 
 
+@operation
 def raw_powers(value: Value, degree: int) -> Matrix:
     return _numbered(numbers(value) ** np.arange(1, degree + 1)[:, None])
 
 
-def polynomials(value: Value, degree: int, state: dict[str, Any]) -> Matrix:
-    from formulaic.transforms.poly import poly as formulaic_poly
+def _monic_polynomials(x: Array, centres: Sequence[float], norms: Sequence[float]) -> list[Array]:
+    """Apply the recurrence p[k+1] = (x - a[k]) p[k] - n[k] / n[k-1] p[k-1], from p[0] = 1."""
+    found = [np.zeros(len(x)), np.ones(len(x))]
+    for k, centre in enumerate(centres):
+        found.append((x - centre) * found[-1] - norms[k] / norms[k - 1] * found[-2])
+    return found[1:]
 
-    return _numbered(np.asarray(formulaic_poly(numbers(value), degree, _state=state)).T)
+
+@operation
+def polynomials(value: Value, centres: Sequence[float], norms: Sequence[float]) -> Matrix:
+    columns = _monic_polynomials(numbers(value), centres[:-1], norms)[1:]
+    return _numbered(np.array(columns) / np.sqrt(norms[1:])[:, None])
 
 
 def poly(summaries: DataSummaries, x: Node, degree: Any = 1, raw: Any = False) -> Node:
@@ -75,14 +87,12 @@ def poly(summaries: DataSummaries, x: Node, degree: Any = 1, raw: Any = False) -
     )
     if len(few) <= degree:
         raise MultinomialError("degree must be less than the number of distinct values")
-    # formulaic learns its recurrence from one array; sums work on a cluster too.
+    # For orthogonal polynomials, n[k] = sum(p[k]^2) and a[k] = sum(x p[k]^2) / n[k].
     centres: list[float] = []
     norms: list[float] = []
 
     def moments(values: Array) -> tuple[float, float]:
-        older, newer = np.zeros(len(values)), np.ones(len(values))
-        for k, centre in enumerate(centres):
-            older, newer = newer, (values - centre) * newer - norms[k] / norms[k - 1] * older
+        newer = _monic_polynomials(values, centres, norms)[-1]
         return float(values @ newer**2), float(newer @ newer)
 
     for _ in range(degree + 1):
@@ -91,11 +101,17 @@ def poly(summaries: DataSummaries, x: Node, degree: Any = 1, raw: Any = False) -
             raise MultinomialError("its powers are out of range; rescale it")
         centres.append(weighted / norm)
         norms.append(norm)
-    return apply(polynomials, x, state=(degree, {"alpha": centres, "norms2": norms}))
+    return apply(polynomials, x, state=(tuple(centres), tuple(norms)))
 
 
-def spline_columns(value: Value, spline: Any, straight_beyond: Array | None) -> Matrix:
-    x = numbers(value)
+@operation
+def spline_columns(
+    value: Value, knots: Array, weights: Array, degree: int, straight_beyond: Array | None
+) -> Matrix:
+    """Evaluate combinations of B-splines; a natural one goes on straight past its boundary."""
+    from scipy.interpolate import BSpline
+
+    x, spline = numbers(value), BSpline(knots, weights, degree)
     if straight_beyond is None:
         return _numbered(spline(x).T)
     inside = x.clip(*straight_beyond)
@@ -144,8 +160,7 @@ def bs(
     degree = whole_setting(degree, "degree", 1, 20)
     whole = bool(setting(intercept, "intercept") or setting(include_intercept, "intercept"))
     spline, _ = _b_splines(summaries, x, df, knots, boundary_knots, degree, degree + whole)
-    spline = type(spline)(spline.t, spline.c[:, 1 - whole :], degree)
-    return apply(spline_columns, x, state=(spline, None))
+    return apply(spline_columns, x, state=(spline.t, spline.c[:, 1 - whole :], degree, None))
 
 
 def ns(
@@ -161,5 +176,4 @@ def ns(
     spline, ends = _b_splines(summaries, x, df, knots, boundary_knots, 3, 1 + whole)
     curvature = spline(ends, nu=2)[:, 1 - whole :]
     straight = linalg.qr(curvature.T)[0][:, 2:]
-    natural = type(spline)(spline.t, spline.c[:, 1 - whole :] @ straight, 3)
-    return apply(spline_columns, x, state=(natural, ends))
+    return apply(spline_columns, x, state=(spline.t, spline.c[:, 1 - whole :] @ straight, 3, ends))

@@ -6,7 +6,7 @@ rows, whose results must never change.
 """
 
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +14,6 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
-from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError, calling_frame
 from multinomial.formula.nodes import (
     Apply,
@@ -34,10 +33,10 @@ from multinomial.formula.values import (
     Matrix,
     Value,
     as_factor,
+    concatenated,
     is_long,
     is_missing,
     is_time,
-    joined,
     length,
     numbers,
     take,
@@ -77,7 +76,7 @@ class UserFunction:
     """
 
     name: str
-    function: Callable[..., Any]
+    function: Callable[..., Any] | None
     arguments: tuple[tuple[str | None, Any], ...]
     template: Any = None
     trial: tuple[Value, ...] = ()
@@ -94,14 +93,26 @@ class UserFunction:
             )
         return conform(result, self.template, self.name)
 
+    @property
+    def passes_trial(self) -> bool:
+        try:
+            return _same(self.run(self.trial), self.expected)
+        except MultinomialError:
+            return False
+
     def beside_trial(self, values: Sequence[Value]) -> Value | None:
         """Return the results for some rows, or None if the trial rows' results change."""
         n_rows = length(values[0])
-        result = self.run([joined(*pair) for pair in zip(values, self.trial, strict=True)])
+        result = self.run([concatenated(*pair) for pair in zip(values, self.trial, strict=True)])
         unchanged = _same(take(result, slice(n_rows, None)), self.expected)
         return take(result, slice(n_rows)) if unchanged else None
 
     def returned(self, values: Sequence[Value], index: pd.Index | None = None) -> Any:
+        if self.function is None:
+            raise MultinomialError(
+                f"The stored fit doesn't hold your function {self.name}(). Pass "
+                f'functions={{"{self.name}": {self.name}}} to mn.load or to fit.with_data.'
+            )
         columns = (_to_python(value, index) for value in values)
         filled = [(key, next(columns) if own is ... else own) for key, own in self.arguments]
         try:
@@ -117,7 +128,7 @@ class UserFunction:
         return _missing_kept(read_vector(self.returned(values), self.name), values)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # By value, so that a lambda or a notebook's function loads in another process.
+        # By value, so that a lambda or a notebook's function runs on Dask's workers.
         return _load_function, (cloudpickle.dumps(tuple(vars(self).values())),)
 
 
@@ -176,14 +187,18 @@ def _trial_column(summaries: DataSummaries, node: Node) -> Value:
     return grid if fractional else grid.round()
 
 
-def _with_trial(function: UserFunction, columns: list[Value]) -> Iterator[UserFunction]:
-    """Yield the function with each set of trial rows that it accepts, the widest first."""
+def with_trial(
+    function: UserFunction, summaries: DataSummaries, operands: Iterable[Node]
+) -> UserFunction | None:
+    """Give the function the widest set of trial rows that it accepts, if it accepts any."""
+    columns = [_trial_column(summaries, node) for node in operands]
     for rows in (slice(None), slice(1, None), slice(1, -1), np.array([1, -2])):
         trial = tuple(take(column, rows) for column in columns)
         try:
-            yield replace(function, trial=trial, expected=function.run(trial))
+            return replace(function, trial=trial, expected=function.run(trial))
         except MultinomialError:
             continue
+    return None
 
 
 def _row_by_row(function: UserFunction, values: list[Value], whole: Value) -> bool:
@@ -225,9 +240,8 @@ def call_function(
     plain = UserFunction(text.partition("(")[0], function, constants)
     if not operands:
         return Constant(plain.run(()))
-    columns = [_trial_column(summaries, node) for node in operands]
     source = summaries.source
-    index = source.frame.index if isinstance(source, LocalSource) else None
+    index = source.frame.index if source.in_memory else None
 
     def inspect(table: ColumnValues) -> tuple[Any, bool]:
         values = [evaluate(node, table) for node in operands]
@@ -243,7 +257,7 @@ def call_function(
         own = returned.index if isinstance(returned, pd.Series) else None
         return Constant(whole) if length(whole) == 1 else _to_python(whole, own), False
 
-    tried = next(_with_trial(plain, columns), None)
+    tried = with_trial(plain, summaries, operands)
     found, row_by_row = tables(source, columns_of(*operands)).sum(
         inspect, lambda a, b: (common_template(a[0], b[0], text), True)
     )

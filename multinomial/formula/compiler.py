@@ -10,7 +10,6 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from multinomial import limits
-from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula import operators
 from multinomial.formula.callers import call_function
@@ -72,7 +71,7 @@ class Compiler:
     def __init__(self, source: Source, scope: Mapping[str, Any]) -> None:
         self.source, self.scope = source, scope
         self.summaries = DataSummaries(source)
-        self.adopted: set[str] = set()
+        self._adopted: set[str] = set()
 
     def variable(self, expression: Expression) -> Node:
         """Compile an expression that must have a value for each row."""
@@ -137,7 +136,7 @@ class Compiler:
         """Compile `d$x` or `X[, -1]`. What equals a column of the data is that column."""
         values = self.picked_values(call)
         name, source = str(getattr(values, "name", None)), self.source
-        if not isinstance(source, LocalSource):
+        if not source.in_memory:
             raise MultinomialError("with a Dask frame, write the column's name alone")
         if len(source.places.get(name, ())) == 1 and values.array.equals(source.series(name).array):
             return self.column(name, check)
@@ -153,9 +152,9 @@ class Compiler:
         raise MultinomialError("only columns can be picked, as in X[, 1]. For rows, use subset=")
 
     def adopt(self, name: str, values: Any) -> None:
-        if name not in self.adopted:
+        if name not in self._adopted:
             self.source.adopt(name, values)
-            self.adopted.add(name)
+            self._adopted.add(name)
 
     def outside_value(self, name: str, value: Any, check: bool) -> Node:
         if isinstance(value, tuple | range):
@@ -164,7 +163,7 @@ class Compiler:
             value = as_series(value).array
         per_row = list | np.ndarray | pd.Series | pd.DataFrame | pd.Index | ExtensionArray
         if isinstance(value, per_row) and np.ndim(value) in (1, 2):
-            if isinstance(self.source, LocalSource) and len(value) == len(self.source.frame):
+            if self.source.in_memory and len(value) == len(self.source.frame):
                 self.adopt(name, value)
                 return self.column(name, check)
             if np.ndim(value) == 1:

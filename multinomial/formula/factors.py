@@ -20,6 +20,7 @@ from multinomial.formula.nodes import (
     apply,
     is_given,
     number_settings,
+    operation,
     setting,
     settings,
     whole_setting,
@@ -75,6 +76,7 @@ def _levels_with_rows(summaries: DataSummaries, x: Node) -> tuple[Any, ...]:
     return tuple(compress(levels, summaries.summarise(x, count)))
 
 
+@operation
 def to_factor(value: Value, levels: tuple[Any, ...], closed: bool, contrast: Any) -> Factor:
     """Recode to `levels`. Another value is an error if they are `closed`, else missing."""
     matched, strays = match_levels(value, levels)
@@ -83,6 +85,7 @@ def to_factor(value: Value, levels: tuple[Any, ...], closed: bool, contrast: Any
     return Factor(matched.codes, levels, contrast=contrast or matched.contrast)
 
 
+@operation
 def relabelled(value: Factor, labels: tuple[Any, ...]) -> Factor:
     distinct = list(dict.fromkeys(labels))
     return value.recoded([distinct.index(label) for label in labels], distinct)
@@ -144,6 +147,7 @@ def relevel(summaries: DataSummaries, x: Node, ref: Any) -> Node:
     return apply(to_factor, x, state=(tuple(levels), True, None))
 
 
+@operation
 def with_contrast(value: Factor, contrast: Any) -> Factor:
     return replace(value, contrast=contrast)
 
@@ -179,11 +183,12 @@ def as_character(summaries: DataSummaries, x: Node) -> Node:
     labels = tuple(map(label_text, summaries.template(node).levels))
     text = apply(relabelled, node, state=(labels,))
     return apply(
-        _undeclared, apply(to_factor, text, state=(tuple(in_r_order(set(labels))), True, None))
+        undeclared, apply(to_factor, text, state=(tuple(in_r_order(set(labels))), True, None))
     )
 
 
-def _undeclared(value: Factor) -> Factor:
+@operation
+def undeclared(value: Factor) -> Factor:
     return Factor(value.codes, value.levels, declared=False)
 
 
@@ -199,6 +204,7 @@ def interaction(summaries: DataSummaries, *parts: Node, sep: Any = ".", drop: An
     return factor(summaries, node) if setting(drop, "drop") else node
 
 
+@operation
 def binned(
     value: Value, breaks: Array, right: bool, closed_end: bool, labels: tuple[str, ...]
 ) -> Factor:

@@ -1,7 +1,6 @@
 """The functions that a formula may call, each of which builds a node."""
 
 from collections.abc import Callable
-from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -72,13 +71,9 @@ def _numpy_round(summaries: DataSummaries, x: Node, digits: Any = 0) -> Node:
 def _parallel(strict: Any, lenient: Any) -> Callable[..., Node]:
     def build(summaries: DataSummaries, x: Node, *others: Node, na_rm: Any = False) -> Node:
         function = lenient if setting(na_rm, "na.rm") else strict
-        return call_numpy(partial(_folded, function), x, *others)
+        return apply(operators.folded, x, *others, state=(function,))
 
     return build
-
-
-def _folded(function: Any, *columns: Any) -> Any:
-    return reduce(function, columns)
 
 
 def _sequence(

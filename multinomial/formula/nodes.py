@@ -2,12 +2,11 @@
 row's value depends on that row alone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError
 from multinomial.formula.source import Source, tables
 from multinomial.formula.values import ColumnValues, Factor, Logical, Matrix, Value, length, numbers
@@ -15,6 +14,7 @@ from multinomial.numerics import Array
 from multinomial.numerics.blocks import add
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,16 @@ class Apply:
 Node: TypeAlias = Column | Constant | Apply
 
 
+# The functions that an `Apply` may hold, by the names under which saved fits know them.
+OPERATIONS: dict[str, Callable[..., Any]] = {}
+
+
+def operation(function: F) -> F:
+    """Register a row-by-row function. Its name and its arguments are part of the saved format."""
+    OPERATIONS[function.__name__] = function
+    return function
+
+
 def evaluate(node: Node, table: ColumnValues) -> Any:
     if isinstance(node, Column):
         return table.columns[node.name]
@@ -60,16 +70,6 @@ def columns_of(*nodes: Node) -> list[str]:
         elif isinstance(node, Apply):
             names |= dict.fromkeys(columns_of(*node.operands))
     return list(names)
-
-
-def with_columns_renamed(node: Any, names: dict[str, str]) -> Any:
-    if node is None or names.keys().isdisjoint(columns_of(node)):
-        return node
-    if isinstance(node, Column):
-        return Column(names[node.name])
-    return replace(
-        node, operands=tuple(with_columns_renamed(each, names) for each in node.operands)
-    )
 
 
 def apply(function: Callable[..., Any], *operands: Node, state: tuple[Any, ...] = ()) -> Node:
@@ -171,7 +171,7 @@ class DataSummaries:
         return float(low), float(high)
 
     def sorted_values(self, node: Node, instead: str) -> Array:
-        if not isinstance(self.source, LocalSource):
+        if not self.source.in_memory:
             raise MultinomialError(
                 f"it needs quantiles, which a Dask frame can't give exactly; {instead}"
             )

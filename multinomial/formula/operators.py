@@ -10,6 +10,7 @@ import pandas as pd
 
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula.labels import in_r_order, label_text
+from multinomial.formula.nodes import operation
 from multinomial.formula.values import (
     LONG,
     Factor,
@@ -45,6 +46,7 @@ COMPARISONS: dict[str, Any] = {
 }
 
 
+@operation
 def chain(*arguments: Any) -> Value:
     """Fold operands from the left. The last argument lists the operators."""
     result, *operands, operators = arguments
@@ -104,20 +106,24 @@ def _comparable(operator: str, left: Any, right: Any) -> tuple[Array, Array]:
     return ranks[0], ranks[1]
 
 
+@operation
 def negation(value: Value) -> Logical:
     return logical(numbers(value) == 0, is_missing(value))
 
 
+@operation
 def is_in(value: Value, choices: list[Any]) -> Logical:
     # R gives FALSE for a missing value; like every comparison here, it stays missing.
     matched = match_levels(value, tuple(choices))[0]
     return logical(matched.codes >= 0, is_missing(value))
 
 
+@operation
 def is_na(value: Value) -> Logical:
     return Logical(is_missing(value).astype(float))
 
 
+@operation
 def elementwise(*arguments: Any) -> Value:
     """Call a NumPy function, the last argument, on numbers."""
     *operands, function = arguments
@@ -128,6 +134,14 @@ def elementwise(*arguments: Any) -> Value:
     return result
 
 
+@operation
+def folded(*arguments: Any) -> Array:
+    """Fold numbers with a NumPy function of two, the last argument, as pmin does."""
+    *operands, function = arguments
+    return reduce(function, map(numbers, operands))
+
+
+@operation
 def rounded(value: Value, digits: int) -> Array:
     """Round as R 4 does: to the nearer candidate as stored, and on a tie to the even one."""
     x, scale = numbers(value), 10.0**digits
@@ -137,10 +151,12 @@ def rounded(value: Value, digits: int) -> Array:
     return np.where(upward, above, below)
 
 
+@operation
 def numpy_rounded(value: Value, digits: int) -> Array:
     return np.round(numbers(value), digits)
 
 
+@operation
 def as_date(value: Any) -> Any:
     """Read text such as "2020-12-31" as dates."""
     if not isinstance(value, Factor):
@@ -152,6 +168,7 @@ def as_date(value: Any) -> Any:
     return dates.dt.tz_localize(None).to_numpy("datetime64[us]")[value.codes]
 
 
+@operation
 def as_numeric(value: Any) -> Array:
     """As in R: a factor's level numbers, plain text read as numbers, or days since 1970."""
     if is_time(value):
@@ -166,6 +183,7 @@ def as_numeric(value: Any) -> Array:
     return np.append(parsed.to_numpy(float), np.nan)[value.codes]
 
 
+@operation
 def if_else(test: Value, yes: Value, no: Value) -> Value:
     chosen, missing = numbers(test) != 0, is_missing(test)
     if isinstance(yes, Factor) or isinstance(no, Factor):
@@ -183,6 +201,7 @@ def _if_else_text(chosen: Array, missing: Array, yes: Value, no: Value) -> Facto
     return Factor(np.where(missing, -1, codes), levels, declared=False)
 
 
+@operation
 def bind_columns(*arguments: Any) -> Matrix:
     """cbind. The last argument has a name, or "", for each operand."""
     *operands, names = arguments
@@ -196,6 +215,7 @@ def bind_columns(*arguments: Any) -> Matrix:
     return Matrix(np.array(np.broadcast_arrays(*columns)), tuple(suffixes))
 
 
+@operation
 def interact(*arguments: Any) -> Factor:
     """Cross factors, the first varying fastest. The last argument is the separator."""
     *factors, separator = arguments

@@ -12,17 +12,31 @@ T = TypeVar("T")
 class Source(Protocol):
     """The user's data, with any per-row values that came beside it."""
 
+    in_memory: bool
     frame: Any
     places: dict[str, list[int]]
+
+    @property
+    def origin(self) -> Any:
+        """Where the rows came from, which decides what a pickle keeps."""
+
+    def series(self, name: str) -> Any:
+        """Return a column as the user gave it."""
 
     def template(self, name: str) -> Value:
         """Return a column with no rows, but with the levels of all the data."""
 
+    def read_as(self, name: str, template: Value) -> None:
+        """Read a column with the type and levels that it had in a fit."""
+
     def forked(self) -> Self:
         """Return the same data, to which columns can be added without reaching this source."""
 
-    def adopt(self, name: str, values: Any) -> None:
+    def adopt(self, name: str, values: Any, /) -> None:
         """Add or replace a column, with values that aren't in the frame."""
+
+    def keep_as(self, name: str, value: Value) -> None:
+        """Add or replace a column that has been read already."""
 
     def adopt_groups(self, name: str, groups: Any) -> None:
         """Add a factor from identifiers of any type, or from the column with that name."""

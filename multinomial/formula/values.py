@@ -53,7 +53,6 @@ class Matrix:
 
 
 Value: TypeAlias = Array | Logical | Factor | Matrix
-Rows: TypeAlias = Array | slice
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class ColumnValues:
     columns: dict[str, Value]
     n_rows: int
 
-    def take(self, rows: Rows) -> "ColumnValues":
+    def take(self, rows: Array | slice) -> "ColumnValues":
         n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
         return ColumnValues(
             {name: take(value, rows) for name, value in self.columns.items()}, n_rows
@@ -75,7 +74,7 @@ class ColumnValues:
         return ColumnValues({**self.columns, name: column}, self.n_rows)
 
 
-def take(value: Any, rows: Rows) -> Any:
+def take(value: Any, rows: Array | slice) -> Any:
     if isinstance(value, np.ndarray):
         return value[rows]
     if isinstance(value, Factor):
@@ -83,7 +82,12 @@ def take(value: Any, rows: Rows) -> Any:
     return replace(value, values=value.values[..., rows])
 
 
-def joined(first: Any, second: Any) -> Any:
+def scattered(value: Value, rows: Array, n_rows: int) -> Value:
+    """Put values at some rows of a longer column. The other rows repeat a neighbour."""
+    return take(value, np.searchsorted(rows, np.arange(n_rows)).clip(max=len(rows) - 1))
+
+
+def concatenated(first: Any, second: Any) -> Any:
     """Put the rows of one value after those of another with the same type and levels."""
     if isinstance(first, np.ndarray):
         return np.concatenate([first, second], dtype=object if is_long(first) else None)

@@ -1,99 +1,67 @@
-"""Coefficients with their z-tests and Wald intervals."""
-
-from dataclasses import dataclass
-from typing import Any
+"""The fit's parameters, with their tests and intervals."""
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from multinomial.errors import check_choice, check_fraction
+from multinomial.errors import check_choice
 from multinomial.estimators.fit import Fit
+from multinomial.inference.analysis import Analysis, Estimand
+from multinomial.inference.intervals import estimate
+from multinomial.inference.profile import profile_intervals
+from multinomial.inference.quantities import parameters_of
+from multinomial.inference.variances.delta import ModelBased
 from multinomial.numerics import Array
 
 
-def critical_value(alpha: float) -> float:
-    check_fraction("alpha", alpha)
-    return float(-special.ndtri(alpha / 2))
+def relevelled(baseline: int) -> Estimand:
+    return lambda analysis: parameters_of(analysis.fit.against(baseline))
 
 
-def wald_columns(
-    estimate: Array, std_error: Array, alpha: float, null: Any = 0
-) -> dict[str, Array]:
-    """Return the standard columns. An infinite error gives an unbounded interval."""
-    unbounded = np.isinf(std_error)
-    usable = np.where(unbounded | (std_error == 0), np.nan, std_error)
-    statistic, reach = (estimate - null) / usable, critical_value(alpha) * usable
-    return {
-        "estimate": np.where(unbounded, np.nan, estimate),
-        "std_error": std_error,
-        "statistic": statistic,
-        "p_value": 2 * special.ndtr(-np.abs(statistic)),
-        "conf_low": np.where(unbounded, -np.inf, estimate - reach),
-        "conf_high": np.where(unbounded, np.inf, estimate + reach),
-    }
+def coefficient_frame(
+    analysis: Analysis, alpha: float, baseline: int | None = None
+) -> pd.DataFrame:
+    """Return a row for each parameter, equation by equation."""
+    fit = analysis.fit if baseline is None else analysis.fit.against(baseline)
+    return pd.DataFrame(fit.parameters.keys | estimate(analysis, relevelled(fit.baseline), alpha))
 
 
-@dataclass(frozen=True)
-class Coefficients:
-    """(K-1) x p arrays against one baseline.
-
-    `values` and `errors` are what the fit reports, which for nnet are R's figures even
-    where they mean nothing. `trusted_errors` are those that tests may use.
-    """
-
-    values: Array
-    errors: Array
-    estimable: Array
-    trusted_errors: Array
-
-    @classmethod
-    def of(cls, fitted: Fit, baseline: int) -> "Coefficients":
-        estimate = fitted.estimate
-        others = [k for k in range(fitted.n_classes) if k != baseline]
-        diverges, aliased = estimate.diverges(baseline)[others], fitted.unidentified_columns()
-        values = estimate.coef[others] - estimate.coef[baseline]
-        errors = np.full(values.shape, np.nan)
-        if fitted.covariance is not None:
-            errors = fitted.std_errors(lambda each: each.coefficient_variances(baseline))
-        trusted = np.where(aliased | fitted.penalised, np.nan, np.where(diverges, np.inf, errors))
-        if fitted.audit is None:
-            values, errors = np.where(aliased | diverges, np.nan, values), trusted
-        return cls(values, errors, ~diverges & ~aliased, trusted)
-
-    def columns(self, alpha: float) -> dict[str, Array]:
-        known = np.where(self.estimable, self.values, np.nan)
-        return wald_columns(known, self.trusted_errors, alpha)
+def shown_figures(analysis: Analysis) -> tuple[Array, Array]:
+    """Return `params` and `bse`, flat. An approximate fit shows even those with no meaning."""
+    if not analysis.fit.approximate:
+        columns = estimate(analysis, relevelled(analysis.fit.baseline), 0.05)
+        return columns["estimate"], columns["std_error"]
+    spread = ModelBased().spread(analysis, relevelled(analysis.fit.baseline))
+    return spread.quantity.values, np.sqrt(spread.variances)
 
 
-def coefficient_frame(fitted: Fit, baseline: int, alpha: float) -> pd.DataFrame:
-    """Return a row for each coefficient, equation by equation."""
-    names = fitted.sample.design.names
-    columns = Coefficients.of(fitted, baseline).columns(alpha)
-    return pd.DataFrame(
-        {
-            "outcome": fitted.labels.delete(baseline).repeat(len(names)),
-            "term": names * (fitted.n_classes - 1),
-            **{name: values.ravel() for name, values in columns.items()},
-        }
-    )
+def centred_coefficients(fit: Fit) -> Array:
+    """Return the K x p coefficients less their mean over the classes."""
+    centring = np.eye(fit.n_classes) - 1 / fit.n_classes
+    weights = centring @ fit.solution.coef
+    if not fit.approximate:
+        weights[fit.solution.diverges(centring) | fit.unidentified_columns] = np.nan
+    return weights
 
 
-def exponentiated(frame: pd.DataFrame) -> pd.DataFrame:
-    """Turn log-odds into odds ratios. As in broom, `std_error` stays on the log scale."""
+def tidy(analysis: Analysis, alpha: float, exponentiate: bool, method: str) -> pd.DataFrame:
+    """Return the coefficients. As in broom, `std_error` stays on the log scale beside ratios."""
+    check_choice("method", method, ["wald", "profile"])
+    frame = coefficient_frame(analysis, alpha)
+    if method == "profile":
+        frame[["conf_low", "conf_high"]] = profile_intervals(analysis, alpha)
+    if not exponentiate:
+        return frame
     with np.errstate(over="ignore"):
         return frame.assign(**{n: np.exp(frame[n]) for n in ("estimate", "conf_low", "conf_high")})
 
 
-def pairwise(fitted: Fit, adjust: str | None, alpha: float) -> pd.DataFrame:
+def pairwise(analysis: Analysis, adjust: str | None, alpha: float) -> pd.DataFrame:
     """Compare every pair of outcomes, adjusting p-values within each term."""
     check_choice("adjust", adjust, [None, "holm", "bonferroni"])
-    frames = []
-    for baseline in range(fitted.n_classes - 1):
-        later = coefficient_frame(fitted, baseline, alpha).iloc[
-            baseline * len(fitted.sample.design.names) :
-        ]
-        later.insert(1, "baseline", fitted.labels[[baseline]].repeat(len(later)))
+    spec, frames = analysis.spec, []
+    for baseline in range(len(spec.classes) - 1):
+        later = coefficient_frame(analysis, alpha, baseline)[baseline * len(spec.design.names) :]
+        later.insert(1, "baseline", spec.labels[[baseline]].repeat(len(later)))
         frames.append(later)
     frame = pd.concat(frames, ignore_index=True)
     if adjust is not None:
@@ -103,6 +71,7 @@ def pairwise(fitted: Fit, adjust: str | None, alpha: float) -> pd.DataFrame:
 
 
 def _adjusted(p_values: Array, method: str) -> Array:
+    """Multiply by the number of tests or, in Holm's method, by the number not yet rejected."""
     count = np.count_nonzero(~np.isnan(p_values))
     if method == "bonferroni":
         return np.minimum(count * p_values, 1)

@@ -1,137 +1,110 @@
-"""Likelihood-ratio statistics. For a Firth fit they use the penalised likelihood."""
+"""Likelihood-ratio tests. For a Firth fit they use the penalised likelihood."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
 
-from multinomial.estimators.firth import Firth, highest_peak
+from multinomial.data.recipe import Chunk
+from multinomial.data.sample import Sample
 from multinomial.estimators.fit import Fit
-from multinomial.estimators.maximum import maximum_likelihood, null_start
-from multinomial.estimators.options import FitOptions
-from multinomial.families.likelihood import Block, Likelihood
-from multinomial.fitting import fit_likelihood
+from multinomial.estimators.maximum import null_start
+from multinomial.families.likelihood import Likelihood
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.distributions import Test
+from multinomial.inference.statistics import n_parameters
 from multinomial.numerics import Array
-from multinomial.numerics.basis import whiten
+from multinomial.numerics.basis import Basis, whiten
 from multinomial.numerics.blocks import Blocks, LocalBlocks
 from multinomial.numerics.columns import Columns
-from multinomial.numerics.newton import Point, maximise, project
+from multinomial.numerics.newton import project
+from multinomial.numerics.rows import Block
 from multinomial.numerics.solution import Solution
 
 
-def exact_estimate(fitted: Fit) -> Solution:
-    return fitted.estimate if fitted.audit is None else fitted.audit.exact
-
-
-def restricted_maximum(fitted: Fit, likelihood: Likelihood, start: Array, fixed: Array) -> Point:
-    """Climb the fit's objective from `start`, without moving along `fixed`."""
-    if fitted.options.method == "firth":
-        return maximise(Firth(likelihood), start, fixed=fixed, enough=1e-12).checked().point
-    return maximum_likelihood(likelihood, start, fixed)[0].point
-
-
-def best_restricted(fitted: Fit, likelihood: Likelihood, found: Point, fixed: Array) -> Point:
-    """Look for a higher peak than `found`, where the objective can have several."""
-    firth = fitted.options.method == "firth"
-    return highest_peak(Firth(likelihood), found, fixed) if firth else found
-
-
-def zero_statistic(
-    fitted: Fit, estimate: Solution, likelihood: Likelihood, working: Array
-) -> float:
-    """Test that independent contrasts, q x m on working columns, are all 0.
-
-    Firth's restricted fit keeps the full model's penalty (Heinze and Schemper, 2002).
-    """
+def _zero_test(fit: Fit, solution: Solution, likelihood: Likelihood, working: Array) -> Test:
+    """Test that independent contrasts, q x m on working columns, are all 0."""
+    objective = fit.objective
     if not len(working):
-        return 0.0
+        return Test(objective.ratio_name, 0.0, 0)
     fixed = linalg.qr(working.T, mode="economic")[0]
-    start = project(null_start(likelihood, estimate.basis.constant), fixed)
-    found = restricted_maximum(fitted, likelihood, start, fixed)
-    return 2 * (estimate.objective - best_restricted(fitted, likelihood, found, fixed).value)
+    start = project(null_start(likelihood, solution.basis.constant), fixed)
+    found = objective.highest(likelihood, objective.climb(likelihood, start, fixed), fixed)
+    return Test(objective.ratio_name, 2 * (solution.objective - found.value), len(working))
 
 
-def contrasts_statistic(fitted: Fit, likelihood: Likelihood, contrasts: Array) -> float:
-    estimate = exact_estimate(fitted)
-    working = (contrasts[:, 1:] @ estimate.basis.transform).reshape(-1, likelihood.size)
-    return zero_statistic(fitted, estimate, likelihood, working)
+def contrasts_test(fit: Fit, likelihood: Likelihood, contrasts: Array) -> Test:
+    return _zero_test(fit, fit.exact, likelihood, fit.exact.basis.working_contrasts(contrasts))
 
 
 class Submodels:
     """Fits to subsets of a fit's columns, each made once."""
 
-    def __init__(self, fitted: Fit) -> None:
-        self.fitted = fitted
-        everything = np.ones(len(fitted.sample.design.names), bool)
-        self._found = {everything.tobytes(): exact_estimate(fitted)}
+    def __init__(self, analysis: Analysis) -> None:
+        self.fit, self.rows = analysis.fit, analysis.sample.blocks()
+        everything = np.ones(len(analysis.spec.design.names), bool)
+        self._found = {everything.tobytes(): analysis.fit.exact}
 
     def _rows(self, columns: Array) -> Blocks[Block]:
-        rows = self.fitted.sample.blocks()
-        return rows.map(lambda block: replace(block, x=block.x.select(columns)))
+        return self.rows.map(lambda block: replace(block, x=block.x.select(columns)))
 
-    def estimate(self, columns: Array) -> Solution:
-        if columns.tobytes() not in self._found:
-            fitted = self.fitted
-            options = FitOptions("firth" if fitted.options.method == "firth" else "newton")
-            rows = self._rows(columns)
-            basis = whiten(rows, fitted.sample.design.intercept)
-            likelihood = basis.likelihood(rows, fitted.n_classes)
-            self._found[columns.tobytes()] = fit_likelihood(basis, likelihood, options)
-        return self._found[columns.tobytes()]
+    def _likelihood(self, basis: Basis, columns: Array) -> Likelihood:
+        return Likelihood.on(basis, self._rows(columns), self.fit.n_classes, self.fit.family)
 
-    def statistic(self, columns: Array, tested: Array) -> tuple[float, int]:
+    def solution(self, columns: Array) -> Solution:
+        if (key := columns.tobytes()) not in self._found:
+            basis = whiten(self._rows(columns), self.fit.spec.design.intercept)
+            self._found[key] = self.fit.objective.fit(self._likelihood(basis, columns), basis)
+        return self._found[key]
+
+    def test(self, columns: Array, tested: Array) -> Test:
         """Test some of the columns of the model that has `columns`."""
-        fitted, rest = self.fitted, columns & ~tested
-        larger, equations = self.estimate(columns), fitted.n_classes - 1
-        if fitted.options.method != "firth" and rest.any():
-            smaller = self.estimate(rest)
+        fit, rest = self.fit, columns & ~tested
+        larger, equations = self.solution(columns), fit.n_classes - 1
+        if not fit.objective.keeps_penalty and rest.any():
+            smaller = self.solution(rest)
             df = equations * (larger.basis.width - smaller.basis.width)
-            return 2 * (larger.llf - smaller.llf), df
-        likelihood = larger.basis.likelihood(self._rows(columns), fitted.n_classes)
+            return Test(fit.objective.ratio_name, 2 * (larger.llf - smaller.llf), df)
         outside = larger.basis.outside(np.eye(columns.sum())[:, rest[columns]])
         working = np.kron(np.eye(equations), outside)
-        return zero_statistic(fitted, larger, likelihood, working), len(working)
+        return _zero_test(fit, larger, self._likelihood(larger.basis, columns), working)
 
 
-def nesting(smaller: Fit, larger: Fit) -> Array | None:
+def _design_and_offsets(sample: Sample) -> Array:
+    def of_chunk(chunk: Chunk) -> Array:
+        block = sample.recipe.block(chunk)
+        offset = np.zeros_like(block.counts) if block.offset is None else block.offset
+        return np.vstack([block.x.to_array(), offset[1:] - offset[0]])
+
+    return sample.by_row(of_chunk, "compare")
+
+
+def nesting(smaller: Analysis, larger: Analysis) -> Array | None:
     """Write the smaller design as combinations of the larger's columns, if it is nested.
 
-    Both fits must be to the same local rows.
+    Both fits must be to the same rows, in memory.
     """
-    width = len(larger.sample.design.names)
-    x, y = (
-        fitted.sample.by_row(
-            lambda chunk, recipe=fitted.sample.recipe: _with_offsets(recipe.block(chunk)),  # type: ignore[misc]
-            "compare",
-        )
-        for fitted in (larger, smaller)
-    )
-    n_offsets = larger.n_classes - 1
+    width, n_offsets = len(larger.spec.design.names), larger.fit.n_classes - 1
+    x, y = _design_and_offsets(larger.sample), _design_and_offsets(smaller.sample)
     shift = y[-n_offsets:] - x[-n_offsets:]
-    if larger.options.method == "firth" and shift.any():
+    if larger.fit.objective.keeps_penalty and shift.any():
         return None
     joint = np.vstack([x[:width], y[:-n_offsets], shift])
     ones = np.ones(joint.shape[1])
-    basis = whiten(
-        LocalBlocks([Block(Columns(joint), ones[None], ones)]), larger.sample.design.intercept
-    )
+    rows: Blocks[Block] = LocalBlocks([Block(Columns(joint), ones[None], ones)])
+    basis = whiten(rows, larger.spec.design.intercept)
     if basis.kept[width:].any():
         return None
     return -basis.aliases[:width, width - len(joint) : -n_offsets]
 
 
-def _with_offsets(block: Block) -> Array:
-    offset = np.zeros_like(block.counts) if block.offset is None else block.offset
-    return np.vstack([block.x.to_array(), offset[1:] - offset[0]])
-
-
-def nested_statistic(smaller: Fit, larger: Fit, combinations: Array | None = None) -> float:
-    """Return the statistic for two fits that are known to be nested."""
-    if larger.options.method != "firth":
-        return 2 * (larger.estimate.llf - smaller.estimate.llf)
+def nested_test(smaller: Analysis, larger: Analysis, combinations: Array | None = None) -> Test:
+    """Test two fits that are known to be nested."""
+    fit, df = larger.fit, n_parameters(larger) - n_parameters(smaller)
+    if not fit.objective.keeps_penalty:
+        return Test(fit.objective.ratio_name, 2 * (fit.solution.llf - smaller.fit.solution.llf), df)
+    combinations = nesting(smaller, larger) if combinations is None else combinations
     if combinations is None:
-        combinations = nesting(smaller, larger)
-    if combinations is None:
-        return np.nan
-    working = np.kron(np.eye(larger.n_classes - 1), larger.estimate.basis.outside(combinations))
-    return zero_statistic(larger, larger.estimate, larger.likelihood(), working)
+        return Test("", np.nan, df)
+    working = np.kron(np.eye(fit.n_classes - 1), fit.solution.basis.outside(combinations))
+    return _zero_test(fit, fit.solution, larger.likelihood(), working)

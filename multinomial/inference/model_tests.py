@@ -1,33 +1,34 @@
 """Tests of whole terms, of the whole model, and of whether two outcomes can be merged."""
 
-from itertools import combinations
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from multinomial import progress
 from multinomial.errors import check_choice
-from multinomial.estimators.fit import Fit
 from multinomial.formula.terms import Term
-from multinomial.inference.likelihood_ratios import Submodels, contrasts_statistic
-from multinomial.inference.wald import chi2_row, columns_statistic, joint_statistic, slope_contrasts
+from multinomial.inference.analysis import Analysis, statistic
+from multinomial.inference.distributions import NO_TEST, Test
+from multinomial.inference.likelihood_ratios import Submodels, contrasts_test
+from multinomial.inference.statistics import df_model, null_log_likelihood
+from multinomial.inference.wald import joint_test, slope_contrasts, term_test
 from multinomial.numerics import Array
+from multinomial.numerics.columns import pairs
 
-TEST_COLUMNS = ["statistic", "df", "p_value"]
 
-
-def _uses_likelihood(fitted: Fit, test: str | None, what: str) -> bool:
+def _uses_likelihood(analysis: Analysis, test: str | None, what: str) -> bool:
     check_choice("test", test, [None, "lr", "wald"])
-    fitted.require_inference(what)
+    analysis.require_errors(what)
     if test == "lr":
-        fitted.require_likelihood_ratios("A likelihood-ratio test")
-    return test != "wald" and fitted.has_likelihood_ratios
+        analysis.require_likelihood_ratios("A likelihood-ratio test")
+    return test != "wald" and analysis.variance.likelihood_ratios
 
 
-def anova(fitted: Fit, test: str | None) -> pd.DataFrame:
+def term_tests(analysis: Analysis, test: str | None) -> dict[str, Test]:
     """Type II tests: each term after all others, apart from those that contain it."""
-    by_likelihood = _uses_likelihood(fitted, test, "anova")
-    design, submodels = fitted.sample.design, Submodels(fitted)
+    submodels = Submodels(analysis) if _uses_likelihood(analysis, test, "anova") else None
+    spec, design = analysis.spec, analysis.spec.design
     spans = {term.variables: term.span for term in design.terms}
 
     def marked(terms: list[Term]) -> Array:
@@ -36,50 +37,61 @@ def anova(fitted: Fit, test: str | None) -> pd.DataFrame:
             columns[spans[term]] = True
         return columns
 
-    rows = {}
-    with progress.task("Testing terms", fitted.options.progress, "term", len(spans)):
+    tests = {}
+    with progress.task("Testing terms", analysis.fit.options.progress, "term", len(spans)):
         for term in design.terms:
-            own = marked([term.variables])
-            relatives = marked(fitted.sample.formula.relatives(term.variables))
-            if by_likelihood:
-                row = chi2_row(*submodels.statistic(~relatives, own))
+            columns = marked([term.variables])
+            relatives = marked(spec.formula.relatives(term.variables))
+            name = design.names[term.start] if spec.from_arrays else term.label
+            if submodels is None:
+                tests[name] = term_test(analysis, columns, relatives, test == "wald")
             else:
-                with_it, without = (
-                    columns_statistic(fitted, c) for c in (own | relatives, relatives)
-                )
-                row = chi2_row(with_it[0] - without[0], with_it[1] - without[1])
-            rows[design.names[term.start] if fitted.sample.from_arrays else term.label] = row
+                tests[name] = submodels.test(~relatives, columns)
             progress.advance("term")
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), TEST_COLUMNS)
+    return tests
 
 
-def against_null(fitted: Fit) -> dict[str, float]:
-    """Test all slopes: by likelihood ratio where that is valid, and otherwise by Wald."""
-    if fitted.penalised or not fitted.has_constant:  # without one, the null isn't nested
-        return chi2_row(np.nan, np.nan)
-    if fitted.has_likelihood_ratios and fitted.options.method != "firth":
-        return chi2_row(2 * (fitted.estimate.llf - fitted.llnull), fitted.df_model)
-    contrasts = slope_contrasts(fitted, [(k, 0) for k in range(1, fitted.n_classes)])
-    if fitted.has_likelihood_ratios:
-        return chi2_row(contrasts_statistic(fitted, fitted.likelihood(), contrasts), len(contrasts))
-    return chi2_row(*joint_statistic(fitted, contrasts))
+def frame_of(tests: Iterable[Test], index: pd.Index | None = None) -> pd.DataFrame:
+    rows = [test.row for test in tests]
+    df = ["df", "df_denom"] if any("df_denom" in row for row in rows) else ["df"]
+    return pd.DataFrame(rows, index, ["statistic", *df, "p_value"])
 
 
-def merge_tests(fitted: Fit, test: str | None) -> pd.DataFrame:
+def anova(analysis: Analysis, test: str | None) -> pd.DataFrame:
+    tests = term_tests(analysis, test)
+    return frame_of(tests.values(), pd.Index(list(tests), name="term"))
+
+
+@statistic
+def null_test(analysis: Analysis) -> Test:
+    """Test all slopes: by likelihood ratio where that is valid, and otherwise by the variance."""
+    fit = analysis.fit
+    if not analysis.has_errors or not fit.has_constant:  # without one, the null isn't nested
+        return NO_TEST
+    if analysis.variance.likelihood_ratios and not fit.objective.keeps_penalty:
+        ratio = 2 * (fit.solution.llf - null_log_likelihood(analysis))
+        return Test(fit.objective.ratio_name, ratio, df_model(analysis))
+    contrasts = slope_contrasts(fit, fit.parameters.equations)
+    if analysis.variance.likelihood_ratios:
+        return contrasts_test(fit, analysis.likelihood(), contrasts)
+    return joint_test(analysis, contrasts, wald=False)
+
+
+def merge_tests(analysis: Analysis, test: str | None) -> pd.DataFrame:
     """For each pair of outcomes, test that no predictor tells them apart."""
-    likelihood = fitted.likelihood() if _uses_likelihood(fitted, test, "merge_tests") else None
-    pairs = list(combinations(range(fitted.n_classes), 2))
-    rows = []
-    with progress.task("Testing pairs", fitted.options.progress, "pair", len(pairs)):
-        for first, second in pairs:
-            contrasts = slope_contrasts(fitted, [(second, first)])
+    by_likelihood = _uses_likelihood(analysis, test, "merge_tests") and test == "lr"
+    fit, likelihood = analysis.fit, analysis.likelihood() if by_likelihood else None
+    baselines, outcomes = pairs(fit.n_classes, diagonal=False)
+    classes, tests = np.eye(fit.n_classes), []
+    with progress.task("Testing pairs", fit.options.progress, "pair", len(outcomes)):
+        for outcome, baseline in zip(outcomes, baselines, strict=True):
+            contrasts = slope_contrasts(fit, classes[[outcome]] - classes[baseline])
             if likelihood is None:
-                rows.append(chi2_row(*joint_statistic(fitted, contrasts)))
+                tests.append(joint_test(analysis, contrasts, test == "wald"))
             else:
-                statistic = contrasts_statistic(fitted, likelihood, contrasts)
-                rows.append(chi2_row(statistic, len(contrasts)))
+                tests.append(contrasts_test(fit, likelihood, contrasts))
             progress.advance("pair")
-    frame = pd.DataFrame(rows)
-    frame.insert(0, "outcome", fitted.labels[[second for _, second in pairs]])
-    frame.insert(1, "baseline", fitted.labels[[first for first, _ in pairs]])
+    frame = frame_of(tests)
+    frame.insert(0, "outcome", fit.spec.labels[outcomes])
+    frame.insert(1, "baseline", fit.spec.labels[baselines])
     return frame

@@ -9,65 +9,63 @@ from multinomial.errors import MultinomialError
 from multinomial.estimators.fit import Fit
 from multinomial.estimators.maximum import maximum_likelihood, null_start
 from multinomial.families.likelihood import Likelihood
-from multinomial.inference.coefficients import Coefficients, critical_value
-from multinomial.inference.likelihood_ratios import best_restricted, restricted_maximum
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.distributions import critical_value
+from multinomial.inference.quantities import Status, parameters_of
 from multinomial.numerics import Array
 from multinomial.numerics.newton import Point, project
 
 _MOST_WIDENINGS = 40
 
 
-def profile_intervals(fitted: Fit, alpha: float) -> Array:
-    """Return the low and high end for each coefficient, equation by equation."""
-    fitted.require_likelihood_ratios("A profile interval")
-    if fitted.audit is not None:
+def profile_intervals(analysis: Analysis, alpha: float) -> Array:
+    """Return the low and the high end for each parameter.
+
+    An end is where the root of twice the fall in the profiled objective reaches z.
+    """
+    analysis.require_likelihood_ratios("A profile interval")
+    fit = analysis.fit
+    if fit.approximate:
         raise MultinomialError('A profile interval needs the exact fit: use method="newton".')
-    target, likelihood = critical_value(alpha), fitted.likelihood()
-    errors = Coefficients.of(fitted, fitted.baseline).errors
-    transform = fitted.estimate.basis.transform
-    ends = np.full((*errors.shape, 2), np.nan)
-    with progress.task("Profiling", fitted.options.progress, "coefficient", errors.size):
-        for (equation, column), error in np.ndenumerate(errors):
-            contrast = np.zeros((fitted.n_classes, likelihood.width))
-            contrast[fitted.others[equation]] = transform[column]
-            contrast[fitted.baseline] = -transform[column]
-            if np.isinf(error):
-                ends[equation, column] = _one_sided(
-                    fitted, likelihood, contrast[1:].ravel(), target
-                )
-            elif not np.isnan(error):
-                ends[equation, column] = _two_sided(
-                    fitted, likelihood, contrast[1:].ravel(), target
-                )
+    target, likelihood = float(critical_value(alpha)), analysis.likelihood()
+    status = parameters_of(fit).status
+    ends = np.full((len(status), 2), np.nan)
+    with progress.task("Profiling", fit.options.progress, "coefficient", len(status)):
+        for place in range(len(status)):
+            raw = fit.parameters.contrasts(np.eye(1, len(status), place))
+            contrast = fit.solution.basis.working_contrasts(raw)[0]
+            if status[place] in (Status.OK, Status.SEPARATED):
+                find = _two_sided if status[place] == Status.OK else _one_sided
+                ends[place] = find(fit, likelihood, contrast, target)
             progress.advance("coefficient")
-    return ends.reshape(-1, 2)
+    return ends
 
 
-def _root_deviance(fitted: Fit, point: Point) -> float:
-    return float(np.sqrt(max(2 * (fitted.estimate.objective - point.value), 0)))
+def _root_deviance(fit: Fit, point: Point) -> float:
+    return float(np.sqrt(max(2 * (fit.solution.objective - point.value), 0)))
 
 
-def _two_sided(fitted: Fit, likelihood: Likelihood, contrast: Array, target: float) -> list[float]:
-    estimate = fitted.estimate
-    assert estimate.covariance is not None
-    along = estimate.covariance.matrix @ contrast
+def _two_sided(fit: Fit, likelihood: Likelihood, contrast: Array, target: float) -> list[float]:
+    solution = fit.solution
+    assert solution.covariance is not None
+    along = solution.covariance.matrix @ contrast
     along /= np.sqrt(contrast @ along)  # one standard error, with the others following
     fixed = contrast[:, None] / np.linalg.norm(contrast)
     ends = []
     for move in (-along, along):
-        origin, shortfall, first = estimate.working, -target, target
+        origin, shortfall, first = solution.working, -target, target
         while True:
-            end = _walk(fitted, likelihood, origin, move, fixed, target, shortfall, first)
-            peak = end if end is None else best_restricted(fitted, likelihood, end, fixed)
+            end = _walk(fit, likelihood, origin, move, fixed, target, shortfall, first)
+            peak = end if end is None else fit.objective.highest(likelihood, end, fixed)
             if peak is None or peak is end:
                 break
-            origin, shortfall, first = peak.coef, _root_deviance(fitted, peak) - target, 0.25
+            origin, shortfall, first = peak.coef, _root_deviance(fit, peak) - target, 0.25
         ends.append(np.nan if end is None else float(contrast @ end.coef))
     return ends
 
 
 def _walk(
-    fitted: Fit,
+    fit: Fit,
     likelihood: Likelihood,
     origin: Array,
     move: Array,
@@ -83,8 +81,8 @@ def _walk(
     def excess(distance: float) -> float:
         near = max(known for known in inside if known <= distance)
         start = inside[near] + (distance - near) * move
-        points[distance] = restricted_maximum(fitted, likelihood, start, fixed)
-        found = _root_deviance(fitted, points[distance]) - target
+        points[distance] = fit.objective.climb(likelihood, start, fixed)
+        found = _root_deviance(fit, points[distance]) - target
         if found < 0:
             inside[distance] = points[distance].coef
         return found
@@ -93,16 +91,16 @@ def _walk(
     return None if np.isnan(distance) else points[min(points, key=lambda d: abs(d - distance))]
 
 
-def _one_sided(fitted: Fit, likelihood: Likelihood, contrast: Array, target: float) -> list[float]:
+def _one_sided(fit: Fit, likelihood: Likelihood, contrast: Array, target: float) -> list[float]:
     """Bound a coefficient that separation leaves free, on the side where the data do.
 
     If holding it at 0 leaves the same cells separated, it is free on both sides.
     Otherwise every separating direction moves it the same way.
     """
-    limit = fitted.estimate.limit
+    limit = fit.solution.limit
     assert limit is not None
     unit = contrast / np.linalg.norm(contrast)
-    origin = project(null_start(likelihood, fitted.estimate.basis.constant), unit[:, None])
+    origin = project(null_start(likelihood, fit.solution.basis.constant), unit[:, None])
     held = maximum_likelihood(likelihood, origin, unit[:, None])[1]
     if held is not None and not likelihood.rows.sum(
         lambda block: int((held.removed(block) != limit.removed(block)).sum())
@@ -111,8 +109,8 @@ def _one_sided(fitted: Fit, likelihood: Likelihood, contrast: Array, target: flo
     outward = unit * np.sign(unit @ limit.direction)
 
     def excess(position: float) -> float:
-        found = restricted_maximum(fitted, likelihood, origin + position * outward, unit[:, None])
-        return _root_deviance(fitted, found) - target
+        found = fit.objective.climb(likelihood, origin + position * outward, unit[:, None])
+        return _root_deviance(fit, found) - target
 
     at_zero = excess(0)
     way = 1 if at_zero > 0 else -1

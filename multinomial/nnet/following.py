@@ -4,16 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from multinomial.estimators.fit import Audit, Fit
-from multinomial.families.likelihood import Block, Likelihood
-from multinomial.nnet import optimiser as nnet
+from multinomial.data.sample import Specification
+from multinomial.families.likelihood import Likelihood
+from multinomial.inference.analysis import Analysis
+from multinomial.nnet.audit import audit_notes
+from multinomial.nnet.optimiser import NnetLogistic, NnetSettings, Run, run_nnet, truncated_inverse
 from multinomial.numerics.covariance import Covariance
+from multinomial.numerics.rows import Block
 
 
-def follow_nnet(exact: Fit) -> Fit:
+def follow_nnet(exact: Analysis) -> Analysis:
     """Replace an exact fit's figures with those at which nnet stops."""
-    sample, order = exact.sample, [exact.baseline, *exact.others]
-    settings = nnet.Settings(**exact.options.given(nnet.Settings))
+    fit, sample, others = exact.fit, exact.sample, exact.fit.parameters.others
+    settings, order = NnetSettings(**fit.options.given(NnetSettings)), [fit.baseline, *others]
+    binary = fit.n_classes == 2 and sample.recipe.count_columns is None
 
     def baseline_first(block: Block) -> Block:
         offset = None if block.offset is None else block.offset[order]
@@ -21,33 +25,32 @@ def follow_nnet(exact: Fit) -> Fit:
 
     width = len(sample.design.names)
     likelihood = Likelihood(sample.blocks(collapse=False).map(baseline_first), len(order), width)
-    run = nnet.run_nnet(likelihood.rows, likelihood.size, exact.saturates, settings)
+    run = run_nnet(likelihood.rows, likelihood.size, binary, settings)
     if settings.trace:
-        print(_trace(exact, run))
-    inverse, discarded = nnet.truncated_inverse(likelihood, run.coef, exact.saturates)
+        print(_trace(sample, run, 1 if binary else fit.n_classes))
+    inverse, discarded = truncated_inverse(likelihood, run.coef, binary)
     coef = np.zeros((len(order), width))
-    coef[exact.others] = run.coef.reshape(-1, width)
-    covariance = Covariance(inverse, np.eye(width), exact.baseline)
-    estimate = replace(
-        exact.estimate,
+    coef[others] = run.coef.reshape(-1, width)
+    solution = replace(
+        fit.solution,
         coef=coef,
         drift=0.0,
         llf=-run.value,
         objective=-run.value,
-        covariance=covariance,
+        covariance=Covariance(inverse, np.eye(width), fit.baseline),
         history=tuple(-value for value in dict(run.path).values()),
         converged=run.converged,
-        limit=None if settings.decay else exact.estimate.limit,
+        limit=None if settings.decay else fit.solution.limit,
     )
-    audit = Audit(exact.estimate, discarded)
-    return replace(exact, estimate=estimate, covariance=covariance, audit=audit)
+    family = NnetLogistic if binary else fit.family
+    fit = replace(fit, family=family, solution=solution, maximum=fit.solution)
+    return Analysis(replace(fit, notes=audit_notes(fit, discarded)), exact.variance, exact.rows)
 
 
-def _trace(fitted: Fit, run: nnet.Run) -> str:
+def _trace(spec: Specification, run: Run, outputs: int) -> str:
     # R counts the weights of its network: each output has a bias, and an input for
     # each column and each offset.
-    outputs = 1 if fitted.saturates else fitted.n_classes
-    inputs = len(fitted.sample.design.names) + outputs * bool(fitted.sample.recipe.offset.nodes)
+    inputs = len(spec.design.names) + outputs * bool(spec.recipe.offset.nodes)
     (_, initial), (last, _) = run.path[0], run.path[-1]
     return "\n".join(
         [

@@ -13,16 +13,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, special
 
-from multinomial.families.likelihood import Block, Likelihood
+from multinomial.families.likelihood import Likelihood
+from multinomial.families.softmax import Softmax
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks
+from multinomial.numerics.rows import Block
 
 _SATURATED_LOGIT = 15.0
 _UNDERFLOW_COST = 1000.0
 
 
 @dataclass(frozen=True)
-class Settings:
+class NnetSettings:
     """nnet's options, with its defaults."""
 
     maxiter: int = 100
@@ -50,6 +52,16 @@ def saturated(linear: Array) -> Array:
     log_odds = linear[1] - linear[0]
     second = np.where(np.abs(log_odds) > _SATURATED_LOGIT, log_odds > 0, special.expit(log_odds))
     return np.array([1 - second, second])
+
+
+class NnetLogistic(Softmax):
+    """Two classes, predicted as nnet predicts them."""
+
+    name = "nnet-logistic"
+
+    @property
+    def predicted(self) -> Array:
+        return saturated(self.eta)
 
 
 def _dot(left: Array, right: Array) -> Array:
@@ -94,7 +106,7 @@ class _Rows:
         return np.einsum("nk,np->kp", weighted, self.by_row).ravel()
 
 
-def run_nnet(blocks: Blocks[Block], size: int, binary: bool, settings: Settings) -> Run:
+def run_nnet(blocks: Blocks[Block], size: int, binary: bool, settings: NnetSettings) -> Run:
     """Minimise nnet's objective. `binary` is its logistic form for a two-level factor."""
     rows = blocks.map(lambda block: _Rows.of(block, binary)).cache()
 
@@ -111,7 +123,7 @@ def _variable_metric(
     loss: Callable[[Array], float],
     gradient_at: Callable[[Array], Array],
     size: int,
-    settings: Settings,
+    settings: NnetSettings,
 ) -> Run:
     coef = np.zeros(size)
     iteration, value, gradient = 1, loss(coef), gradient_at(coef)

@@ -8,10 +8,10 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from multinomial.errors import MultinomialError
-from multinomial.families.likelihood import Block, Likelihood
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks
 from multinomial.numerics.columns import Columns
+from multinomial.numerics.rows import Block
 
 # A column is aliased if this share of its length is left by earlier ones, as in R's glm.
 _ALIASED = 1e-11
@@ -57,6 +57,12 @@ class Basis:
         inside = inside / np.linalg.norm(inside, axis=0).clip(1e-300)
         return linalg.null_space(inside.T, rcond=1e-9).T if inside.size else np.eye(self.width)
 
+    def working_contrasts(self, contrasts: Array) -> Array:
+        """Turn q x K x p contrasts of raw coefficients into q rows over flat working ones."""
+        return (contrasts[:, 1:] @ self.transform).reshape(
+            len(contrasts), (contrasts.shape[1] - 1) * self.width
+        )
+
     def raw_contrasts(self, working: Array) -> Array:
         """Turn rows over working coefficients into rows over raw ones, aliased included."""
         raw = np.zeros((len(working), len(self.kept)))
@@ -74,10 +80,6 @@ class Basis:
         sparse.data *= scales[sparse.indices]
         dense = self.centred[np.ix_(~self.is_sparse, ~working)].T @ x.dense
         return Columns(dense, sparse, working)
-
-    def likelihood(self, rows: Blocks[Block], n_classes: int) -> Likelihood:
-        working = rows.map(lambda block: replace(block, x=self.apply(block.x)))
-        return Likelihood(working.cache(), n_classes, self.width)
 
 
 def _uncentred(vectors: Array, shift: Array) -> Array:

@@ -100,6 +100,11 @@ class Columns:
             self.is_sparse[keep],
         )
 
+    def scaled(self, weights: Array) -> "Columns":
+        """Multiply each row of data by its weight."""
+        sparse = None if self.sparse is None else self.sparse.multiply(weights[:, None]).tocsr()
+        return Columns(self.dense * weights, sparse, self.is_sparse)
+
     def shifted(self, shift: Array) -> "Columns":
         """Subtract a number from each dense column."""
         own = shift if self.sparse is None else shift[~self.is_sparse]

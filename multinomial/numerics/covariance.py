@@ -1,6 +1,7 @@
 """Covariances of coefficients, kept on working columns to protect their digits."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import lapack
@@ -9,16 +10,33 @@ from multinomial.numerics import Array
 from multinomial.numerics.newton import cholesky, project, restrict
 
 
-def invert(information: Array, null: Array | None) -> Array:
-    """Invert an information matrix on the directions that are orthogonal to `null`."""
-    upper = lapack.dpotri(cholesky(restrict(information, null)))[0]
+def invert(information: Array, fixed: Array | None) -> Array:
+    """Invert an information matrix on the directions that are orthogonal to `fixed`."""
+    upper = lapack.dpotri(cholesky(restrict(information, fixed)))[0]
     inverse = upper + np.triu(upper, 1).T
-    return project(project(inverse, null).T, null)
+    return project(project(inverse, fixed).T, fixed)
+
+
+@dataclass(frozen=True)
+class Products:
+    """J n gradients, of which number (j, i) is the outer product classes[j, :, i] x_i'.
+
+    Coefficients and predictions have this form, and written out theirs would fill the memory.
+    `classes` is J x K x n, or J x K x 1 if it is the same for all i. `columns` is p x n, or
+    None for the identity.
+    """
+
+    classes: Array
+    columns: Array | None
+
+
+# Derivatives of q quantities in the raw coefficients: q x K x p, or in the compact form.
+Gradient: TypeAlias = Array | Products
 
 
 @dataclass(frozen=True)
 class Covariance:
-    """The m x m covariance of coefficients against class `reference`.
+    """The m x m covariance of working coefficients against class `reference`.
 
     `transform` turns those coefficients into raw ones.
     """
@@ -27,75 +45,53 @@ class Covariance:
     transform: Array
     reference: int = 0
 
-    def _working(self, contrasts: Array) -> Array:
-        free = np.delete(contrasts, self.reference, axis=1)
-        working = free.reshape(-1, free.shape[2]) @ self.transform
-        return working.reshape(len(contrasts), len(self.matrix))
+    def _factors(self, gradient: Products) -> tuple[Array, Array]:
+        columns = self.transform.T
+        columns = columns if gradient.columns is None else columns @ gradient.columns
+        return np.delete(gradient.classes, self.reference, axis=1), columns
 
-    def of(self, contrasts: Array) -> Array:
-        """Return the covariance of q x K x p contrasts of raw coefficients."""
-        working = self._working(contrasts)
-        return working @ self.matrix @ working.T
+    def working(self, gradient: Gradient) -> Array:
+        """Return the q x m derivatives in the working coefficients."""
+        if isinstance(gradient, Products):
+            classes, columns = self._factors(gradient)
+            working = classes.transpose(0, 2, 1)[..., None] * columns.T[:, None]
+        else:
+            free = np.delete(gradient, self.reference, axis=1)
+            working = free.reshape(-1, free.shape[2]) @ self.transform
+        return working.reshape(-1, len(self.matrix))
 
-    def variances(self, contrasts: Array) -> Array:
-        """Return the diagonal of `of`."""
-        working = self._working(contrasts)
-        return np.einsum("qm,qm->q", working @ self.matrix, working).clip(0)
+    def of(self, gradient: Gradient) -> Array:
+        """Return the q x q covariance of some quantities, by the delta method: G V G'."""
+        if not isinstance(gradient, Products) or gradient.classes.shape[2] > 1:
+            working = self.working(gradient)
+            return working @ self.matrix @ working.T
+        classes, columns = self._factors(gradient)
 
-    def _block(self, first: int, second: int) -> Array | float:
-        if self.reference in (first, second):
-            return 0.0
-        width = self.transform.shape[1]
-        row, column = (width * (k - (k > self.reference)) for k in (first, second))
-        return self.matrix[row : row + width, column : column + width]
+        def times_gradient(matrix: Array) -> Array:
+            by_equation = matrix.reshape(len(matrix), -1, len(columns)) @ columns
+            return (classes[:, :, 0] @ by_equation).reshape(len(matrix), -1)
 
-    def _against(self, baseline: int, first: int, second: int) -> Array:
-        block = self._block
-        return np.asarray(
-            block(first, second)
-            - block(first, baseline)
-            - block(baseline, second)
-            + block(baseline, baseline)
-        )
-
-    def _others(self, baseline: int) -> list[int]:
-        n_classes = len(self.matrix) // self.transform.shape[1] + 1
-        return [k for k in range(n_classes) if k != baseline]
-
-    def coefficient_variances(self, baseline: int) -> Array:
-        """Return the (K-1) x p variances of the raw coefficients against a baseline."""
-        spread = [
-            (self.transform @ self._against(baseline, k, k) * self.transform).sum(axis=1)
-            for k in self._others(baseline)
-        ]
-        return np.array(spread).clip(0)
-
-    def of_coefficients(self, baseline: int) -> Array:
-        """Return the covariance of the raw coefficients, equation by equation."""
-        others, transform = self._others(baseline), self.transform
-        full = np.block(
-            [
-                [transform @ self._against(baseline, k, j) @ transform.T for j in others]
-                for k in others
-            ]
-        )
+        full = times_gradient(times_gradient(self.matrix).T)
         return (full + full.T) / 2
 
-    def of_linear_predictors(self, x: Array) -> Array:
-        """Return the K x K x n covariance of each row's linear predictors."""
-        others = self._others(self.reference)
-        forms = np.zeros((len(others) + 1, len(others) + 1, x.shape[1]))
-        forms[np.ix_(others, others)] = quadratic_forms(self.matrix, self.transform.T @ x)
-        return forms
+    def variances(self, gradient: Gradient) -> Array:
+        """Return the diagonal of `of`."""
+        if not isinstance(gradient, Products):
+            working = self.working(gradient)
+            return np.einsum("qm,qm->q", working @ self.matrix, working).clip(0)
+        classes, columns = self._factors(gradient)
+        by_column, forms = classes.transpose(2, 0, 1), quadratic_forms(self.matrix, columns)
+        return (by_column @ forms.transpose(2, 0, 1) * by_column).sum(axis=2).T.ravel().clip(0)
 
 
 def quadratic_forms(matrix: Array, z: Array) -> Array:
     """Return z_i' M_kl z_i for each pair of the matrix's r x r blocks and each row i."""
     width, n_rows = z.shape
     size = len(matrix) // width
-    blocks = matrix.reshape(size, width, size, width)
     forms = np.empty((size, size, n_rows))
     for k in range(size):
-        for j in range(k, size):
-            forms[k, j] = forms[j, k] = np.einsum("pn,pn->n", blocks[k, :, j] @ z, z)
+        below = matrix[k * width :, k * width : (k + 1) * width] @ z
+        forms[k, k:] = forms[k:, k] = np.einsum(
+            "kpn,pn->kn", below.reshape(size - k, width, n_rows), z
+        )
     return forms

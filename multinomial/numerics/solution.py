@@ -4,14 +4,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from multinomial.families.likelihood import Likelihood
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Basis
-from multinomial.numerics.covariance import Covariance, invert
-from multinomial.numerics.newton import Optimum
-from multinomial.separation.detection import Limit
+from multinomial.numerics.columns import Columns
+from multinomial.numerics.covariance import Covariance
+from multinomial.numerics.rows import Block
 
 _ORTHOGONAL = 1e-7
+
+
+@dataclass(frozen=True)
+class Limit:
+    """How the likelihood of separated data reaches its supremum.
+
+    Along `direction`, each removed cell falls by 1 or more against its row's observed
+    class. The orthonormal columns of `null` span the directions that move no other cell.
+    """
+
+    direction: Array
+    null: Array
+
+    def margins(self, z: Columns) -> Array:
+        """Return how fast each (class, row) cell falls behind its row's best."""
+        along = z.scores(self.direction)
+        return along.max(axis=0) - along
+
+    def removed(self, block: Block) -> Array:
+        return self.removed_from(block.x)
+
+    def removed_from(self, z: Columns) -> Array:
+        """Mark the cells whose probability goes to 0. A margin is 0, or else at least 1."""
+        return self.margins(z) > 0.5
 
 
 @dataclass(frozen=True)
@@ -34,48 +57,29 @@ class Solution:
     limit: Limit | None = None
     drift: Array | float = 0.0
 
-    @classmethod
-    def at(
-        cls, optimum: Optimum, basis: Basis, likelihood: Likelihood, limit: Limit | None
-    ) -> "Solution":
-        """Describe a maximum of the likelihood, or of its limiting model."""
-        point, coef = optimum.point, optimum.coef
-        inverse = invert(point.curvature, None if limit is None else limit.null)
-        return cls(
-            basis=basis,
-            coef=basis.to_raw(coef),
-            working=coef,
-            llf=point.value,
-            objective=point.value,
-            covariance=Covariance(inverse, basis.transform),
-            history=optimum.history,
-            limit=limit,
-            drift=0.0 if limit is None else basis.to_raw(limit.drift(likelihood, coef)),
-        )
-
     @property
     def finite_coef(self) -> Array:
         return self.coef + self.drift
 
-    def diverges(self, baseline: int | None) -> Array:
-        """Mark the K x p coefficients that separation leaves free.
-
-        They are taken against a baseline or, with None, against the mean of the classes.
-        """
+    def diverges(self, equations: Array) -> Array:
+        """Mark the J x p coefficients that separation leaves free, for J x K class weights."""
         if self.limit is None:
-            return np.zeros(self.coef.shape, bool)
+            return np.zeros((len(equations), self.coef.shape[1]), bool)
         transform = self.basis.transform
         null = self.limit.null.reshape(len(self.coef) - 1, self.basis.width, -1)
-        moves = np.concatenate([np.zeros_like(null[:1]), null])
-        moves -= moves.mean(axis=0) if baseline is None else moves[baseline].copy()
-        sizes = np.linalg.norm(transform @ moves, axis=2)
+        sizes = np.linalg.norm(transform @ np.tensordot(equations[:, 1:], null, 1), axis=2)
         return sizes > _ORTHOGONAL * np.linalg.norm(transform, axis=1)
+
+    @property
+    def separating_columns(self) -> Array:
+        """Mark the columns that have a free coefficient in any equation."""
+        return np.logical_or.reduce(self.diverges(np.eye(len(self.coef))))
 
     def contrast_diverges(self, contrasts: Array) -> Array:
         """Mark the q x K x p contrasts that separation leaves free."""
         if self.limit is None:
             return np.zeros(len(contrasts), bool)
-        working = (contrasts[:, 1:] @ self.basis.transform).reshape(len(contrasts), -1)
+        working = self.basis.working_contrasts(contrasts)
         sizes = np.linalg.norm(working @ self.limit.null, axis=1)
         return sizes > _ORTHOGONAL * np.linalg.norm(working, axis=1)
 

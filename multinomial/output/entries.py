@@ -1,24 +1,26 @@
 """Collecting the estimates of one or more models by row, for tables and forest plots."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from multinomial.checks.crude import CrudeModels, check_fit
+from multinomial.checks.crude import CrudeModels
+from multinomial.effects.margins import marginal_effects
 from multinomial.effects.variables import Steps, effect_variables
 from multinomial.errors import MultinomialError, quoted, unknown
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.values import Factor, Logical
+from multinomial.inference.analysis import Analysis, Results, analysis_of
+from multinomial.inference.coefficients import tidy
 from multinomial.output.names import Names, names_of, variable_names
-from multinomial.output.tables.cells import ALIASED, NO_ERROR, REFERENCE, SEPARATED, Entry
+from multinomial.output.notes import MARKS, Marks
+from multinomial.output.tables.cells import REFERENCE, Entry
 from multinomial.output.terms import Group, factor_key, intercept_group, level_row, term_group
-from multinomial.results import MultinomialResults
 from multinomial.text import one_line
 
-Fits = MultinomialResults | Mapping[str, MultinomialResults | CrudeModels] | CrudeModels
+Fits = Results | Mapping[str, Results | CrudeModels] | CrudeModels
 # Identifies a row: the key of its term, then the key of its level or column within the term.
 Place = tuple[Hashable, Hashable]
 
@@ -28,14 +30,15 @@ class Model:
     """A fit, or a set of crude ones, with its entries under each heading such as "B vs A"."""
 
     name: str
-    fits: list[MultinomialResults]
+    fits: list[Analysis]
     crude: bool
+    overall_test: str = ""
     groups: dict[Hashable, Group] = field(default_factory=dict)
     entries: dict[str, dict[Place, Entry]] = field(default_factory=dict)
 
     @property
     def has_errors(self) -> bool:
-        return not any(fit._fitted.penalised for fit in self.fits)
+        return all(fit.has_errors for fit in self.fits)
 
     def add(self, group: Group, entries: dict[str, dict[Hashable, Entry]]) -> None:
         if self.groups.setdefault(group.key, group) is not group:
@@ -55,8 +58,8 @@ def read_models(fits: Any, what: str) -> list[Model]:
     models = []
     for name, given in (fits if several else {"": fits}).items():
         crude = isinstance(given, CrudeModels) and bool(given)
-        members = [check_fit(fit, what) for fit in (given.values() if crude else [given])]
-        if len({(tuple(fit.classes), fit.baseline, fit.nobs) for fit in members}) > 1:
+        members = [analysis_of(fit, what) for fit in (given.values() if crude else [given])]
+        if len({(fit.spec.classes, fit.fit.baseline, fit.spec.nobs) for fit in members}) > 1:
             raise MultinomialError("Crude models must share their rows, classes and baseline.")
         models.append(Model(one_line(str(name)), members, crude))
     titles = [model.name for model in models]
@@ -66,31 +69,28 @@ def read_models(fits: Any, what: str) -> list[Model]:
 
 
 def read_names(models: list[Model], labels: Any, level_labels: Any) -> Names:
-    samples = [fit._fitted.sample for model in models for fit in model.fits]
-    return Names.of(samples, labels, level_labels)
+    specs = [fit.spec for model in models for fit in model.fits]
+    return Names.of(specs, labels, level_labels)
 
 
 def _entries(frame: pd.DataFrame) -> list[Entry]:
-    numbers = [each.name for each in fields(Entry) if each.name != "mark"]
-    return [Entry(*row) for row in frame[numbers].to_numpy().tolist()]
+    numbers = frame[["estimate", "std_error", "conf_low", "conf_high", "p_value"]].to_numpy()
+    return [
+        Entry(*row, mark=MARKS.get(status, Marks()).cell, status=status)  # type: ignore[misc]
+        for row, status in zip(numbers.tolist(), frame["status"], strict=True)
+    ]
 
 
 def add_coefficients(model: Model, names: Names, alpha: float, ratios: bool, method: str) -> None:
-    for fit in model.fits:
-        fitted, sample = fit._fitted, fit._fitted.sample
-        classes, width = names.classes(sample), len(sample.design.names)
-        reasons = np.where(fitted.unidentified_columns(), ALIASED, SEPARATED)
-        marks = np.where(fit.estimable.to_numpy().T, "", reasons).ravel().tolist()
-        found = _entries(fit.tidy(alpha, ratios, method))
-        found = [replace(entry, mark=mark) for entry, mark in zip(found, marks, strict=True)]
-        starts = {
-            f"{classes[k]} vs {classes[fitted.baseline]}": equation * width
-            for equation, k in enumerate(fitted.others)
-        }
-        plain = variable_names(sample)
-        groups = [term_group(sample, term, plain, names) for term in sample.design.terms]
-        if sample.design.intercept and not model.crude:
-            groups.append((intercept_group(sample, names), {None: 0}))
+    for analysis in model.fits:
+        spec, parameters = analysis.spec, analysis.fit.parameters
+        found = _entries(tidy(analysis, alpha, ratios, method))
+        headings = parameters.headings(names.classes(spec))
+        starts = {heading: at * len(parameters.columns) for at, heading in enumerate(headings)}
+        plain = variable_names(spec)
+        groups = [term_group(spec, term, plain, names) for term in spec.design.terms]
+        if spec.design.intercept and not model.crude:
+            groups.append((intercept_group(spec, names), {None: 0}))
         for group, places in groups:
             model.add(
                 group,
@@ -104,35 +104,28 @@ def add_coefficients(model: Model, names: Names, alpha: float, ratios: bool, met
             )
 
 
-def _effect_group(fit: MultinomialResults, column: str, kind: Any, names: Names) -> Group:
+def _effect_group(fit: Analysis, column: str, kind: Any, names: Names) -> Group:
     if not isinstance(kind, Steps):
         return Group(frozenset([(column, "numbers")]), names.column(column), {column}, {None: ""})
-    sample, name, label = fit._fitted.sample, column, names.column(column)
-    text, *others = sample.design.readers[column]
-    is_number = not isinstance(sample.source.template(column), Factor | Logical)
-    if is_number and not others and sample.design.variables[text].levels:
+    spec, name, label = fit.spec, column, names.column(column)
+    text, *others = spec.design.readers[column]
+    is_number = not isinstance(spec.templates[column], Factor | Logical)
+    if is_number and not others and spec.design.variables[text].levels:
         # For cut(age) and the like, the effects compare its intervals, so use its name.
-        name = variable_names(sample)[text]
-        label = names.variable(sample, text, name)
+        name = variable_names(spec)[text]
+        label = names.variable(spec, text, name)
     rows = {level_row(name, level): names.level(name, level) for level in kind.labels}
     return Group(factor_key(name), label, {column, name}, rows)
 
 
-def _marked_effect(entry: Entry, has_errors: bool) -> Entry:
-    if np.isnan(entry.estimate):
-        return Entry(mark=SEPARATED)
-    return replace(entry, mark=NO_ERROR) if has_errors and np.isnan(entry.std_error) else entry
-
-
 def add_effects(model: Model, names: Names, alpha: float) -> None:
     for fit in model.fits:
-        kinds = effect_variables(fit._fitted.sample, None)
-        frame = fit.marginal_effects(list(kinds), alpha=alpha)
-        classes = names.classes(fit._fitted.sample)
+        kinds = effect_variables(fit.sample, None)
+        frame = marginal_effects(fit, list(kinds), None, None, False, alpha)
+        classes = names.classes(fit.spec)
         for column, kind in kinds.items():
             group = _effect_group(fit, column, kind, names)
             found = _entries(frame[frame["term"] == column])
-            found = [_marked_effect(entry, model.has_errors) for entry in found]
             reference = [Entry(mark=REFERENCE)] * isinstance(kind, Steps)
             model.add(
                 group,

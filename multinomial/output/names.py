@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from multinomial.data.sample import Sample
+from multinomial.data.sample import Specification
 from multinomial.errors import MultinomialError, quoted, unknown
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
@@ -35,15 +35,15 @@ def _plain(expression: Expression) -> str:
     return expression.name if isinstance(expression, Name) else text_of(expression)
 
 
-def variable_names(sample: Sample) -> dict[str, str]:
+def variable_names(spec: Specification) -> dict[str, str]:
     """Name each variable: `factor(x)` is x, unless the model has x in another form too."""
-    plain = {text: _plain(each) for text, each in sample.formula.variables.items()}
+    plain = {text: _plain(each) for text, each in spec.formula.variables.items()}
     uses = Counter(plain.values())
     return {text: name if uses[name] == 1 else text for text, name in plain.items()}
 
 
-def outcome_name(sample: Sample) -> str:
-    return _plain(sample.formula.response)
+def outcome_name(spec: Specification) -> str:
+    return _plain(spec.formula.response)
 
 
 def names_of(given: Any, option: str) -> list[str]:
@@ -55,29 +55,27 @@ def names_of(given: Any, option: str) -> list[str]:
     return list(dict.fromkeys(map(str, given)))
 
 
-def _known_levels(sample: Sample) -> dict[str, list[Any]]:
+def _known_levels(spec: Specification) -> dict[str, list[Any]]:
     """Return each factor's levels, empty ones too, by its column's name and its variable's."""
-    names, outcome = variable_names(sample), sample.recipe.outcome
+    names, outcome = variable_names(spec), spec.recipe.outcome
     found: dict[str, list[Any]] = {}
-    for variable in (outcome, *sample.design.variables.values()):
+    for variable in (outcome, *spec.design.variables.values()):
         if variable.levels:
-            levels = [*variable.levels, *sample.empty_levels.get(variable.text, [])]
-            name = outcome_name(sample) if variable is outcome else names[variable.text]
+            levels = [*variable.levels, *spec.empty_levels.get(variable.text, [])]
+            name = outcome_name(spec) if variable is outcome else names[variable.text]
             found.setdefault(name, []).extend(levels)
-    for name in sample.design.columns:
-        if isinstance(template := sample.source.template(name), Factor):
+    for name in spec.design.columns:
+        if isinstance(template := spec.templates[name], Factor):
             found.setdefault(name, []).extend(template.levels)
     return found
 
 
-def _data_labels(samples: Sequence[Sample]) -> dict[str, str]:
+def _data_labels(specs: Sequence[Specification]) -> dict[str, str]:
     """Read the labels in `frame.attrs`, leaving out any on which the models' data disagree."""
     found: dict[str, set[str]] = {}
-    for sample in samples:
-        stored = sample.source.frame.attrs.get("labels") if sample.is_local else None
-        for name, label in stored.items() if isinstance(stored, Mapping) else ():
-            if str(name) in sample.source.places and isinstance(label, str):
-                found.setdefault(str(name), set()).add(label.strip())
+    for spec in specs:
+        for name, label in spec.variable_labels.items():
+            found.setdefault(name, set()).add(label)
     return {name: labels.pop() for name, labels in found.items() if len(labels) == 1}
 
 
@@ -105,7 +103,11 @@ class Names:
 
     @classmethod
     def of(
-        cls, samples: Sequence[Sample], labels: Any, level_labels: Any, others: Iterable[str] = ()
+        cls,
+        specs: Sequence[Specification],
+        labels: Any,
+        level_labels: Any,
+        others: Iterable[str] = (),
     ) -> "Names":
         """Check the labels, and lay them over those that came with the data.
 
@@ -130,20 +132,21 @@ class Names:
             )
         aliases: dict[str, str] = {INTERCEPT: INTERCEPT}
         known: dict[str, list[Any]] = {}
-        for sample in samples:
-            names = variable_names(sample)
-            for term in sample.formula.terms:
+        for spec in specs:
+            names = variable_names(spec)
+            for term in spec.formula.terms:
                 own = ":".join(names[text] for text in term)
                 aliases |= {own: own, ":".join(term): own}
-            plain = [*sample.source.places, *sample.design.columns, *names.values()]
-            aliases |= names | {name: name for name in (*plain, outcome_name(sample))}
-            for name, levels in _known_levels(sample).items():
+            plain = [*(spec.data_columns or others), *spec.design.columns, *names.values()]
+            aliases |= names | {name: name for name in (*plain, outcome_name(spec))}
+            for name, levels in _known_levels(spec).items():
                 known.setdefault(name, []).extend(levels)
 
         def resolved(name: Any, option: str) -> str:
-            if str(name) not in aliases:
+            # A stored fit has forgotten the data's other columns, so it can't tell a typo.
+            if str(name) not in aliases and all(each.data_columns for each in specs):
                 raise unknown(f"variable in {option}", name, aliases)
-            return aliases[str(name)]
+            return aliases.get(str(name), str(name))
 
         by_level = {}
         for given, own_labels in level_labels.items():
@@ -153,16 +156,16 @@ class Names:
                 if label_text(level) not in keys:
                     raise unknown(f"level of {name}", level, dict.fromkeys(known[name]))
             by_level[name] = _without_blanks({label_text(k): v for k, v in own_labels.items()})
-        merged = _data_labels(samples) | {resolved(k, "labels"): v for k, v in labels.items()}
-        shown = {name for each in samples for name in (outcome_name(each), *each.design.columns)}
+        merged = _data_labels(specs) | {resolved(k, "labels"): v for k, v in labels.items()}
+        shown = {name for each in specs for name in (outcome_name(each), *each.design.columns)}
         return cls(_unambiguous(_without_blanks(merged), shown.union(others)), by_level)
 
     def column(self, name: str) -> str:
         return self.labels.get(name, one_line(name))
 
-    def variable(self, sample: Sample, text: str, name: str) -> str:
+    def variable(self, spec: Specification, text: str, name: str) -> str:
         """Label a variable. A transform stays in view, as in "log(Income)"."""
-        expression = sample.formula.variables[text]
+        expression = spec.formula.variables[text]
         if name in self.labels:
             return self.labels[name]
         expression = _unwrapped(expression) if name == _plain(expression) else expression
@@ -175,16 +178,16 @@ class Names:
     def level(self, name: str, level: Any) -> str:
         return self.levels.get(name, {}).get(label_text(level), one_line(label_text(level)))
 
-    def classes(self, sample: Sample) -> list[str]:
-        labels = [self.level(outcome_name(sample), each) for each in sample.classes]
+    def classes(self, spec: Specification) -> list[str]:
+        labels = [self.level(outcome_name(spec), each) for each in spec.classes]
         if len(set(labels)) < len(labels):
             raise MultinomialError(f"Two classes have the same label: {quoted(labels)}.")
         return labels
 
-    def outcome(self, sample: Sample) -> str:
+    def outcome(self, spec: Specification) -> str:
         """Label the outcome, or return "" if it has no name that a reader would know."""
-        name = outcome_name(sample)
-        nameless = sample.recipe.count_columns is not None or (sample.from_arrays and name == "y")
+        name = outcome_name(spec)
+        nameless = spec.recipe.count_columns is not None or (spec.from_arrays and name == "y")
         return self.labels.get(name, "" if nameless else one_line(name))
 
 

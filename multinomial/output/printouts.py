@@ -1,6 +1,7 @@
 """A fit's summary, as text and as HTML."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from html import escape
 from itertools import zip_longest
 
@@ -41,7 +42,14 @@ class Summary:
         if not self.has_tests:
             return ["coef", "odds ratio"]
         ends = [f"[{self.alpha / 2:g}", f"{1 - self.alpha / 2:g}]"]
-        return ["coef", "std err", "z", "P>|z|", *ends, "odds ratio"]
+        letter = "t" if len(self._degrees_of_freedom) else "z"
+        df = ["df"] * (len(self._degrees_of_freedom) > 1)
+        return ["coef", "std err", letter, *df, f"P>|{letter}|", *ends, "odds ratio"]
+
+    @cached_property
+    def _degrees_of_freedom(self) -> set[float]:
+        """The distinct finite ones. A single value is in the notes, and gets no column."""
+        return {df for each in self.equations for df in each.frame.get("df", ()) if np.isfinite(df)}
 
     def _rows(self, equation: Equation) -> list[tuple[str, list[str], str]]:
         """Return each row's term, its cells, and the words that follow them."""
@@ -53,7 +61,15 @@ class Summary:
             )
             with np.errstate(over="ignore"):
                 odds = decimal_text(float(np.exp(row["estimate"])), 4, 3)
-            tests = [error, statistic_text(row["statistic"]), p_text(row["p_value"]), low, high]
+            df = [statistic_text(row["df"], 1)] if len(self._degrees_of_freedom) > 1 else []
+            tests = [
+                error,
+                statistic_text(row["statistic"]),
+                *df,
+                p_text(row["p_value"]),
+                low,
+                high,
+            ]
             cells = [coef, *tests, odds] if self.has_tests else [coef, odds]
             if row["mark"]:
                 cells = cells[: 1 + self.has_tests] if coef else []

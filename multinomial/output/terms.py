@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from multinomial.data.sample import Sample
+from multinomial.data.sample import Specification
 from multinomial.formula.contrasts import Coding
 from multinomial.formula.design import INTERCEPT, TermColumns
 from multinomial.formula.labels import label_text
@@ -52,8 +52,8 @@ def factor_key(name: str) -> Hashable:
     return frozenset([(name, "levels")])
 
 
-def intercept_group(sample: Sample, names: Names) -> Group:
-    aliases = {INTERCEPT, sample.design.names[0]}
+def intercept_group(spec: Specification, names: Names) -> Group:
+    aliases = {INTERCEPT, spec.design.names[0]}
     label = next((names.labels[n] for n in aliases if n in names.labels), "Intercept")
     return Group(INTERCEPT, label, aliases, {None: ""})
 
@@ -67,8 +67,8 @@ def _deviating_levels(matrix: Any) -> list[int] | None:
     return None
 
 
-def _part(sample: Sample, text: str, name: str, coding: Coding, names: Names) -> _Part:
-    title, levels = names.variable(sample, text, name), sample.design.variables[text].levels
+def _part(spec: Specification, text: str, name: str, coding: Coding, names: Names) -> _Part:
+    title, levels = names.variable(spec, text, name), spec.design.variables[text].levels
     suffixes = coding.suffixes
     if levels is None:
         labels = [f"Term {s}" if s.isdigit() else one_line(s) for s in suffixes]
@@ -91,18 +91,18 @@ def _part(sample: Sample, text: str, name: str, coding: Coding, names: Names) ->
 
 
 def term_group(
-    sample: Sample, term: TermColumns, plain: dict[str, str], names: Names
+    spec: Specification, term: TermColumns, plain: dict[str, str], names: Names
 ) -> tuple[Group, dict[Hashable, int | None]]:
     """Return a term's rows, and each one's design column: None for a reference level."""
     parts = [
-        _part(sample, text, plain[text], coding, names)
+        _part(spec, text, plain[text], coding, names)
         for text, coding in zip(term.variables, term.codings, strict=True)
     ]
     name = ":".join(part.name for part in parts)
     label = " × ".join(part.title for part in parts)
     aliases = {name, term.label}
     if len(parts) == 1:
-        aliases |= set(columns_of(sample.design.variables[term.variables[0]].node))
+        aliases |= set(columns_of(spec.design.variables[term.variables[0]].node))
         label += " (no reference level)" * (parts[0].coding == "all levels")
     else:
         label = names.labels.get(name, label)
@@ -119,7 +119,7 @@ def term_group(
     varied = [at for at, part in enumerate(parts) if part.columns != [("", "")]]
     if len(varied) == 1 and parts[varied[0]].coding == "levels":
         factor, text = parts[varied[0]].name, term.variables[varied[0]]
-        levels = sample.design.variables[text].levels or ()
+        levels = spec.design.variables[text].levels or ()
         group.rows = {level_row(factor, level): names.level(factor, level) for level in levels}
         places = {key: places.get(key) for key in group.rows}
     return group, places

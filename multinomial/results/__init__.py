@@ -1,5 +1,5 @@
-"""The results object. Its methods are grouped by job, each a line or two of delegation."""
+"""The objects that users hold. Their methods are grouped by job, and each only delegates."""
 
-from multinomial.results.model import MultinomialResults
+from multinomial.results.model import MultinomialLogit, MultinomialResults
 
-__all__ = ["MultinomialResults"]
+__all__ = ["MultinomialLogit", "MultinomialResults"]

@@ -9,12 +9,12 @@ from multinomial.checks import diagnostics, evaluation, iia
 from multinomial.effects import margins, predictions
 from multinomial.inference import coefficients, model_tests, wald
 from multinomial.keywords import takes_synonyms
-from multinomial.results.coefficients import Estimates
+from multinomial.results.coefficients import Coefficients
 
 Names = str | Sequence[str] | None
 
 
-class Analyses(Estimates):
+class Analyses(Coefficients):
     """Every test and margin uses the fit's covariance, and gives no standard error or
     p-value for a quantity that the data don't determine."""
 
@@ -34,7 +34,7 @@ class Analyses(Estimates):
         DataFrame or Series
             With the index of `data`, and one column per class unless `which="class"`.
         """
-        return predictions.predict(self._fitted, data, which)
+        return predictions.predict(self._analysis, data, which)
 
     def predict_interval(self, data: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """Predict probabilities with confidence intervals that stay within 0 and 1.
@@ -52,11 +52,11 @@ class Analyses(Estimates):
             K rows for each row of `data`, under its index: outcome, estimate, std_error,
             conf_low, conf_high.
         """
-        return predictions.predict_interval(self._fitted, data, alpha)
+        return predictions.predict_interval(self._analysis, data, alpha)
 
     def pred_table(self) -> pd.DataFrame:
         """Cross the fitted rows' observed classes (rows) with the predicted (columns)."""
-        return predictions.pred_table(self._fitted)
+        return predictions.pred_table(self._analysis)
 
     def evaluate(self, data: Any = None) -> evaluation.Evaluation:
         """Score the predictions against observed outcomes.
@@ -72,9 +72,7 @@ class Analyses(Estimates):
         Evaluation
             Accuracy, log-loss, the confusion matrix, and precision, recall and F1.
         """
-        counts = evaluation.observed_counts(self._fitted.sample, data)
-        probs = self.predict(data).to_numpy().T
-        return evaluation.evaluate_classes(counts, probs, probs, self._fitted.labels)
+        return evaluation.evaluate_fit(self._analysis, data)
 
     def residuals(self, kind: str = "response") -> pd.DataFrame:
         """Return residuals, one column per class.
@@ -85,7 +83,7 @@ class Analyses(Estimates):
             Observed share less probability, as in R; or observed count less expected,
             over the root of the expected.
         """
-        return diagnostics.residuals(self._fitted, kind)
+        return diagnostics.residuals(self._analysis, kind)
 
     def anova(self, test: str | None = None) -> pd.DataFrame:
         """Test each term in all equations at once (type II, as `car::Anova`).
@@ -100,7 +98,7 @@ class Analyses(Estimates):
         DataFrame
             statistic, df and p_value, indexed by term.
         """
-        return model_tests.anova(self._fitted, test)
+        return model_tests.anova(self._analysis, test)
 
     def t_test(self, hypotheses: Any, alpha: float = 0.05) -> pd.DataFrame:
         """Estimate and test linear combinations of coefficients, one by one.
@@ -117,7 +115,7 @@ class Analyses(Estimates):
         DataFrame
             A row for each. The estimate is the left side; the z-test is against the right.
         """
-        return wald.t_test(self._fitted, hypotheses, alpha)
+        return wald.t_test(self._analysis, hypotheses, alpha)
 
     def wald_test(self, hypotheses: Any) -> pd.DataFrame:
         """Test linear hypotheses jointly.
@@ -132,7 +130,7 @@ class Analyses(Estimates):
         DataFrame
             One row: the chi-squared statistic, df and p_value.
         """
-        return wald.wald_test(self._fitted, hypotheses)
+        return wald.wald_test(self._analysis, hypotheses)
 
     def pairwise(self, adjust: str | None = None, alpha: float = 0.05) -> pd.DataFrame:
         """Return the coefficients for every pair of outcomes.
@@ -149,7 +147,7 @@ class Analyses(Estimates):
         DataFrame
             As `tidy`, with each row's `baseline`.
         """
-        return coefficients.pairwise(self._fitted, adjust, alpha)
+        return coefficients.pairwise(self._analysis, adjust, alpha)
 
     def merge_tests(self, test: str | None = "wald") -> pd.DataFrame:
         """Test, for each pair of outcomes, that no predictor tells them apart.
@@ -163,7 +161,7 @@ class Analyses(Estimates):
         DataFrame
             outcome, baseline, statistic, df, p_value. A small p-value says not to merge.
         """
-        return model_tests.merge_tests(self._fitted, test)
+        return model_tests.merge_tests(self._analysis, test)
 
     def iia_test(self) -> pd.DataFrame:
         """Test the independence of irrelevant alternatives, as Stata's `suest` does.
@@ -173,7 +171,7 @@ class Analyses(Estimates):
         DataFrame
             The outcome that was left out, statistic, df and p_value.
         """
-        return iia.iia_test(self._fitted)
+        return iia.iia_test(self._analysis)
 
     def margins(
         self,
@@ -201,7 +199,7 @@ class Analyses(Estimates):
         DataFrame
             outcome, the columns of `by` and `at`, estimate, std_error, conf_low, conf_high.
         """
-        return margins.margins(self._fitted, at, by, at_means, alpha)
+        return margins.margins(self._analysis, at, by, at_means, alpha)
 
     def marginal_effects(
         self,
@@ -229,7 +227,7 @@ class Analyses(Estimates):
         DataFrame
             As `tidy`. `term` is the variable, and `contrast` is "slope" or "b vs a".
         """
-        return margins.marginal_effects(self._fitted, variables, at, by, at_means, alpha)
+        return margins.marginal_effects(self._analysis, variables, at, by, at_means, alpha)
 
     def goodness_of_fit(self, groups: int = 10) -> pd.DataFrame:
         """Test the fit: Pearson and deviance by covariate pattern, and Hosmer-Lemeshow.
@@ -244,7 +242,7 @@ class Analyses(Estimates):
         DataFrame
             statistic, df and p_value by test. `note` says why a p-value is withheld.
         """
-        return diagnostics.goodness_of_fit(self._fitted, groups)
+        return diagnostics.goodness_of_fit(self._analysis, groups)
 
     def vif(self) -> pd.DataFrame:
         """Measure each term's collinearity with the others, from the design alone.
@@ -254,8 +252,8 @@ class Analyses(Estimates):
         DataFrame
             By term: the generalised `vif`, its `df`, and `se_factor`, vif^(1 / 2 df).
         """
-        return diagnostics.variance_inflation(self._fitted)
+        return diagnostics.variance_inflation(self._analysis)
 
     def influence(self) -> pd.DataFrame:
         """Return each fitted row's `leverage` and `cooks_distance`."""
-        return diagnostics.influence(self._fitted)
+        return diagnostics.influence(self._analysis)

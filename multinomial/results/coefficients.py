@@ -7,110 +7,115 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multinomial.checks.diagnostics import pseudo_r_squared
-from multinomial.errors import check_choice
-from multinomial.estimators.fit import Fit
-from multinomial.inference.coefficients import Coefficients, coefficient_frame, exponentiated
-from multinomial.inference.model_tests import against_null
-from multinomial.inference.profile import profile_intervals
+from multinomial.inference import statistics
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.coefficients import (
+    centred_coefficients,
+    relevelled,
+    shown_figures,
+    tidy,
+)
+from multinomial.inference.intervals import estimate
+from multinomial.inference.model_tests import null_test
+from multinomial.inference.variances.delta import ModelBased
 from multinomial.numerics import Array
-from multinomial.separation.explanation import Separation, describe_separation
+from multinomial.separation.explanation import Separation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimates:
+class Coefficients:
     """Coefficients and fit statistics. Frames are p x (K-1): terms by outcomes."""
 
-    _fitted: Fit
+    _analysis: Analysis
 
     @cached_property
-    def _coefficients(self) -> Coefficients:
-        return Coefficients.of(self._fitted, self._fitted.baseline)
-
-    @cached_property
-    def _null_test(self) -> dict[str, float]:
-        return against_null(self._fitted)
+    def _columns(self) -> dict[str, Array]:
+        return estimate(self._analysis, relevelled(self._analysis.fit.baseline), 0.05)
 
     def _wide(self, values: Array) -> pd.DataFrame:
-        sample = self._fitted.sample
-        outcomes = pd.Index([sample.classes[k] for k in self._fitted.others], tupleize_cols=False)
-        return pd.DataFrame(values.T, list(sample.design.names), outcomes, copy=True)
+        parameters = self._analysis.fit.parameters
+        by_term = values.reshape(-1, len(parameters.columns)).T
+        return pd.DataFrame(by_term, list(parameters.columns), parameters.outcomes, copy=True)
+
+    def _shown(self, name: str) -> pd.DataFrame:
+        if self._analysis.fit.approximate:
+            return self._wide(shown_figures(self._analysis)[name == "std_error"])
+        return self._wide(self._columns[name])
 
     @property
     def classes(self) -> list[Any]:
         """The K class labels, in their own order and type."""
-        return list(self._fitted.sample.classes)
+        return list(self._analysis.spec.classes)
 
     @property
     def baseline(self) -> Any:
         """The class that the others are compared with."""
-        return self.classes[self._fitted.baseline]
+        return self.classes[self._analysis.fit.baseline]
 
-    @cached_property
+    @property
     def separation(self) -> Separation | None:
         """Why some coefficients have no finite estimate, or None if all have one."""
-        return describe_separation(self._fitted)
+        return statistics.separation(self._analysis)
 
     @property
     def params(self) -> pd.DataFrame:
         """Log-odds coefficients; NaN where the data don't determine one."""
-        return self._wide(self._coefficients.values)
+        return self._shown("estimate")
 
     @property
     def bse(self) -> pd.DataFrame:
         """Standard errors: infinite under separation, NaN if aliased or with ridge."""
-        return self._wide(self._coefficients.errors)
+        return self._shown("std_error")
 
     @property
     def tvalues(self) -> pd.DataFrame:
-        """z statistics."""
-        return self._wide(self._coefficients.columns(0.05)["statistic"])
+        """z or t statistics."""
+        return self._wide(self._columns["statistic"])
 
     @property
     def pvalues(self) -> pd.DataFrame:
-        """Two-sided p-values of the z statistics."""
-        return self._wide(self._coefficients.columns(0.05)["p_value"])
+        """Two-sided p-values of `tvalues`."""
+        return self._wide(self._columns["p_value"])
 
     @property
     def estimable(self) -> pd.DataFrame:
         """Whether the data determine each coefficient."""
-        return self._wide(self._coefficients.estimable)
+        return self._wide(~np.isnan(self._columns["estimate"]))
 
     @property
     def softmax_params(self) -> pd.DataFrame:
         """The log-linear form: p x K weights that sum to zero over the classes."""
-        fitted = self._fitted
-        estimate, terms = fitted.estimate, list(fitted.sample.design.names)
-        weights = estimate.coef - estimate.coef.mean(axis=0)
-        if fitted.audit is None:
-            weights[estimate.diverges(None) | fitted.unidentified_columns()] = np.nan
-        return pd.DataFrame(weights.T, terms, fitted.labels)
+        spec = self._analysis.spec
+        weights = self._analysis.mean(lambda copy: centred_coefficients(copy.fit))
+        return pd.DataFrame(weights.T, list(spec.design.names), spec.labels)
 
     @property
     def llf(self) -> float:
         """The log-likelihood, without Firth's or the ridge penalty."""
-        return float(self._fitted.estimate.llf)
+        return statistics.log_likelihood(self._analysis)
 
     @property
     def llnull(self) -> float:
         """The log-likelihood of the null model, on the same rows."""
-        return self._fitted.llnull
+        return statistics.null_log_likelihood(self._analysis)
 
     @property
     def llr(self) -> float:
         """The likelihood-ratio statistic against the null; NaN where it isn't valid."""
-        valid = self._fitted.has_likelihood_ratios
-        return (self._null_test["statistic"] if self.df_model else 0.0) if valid else np.nan
+        if not self._analysis.variance.likelihood_ratios:
+            return np.nan
+        return null_test(self._analysis).row["statistic"] if self.df_model else 0.0
 
     @property
     def llr_pvalue(self) -> float:
         """The p-value of `llr`."""
-        return self._null_test["p_value"] if self._fitted.has_likelihood_ratios else np.nan
+        valid = self._analysis.variance.likelihood_ratios
+        return null_test(self._analysis).p_value if valid else np.nan
 
     @property
     def prsquared(self) -> float:
         """McFadden's R². `glance` also has Cox and Snell's, and Nagelkerke's."""
-        return pseudo_r_squared(self._fitted)["mcfadden"]
+        return statistics.pseudo_r_squared(self._analysis)["mcfadden"]
 
     @property
     def deviance(self) -> float:
@@ -120,63 +125,63 @@ class Estimates:
     @property
     def aic(self) -> float:
         """Akaike's criterion; NaN for clustered or survey data."""
-        return self._fitted.criterion("aic")
+        return statistics.information_criterion(self._analysis, "aic")
 
     @property
     def bic(self) -> float:
         """Schwarz's criterion; NaN for clustered or survey data."""
-        return self._fitted.criterion("bic")
+        return statistics.information_criterion(self._analysis, "bic")
 
     @property
     def nobs(self) -> int | float:
         """The number of observations. Frequency weights and counts count in full."""
-        return self._fitted.sample.nobs
+        return self._analysis.spec.nobs
 
     @property
     def df_model(self) -> int | float:
         """The number of coefficients beyond the null's; with ridge, the effective number."""
-        return self._fitted.df_model
+        return statistics.df_model(self._analysis)
 
     @property
     def df_resid(self) -> int | float:
         """`nobs` less the number of coefficients."""
-        return self.nobs - self._fitted.n_params
+        return self.nobs - statistics.n_parameters(self._analysis)
 
     @property
     def effective_df(self) -> int | float:
         """The number of coefficients, intercepts included; with ridge, the effective number."""
-        return self._fitted.n_params
+        return statistics.n_parameters(self._analysis)
 
     @property
     def converged(self) -> bool:
         """False only where `method="nnet"` was cut off: other methods raise an error."""
-        return self._fitted.estimate.converged
+        return self._analysis.fit.solution.converged
 
     @property
     def method(self) -> str:
         """The fitting method."""
-        return self._fitted.options.method
+        return self._analysis.fit.options.method
 
     @property
     def cov_type(self) -> str:
         """One of "nonrobust", "HC0", "HC1", "cluster" and "survey"."""
-        return self._fitted.cov_type
+        return self._analysis.variance.cov_type
 
     @property
     def ridge(self) -> float:
         """The ridge penalty, as given or as cross-validation chose it; 0 for none."""
-        return self._fitted.ridge
+        return self._analysis.fit.ridge
 
     @property
     def ridge_search(self) -> pd.DataFrame | None:
         """With `ridge="cv"`, the held-out log-loss of each penalty tried."""
-        search = self._fitted.ridge_search
+        search = self._analysis.fit.ridge_search
         return None if search is None else search.copy()
 
     @property
     def loss_history(self) -> pd.Series:
         """The objective per observation at each step: the cross-entropy and any penalty."""
-        losses = -np.array(self._fitted.estimate.history) / self.nobs
+        losses = -np.array(self._analysis.fit.solution.history) / self.nobs
         return pd.Series(losses, name="loss").rename_axis("iteration")
 
     def cov_params(self) -> pd.DataFrame:
@@ -187,10 +192,9 @@ class Estimates:
         DataFrame
             Equation by equation. A coefficient that isn't estimable has NaN covariances.
         """
-        fitted, errors = self._fitted, self._coefficients.errors.ravel()
-        matrix = np.full((len(errors), len(errors)), np.nan)
-        if fitted.covariance is not None:
-            matrix = fitted.covariance.of_coefficients(fitted.baseline)
+        analysis, errors = self._analysis, self.bse.to_numpy().T.ravel()
+        variance = ModelBased() if analysis.fit.approximate else analysis.variance
+        matrix = variance.covariance(analysis, relevelled(analysis.fit.baseline))[1]
         lost = np.flatnonzero(~np.isfinite(errors))
         matrix[lost] = matrix[:, lost] = np.nan
         matrix[lost, lost] = errors[lost]
@@ -209,19 +213,15 @@ class Estimates:
         exponentiate : bool
             Give odds ratios. `std_error` stays on the log-odds scale.
         method : {"wald", "profile"}
-            How the intervals are made. Tests are always z-tests.
+            How the intervals are made. Tests are always Wald's.
 
         Returns
         -------
         DataFrame
-            outcome, term, estimate, std_error, statistic, p_value, conf_low, conf_high.
-            The estimate is NaN where the data don't determine it.
+            outcome, term, estimate, std_error, statistic, df, p_value, conf_low, conf_high,
+            status. `df` is infinite for a z-test, and `status` says why a figure is NaN.
         """
-        check_choice("method", method, ["wald", "profile"])
-        frame = coefficient_frame(self._fitted, self._fitted.baseline, alpha)
-        if method == "profile":
-            frame[["conf_low", "conf_high"]] = profile_intervals(self._fitted, alpha)
-        return exponentiated(frame) if exponentiate else frame
+        return tidy(self._analysis, alpha, exponentiate, method)
 
     def conf_int(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
         """Return confidence intervals for the coefficients.
@@ -267,6 +267,13 @@ class Estimates:
             ratio where that is valid, and otherwise by Wald.
         """
         scalars = "nobs df_model df_resid llf llnull deviance aic bic".split()
-        r_squared = {f"r2_{name}": value for name, value in pseudo_r_squared(self._fitted).items()}
-        row = {name: getattr(self, name) for name in scalars} | self._null_test | r_squared
+        r_squared = {
+            f"r2_{name}": value
+            for name, value in statistics.pseudo_r_squared(self._analysis).items()
+        }
+        row = (
+            {name: getattr(self, name) for name in scalars}
+            | null_test(self._analysis).row
+            | r_squared
+        )
         return pd.DataFrame([row | {"converged": self.converged}])

@@ -1,53 +1,167 @@
-"""The results object: its summary, and the ways to get another fit from it."""
+"""A model, and its results: their summary, and the ways to get another fit from them."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from multinomial.checks import stepwise
-from multinomial.data.sample import class_number
-from multinomial.errors import SeparationWarning, check_choice, warn
-from multinomial.estimators.fit import Fit
+from multinomial.data.arrays import array_sample
+from multinomial.data.build import ModelOptions, build_sample, read_formula, with_clusters
+from multinomial.data.sample import Rows, class_number
+from multinomial.errors import MultinomialError, SeparationWarning, check_choice, warn
 from multinomial.estimators.options import FitOptions
-from multinomial.fitting import fit_sample
+from multinomial.fitting import analyse
 from multinomial.formula.callers import caller_scope
+from multinomial.inference.analysis import Analysis
 from multinomial.keywords import takes_synonyms
 from multinomial.nnet.printout import RSummary
-from multinomial.output import summary as describe
+from multinomial.numerics import Array
+from multinomial.output.notes import aliasing_note
 from multinomial.output.printouts import Summary
+from multinomial.output.summary import summary, summary_like_r
 from multinomial.results.analyses import Analyses
+from multinomial.storage.files import Storable
+from multinomial.text import printable
 
-if TYPE_CHECKING:
-    from multinomial.api import MultinomialLogit
+
+@dataclass(eq=False, repr=False, init=False)
+class MultinomialLogit(Storable, kind="model"):
+    """A multinomial logit model, ready to `fit`.
+
+    Parameters
+    ----------
+    endog : array-like
+        Each row's class, or a matrix with a column of counts for each class.
+    exog : array-like
+        The design: an array, a frame, or a patsy or formulaic matrix. As in statsmodels,
+        no intercept is added.
+    baseline, weights, sampling_weights, cluster, strata, subset, missing
+        As for `multinom`.
+    """
+
+    _rows: Rows
+    _baseline: int
+
+    @takes_synonyms(ModelOptions)
+    def __init__(self, endog: Any, exog: Any, **options: Any) -> None:
+        if options.get("contrasts") is not None:
+            raise MultinomialError("contrasts needs a formula: exog is coded already.")
+        sample = array_sample(endog, exog, ModelOptions(**options))
+        sample.source.check_unchanged()
+        self._rows = Rows.of(sample)
+        self._baseline = class_number(options.get("baseline"), sample.classes)
+
+    @classmethod
+    @takes_synonyms(ModelOptions)
+    def from_formula(cls, formula: str, data: Any = None, **options: Any) -> "MultinomialLogit":
+        """Build a model from an R formula and a data frame.
+
+        Parameters
+        ----------
+        formula, data
+            As for `multinom`.
+        **options
+            The keywords of `multinom` from `baseline` to `contrasts`.
+        """
+        model = cls._from_formula(formula, data, ModelOptions(**options))
+        model._rows().source.check_unchanged()
+        return model
+
+    @classmethod
+    def _from_formula(cls, formula: str, data: Any, options: ModelOptions) -> "MultinomialLogit":
+        scope = caller_scope()
+        sample = build_sample(*read_formula(formula, data, scope, options), scope, options)
+        return cls._of(Rows.of(sample), class_number(options.baseline, sample.classes))
+
+    @classmethod
+    def _of(cls, rows: Rows, baseline: int) -> "MultinomialLogit":
+        model = cls.__new__(cls)
+        model._rows, model._baseline = rows, baseline
+        return model
+
+    @property
+    def formula(self) -> str | None:
+        """The formula with `.` and `*` written out, or None for a model from arrays."""
+        return None if self._rows.spec.from_arrays else self._rows.spec.formula.text
+
+    @property
+    def exog_names(self) -> list[str]:
+        """The names of the design's columns, as R gives them."""
+        return list(self._rows.spec.design.names)
+
+    @property
+    def exog(self) -> Array:
+        """The n x p design of the fitted rows: R's `model.matrix`. It is built on demand."""
+        design = self._rows.spec.design
+        return self._rows().by_row(lambda chunk: design.matrix(chunk.table).to_array(), "exog").T
+
+    @property
+    def endog(self) -> pd.Series | pd.DataFrame:
+        """The fitted rows' classes, or their weighted counts for a count matrix."""
+        sample = self._rows()
+        counts = sample.by_row(lambda chunk: chunk.counts, "endog")
+        labels = sample.labels
+        if sample.recipe.count_columns is not None:
+            return pd.DataFrame(counts.T, sample.index, labels)
+        classes = pd.Categorical.from_codes(np.argmax(counts, axis=0), labels)
+        return pd.Series(classes, sample.index, name=sample.recipe.outcome.text)
+
+    @takes_synonyms(FitOptions)
+    def fit(
+        self, method: str = "newton", *, cov_kwds: dict[str, Any] | None = None, **options: Any
+    ) -> "MultinomialResults":
+        """Fit the model.
+
+        Parameters
+        ----------
+        method, **options
+            The keywords of `multinom` from `method` on.
+        cov_kwds : dict, optional
+            statsmodels' way to give clusters: `{"groups": g}`.
+
+        Returns
+        -------
+        MultinomialResults
+        """
+        sample = self._rows()
+        for name, groups in (cov_kwds or {}).items():
+            check_choice("key of cov_kwds", name, ["groups"])
+            sample = with_clusters(sample, groups)
+        return MultinomialResults(
+            analyse(sample, self._baseline, FitOptions(method, **options))
+        )._announced()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MultinomialResults(Analyses):
+class MultinomialResults(Analyses, Storable, kind="results"):
     """A fitted multinomial logit, from `multinom` or `MultinomialLogit.fit`.
 
     Attributes
     ----------
-    model : MultinomialLogit
-        The model that was fitted.
     step_history : DataFrame or None
         For a fit from `step`, the changes that led to it.
     """
 
-    model: "MultinomialLogit"
     step_history: pd.DataFrame | None = None
+
+    @cached_property
+    def model(self) -> MultinomialLogit:
+        """The model that was fitted."""
+        return MultinomialLogit._of(self._analysis.rows, self._analysis.fit.baseline)
 
     def _announced(self) -> "MultinomialResults":
         """Warn of anything that a user who reads only `params` must know."""
         if self.separation is not None:
-            warn(str(self.separation), SeparationWarning)
-        if note := describe.aliasing_note(self._fitted):
+            warn(self.separation.text, SeparationWarning)
+        if note := aliasing_note(self._analysis):
             warn(note)
         return self
 
-    def _sibling(self, fitted: Fit, history: pd.DataFrame | None = None) -> "MultinomialResults":
-        model = self.model._of(fitted.sample, fitted.baseline)
-        return MultinomialResults(fitted, model, history)
+    def _on(self, data: Any) -> Analysis:
+        return self._analysis if data is None else self.with_data(data)._analysis
 
     def summary(self, style: str = "default", alpha: float = 0.05) -> Summary | RSummary:
         """Summarise the fit.
@@ -65,13 +179,7 @@ class MultinomialResults(Analyses):
             It prints as text and shows as HTML in a notebook.
         """
         check_choice("style", style, ["default", "r"])
-        notes = describe.data_notes(self._fitted.sample)
-        notes += describe.fit_notes(self._fitted, self.separation)
-        if self.step_history is not None:
-            notes.append("A stepwise search chose the terms, so the p-values are too small.")
-        if style == "r":
-            return describe.summary_like_r(self._fitted, notes)
-        return describe.summary(self._fitted, self._null_test, notes, alpha)
+        return summary_like_r(self._analysis) if style == "r" else summary(self._analysis, alpha)
 
     def relevel(self, label: Any) -> "MultinomialResults":
         """Return the same fit against another baseline.
@@ -81,28 +189,34 @@ class MultinomialResults(Analyses):
         label
             One of `classes`. With `method="nnet"` the model is fitted again, as in R.
         """
-        fitted = self._fitted
-        baseline = class_number(label, fitted.sample.classes)
-        if fitted.audit is not None:
-            return self._sibling(fit_sample(fitted.sample, baseline, fitted.options))
-        return self._sibling(replace(fitted, baseline=baseline), self.step_history)
+        analysis, fit = self._analysis, self._analysis.fit
+        baseline = class_number(label, fit.spec.classes)
+        if fit.approximate:
+            return MultinomialResults(analyse(analysis.sample, baseline, fit.options))
+        return MultinomialResults(replace(analysis, fit=fit.against(baseline)), self.step_history)
 
     @takes_synonyms(FitOptions)
-    def update(self, formula: str = ". ~ .", **fit_options: Any) -> "MultinomialResults":
+    def update(
+        self, formula: str = ". ~ .", data: Any = None, **fit_options: Any
+    ) -> "MultinomialResults":
         """Fit a changed model to the same rows.
 
         Parameters
         ----------
         formula : str
             Such as ". ~ . - x", where each `.` is that side of the present formula.
+        data : data frame, optional
+            The fit's data again, for a column that the fit doesn't hold, as after unpickling.
         **fit_options
             Keywords of `MultinomialLogit.fit` to change.
         """
-        fitted = self._fitted
-        fitted = replace(fitted, options=fitted.options.changed(fit_options))
-        changed = fitted.sample.formula.updated(formula)
-        return self._sibling(
-            stepwise.refit(fitted, changed, caller_scope(), nested=False)
+        analysis = self._on(data)
+        changed, options = (
+            analysis.spec.formula.updated(formula),
+            analysis.fit.options.changed(fit_options),
+        )
+        return MultinomialResults(
+            stepwise.refit(analysis, changed, caller_scope(), options)
         )._announced()
 
     def drop1(self, scope: stepwise.Scope | None = None) -> pd.DataFrame:
@@ -118,22 +232,24 @@ class MultinomialResults(Analyses):
         DataFrame
             By term: each refit's deviance, AIC and BIC, and its likelihood-ratio test.
         """
-        return stepwise.drop1(self._fitted, scope)
+        return stepwise.drop1(self._analysis, scope)
 
-    def add1(self, scope: stepwise.Scope) -> pd.DataFrame:
+    def add1(self, scope: stepwise.Scope, data: Any = None) -> pd.DataFrame:
         """Add each term whose parts are in the model, one at a time.
 
         Parameters
         ----------
         scope : str or list of str
             The terms to try, such as "~ .^2 + z", where `.` is the present model.
+        data : data frame, optional
+            As for `update`.
 
         Returns
         -------
         DataFrame
             As for `drop1`.
         """
-        return stepwise.add1(self._fitted, scope, caller_scope())
+        return stepwise.add1(self._on(data), scope, caller_scope())
 
     def step(
         self,
@@ -142,6 +258,7 @@ class MultinomialResults(Analyses):
         keep: stepwise.Scope | None = None,
         direction: str = "both",
         criterion: str = "aic",
+        data: Any = None,
     ) -> "MultinomialResults":
         """Add and drop single terms for as long as that lowers AIC or BIC.
 
@@ -153,17 +270,19 @@ class MultinomialResults(Analyses):
             Terms that must stay.
         direction : {"both", "backward", "forward"}
         criterion : {"aic", "bic"}
+        data : data frame, optional
+            As for `update`.
 
         Returns
         -------
         MultinomialResults
             The chosen fit, with its `step_history`.
         """
-        found = stepwise.step(self._fitted, scope, keep, direction, criterion, caller_scope())
-        return self._sibling(*found)._announced()
+        found = stepwise.step(self._on(data), scope, keep, direction, criterion, caller_scope())
+        return MultinomialResults(*found)._announced()
 
     def __repr__(self) -> str:
-        return (
-            f"<MultinomialResults: {describe.title_formula(self._fitted.sample)}; baseline "
+        return printable(
+            f"<MultinomialResults: {self._analysis.spec.title}; baseline "
             f"{self.baseline}; {self.nobs:,} observations. See .summary()>"
         )

@@ -11,8 +11,9 @@ import numpy as np
 from scipy import linalg
 
 from multinomial.errors import MultinomialError
-from multinomial.families.likelihood import Block, Likelihood
+from multinomial.families.likelihood import Likelihood
 from multinomial.numerics import Array
+from multinomial.numerics.rows import Block
 
 # Classes closer than this many standard deviations count as touching.
 TIE = 1e-8
@@ -33,7 +34,7 @@ class Cells:
     vectors: Array
 
 
-def cell_vectors(block: Block, rows: Array, winners: Array, losers: Array) -> Array:
+def _cell_vectors(block: Block, rows: Array, winners: Array, losers: Array) -> Array:
     """Return, for each cell, the gradient of the winner's log-odds over the loser."""
     x = block.x.take(rows).to_array().T
     vectors = np.zeros((len(rows), len(block.counts), x.shape[1]))
@@ -76,7 +77,7 @@ def lowest_cells(
         margins, keys = margins.ravel()[cells], keys.ravel()[cells].astype(np.float32)
         chosen = _lowest_distinct(margins, keys, most)
         losers, at = np.divmod(cells[chosen], len(rows))
-        vectors = cell_vectors(block, rows[at], winners[at], losers)
+        vectors = _cell_vectors(block, rows[at], winners[at], losers)
         return Cells(margins[chosen], keys[chosen], vectors)
 
     def merge(left: Cells, right: Cells) -> Cells:

@@ -1,14 +1,17 @@
 """Exact detection of separation, and the limiting model that remains (Geyer, 2009)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from multinomial.families.likelihood import REMOVED, Block, Likelihood
+from multinomial.families.likelihood import Likelihood
+from multinomial.families.softmax import Softmax
 from multinomial.numerics import Array
 from multinomial.numerics.newton import Optimum, maximise, restrict
+from multinomial.numerics.rows import REMOVED, Block
+from multinomial.numerics.solution import Limit
 from multinomial.separation.cone import widest_direction
 
 _MOST_GUESSES = 4
@@ -16,34 +19,17 @@ _MOST_GUESSES = 4
 _NEGLIGIBLE_LOG_ODDS = 37.0
 
 
-@dataclass(frozen=True)
-class Limit:
-    """How the likelihood reaches its supremum.
+def drift(likelihood: Likelihood, limit: Limit, coef: Array) -> Array:
+    """Return a move along the separating direction after which the removed cells have vanished."""
 
-    Along `direction`, each removed cell falls by 1 or more against its row's observed
-    class. The orthonormal columns of `null` span the directions that move no other cell.
-    """
+    def distance(block: Block) -> float:
+        margins, linear = limit.margins(block.x), block.linear(coef)
+        removed = limit.removed(block)
+        ahead = linear - np.where(removed, -np.inf, linear).max(axis=0)
+        needed = (ahead[removed] + _NEGLIGIBLE_LOG_ODDS) / margins[removed]
+        return float(needed.max(initial=1))
 
-    direction: Array
-    null: Array
-
-    def removed(self, block: Block) -> Array:
-        """Mark the (class, row) cells whose probability goes to 0."""
-        along = block.scores(self.direction)
-        return along.max(axis=0) - along > 0.5
-
-    def drift(self, likelihood: Likelihood, coef: Array) -> Array:
-        """Go far enough from `coef` along the direction for those cells to vanish."""
-
-        def distance(block: Block) -> float:
-            along, linear = block.scores(self.direction), block.linear(coef)
-            margins = along.max(axis=0) - along
-            removed = margins > 0.5
-            ahead = linear - np.where(removed, -np.inf, linear).max(axis=0)
-            needed = (ahead[removed] + _NEGLIGIBLE_LOG_ODDS) / margins[removed]
-            return float(needed.max(initial=1))
-
-        return likelihood.rows.sum(distance, max) * self.direction
+    return likelihood.rows.sum(distance, max) * limit.direction
 
 
 def explore(likelihood: Likelihood, start: Array, fixed: Array | None) -> Optimum:
@@ -55,12 +41,12 @@ def explore(likelihood: Likelihood, start: Array, fixed: Array | None) -> Optimu
 def _falling(block: Block, trial: Optimum) -> tuple[Array, Array]:
     """Mark the unobserved cells that the Newton step would halve, and give all cells'
     probabilities."""
-    probs, change = block.probabilities(trial.point.coef), block.scores(trial.step)
-    change -= np.einsum("kn,kn->n", probs, change)
+    family = Softmax(block.linear(trial.point.coef))
+    change = family.log_slopes(block.scores(trial.step))
     falling = (change <= -0.5) & (block.counts == 0)
     if block.offset is not None:
         falling &= block.offset > REMOVED
-    return falling, probs
+    return falling, family.probabilities
 
 
 def maximum_exists(likelihood: Likelihood, trial: Optimum, fixed: Array | None) -> bool:

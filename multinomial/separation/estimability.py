@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from multinomial.estimators.fit import Fit
-from multinomial.families.likelihood import softmax
+from multinomial.families.likelihood import Likelihood
+from multinomial.families.softmax import softmax
 from multinomial.numerics import Array
 from multinomial.numerics.columns import Columns
-from multinomial.numerics.solution import Solution
+from multinomial.numerics.solution import Limit, Solution
 from multinomial.separation.cone import TIE, generic_vector, implied, lowest_cells
 
 _MOST_CELLS = 3000
@@ -17,8 +17,13 @@ _MOST_CELLS = 3000
 VANISHED = 1e-12
 
 
+def boundary_cells(likelihood: Likelihood, limit: Limit) -> Array:
+    """Return the fitted cells nearest the separating boundary, within the null space."""
+    return lowest_cells(likelihood, limit.direction, limit.null, np.inf, _MOST_CELLS) @ limit.null
+
+
 @dataclass(frozen=True)
-class Determinacy:
+class Estimability:
     """A row's probabilities are determined if it keeps the design's collinearities, and
     every separating direction rules out the same classes for it.
 
@@ -26,20 +31,12 @@ class Determinacy:
     the tightest of those are kept, so any doubt counts as undetermined.
     """
 
-    estimate: Solution
+    solution: Solution
     cells: Array | None
-
-    @classmethod
-    def of(cls, fitted: Fit) -> "Determinacy":
-        limit = fitted.estimate.limit
-        if limit is None:
-            return cls(fitted.estimate, None)
-        cells = lowest_cells(fitted.likelihood(), limit.direction, limit.null, np.inf, _MOST_CELLS)
-        return cls(fitted.estimate, cells @ limit.null)
 
     @property
     def always(self) -> bool:
-        return self.cells is None and not self.estimate.basis.aliases.size
+        return self.cells is None and not self.solution.basis.aliases.size
 
     def rows(self, x: Columns) -> Array:
         """Mark the determined rows of a raw design."""
@@ -58,25 +55,25 @@ class Determinacy:
     def _check(
         self, x: Columns, origin: Columns | None, centre: Columns | None, quick: bool
     ) -> Array:
-        estimate, limit = self.estimate, self.estimate.limit
-        determined = ~estimate.outside_span(x.to_array())
+        solution, limit = self.solution, self.solution.limit
+        determined = ~solution.outside_span(x.to_array())
         if limit is None or self.cells is None:
             return determined
-        z, probe = estimate.basis.apply(x), generic_vector(limit.null)
+        z, probe = solution.basis.apply(x), generic_vector(limit.null)
         probed, along, tolerance = z.scores(probe), z.scores(limit.direction), TIE * z.norms()
         winners = along.argmax(axis=0)
         keys = probed[winners, np.arange(len(winners))] - probed
         doubtful = (np.abs(keys) > tolerance) & determined
         if origin is not None:
-            before = estimate.basis.apply(origin).scores(probe)
+            before = solution.basis.apply(origin).scores(probe)
             doubtful &= (np.abs(probed - before) > tolerance).any(axis=0)
         if centre is not None:
             # If the separation needs nothing of this slope, what it ruled out stays out.
-            before = estimate.basis.apply(centre).scores(limit.direction)
+            before = solution.basis.apply(centre).scores(limit.direction)
             steady = (np.abs(along - before) <= tolerance).all(axis=0)
-            doubtful &= ~(steady & (along.max(axis=0) - along > 0.5))
+            doubtful &= ~(steady & (limit.removed_from(z)))
         losers, rows = np.nonzero(doubtful)
-        probs = softmax(x.times(estimate.finite_coef))
+        probs = softmax(x.times(solution.finite_coef))
         determined[rows[probs[losers, rows] > 1e-6]] = False
         _, first, same = np.unique(keys[losers, rows], return_index=True, return_inverse=True)
         if quick and (len(first) > _MOST_CELLS or not determined.all()):

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from multinomial.data.recipe import Chunk
+from multinomial.data.sample import Sample
 from multinomial.errors import counted, listing
-from multinomial.estimators.fit import Fit
 from multinomial.formula.design import Design
 from multinomial.numerics import Array
+from multinomial.numerics.solution import Solution
+from multinomial.text import printable
 
 _MOST_CELLS_NAMED = 6
 _Grouping = tuple[str, ...]
@@ -35,6 +37,10 @@ class Separation:
     empty_cells: tuple[tuple[dict[str, Any], Any], ...]
 
     def __repr__(self) -> str:
+        return printable(self.text)
+
+    @property
+    def text(self) -> str:
         return (
             f"The data are separated: {'; '.join(self.causes)}. Some coefficients have no finite "
             "estimate, so they get no standard error or p-value. For finite estimates use "
@@ -42,19 +48,16 @@ class Separation:
         )
 
 
-def describe_separation(fitted: Fit) -> Separation | None:
-    estimate, sample = fitted.estimate, fitted.sample
-    if estimate.limit is None:
-        return None
-    design, classes = sample.design, sample.classes
-    direction = estimate.basis.to_raw(estimate.limit.direction)
+def describe_separation(solution: Solution, sample: Sample) -> Separation:
+    limit, design, classes = solution.limit, sample.design, sample.classes
+    assert limit is not None
     chunks = sample.chunks()
     levels = _levels_by_variable(design, chunks)
     groupings = _groupings(design, levels)
 
     def read(chunk: Chunk) -> tuple[Array, list[Array]]:
         values = design.values(chunk.table)
-        along = design.matrix_from(values, chunk.table.n_rows).times(direction)
+        z = solution.basis.apply(design.matrix_from(values, chunk.table.n_rows))
         codes = [
             np.ravel_multi_index(
                 [values[text].ravel().astype(int) for text in grouping],
@@ -62,7 +65,7 @@ def describe_separation(fitted: Fit) -> Separation | None:
             )
             for grouping in groupings
         ]
-        return along.max(axis=0) - along <= 0.5, codes
+        return ~limit.removed_from(z), codes
 
     sizes = [int(np.prod([len(levels[text]) for text in grouping])) for grouping in groupings]
 
@@ -95,7 +98,7 @@ def describe_separation(fitted: Fit) -> Separation | None:
         causes.append(f"and so for {counted(len(cells) - _MOST_CELLS_NAMED, 'more empty cell')}")
     leftover = chunks.sum(unexplained)
     if leftover.any():
-        causes.append(_leftover_clause(fitted, leftover))
+        causes.append(_leftover_clause(solution, sample, leftover))
     return Separation(
         tuple(causes),
         tuple((classes[a], classes[b]) for a, b in np.argwhere(np.triu(apart))),
@@ -156,9 +159,8 @@ def _pair_clauses(apart: Array, classes: tuple[Any, ...]) -> list[str]:
     return clauses if len(clauses) <= 6 else [*clauses[:5], "and so are more classes"]
 
 
-def _leftover_clause(fitted: Fit, leftover: Array) -> str:
-    sample = fitted.sample
-    free: Any = fitted.estimate.diverges(0).any(axis=0)
+def _leftover_clause(solution: Solution, sample: Sample, leftover: Array) -> str:
+    free = solution.separating_columns
     terms = [term.label for term in sample.design.terms if free[term.span].any()]
     ruled_out = (
         f"{sample.classes[k]} in {counted(round(leftover[k], 1), 'row')}"

@@ -90,7 +90,7 @@ def test_the_held_out_loss_is_scikit_learns_on_the_same_folds():
 
     data = simulate(120)
     fit = mn.multinom("y ~ x + z", data, ridge="cv", weights="w")
-    folds = _deal(fit._fitted.sample.blocks(collapse=False).cache(), fit.classes, 0)
+    folds = _deal(fit._analysis.sample.blocks(collapse=False).cache(), fit.classes, 0)
     assert_allclose(sum(folds).sum(axis=0), data.w)
     assert np.ptp([fold.sum(axis=1) for fold in folds], axis=0).max() <= 1
     x, loss = data[["x", "z"]], 0

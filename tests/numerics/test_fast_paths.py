@@ -75,7 +75,7 @@ def test_merged_rows(options, plain_fit):
     data = simulate(20_000)
     data.loc[::7, "g"] = None
     fit, plain = (run("y ~ g * h + site", data, **options) for run in (quiet_fit, plain_fit))
-    assert fit._fitted.sample.chunks().sum(lambda chunk: chunk.table.n_rows) == 150
+    assert fit._analysis.sample.chunks().sum(lambda chunk: chunk.table.n_rows) == 150
     assert_same_fit(fit, plain)
     assert len(fit.predict()) == data.g.notna().sum()
 
@@ -90,7 +90,7 @@ def test_sparse_columns(formula, options, plain_fit):
     data["town"] = "t" + (data.index % 60).astype(str)
     data = data[(data.town != "t7") | (data.y != "B")]
     fit, plain = quiet_fit(formula, data, **options), plain_fit(formula, data, **options)
-    assert any(term.is_sparse for term in fit._fitted.sample.design.terms)
+    assert any(term.is_sparse for term in fit._analysis.sample.design.terms)
     assert_same_fit(fit, plain, rtol=1e-6)
     pd.testing.assert_frame_equal(fit.marginal_effects("x"), plain.marginal_effects("x"))
 

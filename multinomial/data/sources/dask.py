@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
 import cloudpickle
@@ -133,6 +133,8 @@ def _as_given(frame: Any) -> Any:
 class DaskSource:
     """A Dask frame, with each column's type and levels taken from all its partitions."""
 
+    in_memory = False
+
     def __init__(self, frame: Any) -> None:
         if not hasattr(frame, "columns") or not hasattr(frame, "to_delayed"):
             raise MultinomialError(f"The data must be a data frame, not {type(frame).__name__}.")
@@ -159,6 +161,9 @@ class DaskSource:
 
         return DaskBlocks(self._partitions([label]), read, lambda t: LocalBlocks([t.columns[""]]))
 
+    def series(self, name: str) -> Any:
+        return self.frame[self._label(name)]
+
     def forked(self) -> Self:
         fork = copy(self)
         fork._templates, fork._readers = dict(self._templates), dict(self._readers)
@@ -169,13 +174,24 @@ class DaskSource:
 
     def template(self, name: str) -> Value:
         if name not in self._templates:
-            label = self._label(name)
-            self._templates[name] = self._find_template(name, label)
-            self._readers[name] = (
-                label,
-                partial(read_like, template=self._templates[name], name=name),
-            )
+            self.read_as(name, self._find_template(name, self._label(name)))
         return self._templates[name]
+
+    def read_as(self, name: str, template: Value) -> None:
+        self._templates[name] = template
+        self._readers[name] = self._label(name), partial(read_like, template=template, name=name)
+
+    @cached_property
+    def origin(self) -> str:
+        """Say whether the frame comes from "pandas", from "files" alone, or from elsewhere."""
+        steps = list(self.frame.expr.walk())
+        starts = {type(step).__name__ for step in steps if not step.dependencies()}
+        if starts == {"FromPandas"}:
+            return "pandas"
+        # A function of the user's could hold any data.
+        own_code = any(type(step).__name__ in ("MapPartitions", "Apply", "Map") for step in steps)
+        read = all(name.startswith("ReadParquet") for name in starts)
+        return "files" if read and not own_code else "elsewhere"
 
     def _find_template(self, name: str, label: Any) -> Value:
         dtype = self.frame.dtypes[label]
@@ -202,10 +218,12 @@ class DaskSource:
             )
         return template
 
-    def adopt(self, name: str, values: Any) -> None:
+    def adopt(self, name: str, value: Any) -> None:
         raise MultinomialError(
             f"With a Dask frame, {name.strip('()')} must be the name of one of its columns."
         )
+
+    keep_as = adopt
 
     def adopt_groups(self, name: str, groups: Any) -> None:
         if not isinstance(groups, str):

@@ -11,8 +11,9 @@ import pandas as pd
 from multinomial.errors import MultinomialError
 from multinomial.formula.digests import data_changed, digest
 from multinomial.formula.frames import as_frame, as_series, column_labels, only_place
-from multinomial.formula.reading import read_column, read_identifiers, read_vector
+from multinomial.formula.reading import read_column, read_identifiers, read_like, read_vector
 from multinomial.formula.values import ColumnValues, Value, length, take
+from multinomial.numerics import Array
 from multinomial.numerics.blocks import LocalBlocks
 from multinomial.numerics.threads import in_order
 
@@ -28,6 +29,10 @@ def _is_plain(dtype: Any) -> bool:
 class LocalSource:
     """A private copy of a frame, whose columns are read once each."""
 
+    in_memory = True
+    # For the fitted rows of a pickle: the number of rows in the data, and their places there.
+    origin: tuple[int, Array | None] | None = None
+
     def __init__(self, data: Any) -> None:
         frame = as_frame(data)
         # A full copy of a large frame would double the memory. From pandas 3, copy-on-write
@@ -42,8 +47,13 @@ class LocalSource:
         self._adopted: dict[str, Value] = {}
         self._read: dict[str, Value] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_read": {}}
+    @classmethod
+    def of_values(cls, table: ColumnValues, index: pd.Index | None, outside: Iterable[str]) -> Self:
+        """Hold columns that have been read already. Those `outside` aren't the data's own."""
+        source = cls(pd.DataFrame(index=index))
+        source._adopted = dict(table.columns)
+        source.places = {name: [0] for name in table.columns.keys() - set(outside)}
+        return source
 
     def check_unchanged(self) -> None:
         if not self._shared:
@@ -76,6 +86,9 @@ class LocalSource:
     def template(self, name: str) -> Value:
         return take(self.column(name), np.empty(0, int))
 
+    def read_as(self, name: str, template: Value) -> None:
+        self._read[name] = read_like(self.series(name), template, name)
+
     def forked(self) -> Self:
         fork = copy(self)
         fork._adopted, fork._read = dict(self._adopted), self._read
@@ -85,7 +98,6 @@ class LocalSource:
         self._keep(name, values, read_vector(values, name))
 
     def keep_as(self, name: str, value: Value) -> None:
-        """Add or replace a column that has been read already."""
         self._adopted[name] = value
 
     def adopt_groups(self, name: str, groups: Any) -> None:

@@ -3,8 +3,17 @@
 from typing import TYPE_CHECKING, Any
 
 from multinomial.errors import check_choice, check_fraction
-from multinomial.output import entries as estimates
-from multinomial.output.entries import Fits, Model
+from multinomial.output.entries import (
+    Fits,
+    Model,
+    add_coefficients,
+    add_effects,
+    chosen_groups,
+    headings_of,
+    lines_of,
+    read_models,
+    read_names,
+)
 from multinomial.output.names import Labels, LevelLabels, Variables
 from multinomial.output.plots.intervals import Line, Series, draw_intervals
 from multinomial.output.terms import Group
@@ -50,11 +59,11 @@ def forest(
     check_choice("kind", kind, list(_KINDS))
     check_choice("uncertainty", uncertainty, [None, "ci", "profile"])
     models = _models(fit, "forest", alpha, uncertainty)
-    names, ratios = estimates.read_names(models, labels, level_labels), kind != "coef"
+    names, ratios = read_names(models, labels, level_labels), kind != "coef"
     method = "profile" if uncertainty == "profile" else "wald"
     for model in models:
-        estimates.add_coefficients(model, names, alpha, ratios, method)
-    groups = estimates.chosen_groups(models, order, keep, drop, intercept=False)
+        add_coefficients(model, names, alpha, ratios, method)
+    groups = chosen_groups(models, order, keep, drop, intercept=False)
     return _draw(models, groups, ratios, _KINDS[kind], alpha, ax)
 
 
@@ -83,18 +92,18 @@ def marginal_effects(
     Figure
     """
     models = _models(fit, "marginal_effects", alpha, None)
-    names = estimates.read_names(models, labels, level_labels)
+    names = read_names(models, labels, level_labels)
     for model in models:
-        estimates.add_effects(model, names, alpha)
-    groups = estimates.chosen_groups(models, order, keep, drop, intercept=False)
+        add_effects(model, names, alpha)
+    groups = chosen_groups(models, order, keep, drop, intercept=False)
     return _draw(models, groups, False, "Average marginal effect on the probability", alpha, ax)
 
 
 def _models(fit: Fits, what: str, alpha: float, uncertainty: str | None) -> list[Model]:
     check_fraction("alpha", alpha)
-    models = estimates.read_models(fit, what)
+    models = read_models(fit, what)
     if (uncertainty or alpha != 0.05) and not any(model.has_errors for model in models):
-        models[0].fits[0]._fitted.require_inference("An interval")
+        models[0].fits[0].require_errors("An interval")
     return models
 
 
@@ -105,10 +114,10 @@ def with_level(label: str, alpha: float, has_errors: bool) -> str:
 def _draw(
     models: list[Model], groups: list[Group], ratios: bool, label: str, alpha: float, ax: Any
 ) -> "Figure":
-    lines = estimates.lines_of(groups)
+    lines = lines_of(groups)
     series = [
         Series(heading, model.name, style, [model.entries[heading].get(at) for _, _, at in lines])
-        for heading in estimates.headings_of(models)
+        for heading in headings_of(models)
         for style, model in enumerate(models)
         if heading in model.entries
     ]

@@ -9,7 +9,7 @@ import numpy as np
 from wcwidth import width
 
 from multinomial.output.plots import canvas
-from multinomial.output.tables.cells import NO_ERROR, REFERENCE, Entry
+from multinomial.output.tables.cells import REFERENCE, Entry
 
 _LABEL_CHARACTERS, _MOST_LOG = 30, 1e30
 

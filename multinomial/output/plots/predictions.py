@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from multinomial.checks.crude import check_fit
-from multinomial.checks.evaluation import complete_rows, observed_counts
+from multinomial.checks.evaluation import complete_rows, evaluate_fit, observed_counts
 from multinomial.data.recipe import Chunk
-from multinomial.data.sample import Sample
+from multinomial.data.sample import Sample, Specification
+from multinomial.effects.margins import margins
+from multinomial.effects.predictions import pred_table, predict
 from multinomial.errors import MultinomialError, check_whole, unknown
 from multinomial.formula.values import Factor, Logical, as_factor, numbers
-from multinomial.inference.coefficients import critical_value
+from multinomial.inference.analysis import Results, analysis_of
+from multinomial.inference.distributions import critical_value
 from multinomial.numerics import Array
 from multinomial.output.names import Labels, LevelLabels, Names, outcome_name, variable_names
 from multinomial.output.numbers import count_text
@@ -20,7 +22,6 @@ from multinomial.output.plots.curves import Curve, draw_calibration, draw_probab
 from multinomial.output.plots.forests import with_level
 from multinomial.output.plots.matrix import draw_matrix
 from multinomial.output.tables.tallies import Tallies
-from multinomial.results import MultinomialResults
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,7 +62,7 @@ def _grid(sample: Sample, name: str) -> list[float]:
 
 
 def probabilities(
-    fit: MultinomialResults,
+    fit: Results,
     variable: str,
     by: str | Mapping[str, Sequence[Any]] | None = None,
     *,
@@ -94,14 +95,14 @@ def probabilities(
     -------
     Figure
     """
-    fitted = check_fit(fit, "probabilities")._fitted
-    sample = fitted.sample
+    analysis = analysis_of(fit, "probabilities")
+    sample = analysis.sample
     within = by if isinstance(by, str) else None
     names = Names.of([sample], labels, level_labels, [within] if within else [])
     if not isinstance(variable, str) or variable not in sample.recipe.predictors:
         raise unknown("predictor", variable, sample.recipe.predictors)
     if alpha != 0.05:
-        fitted.require_inference("An interval")
+        analysis.require_errors("An interval")
     settings = dict(by) if isinstance(by, Mapping) else {}
     if not isinstance(by, str | None) and (len(settings) != 1 or variable in settings):
         raise MultinomialError('by must be one other column, or a dict such as {"age": [30, 60]}.')
@@ -109,12 +110,12 @@ def probabilities(
     if values is not None and (np.ndim(values) != 1 or len(values) < 2):
         raise MultinomialError("values must be a list of two or more.")
     points = (levels or _grid(sample, variable)) if values is None else list(values)
-    frame = fit.margins({**settings, variable: points}, within, alpha=alpha)
+    frame = margins(analysis, {**settings, variable: points}, within, False, alpha)
 
     group = str(next(iter(settings))) if settings else within
-    shape = (-1, len(points), fitted.n_classes)
+    shape = (-1, len(points), len(sample.classes))
     # Take the group's column by position: margins renames one called "estimate", say.
-    groups = frame.iloc[:: len(points) * fitted.n_classes, 1].tolist()
+    groups = frame.iloc[:: len(points) * len(sample.classes), 1].tolist()
     if len(groups) > _MOST_GROUPS:
         raise MultinomialError(
             f"{group} makes {len(groups)} groups, and at most {_MOST_GROUPS} can be told apart. "
@@ -135,13 +136,13 @@ def probabilities(
         curves,
         [names.level(variable, point) for point in points] if levels else None,
         names.column(variable),
-        with_level("Predicted probability", alpha, not fitted.penalised),
+        with_level("Predicted probability", alpha, analysis.has_errors),
         names.column(group) if group else names.outcome(sample),
         ax,
     )
 
 
-def _axis(what: str, sample: Sample, names: Names, data: Any) -> str:
+def _axis(what: str, sample: Specification, names: Names, data: Any) -> str:
     """Name the axis of predictions, and say if they are of the rows that the model has seen."""
     outcome = names.labels.get(outcome_name(sample))
     text = f"{what}: {outcome}" if outcome else what
@@ -149,7 +150,7 @@ def _axis(what: str, sample: Sample, names: Names, data: Any) -> str:
 
 
 def confusion(
-    fit: MultinomialResults,
+    fit: Results,
     data: Any = None,
     *,
     percent: bool = False,
@@ -174,9 +175,12 @@ def confusion(
     -------
     Figure
     """
-    sample = check_fit(fit, "confusion")._fitted.sample
+    analysis = analysis_of(fit, "confusion")
+    sample = analysis.spec
     names = Names.of([sample], labels, level_labels)
-    counts = (fit.pred_table() if data is None else fit.evaluate(data).confusion).to_numpy(float)
+    counts = (
+        pred_table(analysis) if data is None else evaluate_fit(analysis, data).confusion
+    ).to_numpy(float)
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / np.where(totals > 0, totals, np.nan)
     cells = [
@@ -192,7 +196,7 @@ def confusion(
 
 
 def calibration(
-    fit: MultinomialResults,
+    fit: Results,
     data: Any = None,
     *,
     bins: int = 10,
@@ -222,16 +226,20 @@ def calibration(
     -------
     Figure
     """
-    sample = check_fit(fit, "calibration")._fitted.sample
+    analysis = analysis_of(fit, "calibration")
+    sample = analysis.spec
     names = Names.of([sample], labels, level_labels)
     check_whole("bins", bins, 2)
-    independent = fit.cov_type not in ("cluster", "survey")
+    independent = not (sample.recipe.groups.clustered or sample.recipe.groups.survey)
     if not independent and alpha != 0.05:
         raise MultinomialError("A clustered or survey fit has no bars here, so it takes no alpha.")
     z = critical_value(alpha) if independent else np.nan
     if data is None:
-        sample.require_local("Calibration on the fitted rows")
-    counts, probs = observed_counts(sample, data), fit.predict(data).to_numpy().T
+        analysis.sample.require_local("Calibration on the fitted rows")
+    counts, probs = (
+        observed_counts(sample, analysis.rows, data),
+        predict(analysis, data, "probs").to_numpy().T,
+    )
     rows = complete_rows(counts, probs)
     counts, probs = counts[:, rows], probs[:, rows]
     curves = [

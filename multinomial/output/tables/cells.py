@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from multinomial.output.numbers import decimal_text
 
-REFERENCE, SEPARATED, ALIASED, NO_ERROR = "Reference", "Not estimable†", "Not estimable‡", "§"
+REFERENCE = "Reference"
 _SIGNIFICANT, _MOST_DECIMALS = 2, 14
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One estimate. Where there is none, `mark` has the words that stand in for it."""
+    """One estimate. `mark` has the words that stand in for it, or a sign that follows it."""
 
     estimate: float = math.nan
     std_error: float = math.nan
@@ -20,6 +20,7 @@ class Entry:
     conf_high: float = math.nan
     p_value: float = math.nan
     mark: str = ""
+    status: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class CellStyle:
 
     def estimate(self, entry: Entry) -> str:
         ends = [entry.conf_low, entry.conf_high]
-        if entry.mark and entry.mark != NO_ERROR:
+        if entry.mark and math.isnan(entry.estimate):
             # A profile interval can bound a separated coefficient on one side.
             bounded = any(math.isfinite(end) and end != 0 for end in ends) and self.intervals
             return f"{entry.mark}\n({', '.join(self._numbers(ends))})" if bounded else entry.mark
@@ -49,9 +50,9 @@ class CellStyle:
                 # Round both ends like the shorter one, but keep a significant digit in each.
                 decimals = min(len(end.partition(".")[2]) for end in (low, high))
                 low, high = (decimal_text(end, max(decimals, self.digits), 1) for end in ends)
-            return f"{middle}{stars} ({low}, {high})"
+            return f"{middle}{stars} ({low}, {high}){entry.mark}"
         middle, error = self._numbers([estimate, entry.std_error])
-        return f"{middle}{stars}\n({error})"
+        return f"{middle}{stars}\n({error}){entry.mark}"
 
     def _numbers(self, values: Sequence[float]) -> list[str]:
         decimals = self.digits

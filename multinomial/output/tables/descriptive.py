@@ -6,22 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from multinomial.checks.crude import check_fit
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula import factors
 from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.nodes import DataSummaries, Node, evaluate
 from multinomial.formula.values import ColumnValues, Factor, Logical, Matrix, as_factor, numbers
+from multinomial.inference.analysis import Results, analysis_of
 from multinomial.numerics import Array
-from multinomial.output.footnotes import sample_notes
 from multinomial.output.names import Labels, LevelLabels, Names, Variables, names_of, variable_names
+from multinomial.output.notes import data_notes, in_brief
 from multinomial.output.numbers import count_text, decimal_text
 from multinomial.output.tables.regression import check_digits, finished
 from multinomial.output.tables.tallies import Reading, Tallies
 from multinomial.output.writers.grid import Row
 from multinomial.output.writers.table import Table
-from multinomial.results import MultinomialResults
 
 _MOST_LEVELS = 100
 
@@ -121,7 +120,7 @@ def _number_rows(tallies: Tallies, each: _Described, median: bool, digits: int) 
 
 
 def table_one(
-    fit: MultinomialResults,
+    fit: Results,
     variables: Variables = None,
     *,
     median: Variables = None,
@@ -155,7 +154,7 @@ def table_one(
     -------
     Table
     """
-    sample = check_fit(fit, "table_one")._fitted.sample
+    sample = analysis_of(fit, "table_one").sample
     check_digits(digits, 0)
     chosen = sample.design.columns if variables is None else names_of(variables, "variables")
     names = Names.of([sample], labels, level_labels, chosen)
@@ -185,7 +184,7 @@ def table_one(
         (*above, f"{label}\n(n = {size})")
         for label, size in zip(names.classes(sample), sizes, strict=True)
     ]
-    own_notes = sample_notes(sample)
+    own_notes = in_brief(data_notes(sample))
     if sample.recipe.groups.sampling_weights:
         own_notes.append("Counts are unweighted; all other figures are weighted.")
     columns.insert(0, (f"Overall\n(N = {total})",))

@@ -6,9 +6,20 @@ from typing import Any
 import numpy as np
 
 from multinomial.errors import MultinomialError, check_choice, check_fraction, check_whole
-from multinomial.output import entries as estimates
-from multinomial.output import footnotes as footer
-from multinomial.output.entries import Fits, Model, Place
+from multinomial.inference.model_tests import term_tests
+from multinomial.output.entries import (
+    Fits,
+    Model,
+    Place,
+    add_coefficients,
+    add_effects,
+    chosen_groups,
+    headings_of,
+    lines_of,
+    read_models,
+    read_names,
+)
+from multinomial.output.footnotes import coding_notes, mark_notes, model_notes
 from multinomial.output.names import Labels, LevelLabels, Names, Variables, variable_names
 from multinomial.output.numbers import count_text, p_text
 from multinomial.output.tables.cells import CellStyle
@@ -96,8 +107,8 @@ def table(
     >>> mn.table(fit).to_frame().loc[("education", "high school")].iloc[0]
     'Reference'
     """
-    models = estimates.read_models(fit, "table")
-    names = estimates.read_names(models, labels, level_labels)
+    models = read_models(fit, "table")
+    names = read_names(models, labels, level_labels)
     check_choice("kind", kind, list(_KINDS))
     switches = {"p_values": p_values, "overall_p": overall_p, "counts": counts}
     for option, value in (switches | {"intercept": intercept}).items():
@@ -106,7 +117,7 @@ def table(
     if not any(model.has_errors for model in models):
         asked = {"uncertainty": uncertainty, "alpha": alpha != 0.05, "stars": bool(stars)}
         for option in (k for k, v in (asked | switches).items() if v and k != "counts"):
-            models[0].fits[0]._fitted.require_inference(option)
+            models[0].fits[0].require_errors(option)
     style = _style(kind, uncertainty, alpha, stars, digits)
     if kind == "effects" and (overall_p or intercept or uncertainty == "profile"):
         raise MultinomialError(
@@ -116,33 +127,33 @@ def table(
 
     for model in models:
         if kind == "effects":
-            estimates.add_effects(model, names, alpha)
+            add_effects(model, names, alpha)
         else:
             method = "profile" if uncertainty == "profile" else "wald"
-            estimates.add_coefficients(model, names, alpha, style.ratios, method)
+            add_coefficients(model, names, alpha, style.ratios, method)
     show_intercept = kind == "coef" if intercept is None else intercept
-    groups = estimates.chosen_groups(models, order, keep, drop, show_intercept)
-    lines = estimates.lines_of(groups)
+    groups = chosen_groups(models, order, keep, drop, show_intercept)
+    lines = lines_of(groups)
     with_p = style.intervals if p_values is None else p_values
     spread = f"{100 * (1 - alpha):.6g}% CI" if style.intervals else "SE"
     columns = _count_columns(models, names, [place for _, _, place in lines]) if counts else {}
     columns |= _estimate_columns(models, style, _KINDS[kind][0], spread, with_p)
     columns |= _overall_columns(models, names) if overall_p else {}
 
-    marks = {
-        own[place].mark
+    statuses = {
+        own[place].status
         for model in models
         for own in model.entries.values()
         for _, _, place in lines
         if place in own
     }
     own_notes = [
-        *footer.model_notes(models, names, groups, overall_p),
+        *model_notes(models, names, groups, overall_p),
         _legend(models, kind, uncertainty, style, with_p),
-        *(footer.coding_notes(models, style.ratios) if kind != "effects" else []),
-        *footer.mark_notes(models, names, marks, kind == "effects"),
+        *(coding_notes(models, style.ratios) if kind != "effects" else []),
+        *mark_notes(models, names, statuses),
     ]
-    samples = (model.fits[0]._fitted.sample for model in models)
+    samples = (model.fits[0].spec for model in models)
     if counts and any(sample.recipe.groups.sampling_weights for sample in samples):
         own_notes.append("The counts of observations are unweighted.")
     rows = [
@@ -218,7 +229,7 @@ def _estimate_columns(
 ) -> _Columns:
     """Order the columns by comparison and then by model, so a panel holds all the models."""
     columns: _Columns = {}
-    for heading in estimates.headings_of(models):
+    for heading in headings_of(models):
         for model in (model for model in models if heading in model.entries):
             path = (heading, model.name) if model.name else (heading,)
             entries = model.entries[heading].items()
@@ -234,17 +245,20 @@ def _overall_columns(models: list[Model], names: Names) -> _Columns:
     for model in (model for model in models if model.has_errors):
         cells = columns[("Overall p", model.name) if model.name else ("Overall p",)] = {}
         for fit in model.fits:
-            sample = fit._fitted.sample
+            sample = fit.spec
             plain = variable_names(sample)
-            for term, p in zip(sample.design.terms, fit.anova()["p_value"], strict=True):
-                cells[term_group(sample, term, plain, names)[0].key, None] = p_text(p) or "–"
+            for term, test in zip(sample.design.terms, term_tests(fit, None).values(), strict=True):
+                model.overall_test = test.name or model.overall_test
+                cells[term_group(sample, term, plain, names)[0].key, None] = (
+                    p_text(test.p_value) or "–"
+                )
     return columns
 
 
 def _level_counts(model: Model, names: Names) -> dict[str, dict[Hashable, str]]:
     """Return, for each class, its observations at each level of each factor."""
     found: dict[str, dict[Hashable, str]] = {}
-    for sample in (fit._fitted.sample for fit in model.fits):
+    for sample in (fit.sample for fit in model.fits):
         tallies, plain, classes = Tallies(sample), variable_names(sample), names.classes(sample)
         for label, size in zip(classes, tallies.sizes(), strict=False):
             found.setdefault(f"{label}\n(n = {count_text(size)})", {})

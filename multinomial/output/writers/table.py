@@ -1,8 +1,6 @@
 """The table that users hold: it shows itself, converts and saves."""
 
 import os
-import shutil
-import uuid
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -12,6 +10,7 @@ import pandas as pd
 
 from multinomial.errors import MultinomialError, check_whole, listing
 from multinomial.output.writers import html, latex, markdown, plain, sheets, word
+from multinomial.output.writers.files import replace_file
 from multinomial.output.writers.grid import Grid
 from multinomial.output.writers.layout import Page
 from multinomial.text import printable
@@ -101,7 +100,7 @@ class Table:
             raise MultinomialError(f"A {kind} file has no panels, so it takes no width.")
         if width is None:
             width = {".tex": _LATEX_WIDTH, ".docx": _WORD_WIDTH}.get(kind, _SCREEN_WIDTH)
-        _replace(Path(path), self._content(kind, width, label))
+        replace_file(Path(path), self._content(kind, width, label))
 
     def _content(self, kind: str, width: float, label: str | None) -> bytes:
         page = _page(width)
@@ -140,19 +139,3 @@ def format_of(path: Any) -> str:
             f"Can't tell the format of {path}: it must end in {listing(FORMATS, last='or')}."
         )
     return kind
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """Write a temporary file and rename it, so that the target is never half written."""
-    target = Path(os.path.expanduser(path)).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        try:
-            draft.write_bytes(content)
-            if target.exists():
-                shutil.copymode(target, draft)
-            os.replace(draft, target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise MultinomialError(f"Can't write {path}: {error.strerror or error}.") from error

@@ -7,30 +7,15 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from multinomial.families.likelihood import Block
+from multinomial.data.survey import Sampling, Units
+from multinomial.families.family import Family
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks
 from multinomial.numerics.columns import Columns, from_pairs, pairs
+from multinomial.numerics.rows import Block
 
 # Takes a block with one observation a row, and their classes; gives E x n residuals.
 Residuals: TypeAlias = Callable[[Block, Array], Array]
-
-
-@dataclass(frozen=True)
-class Units:
-    """Each row's sampling weight, cluster and stratum, where the model has them."""
-
-    sampling_weights: Array | None = None
-    clusters: Array | None = None
-    strata: Array | None = None
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """How many independent units each stratum has, and the stratum of each cluster."""
-
-    sizes: Array
-    stratum_of_cluster: Array | None = None
 
 
 @dataclass
@@ -61,13 +46,12 @@ def _group_sums(x: Columns, residuals: Array, groups: Array, n_groups: int) -> _
     return _GroupSums(present, np.hstack(sums), n_groups)
 
 
-def own_residuals(coef: Array) -> Residuals:
+def model_scores(family: type[Family], coef: Array) -> Residuals:
     """Return the residuals whose products with the columns are the model's scores."""
 
     def residuals(block: Block, classes: Array) -> Array:
-        values = -block.probabilities(coef)
-        values[classes, np.arange(len(classes))] += 1
-        return values[1:]
+        counts = 1.0 * (classes == np.arange(len(block.counts))[:, None])
+        return family(block.linear(coef)).scores(counts, np.ones(len(classes)))
 
     return residuals
 

@@ -1,0 +1,69 @@
+"""The values at which margins are taken: a grid of points, or a value for each row."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multinomial import limits
+from multinomial.data.sample import Sample, Specification
+from multinomial.errors import MultinomialError
+from multinomial.formula.frames import as_series, is_dask
+from multinomial.formula.reading import read_like
+from multinomial.formula.values import Value, is_missing, length, scattered, take
+
+
+@dataclass(frozen=True)
+class AtGrid:
+    """Every combination of `at`'s values: their labels, and the columns to set for each."""
+
+    names: list[str]
+    labels: list[tuple[Any, ...]]
+    settings: list[dict[str, Value]]
+
+    @classmethod
+    def of(cls, spec: Specification, at: Mapping[str, Any]) -> "AtGrid":
+        names, axes = list(at), []
+        for name, given in at.items():
+            labels = list(given) if np.ndim(given) else [given]
+            values = read_like(as_series(labels), spec.templates[name], name)
+            if not length(values) or is_missing(values).any():
+                raise MultinomialError(f"at needs values for {name!r}, none of them missing.")
+            axes.append([(label, take(values, slice(i, i + 1))) for i, label in enumerate(labels)])
+        if math.prod(map(len, axes)) > limits.GRID_POINTS:
+            raise MultinomialError(f"at has more than the limit of {limits.GRID_POINTS:,} points.")
+        points = list(product(*axes))
+        return cls(
+            names,
+            [tuple(label for label, _ in point) for point in points],
+            [{n: value for n, (_, value) in zip(names, point, strict=True)} for point in points],
+        )
+
+
+def values_by_row(sample: Sample, name: str, given: Any) -> Value | None:
+    """Return a column for all the data if `given` has a value for each row, as `x + 10` has."""
+    if is_dask(given):
+        raise MultinomialError("With a Dask frame, at takes lists of values, not columns.")
+    if not sample.is_local or np.ndim(given) != 1:
+        return None
+    index, values = sample.source.frame.index, as_series(given)
+    if len(values) not in (len(index), sample.dropped.kept):
+        return None
+    # A grid that happens to be as long as the data has no repeats, and is typed out or in order.
+    typed_out = isinstance(given, list | tuple) or values.is_monotonic_increasing
+    if values.is_unique and typed_out and not isinstance(given, pd.Series):
+        return None
+    own = index if len(values) == len(index) else sample.index
+    if isinstance(given, pd.Series) and not given.index.equals(own):
+        raise MultinomialError(
+            f"at has a value of {name!r} for each row, but not under the data's index. Reindex "
+            "it, or pass .to_numpy() to go by position."
+        )
+    column = read_like(values, sample.templates[name], name)
+    if sample.rows is None or own is index:
+        return column
+    return scattered(column, sample.rows, len(index))

@@ -1,0 +1,86 @@
+"""The methods of fitting, and the objective that each one's tests and intervals rest on."""
+
+from dataclasses import dataclass, replace
+
+from multinomial.estimators.firth import Firth, highest_peak
+from multinomial.estimators.maximum import maximum_likelihood, null_start, solution_at
+from multinomial.families.likelihood import Likelihood
+from multinomial.numerics import Array
+from multinomial.numerics.basis import Basis
+from multinomial.numerics.newton import MAXITER, Point, maximise
+from multinomial.numerics.solution import Solution
+
+
+class MaximumLikelihood:
+    """The plain likelihood."""
+
+    ratio_name = "likelihood-ratio"
+    # Whether a restricted fit must keep the larger model's objective, and not use its own.
+    keeps_penalty = False
+
+    def fit(
+        self,
+        likelihood: Likelihood,
+        basis: Basis,
+        maxiter: int = MAXITER,
+        start: Array | None = None,
+        fixed: Array | None = None,
+    ) -> Solution:
+        """Maximise, without moving from `start` along the orthonormal columns of `fixed`."""
+        start = null_start(likelihood, basis.constant) if start is None else start
+        optimum, limit = maximum_likelihood(likelihood, start, fixed, maxiter)
+        return solution_at(optimum, basis, likelihood, limit, fixed)
+
+    def climb(self, likelihood: Likelihood, start: Array, fixed: Array) -> Point:
+        """Return the peak that is reached from `start`."""
+        return maximum_likelihood(likelihood, start, fixed)[0].point
+
+    def highest(self, likelihood: Likelihood, found: Point, fixed: Array | None) -> Point:
+        """Look for a higher peak. The likelihood is concave, so it has no other."""
+        return found
+
+
+class PenalisedLikelihood(MaximumLikelihood):
+    """Firth's. A restricted fit keeps the full model's penalty (Heinze and Schemper, 2002)."""
+
+    ratio_name = "penalised likelihood-ratio"
+    keeps_penalty = True
+
+    def fit(
+        self,
+        likelihood: Likelihood,
+        basis: Basis,
+        maxiter: int = MAXITER,
+        start: Array | None = None,
+        fixed: Array | None = None,
+    ) -> Solution:
+        objective = Firth(likelihood)
+        start = null_start(likelihood, basis.constant) if start is None else start
+        optimum = maximise(objective, start, fixed=fixed, maxiter=maxiter).checked()
+        if (peak := self.highest(likelihood, optimum.point, fixed)) is not optimum.point:
+            optimum = maximise(objective, peak.coef, fixed=fixed, maxiter=maxiter).checked()
+        solution = solution_at(optimum, basis, likelihood, None, fixed)
+        return replace(solution, llf=likelihood.at(optimum.coef, curvature=False).value)
+
+    def climb(self, likelihood: Likelihood, start: Array, fixed: Array) -> Point:
+        return maximise(Firth(likelihood), start, fixed=fixed, enough=1e-12).checked().point
+
+    def highest(self, likelihood: Likelihood, found: Point, fixed: Array | None) -> Point:
+        return highest_peak(Firth(likelihood), found, fixed)
+
+
+@dataclass(frozen=True)
+class Method:
+    """What a summary calls a method, what a table says of it, and its objective."""
+
+    title: str
+    note: str
+    objective: MaximumLikelihood
+
+
+METHODS = {
+    "newton": Method("Newton", "", MaximumLikelihood()),
+    "firth": Method("Firth", "Fitted by Firth's penalised likelihood.", PenalisedLikelihood()),
+    "nnet": Method("as R's nnet", "Fitted as by R's nnet.", MaximumLikelihood()),
+    "gd": Method("gradient descent", "", MaximumLikelihood()),
+}

@@ -1,0 +1,70 @@
+"""The multinomial logit: p_k = exp(eta_k) / sum_l exp(eta_l)."""
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from multinomial.families.family import OverRows
+from multinomial.numerics import Array
+from multinomial.numerics.columns import pairs
+
+
+def softmax(eta: Array) -> Array:
+    """Turn K x n linear predictors into probabilities."""
+    return Softmax(eta).probabilities
+
+
+class Softmax:
+    """Unordered classes. See `Family` for the methods' shapes."""
+
+    name: ClassVar[str] = "softmax"
+    title: ClassVar[str] = "Multinomial logit"
+
+    def __init__(self, eta: Array) -> None:
+        # With the largest at 0, exp can't overflow.
+        self.eta = eta - eta.max(axis=0)
+        self.probabilities = np.exp(self.eta)
+        self._sums = self.probabilities.sum(axis=0)
+        self.probabilities *= 1 / self._sums
+
+    @property
+    def predicted(self) -> Array:
+        return self.probabilities
+
+    def log_likelihoods(self, counts: Array, totals: Array) -> Array:
+        return np.einsum("kn,kn->n", counts, self.eta) - totals * np.log(self._sums)
+
+    def scores(self, counts: Array, totals: Array) -> Array:
+        """Observed less expected counts."""
+        expected = self.probabilities[1:] * totals
+        return np.subtract(counts[1:], expected, out=expected)
+
+    def pair_weights(self, counts: Array, totals: Array, first: Array, second: Array) -> Array:
+        """n p_k p_l. Summing these never forms 1 - p, which loses digits when p is near 1."""
+        return (self.probabilities * totals)[first] * self.probabilities[second]
+
+    def log_slopes(self, direction: Array) -> Array:
+        """Return the derivatives of log p_k in a direction d: d_k - sum_l p_l d_l."""
+        return direction - np.einsum("kn,kn->n", self.probabilities, direction)
+
+    def slopes(self, direction: Array) -> Array:
+        return self.probabilities * self.log_slopes(direction)
+
+    @cached_property
+    def _pair_products(self) -> Array:
+        first, second = pairs(len(self.eta), diagonal=False)
+        return self.probabilities[first] * self.probabilities[second]
+
+    def jacobian(self, over_rows: OverRows, along: Array | None = None) -> Array:
+        """-p_k p_l off the diagonal. Each row of it sums to 0, which gives the diagonal."""
+        size, products = len(self.eta), self._pair_products
+        first, second = pairs(size, diagonal=False)
+        if along is not None:
+            change = self.log_slopes(along)
+            products = products * (change[first] + change[second])
+        by_pair = over_rows(products)
+        jacobian = np.zeros((size, size, by_pair.shape[1]))
+        jacobian[first, second] = jacobian[second, first] = -by_pair
+        jacobian[np.arange(size), np.arange(size)] = -jacobian.sum(axis=1)
+        return jacobian

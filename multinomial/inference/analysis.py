@@ -1,0 +1,165 @@
+"""An analysis: a fit, the variance that gives it standard errors, and perhaps its rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+
+from multinomial.data.sample import Rows, Sample, Specification
+from multinomial.errors import MultinomialError
+from multinomial.estimators.fit import Fit
+from multinomial.families.likelihood import Likelihood
+from multinomial.inference.distributions import Test
+from multinomial.inference.quantities import Quantity
+from multinomial.numerics import Array
+
+T = TypeVar("T")
+# Computes a quantity from an analysis. A variance may ask it of each replicate or imputation.
+Estimand: TypeAlias = Callable[["Analysis"], Quantity]
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A quantity with the variance and the degrees of freedom of each of its values.
+
+    `draws` has their values in each bootstrap sample, and `more` any further columns to report.
+    """
+
+    quantity: Quantity
+    variances: Array
+    df: Array | float = np.inf
+    draws: Array | None = None
+    more: dict[str, Array] = field(default_factory=dict)
+
+
+class Variance(ABC):
+    """A way to measure uncertainty. Every interval and Wald test comes from one of these."""
+
+    # Whether the likelihood is that of the data, so that its ratios and AIC hold.
+    likelihood_ratios = False
+    information_criteria = False
+
+    @property
+    @abstractmethod
+    def cov_type(self) -> str:
+        """Its name as a keyword."""
+
+    @abstractmethod
+    def describe(self, spec: Specification) -> str:
+        """Name it in words, as in "clustered (30 clusters)"."""
+
+    def notes(self, spec: Specification) -> list[str]:
+        """Say what a reader of its figures must know."""
+        return []
+
+    def for_storage(self, analysis: "Analysis") -> "Variance":
+        """Return it without anything from which a row or a cluster could be worked out."""
+        return self
+
+    def copies(self, analysis: "Analysis") -> Sequence["Analysis"]:
+        """Return the analyses whose estimates are averaged: one, unless data are imputed."""
+        return [analysis]
+
+    @abstractmethod
+    def spread(self, analysis: "Analysis", of: Estimand) -> Spread:
+        """Estimate a quantity, and the variance of each of its values."""
+
+    @abstractmethod
+    def covariance(self, analysis: "Analysis", of: Estimand) -> tuple[Quantity, Array]:
+        """Estimate a quantity, and the covariance of its values."""
+
+    @abstractmethod
+    def joint(self, analysis: "Analysis", of: Estimand, wald: bool) -> Test:
+        """Test that all of a quantity's values are 0: by the default test, or else by Wald's."""
+
+    def adjusts_by_own_covariance(self, wald: bool) -> bool:
+        """Say whether a type II test sets a term apart from its interactions by this
+        covariance, as `car::Anova` does, and not by the model's."""
+        return False
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What every result is computed from.
+
+    `rows` gives the fitted rows, or explains why it can't. `statistics` keeps the few
+    figures that need them, so that a saved fit has those too.
+    """
+
+    fit: Fit
+    variance: Variance
+    rows: Rows
+    statistics: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def spec(self) -> Specification:
+        return self.fit.spec
+
+    @property
+    def sample(self) -> Sample:
+        return self.rows()
+
+    @property
+    def copies(self) -> Sequence["Analysis"]:
+        return self.variance.copies(self)
+
+    def mean(self, function: Callable[["Analysis"], Any]) -> Any:
+        """Average a function over the imputations, if there are any."""
+        first, *others = map(function, self.copies)
+        return sum(others, first) / (1 + len(others)) if others else first
+
+    def likelihood(self) -> Likelihood:
+        """Build the likelihood again, on the solution's working columns."""
+        fit = self.fit
+        return Likelihood.on(fit.solution.basis, self.sample.blocks(), fit.n_classes, fit.family)
+
+    @property
+    def has_errors(self) -> bool:
+        return not self.fit.options.shrinks
+
+    def require_errors(self, what: str) -> None:
+        if not self.has_errors:
+            raise MultinomialError(
+                f"{what} is not available for a penalised fit: shrinkage biases its estimates, "
+                'so ordinary tests don\'t hold. Fit without a penalty, or use method="firth".'
+            )
+
+    def require_likelihood_ratios(self, what: str) -> None:
+        self.require_errors(what)
+        if not self.variance.likelihood_ratios:
+            raise MultinomialError(
+                f"{what} rests on the likelihood, which is not valid with "
+                f"{self.variance.cov_type} standard errors. Use Wald tests and intervals, such "
+                'as anova(test="wald").'
+            )
+
+
+class Results(Protocol):
+    """What users hold: any object that wraps an analysis."""
+
+    @property
+    def _analysis(self) -> Analysis: ...
+
+
+def analysis_of(fit: Any, what: str) -> Analysis:
+    if not isinstance(getattr(fit, "_analysis", None), Analysis):
+        raise MultinomialError(
+            f"{what} needs a fit from multinom() or MultinomialLogit.fit(), not a "
+            f"{type(fit).__name__}."
+        )
+    return fit._analysis
+
+
+def statistic(compute: Callable[[Analysis], T]) -> Callable[[Analysis], T]:
+    """Compute a figure once, and keep it with the analysis under the function's name."""
+
+    @wraps(compute)
+    def remembered(analysis: Analysis) -> T:
+        if compute.__name__ not in analysis.statistics:
+            analysis.statistics[compute.__name__] = compute(analysis)
+        return analysis.statistics[compute.__name__]
+
+    return remembered

@@ -1,0 +1,80 @@
+"""Reference distributions. Infinite degrees of freedom give the normal and chi-squared."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg, special
+
+from multinomial.errors import check_fraction
+from multinomial.numerics import Array
+
+
+def critical_value(alpha: float, df: Any = np.inf) -> Any:
+    """Return the quantile of t that leaves alpha / 2 above it."""
+    check_fraction("alpha", alpha)
+    return -np.where(np.isinf(df), special.ndtri(alpha / 2), special.stdtrit(df, alpha / 2))
+
+
+def two_sided_p(statistic: Array, df: Any) -> Array:
+    below = -np.abs(statistic)
+    return 2 * np.where(np.isinf(df), special.ndtr(below), special.stdtr(df, below))
+
+
+@dataclass(frozen=True)
+class Test:
+    """A joint test: chi-squared on `df` or, if it has `df_denom`, F.
+
+    The statistic is NaN where the data can't support it.
+    """
+
+    name: str
+    statistic: float
+    df: float
+    df_denom: float | None = None
+
+    @property
+    def p_value(self) -> float:
+        # A clearly negative ratio means that an optimiser fell short, as nnet's can.
+        if not self.df > 0 or self.statistic < -1e-3:
+            return np.nan
+        statistic = max(self.statistic, 0)
+        if self.df_denom is None or self.df_denom == np.inf:
+            chi_squared = statistic if self.df_denom is None else statistic * self.df
+            return float(special.chdtrc(self.df, chi_squared))
+        return float(special.fdtrc(self.df, self.df_denom, statistic))
+
+    @property
+    def row(self) -> dict[str, float]:
+        """The test as a row of a frame."""
+        statistic = 0.0 if -1e-3 <= self.statistic < 0 else self.statistic
+        row = {"statistic": statistic if self.df else np.nan, "df": self.df}
+        row |= {} if self.df_denom is None else {"df_denom": self.df_denom}
+        return row | {"p_value": self.p_value}
+
+    @property
+    def symbol(self) -> str:
+        """Such as "χ²(4)" or "F(3.3, 110.2)"."""
+        df = [f"{round(each, 1):,.10g}" for each in (self.df, self.df_denom) if each is not None]
+        return f"{'χ²' if self.df_denom is None else 'F'}({', '.join(df)})"
+
+
+NO_TEST = Test("", np.nan, np.nan)
+
+
+def quadratic_form(values: Array, covariance: Array, model: Array | None = None) -> float:
+    """Return b' V^-1 b, or NaN if V is singular.
+
+    Too few clusters leave V near 0 in some direction, beside the model-based covariance.
+    """
+    if not np.isfinite(covariance).all():
+        return np.nan
+    variances, axes = linalg.eigh(covariance)
+    least = 0 if model is None else VANISHING * np.einsum("ij,ij->j", axes, model @ axes)
+    if variances[0] <= 1e-15 * variances[-1] or (variances <= least).any():
+        return np.nan
+    return float((axes.T @ values) ** 2 @ (1 / variances))
+
+
+# A variance below this share of the model-based one is rounding error.
+VANISHING = 1e-10

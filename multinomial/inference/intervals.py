@@ -1,0 +1,44 @@
+"""The one place where a quantity and its variance become a test and an interval."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from multinomial.inference.analysis import Analysis, Estimand, Spread
+from multinomial.inference.distributions import critical_value, two_sided_p
+from multinomial.inference.quantities import STATUS_NAMES, Status
+from multinomial.numerics import Array
+
+
+def estimate(analysis: Analysis, of: Estimand, alpha: float, null: Any = 0) -> dict[str, Array]:
+    """Return the columns of a long frame, from `estimate` to `status`."""
+    return columns_from(analysis.variance.spread(analysis, of), alpha, null)
+
+
+def columns_from(spread: Spread, alpha: float, null: Any = 0) -> dict[str, Array]:
+    quantity, status = spread.quantity, spread.quantity.status
+    values = np.where(status >= Status.SEPARATED, np.nan, quantity.values)
+    errors = np.where(status <= Status.FEW_CLUSTERS, np.sqrt(spread.variances), np.nan)
+    df = np.where(np.isnan(errors), np.nan, spread.df)
+    usable = np.where(errors == 0, np.nan, errors)
+    statistic = (values - null) / usable
+    reach = critical_value(alpha, df) * usable
+    low, high = values - reach, values + reach
+    if quantity.scale == "logit":
+        errors = errors * special.expit(values) * special.expit(-values)
+        values, low, high = special.expit([values, low, high])
+    elif quantity.scale == "probability":
+        low, high = low.clip(0), high.clip(max=1)
+    unbounded = status == Status.SEPARATED
+    return {
+        "estimate": values,
+        "std_error": np.where(unbounded, np.inf, errors),
+        "statistic": statistic,
+        "df": df,
+        "p_value": two_sided_p(statistic, df),
+        "conf_low": np.where(unbounded, -np.inf, low),
+        "conf_high": np.where(unbounded, np.inf, high),
+        **spread.more,
+        "status": STATUS_NAMES[status],
+    }

@@ -1,0 +1,99 @@
+"""Figures of a whole fit. Those that need the rows are computed once, and saved with it."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from multinomial import limits
+from multinomial.estimators.maximum import maximum_likelihood, null_start
+from multinomial.estimators.ridge import effective_df, ridge_penalty
+from multinomial.families.likelihood import Likelihood
+from multinomial.inference.analysis import Analysis, statistic
+from multinomial.numerics import Array
+from multinomial.numerics.columns import Columns
+from multinomial.numerics.rows import Block
+from multinomial.separation.estimability import Estimability, boundary_cells
+from multinomial.separation.explanation import Separation, describe_separation
+
+
+def log_likelihood(analysis: Analysis) -> float:
+    return float(analysis.mean(lambda copy: copy.fit.solution.llf))
+
+
+@statistic
+def null_log_likelihood(analysis: Analysis) -> float:
+    """Return the log-likelihood with only intercepts and the offsets."""
+    if len(analysis.copies) > 1:
+        return float(analysis.mean(null_log_likelihood))
+    totals = analysis.spec.class_totals
+    if not analysis.spec.recipe.offset.nodes:
+        return float(special.xlogy(totals, totals / totals.sum()).sum())
+
+    def constant_only(block: Block) -> Block:
+        return replace(block, x=Columns(np.ones((1, len(block.totals)))))
+
+    rows = analysis.sample.blocks().map(constant_only).cache()
+    null = Likelihood(rows, len(totals), 1, analysis.fit.family)
+    return maximum_likelihood(null, null_start(null, np.ones(1)))[0].point.value
+
+
+@statistic
+def n_parameters(analysis: Analysis) -> int | float:
+    """Return the number of free coefficients; for ridge, the effective number."""
+    fit, basis = analysis.fit, analysis.fit.solution.basis
+    size = (fit.n_classes - 1) * basis.width
+    if not fit.ridge:
+        return size
+    if size > limits.COEFFICIENTS:
+        return np.nan  # it needs the whole information matrix
+    penalty = ridge_penalty(analysis.likelihood(), basis, fit.spec.intercept_at, fit.ridge)
+    return effective_df(penalty, fit.solution.working)
+
+
+def df_model(analysis: Analysis) -> int | float:
+    return n_parameters(analysis) - (analysis.fit.n_classes - 1) * analysis.fit.has_constant
+
+
+@statistic
+def separation(analysis: Analysis) -> Separation | None:
+    """Describe the separation, or that of the first imputation that has any."""
+    separated = (copy for copy in analysis.copies if copy.fit.solution.limit is not None)
+    return next((describe_separation(copy.fit.solution, copy.sample) for copy in separated), None)
+
+
+def information_criterion(analysis: Analysis, name: str) -> float:
+    """Return AIC or BIC, or NaN where the likelihood is not that of the data."""
+    if not analysis.variance.information_criteria:
+        return np.nan
+    price = 2 if name == "aic" else np.log(analysis.spec.nobs)
+    return float(-2 * log_likelihood(analysis) + price * n_parameters(analysis))
+
+
+def fit_statistics(analysis: Analysis) -> dict[str, float]:
+    criteria = {name: information_criterion(analysis, name) for name in ("aic", "bic")}
+    return {
+        "n_params": n_parameters(analysis),
+        "deviance": -2 * log_likelihood(analysis),
+        **criteria,
+    }
+
+
+def pseudo_r_squared(analysis: Analysis) -> dict[str, float]:
+    llf, llnull, nobs = log_likelihood(analysis), null_log_likelihood(analysis), analysis.spec.nobs
+    cox_snell = float(-np.expm1(2 * (llnull - llf) / nobs))
+    return {
+        "mcfadden": 1 - llf / llnull,
+        "cox_snell": cox_snell,
+        "nagelkerke": cox_snell / float(-np.expm1(2 * llnull / nobs)),
+    }
+
+
+@statistic
+def separating_cells(analysis: Analysis) -> Array | None:
+    limit = analysis.fit.solution.limit
+    return None if limit is None else boundary_cells(analysis.likelihood(), limit)
+
+
+def estimability_of(analysis: Analysis) -> Estimability:
+    return Estimability(analysis.fit.solution, separating_cells(analysis))

@@ -1,0 +1,73 @@
+"""The delta method: a quantity with gradient g has variance g' V g."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from multinomial.data.sample import Specification
+from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
+from multinomial.inference.distributions import Test, quadratic_form
+from multinomial.inference.quantities import Quantity, Status
+from multinomial.numerics import Array
+from multinomial.numerics.covariance import Covariance
+
+
+def model_covariance(analysis: Analysis) -> Covariance:
+    """Return the inverse of the information."""
+    covariance = analysis.fit.solution.covariance
+    assert covariance is not None
+    return covariance
+
+
+@dataclass(frozen=True)
+class ModelBased(Variance):
+    """V is the inverse of the information. Tests are z and chi-squared."""
+
+    likelihood_ratios = information_criteria = True
+    cov_type = "nonrobust"
+
+    def describe(self, spec: Specification) -> str:
+        return "model-based"
+
+    def spread(self, analysis: Analysis, of: Estimand) -> Spread:
+        quantity = of(analysis)
+        return Spread(quantity, model_covariance(analysis).variances(quantity.gradient))
+
+    def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
+        quantity = of(analysis)
+        return quantity, model_covariance(analysis).of(quantity.gradient)
+
+    def joint(self, analysis: Analysis, of: Estimand, wald: bool) -> Test:
+        return Test("Wald", *wald_statistic(analysis, of))
+
+
+@dataclass(frozen=True)
+class Shrunk(ModelBased):
+    """No variance: a penalty biases the estimates, so ordinary errors would mislead."""
+
+    likelihood_ratios = False
+
+    def describe(self, spec: Specification) -> str:
+        return "none"
+
+    def spread(self, analysis: Analysis, of: Estimand) -> Spread:
+        quantity = of(analysis)
+        return Spread(quantity, np.full(len(quantity.values), np.nan))
+
+    def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
+        quantity = of(analysis)
+        return quantity, np.full((len(quantity.values),) * 2, np.nan)
+
+
+def wald_statistic(analysis: Analysis, of: Estimand) -> tuple[float, int]:
+    """Return b' V^-1 b and the number of values; NaN unless the data determine them all."""
+    quantity, covariance = analysis.variance.covariance(analysis, of)
+    if (quantity.status > Status.FEW_CLUSTERS).any():
+        return np.nan, len(covariance)
+    model = model_covariance(analysis).of(quantity.gradient)
+    return quadratic_form(quantity.values, covariance, model), len(covariance)
+
+
+def with_status(quantity: Quantity, where: Array, status: Status) -> Quantity:
+    """Give some values a status, unless they have a graver one."""
+    return replace(quantity, status=np.maximum(quantity.status, where * status))

@@ -1,0 +1,129 @@
+"""What a reader must be told about a fit, in the words of a summary and of a table."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from multinomial.data.sample import Specification
+from multinomial.errors import counted, listing
+from multinomial.estimators.fit import Fit
+from multinomial.formula.labels import label_text
+from multinomial.formula.tree import text_of
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.statistics import separation
+from multinomial.text import one_line
+
+
+class Note(NamedTuple):
+    """One fact. A summary prints it in `full`, and a table in `brief`. Either may be empty."""
+
+    full: str
+    brief: str = ""
+
+
+class Marks(NamedTuple):
+    """How a status shows: in a summary's row, in a table's cell, and in that table's notes."""
+
+    summary: str = ""
+    cell: str = ""
+    footnote: str = ""
+
+
+_UNDETERMINED = "Not estimable‡", "‡ Collinear with other terms of the model."
+MARKS = {
+    "separated": Marks(
+        "not estimable",
+        "Not estimable†",
+        "† No finite estimate exists, because the data are separated{why}.",
+    ),
+    "aliased": Marks("aliased", *_UNDETERMINED),
+    "collinear": Marks("not estimable", *_UNDETERMINED),
+    "undetermined": Marks(
+        "not estimable",
+        "Not estimable†",
+        "† The data don't determine this effect: they are separated or collinear.",
+    ),
+    "boundary": Marks("", "§", "§ No standard error, because a fitted probability is 0 or 1{why}."),
+    "unsupported": Marks(
+        "too few clusters", "¶", "¶ No standard error: too few clusters carry information on it."
+    ),
+}
+
+
+def data_notes(spec: Specification) -> list[Note]:
+    dropped, recipe = spec.dropped, spec.recipe
+    notes = [Note(f"Dropped {reason}.") for reason in dropped.reasons()]
+    if dropped.missing:
+        notes.append(Note("", f"Left out for missing values: {counted(dropped.missing, 'row')}."))
+    notes += [
+        Note(f"Dropped from {text}, for want of rows: {listing(map(label_text, levels))}.")
+        for text, levels in spec.empty_levels.items()
+    ]
+    if recipe.groups.sampling_weights:
+        notes.append(Note("", "Sampling weights were applied."))
+    elif recipe.selection.weights or recipe.count_columns is not None:
+        rows = counted(dropped.kept, "row")
+        full = f"The observations are the weighted counts of {rows}."
+        notes.append(Note(full, f"N is the total count in {rows} of data."))
+    return notes
+
+
+def aliasing_note(analysis: Analysis) -> str:
+    fits, names = [copy.fit for copy in analysis.copies], np.array(analysis.spec.design.names)
+    aliased = np.any([~fit.solution.basis.kept for fit in fits], axis=0)
+    if not aliased.any():
+        return ""
+    start = f"Aliased, being determined by earlier columns: {listing(names[aliased], 12)}."
+    if analysis.fit.approximate:
+        return f"{start} R splits their effect arbitrarily among the collinear columns."
+    if len(others := names[np.any([fit.unidentified_columns for fit in fits], axis=0) & ~aliased]):
+        return (
+            f"{start} An interaction lacks the rows to estimate it, as when a cell is empty, so "
+            f"the data don't determine {listing(others, 12)} either. Merge levels, or use "
+            "margins()."
+        )
+    return f"{start} An aliased column has no estimate and no degree of freedom."
+
+
+def fit_notes(analysis: Analysis) -> list[Note]:
+    fit, variance, separated = analysis.fit, analysis.variance, separation(analysis)
+    notes = [Note(separated.text if separated else ""), Note(aliasing_note(analysis))]
+    notes.append(Note("", fit.method.note))
+    notes += [Note(text, text) for text in (*fit.notes, *variance.notes(fit.spec))]
+    if fit.spec.formula.offsets:
+        notes.append(Note("", f"With {listing(map(text_of, fit.spec.formula.offsets))}."))
+    if not fit.has_constant:
+        full = (
+            "The model has no intercept. R² compares it with the model of intercepts alone, "
+            "which is not nested in it, so there is no test against that null."
+        )
+        notes.append(Note(full, "No intercept."))
+    elif fit.spec.intercept_at is None:
+        notes.append(Note("", "No intercept."))
+    if fit.ridge:
+        chosen = " Cross-validation chose the penalty." if fit.ridge_search is not None else ""
+        notes.append(
+            Note(f"Ridge shrinks the coefficients, so they have no ordinary p-values.{chosen}")
+        )
+    if not variance.information_criteria:
+        notes.append(
+            Note("The rows are not independent, so there is no AIC or likelihood-ratio test.")
+        )
+    return notes
+
+
+def in_full(notes: Iterable[Note]) -> list[str]:
+    return [note.full for note in notes if note.full]
+
+
+def in_brief(notes: Iterable[Note]) -> list[str]:
+    return [one_line(note.brief) for note in notes if note.brief]
+
+
+def method_text(fit: Fit) -> str:
+    return fit.method.title + (f", ridge {fit.ridge:.4g}" if fit.ridge else "")
+
+
+def likelihood_name(spec: Specification) -> str:
+    return "pseudo-log-likelihood" if spec.recipe.groups.survey else "log-likelihood"

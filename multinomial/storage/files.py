@@ -1,0 +1,122 @@
+"""The envelope of a stored fit, and what makes an object storable."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from multinomial.errors import MultinomialError
+from multinomial.output.writers.files import replace_file
+from multinomial.storage.codec import Decoder, Encoder
+from multinomial.storage.records import RECORDS, UPGRADES, VERSION
+
+FORMAT = "multinomial fit"
+
+
+class Storable:
+    """A dataclass that can be saved, and that pickles as the same versioned state."""
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind is not None:
+            RECORDS[kind] = cls
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it as JSON, with no rows, cluster labels or code. `mn.load` opens it.
+
+        Parameters
+        ----------
+        path : str or path
+            If the writing fails, an existing file is left as it was.
+        """
+        if not isinstance(path, str | os.PathLike):
+            raise MultinomialError(f"save needs a path, not {type(path).__name__}.")
+        content = Encoder(for_pickle=False)(self)
+        envelope = _envelope(content) | {"sha256": _checksum(content)}
+        replace_file(Path(path), json.dumps(envelope, allow_nan=False).encode())
+
+    def with_data(self, data: Any = None, functions: Mapping[str, Any] | None = None) -> Self:
+        """Return it with its data again, or with your functions, as `mn.load` takes them.
+
+        Parameters
+        ----------
+        data : data frame, optional
+            The data of the fit, which may have gained columns. Other rows are refused.
+        functions : dict, optional
+            Your own functions and vectors that the formula names.
+        """
+        encoder = Encoder(for_pickle=True, in_process=True)
+        return _decoded(encoder(self), data, functions)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, (_envelope(Encoder(for_pickle=True)(self)),)
+
+    def __copy__(self) -> Self:
+        return self  # it never changes, and a copy through its state would lose unused columns
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+
+def restore(state: dict[str, Any]) -> Any:
+    """Build a fit from the state in its pickle."""
+    return Decoder()(_content_of(state, "The pickle"))
+
+
+# Every pickle names this function, and nothing else of ours, so this path must stay.
+restore.__module__ = "multinomial.storage"
+
+
+def _envelope(content: Any) -> dict[str, Any]:
+    return {"format": FORMAT, "version": VERSION, "content": content}
+
+
+def _checksum(content: Any) -> str:
+    text = json.dumps(content, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _content_of(envelope: dict[str, Any], name: str) -> Any:
+    """Return the content in today's format."""
+    version, content = envelope["version"], envelope["content"]
+    if version > VERSION:
+        raise MultinomialError(
+            f"{name} has format version {version}, from a newer multinomial; this one reads up to "
+            f"version {VERSION}. Upgrade the package."
+        )
+    for step in range(version, VERSION):
+        content = UPGRADES[step](content)
+    return content
+
+
+def _decoded(content: Any, data: Any, functions: Mapping[str, Any] | None) -> Any:
+    decoder = Decoder(data, functions)
+    found = decoder(content)
+    for rows in decoder.rows if data is not None else ():
+        rows()  # refuses other data now, and not at their first use
+    return found
+
+
+def read_file(path: Any) -> bytes:
+    if not isinstance(path, str | os.PathLike):
+        raise MultinomialError(f"load needs a path, not {type(path).__name__}.")
+    try:
+        return Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise MultinomialError(f"Can't read {path}: {error.strerror or error}.") from error
+
+
+def from_json(text: bytes, name: str, data: Any, functions: Mapping[str, Any] | None) -> Any:
+    try:
+        envelope = json.loads(text)
+        if not isinstance(envelope, dict) or envelope.get("format") != FORMAT:
+            raise MultinomialError(f"{name} is not a fit that save() wrote.")
+        if envelope["version"] <= VERSION and envelope["sha256"] != _checksum(envelope["content"]):
+            raise ValueError("its checksum doesn't match")
+        return _decoded(_content_of({"content": None} | envelope, name), data, functions)
+    except MultinomialError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
+        raise MultinomialError(f"{name} is damaged, or is not a saved fit: {reason}.") from error

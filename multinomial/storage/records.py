@@ -1,0 +1,74 @@
+"""The classes that a saved fit is made of, under names that never change.
+
+A class may move or be renamed freely. Its fields are part of the format: to change one, raise
+`VERSION` and add a step to `UPGRADES`. A new field with a default needs neither.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from multinomial.data.recipe import Offset, Recipe
+from multinomial.data.sample import Specification
+from multinomial.data.selection import Dropped, Selection
+from multinomial.data.survey import Groups, Sampling
+from multinomial.estimators.options import FitOptions
+from multinomial.families.parameters import Parameters
+from multinomial.families.softmax import Softmax
+from multinomial.formula import contrasts, nodes, tree, values
+from multinomial.formula.design import Design, TermColumns, Variable
+from multinomial.formula.terms import Formula
+from multinomial.inference.distributions import Test
+from multinomial.inference.variances.delta import ModelBased, Shrunk
+from multinomial.inference.variances.sandwich import Sandwich
+from multinomial.nnet.optimiser import NnetLogistic
+from multinomial.numerics.basis import Basis
+from multinomial.numerics.covariance import Covariance
+from multinomial.numerics.solution import Limit, Solution
+from multinomial.separation.explanation import Separation
+from multinomial.storage.rows import RecordOfRows
+
+VERSION = 1
+# For each older version, the function that turns its content into the next version's.
+UPGRADES: dict[int, Callable[[Any], Any]] = {}
+
+RECORDS: dict[str, type] = {
+    "name": tree.Name,
+    "literal": tree.Literal,
+    "call": tree.Call,
+    "unary": tree.Unary,
+    "chain": tree.Chain,
+    "formula": Formula,
+    "column": nodes.Column,
+    "constant": nodes.Constant,
+    "apply": nodes.Apply,
+    "logical": values.Logical,
+    "factor": values.Factor,
+    "matrix": values.Matrix,
+    "columns": values.ColumnValues,
+    "treatment": contrasts.Treatment,
+    "sum": contrasts.Sum,
+    "coding": contrasts.Coding,
+    "variable": Variable,
+    "term": TermColumns,
+    "design": Design,
+    "offset": Offset,
+    "selection": Selection,
+    "dropped": Dropped,
+    "groups": Groups,
+    "sampling": Sampling,
+    "recipe": Recipe,
+    "specification": Specification,
+    "record of rows": RecordOfRows,
+    "basis": Basis,
+    "covariance": Covariance,
+    "limit": Limit,
+    "solution": Solution,
+    "parameters": Parameters,
+    "options": FitOptions,
+    "separation": Separation,
+    "test": Test,
+    "model-based": ModelBased,
+    "shrunk": Shrunk,
+    "sandwich": Sandwich,
+}
+FAMILIES = {family.name: family for family in (Softmax, NnetLogistic)}
