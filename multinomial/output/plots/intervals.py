@@ -86,7 +86,7 @@ def _draw(axes: Any, series: Series, heights: np.ndarray, null: float) -> Any:
             continue
         if entry.mark == REFERENCE:
             references.append(y)
-        elif entry.mark in ("", NO_ERROR) and low <= entry.estimate <= high:
+        elif low <= entry.estimate <= high:
             points.append((y, entry.estimate, max(entry.conf_low, low), min(entry.conf_high, high)))
         else:
             axes.annotate(
