@@ -146,12 +146,43 @@ def test_the_decimal_mark(text, options, expected, read):
         (CSV + 'a,1,"p\nb,2,q\n', "quote.*line 122"),
         (CSV + 'a,"1,"p\nb,2,q\n', "quote.*line 122"),
         ("\n \n", "no table"),
+        ("g,x\na,1\nb,3\nc,8\nMean,4\nSD,3.6\nN,3\n", "'Mean', line 5"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_refusal_names_the_line(text, words, read):
     with pytest.raises(mn.MultinomialError, match=words):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("r,g,n\nN,m,1\nN,f,3\nN,Total,4\nS,m,5\nS,f,2\nS,Total,7\n", "'Total', as in line 4"),
+        ("y,x\na,1\nNULL,2\nb,2\n", "'NULL' in line 3"),
+        ("y,x\na,1\n.,2\nb,2\n", r"'\.' in line 3"),
+        ("y,id\na,1.10105E+11\nb,1.10106E+11\n", "line 2.*Excel shortens"),
+    ],
+    ids=range(4),
+)
+def test_a_doubtful_value_is_kept_with_a_warning(text, words, read):
+    with pytest.warns(mn.MultinomialWarning, match=words):
+        assert len(read(text)) == text.count("\n") - 1
+
+
+def test_total_may_be_an_ordinary_label(read):
+    assert len(read("surgery,visit\n" + "Total,1\nTotal,2\nPartial,1\nPartial,2\n" * 5)) == 20
+
+
+def test_whole_numbers_that_passed_through_floats_are_the_same_numbers(read):
+    assert read("c,g\n1,a\n2,a\n1.0,b\n2.0,b\n").c.tolist() == [1, 2, 1, 2]
+
+
+@pytest.mark.filterwarnings("ignore:Column 'x' has 'k.A.'")
+@pytest.mark.parametrize("odd", ["k.A.", "9,60"])
+def test_numbers_kept_as_text_keep_their_amounts(odd, read):
+    frame = read(f"x;z\n950;0,5\n1.100;2\n9,6;1\n{odd};1\n")
+    assert frame.x.tolist()[:3] == ["950", "1100", "9.6"]
 
 
 def test_a_sum_by_chance_is_data(read):

@@ -69,6 +69,28 @@ def test_spss_missing_codes_are_missing_if_declared_and_noticed_if_not(tmp_path)
     assert found.age.isna().tolist() == [False, True, False]
 
 
+@pytest.mark.parametrize(
+    ("codes", "labelled", "words"),
+    [
+        ([0, 1, 2, 3, 88], [0, 88], "including 88"),
+        ([1, 2, 3, 4, 5], [1, 2, 3, 4], "5 has no label"),
+    ],
+)
+def test_codes_that_may_be_no_amounts_are_noticed(codes, labelled, words, tmp_path):
+    labels = {"x": {code: f"answer {code}" for code in labelled}}
+    pd.DataFrame({"x": codes}).to_stata(tmp_path / "d.dta", value_labels=labels)
+    with pytest.warns(mn.MultinomialWarning, match=words):
+        assert mn.read(tmp_path / "d.dta").x.tolist() == codes
+
+
+def test_statas_small_types_neither_overflow_nor_pass_for_exact(tmp_path):
+    ids = np.array([20200001, np.nan, 20200002], np.float32)
+    pd.DataFrame({"age": np.array([30, 90, 41], np.int8), "id": ids}).to_stata(tmp_path / "d.dta")
+    found = mn.read(tmp_path / "d.dta")
+    assert (found.age**2).tolist() == [900, 8100, 1681]
+    assert found.id.dtype == np.float32  # which is refused as codes
+
+
 def test_rs_column_types():
     with pytest.warns(mn.MultinomialWarning, match="'nested'.*not a plain vector"):
         found = mn.read(FILES / "types.rds")  # from types.R

@@ -1,6 +1,7 @@
 """Giving a column of cells its type, without merging values that the file tells apart."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -14,8 +15,14 @@ from multinomial.data.files.contents import Doubt, option
 from multinomial.data.files.grid import Grid
 from multinomial.errors import MultinomialError
 from multinomial.formula.labels import CELL_ERROR, UNCALCULATED
+from multinomial.formula.values import LONG
 
 _MISSING = frozenset(["", "NA"])
+# What other programs write for a missing value. Any of them could also be a real label.
+_MAYBE_MISSING = frozenset([".", "NaN", "nan", "NULL", "null", "N/A", "n/a", "<NA>", "\\N"])
+# Excel saves a number of 12 digits or more to CSV as it shows it, with six digits at most.
+_SHORTENED = re.compile(r"\d(\.\d{1,5})?E\+1[1-9]")
+_ZERO_DECIMALS = re.compile(r"\.0*$")
 _TRUTH = {"true": True, "false": False}
 # Up to this share of words, a column was probably meant as numbers.
 _FEW_WORDS = 0.1
@@ -66,7 +73,11 @@ class Column:
             return self._spread(truth), None
         if all(isinstance(cell, datetime) for cell in self.cells):
             return self._spread(np.array(self.cells, "datetime64[us]")), None
-        return self._text(), self._bad_cell(decimal)
+        if doubt := self._bad_cell(decimal):
+            # So that as.numeric doesn't take the 1.100 of a file with decimal commas for 1.1.
+            mark = decimal or self._mark(proven)
+            return self._text(spellings.respelt(cell, mark) for cell in self.cells), doubt
+        return self._text(map(str, self.cells)), self._maybe_missing()
 
     def _mark(self, proven: set[str]) -> str:
         # Between commas a point is a decimal mark, and a quoted "1,2" may be a list.
@@ -92,14 +103,32 @@ class Column:
         except OverflowError:
             if all(text.lstrip("+-").isdigit() for text in plain):
                 longest = int(np.abs(values).argmax())
-                return self._as_codes(f"{self._has(longest)}, too long for a number")
+                return self._as_codes(plain, f"{self._has(longest)}, too long for a number")
         if twins := _twins(plain, exact):
             first, second = twins
-            return self._as_codes(f"{self._has(second)}, and also {self.cells[first]!r}")
-        return self._spread(exact), None
+            return self._as_codes(plain, f"{self._has(second)}, and also {self.cells[first]!r}")
+        return self._spread(exact), self._shortened(plain, values)
 
-    def _as_codes(self, reason: str) -> tuple[Any, Doubt]:
-        return self._text(), Doubt("codes", f"{reason}, so it is kept as text. {self._way_out()}")
+    def _as_codes(self, plain: list[str], reason: str) -> tuple[Any, Doubt]:
+        message = f"{reason}, so it is kept as text. {self._way_out()}"
+        return self._text(plain), Doubt("codes", message)
+
+    def _shortened(self, plain: list[str], values: NDArray[np.float64]) -> Doubt | None:
+        for code in np.flatnonzero(values >= 1e11).tolist():
+            if _SHORTENED.fullmatch(plain[code]):
+                return Doubt(
+                    "caution",
+                    f"{self._has(code)}, as Excel shortens a long number. If these are "
+                    "identifiers, their last digits are lost: export them again as text.",
+                )
+        return None
+
+    def _maybe_missing(self) -> Doubt | None:
+        for code, cell in enumerate(self.cells):
+            if cell in _MAYBE_MISSING:
+                advice = "If it means that the value is missing, empty those cells."
+                return Doubt("caution", f"{self._has(code)}, which is read as a label. {advice}")
+        return None
 
     def _bad_cell(self, decimal: str | None) -> Doubt | None:
         for code, cell in enumerate(self.cells):
@@ -135,9 +164,8 @@ class Column:
             return pd.array(distinct).take(self.codes, allow_fill=True)
         return pd.api.extensions.take(distinct, self.codes, allow_fill=True)
 
-    def _text(self) -> Any:
-        texts = pd.Series(list(map(str, self.cells)))
-        return texts.array.take(self.codes, allow_fill=True)
+    def _text(self, texts: Iterable[str]) -> Any:
+        return pd.Series(list(texts)).array.take(self.codes, allow_fill=True)
 
     def _where(self, code: int) -> str:
         return self.place(int((self.codes == code).argmax()))
@@ -157,6 +185,9 @@ def _twins(plain: list[str], values: NDArray[Any]) -> tuple[int, int] | None:
     """Find two spellings of one number. Rounding leaves "-0.0" beside "0.0": those are not."""
     ordered = np.sort(values)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if len(repeated) and (values == values.round()).all() and np.abs(values).max() < LONG:
+        # Among whole numbers, "7.0" is a 7 that once passed through floats.
+        plain = [_ZERO_DECIMALS.sub("", text) for text in plain]
     seen: dict[Any, int] = {}
     for code in np.flatnonzero(np.isin(values, repeated)).tolist():
         first = seen.setdefault(values[code], code)

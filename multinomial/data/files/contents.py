@@ -14,8 +14,8 @@ class Doubt:
     ----------
     kind
         "error": a cell holds no usable value. "words": a few words keep numbers as text.
-        "codes": two spellings of one number keep the column as text. "caution": a number
-        looks like a code for a missing answer.
+        "codes": two spellings of one number keep the column as text. "caution": the column
+        can be used, but a value may not be what it seems, such as a code for a missing answer.
     message
         Names the cell or value, and the way out.
     """

@@ -77,7 +77,7 @@ def read(
     contents = read_contents(
         path, sep=sep, decimal=decimal, encoding=encoding, skiprows=skiprows, sheet=sheet
     )
-    for doubt in contents.doubts.values():
+    for doubt in dict.fromkeys(contents.doubts.values()):
         if doubt.kind != "codes":  # text is the right type for codes
             warn(doubt.message)
     return contents.frame
@@ -113,7 +113,9 @@ def _restore_integers(frame: pd.DataFrame) -> None:
     """Undo what a missing value does to whole numbers: it has them stored as floats."""
     for place, (_, column) in enumerate(frame.items()):
         gaps = column.dtype.kind == "f" and column.hasnans and column.notna().any()
-        if gaps and column.abs().max() < 1e15 and (column.dropna() % 1 == 0).all():
+        # Larger floats may have lost digits, and as integers they would pass for exact codes.
+        exact = 2**24 if column.dtype == "float32" else 1e15
+        if gaps and column.abs().max() < exact and (column.dropna() % 1 == 0).all():
             frame.isetitem(place, column.astype("Int64"))
 
 

@@ -14,7 +14,7 @@ from multinomial.errors import require
 
 # Stata stores the labels of its missing values, .a to .z, under codes above this.
 _LARGEST_STATA_CODE = 2_147_483_620
-_USUAL_MISSING_CODE = re.compile(r"-\d+|9+[6-9]|[89]")
+_USUAL_MISSING_CODE = re.compile(r"-\d+|9+[5-9]|([5-8])\1+|[89]")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ def read_stata(path: Path) -> Contents:
         frame, labels, sets = reader.read(), reader.variable_labels(), reader.value_labels()
         # pandas has no public way to tell which set of labels a variable uses.
         uses = dict(zip(frame.columns, vars(reader)["_lbllist"], strict=True))
+    # Stata stores an age in one byte, where pandas would let age ** 2 overflow in silence.
+    frame = frame.astype({name: "int64" for name in frame if frame[name].dtype.kind == "i"})
     sets = {
         name: {int(code): text for code, text in codes.items() if code <= _LARGEST_STATA_CODE}
         for name, codes in sets.items()
@@ -100,7 +102,8 @@ def _decoded(variable: Variable) -> tuple[pd.Series, Doubt | None]:
     if not present or not labels:
         return values, None
     if present - labels.keys():
-        return values, _undeclared(variable.name, present, labels)
+        name = variable.name
+        return values, _undeclared(name, present, labels) or _stray(name, present, labels)
     codes = sorted(labels)
     positions = pd.Index(codes).get_indexer(values)
     return pd.Series(pd.Categorical.from_codes(positions, _levels(codes, labels))), None
@@ -132,6 +135,18 @@ def _undeclared(name: str, present: set[Any], labels: Mapping[Any, str]) -> Doub
                 "file, or leave those rows out with a subset.",
             )
     return None
+
+
+def _stray(name: str, present: set[Any], labels: Mapping[Any, str]) -> Doubt | None:
+    """Notice a few codes without a label, which turn a set of categories into a slope."""
+    strays = present - labels.keys()
+    if 3 * len(strays) >= len(present) or isinstance(min(strays), str):
+        return None
+    return Doubt(
+        "caution",
+        f"Column {name!r} is read as numbers, because its code {_code_text(min(strays))} has no "
+        f"label, though most have one. If they are categories, write factor({name}).",
+    )
 
 
 def _code_text(code: Any) -> str:

@@ -29,6 +29,13 @@ def is_number(cell: Any, marks: str = ".,") -> bool:
     return isinstance(cell, int | float)
 
 
+def respelt(cell: Any, mark: str) -> str:
+    """Spell a number as Python does, keeping its zeros. Any other cell stays as it is."""
+    if isinstance(cell, str) and is_number(cell, mark):
+        return cell.strip().translate(_TO_PLAIN[mark])
+    return str(cell)
+
+
 def numbers(cells: list[Any], mark: str) -> tuple[list[str], NDArray[np.float64]] | None:
     """Return the cells as Python spells numbers, and their values; or None if any is no number.
 
@@ -45,8 +52,5 @@ def numbers(cells: list[Any], mark: str) -> tuple[list[str], NDArray[np.float64]
                 return plain, np.fromiter(map(float, plain), float, len(cells))
     if not all(is_number(cell, mark) for cell in cells):
         return None
-    plain = [
-        cell.strip().translate(_TO_PLAIN[mark]) if isinstance(cell, str) else repr(cell)
-        for cell in cells
-    ]
+    plain = [respelt(cell, mark) for cell in cells]
     return plain, np.fromiter(map(float, plain), float, len(cells))

@@ -12,7 +12,7 @@ from multinomial.data.files.columns import Column
 from multinomial.data.files.contents import Contents, Doubt, option
 from multinomial.data.files.grid import Grid
 from multinomial.data.files.spellings import is_number
-from multinomial.data.files.totals import check_totals
+from multinomial.data.files.totals import check_totals, subtotals
 from multinomial.errors import MultinomialError
 from multinomial.formula.labels import CELL_ERROR
 
@@ -56,7 +56,8 @@ def assemble_table(
     frame = pd.DataFrame(dict(enumerate(values for _, values, _ in columns)), copy=False)
     frame.columns = pd.Index([name for name, _, _ in columns])  # repeated names stay so
     check_totals(frame, place)
-    return Contents(frame, {name: doubt for name, _, doubt in columns if doubt})
+    doubts = {name: doubt for name, _, doubt in columns if doubt}
+    return Contents(frame, doubts | subtotals(frame, place))
 
 
 def _without_blanks(grid: Grid) -> NDArray[np.intp]:
