@@ -150,6 +150,30 @@ def test_a_penalised_fit_to_separated_data_stops_at_its_optimum(seed, options):
     fit = mn.multinom("y ~ .", pd.DataFrame(x).assign(y=y), **options)
     assert fit.evaluate().accuracy > 0.9
 
+    # At the optimum, the score X'(Y - P) equals the gradient of the penalty.
+    design, probs = np.c_[np.ones(450), x], fit.predict().to_numpy()
+    # Each row sums to 0. Taking the observed class from the others avoids rounding in 1 - p.
+    others = probs * (1 - np.eye(3)[y])
+    residuals = np.eye(3)[y] * others.sum(axis=1, keepdims=True) - others
+    if "ridge" in options:
+        weights = fit.softmax_params.to_numpy()
+        pull = options["ridge"] * np.diag([0, 1, 1, 1]) @ weights
+        score, size = design.T @ residuals, np.abs(design).T @ np.abs(residuals)
+    else:
+        # Firth's penalty is -log det(information) / 2. It has the same optimum in any units,
+        # so take its numerical gradient on standardised columns.
+        standard = (x - x.mean(axis=0)) / x.std(axis=0)
+        design = np.c_[np.ones(450), standard]
+        coef = np.linalg.lstsq(design, np.log(probs[:, 1:] / probs[:, :1]))[0].T.ravel()
+
+        def penalty(at):
+            return -np.linalg.slogdet(plain_information(design, at))[1] / 2
+
+        pull = [(penalty(coef + step) - penalty(coef - step)) / 2e-4 for step in 1e-4 * np.eye(8)]
+        score = (residuals[:, 1:].T @ design).ravel()
+        size = (np.abs(residuals[:, 1:]).T @ np.abs(design)).ravel()
+    assert_allclose((score - pull) / size, 0, atol=1e-4)
+
 
 @pytest.mark.parametrize("data", [wide(100, 8, 3), wide(20, 40, 3)], ids=["tall", "wide"])
 def test_ridge_spares_the_constant_of_an_array_wherever_it_is(data):

@@ -87,16 +87,18 @@ def test_only_what_the_data_determine_is_tested():
     )
 
 
-def test_pairwise_is_every_baseline_with_holm_by_term():
+@pytest.mark.parametrize("adjust", ["holm", "bonferroni"])
+def test_pairwise_is_every_baseline_adjusted_by_term(adjust):
     fit = mn.multinom("y ~ x + g", simulate(n_classes=4))
-    plain, holm = fit.pairwise(alpha=0.1), fit.pairwise("holm")
+    plain, adjusted = fit.pairwise(alpha=0.1), fit.pairwise(adjust, alpha=0.1)
     assert len(plain) == 6 * 4
     rows = plain.query("outcome == 'D' and baseline == 'B'").iloc[:, 3:]
     assert_allclose(rows, fit.relevel("B").tidy(0.1).query("outcome == 'D'").iloc[:, 2:])
     for term, own in plain.groupby("term"):
         assert_allclose(
-            holm.p_value[holm.term == term], multipletests(own.p_value, method="holm")[1]
+            adjusted.p_value[adjusted.term == term], multipletests(own.p_value, method=adjust)[1]
         )
+    assert adjusted.drop(columns="p_value").equals(plain.drop(columns="p_value"))
 
 
 def test_merge_tests():
