@@ -128,11 +128,14 @@ def _check_doubts(arguments: argparse.Namespace, formula: Formula, contents: Con
     used.update(_names_in_options(arguments, [str(name) for name in contents.frame.columns]))
     # Text is a sound outcome or cluster, and factor() says that it is meant as levels.
     bare = {part.name for part in formula.variables.values() if isinstance(part, Name)}
+    cautions: dict[str, None] = {}
     for name, doubt in contents.doubts.items():
         if name in used and doubt.kind == "caution":
-            print(f"multinomial: warning: {doubt.message}", file=sys.stderr)
+            cautions[doubt.message] = None
         elif name in bare or (name in used and doubt.kind == "error"):
             raise MultinomialError(doubt.message)
+    for message in cautions:
+        print(f"multinomial: warning: {message}", file=sys.stderr)
 
 
 def _hint(error: MultinomialError, data: str, contents: Contents | None) -> str:

@@ -16,7 +16,7 @@ from multinomial.estimators.tuning import choose_ridge
 from multinomial.families.likelihood import Likelihood
 from multinomial.families.parameters import Parameters
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.variances.delta import ModelBased, Shrunk
+from multinomial.inference.variances.delta import plain_variance
 from multinomial.inference.variances.sandwich import sandwich
 from multinomial.nnet.following import follow_nnet
 from multinomial.numerics.basis import Basis
@@ -42,7 +42,7 @@ def analyse(
     threads = nullcontext() if tiny or factored >= _FEW_COEFFICIENTS else one_blas_thread()
     with progress.task("Fitting", options.progress), threads:
         fit = _fit(sample, baseline, options, shared or SharedColumns())
-        analysis = Analysis(fit, Shrunk() if options.shrinks else ModelBased(), Rows.of(sample))
+        analysis = Analysis(fit, plain_variance(options), Rows.of(sample))
         if options.method == "nnet":
             return follow_nnet(analysis)
         if cov_type == "nonrobust":

@@ -6,9 +6,10 @@ from dataclasses import fields
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from multinomial.errors import MultinomialError, unknown
+from multinomial.errors import MultinomialError, check_fraction, unknown
 
 F = TypeVar("F", bound=Callable[..., Any])
+C = TypeVar("C", bound=type)
 
 _NAMES = {
     "maxit": "maxiter",
@@ -18,13 +19,14 @@ _NAMES = {
     "newdata": "data",
     "exog": "data",
     "type": "which",
+    "sheet_name": "sheet",
 }
 _VALUES = {
     "missing": {
         **dict.fromkeys(["na.omit", "omit", "na.exclude", "exclude"], "drop"),
         **dict.fromkeys(["na.fail", "fail"], "raise"),
     },
-    "which": dict.fromkeys(["prob", "response", "mean"], "probs"),
+    "which": dict.fromkeys(["prob", "response", "mean"], "probs") | {"link": "linear"},
     # statsmodels' other optimisers aim at the same maximum.
     "method": dict.fromkeys(["bfgs", "lbfgs", "ncg", "cg", "nm", "powell"], "newton"),
     "cov_type": {"hc0": "HC0", "hc1": "HC1"},
@@ -32,7 +34,7 @@ _VALUES = {
 # In R or statsmodels these set what is printed or kept, a limit, or where the search starts
 # and ends. None of them can change an exact fit.
 _NO_EFFECT = frozenset(
-    "Hess MaxNWts model disp full_output retall skip_hessian start_params tol gtol".split()
+    "Hess MaxNWts model trace disp full_output retall skip_hessian start_params tol gtol".split()
 )
 
 
@@ -45,13 +47,20 @@ def takes_synonyms(*options: type) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         parameters = inspect.signature(function).parameters.values()
         names = [each.name for each in parameters if each.kind != each.VAR_KEYWORD]
-        names += [field.name for kind in options for field in fields(kind)]
+        names += [each.name for kind in options for each in fields(kind) if each.name not in names]
 
         @wraps(function)
         def with_synonyms(*args: Any, **keywords: Any) -> Any:
             ours = dict(zip(names, args, strict=False))
             for given, value in keywords.items():
                 name = given if given in names else _NAMES.get(given, given)
+                if given in ("level", "conf_level") and "alpha" in names:
+                    check_fraction(given, value)
+                    name, value = "alpha", round(1 - value, 12)
+                elif name == "maxiter" and isinstance(value, float) and value.is_integer():
+                    value = int(value)
+                elif given == "type" and "kind" in names:
+                    name = "kind"
                 if name in ours:
                     raise MultinomialError(f"{name} is given twice, once as {given}.")
                 if name in names:
@@ -67,6 +76,14 @@ def takes_synonyms(*options: type) -> Callable[[F], F]:
         return cast(F, with_synonyms)
 
     return decorate
+
+
+def methods_take_synonyms(cls: C) -> C:
+    """Apply `takes_synonyms` to each public method of a class that doesn't have it."""
+    for name, method in list(vars(cls).items()):
+        if inspect.isfunction(method) and name[0] != "_" and not hasattr(method, "__wrapped__"):
+            setattr(cls, name, takes_synonyms()(method))
+    return cls
 
 
 def options_of(kind: type, given: dict[str, Any]) -> Any:

@@ -131,7 +131,7 @@ def _name_of(given: Any, role: str) -> str:
     name = _group_column(given) if isinstance(given, str | int) else getattr(given, "name", None)
     return (
         role.removeprefix("(").removesuffix(")")
-        if name is None and role[0] == "("
+        if name is None and role.startswith("(")
         else str(name or role)
     )
 

@@ -12,7 +12,7 @@ from multinomial.formula.design import Variable
 from multinomial.formula.factors import distinct_numbers, to_factor
 from multinomial.formula.nodes import Apply, Column, Node
 from multinomial.formula.tree import Expression, text_of
-from multinomial.formula.values import Factor, Logical, Matrix, as_factor
+from multinomial.formula.values import Factor, Logical, Matrix, as_factor, as_labels
 from multinomial.numerics import Array
 
 _FEW_FRACTIONS = 10
@@ -44,7 +44,7 @@ def compile_outcome(compiler: Compiler, expression: Expression) -> Node:
     types = compiler.source.frame.dtypes
     if isinstance(node, Column) and getattr(types.get(node.name), "kind", "") in ("i", "u"):
         values = np.array([int(value) for value in values], object)
-    return Apply(to_factor, (node,), (tuple(values.tolist()), True, None))
+    return Apply(to_factor, (node,), (as_labels(values), True, None))
 
 
 def is_counts(template: Any) -> bool:

@@ -12,6 +12,7 @@ from multinomial.data.assembly import assemble_sample
 from multinomial.data.build import compile_variables
 from multinomial.data.outcome import compile_outcome
 from multinomial.data.sample import Sample
+from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError
 from multinomial.formula.compiler import Compiler
 from multinomial.formula.digests import MODULUS, digest
@@ -37,14 +38,18 @@ def rebuild_sample(
     first = first.on_fixed_rows()
     recipe, response = first.recipe, text_of(formula.response)
     compiler = Compiler(first.source.forked(), scope)
+    _check_columns_unchanged(formula, first)
     stale = _using_written_names(formula, first.source, scope)
     known = {text: node for text, node in old.items() if text not in stale}
     outcome = known.get(response) or compile_outcome(compiler, formula.response)
     nodes = compile_variables(compiler, formula, known)
-    for text in stale & first.nodes.keys() & nodes.keys() if nested else ():
-        if _values(first.source, old[text]) != _values(compiler.source, nodes[text]):
+    for text in stale & first.nodes.keys() & nodes.keys():
+        may_change = not nested and text in formula.written
+        if not may_change and _values(first.source, old[text]) != _values(
+            compiler.source, nodes[text]
+        ):
             raise MultinomialError(
-                f"{text} has changed since the fit, so the models can't be compared. Fit again, "
+                f"{text} has changed since the fit, but the new model inherits it. Fit afresh, "
                 "or give the new values another name."
             )
     sample = assemble_sample(
@@ -59,6 +64,23 @@ def rebuild_sample(
         data_columns=first.data_columns,
     )
     return _with_offsets_kept(first, sample) if formula.offsets else sample
+
+
+def _check_columns_unchanged(formula: Formula, first: Sample) -> None:
+    """Refuse a new variable whose column the user has since changed: which one is meant?
+
+    If the fit's own columns have changed too, that frame is other data now, and is ignored.
+    """
+    source = first.source
+    if not isinstance(source, LocalSource):
+        return
+    written = (formula.expressions[text] for text in formula.written & formula.expressions.keys())
+    stale = [name for each in written for name in names_in(each) if source.is_stale(name)]
+    if stale and not any(source.is_stale(name) for name in first.templates if name not in stale):
+        raise MultinomialError(
+            f"Column {stale[0]!r} has been added to your data frame, or changed, since the fit "
+            "copied it. To use it as it is now, pass the frame as data=."
+        )
 
 
 def _using_written_names(formula: Formula, source: Source, scope: Mapping[str, Any]) -> set[str]:

@@ -37,6 +37,8 @@ def compile_subset(compiler: Compiler, given: Any) -> Node | None:
 
 
 def _truth_values(given: Any, index: pd.Index) -> Any:
+    if isinstance(given, set) or (isinstance(given, tuple) and np.ndim(given[:1]) == 2):
+        given = sorted(given) if isinstance(given, set) else given[0]  # a set, or np.where's result
     if isinstance(given, slice):
         return _marked(np.arange(len(index))[given], len(index))
     if isinstance(given, pd.Index) and given.dtype != bool:

@@ -46,7 +46,10 @@ class AtGrid:
 
 def values_by_row(sample: Sample, name: str, given: Any) -> Value | None:
     """Return a column for all the data if `given` has a value for each row, as `x + 10` has."""
-    if is_dask(given):
+    as_long = (
+        np.ndim(given) == 1 and len(given) == sample.dropped.total if not is_dask(given) else True
+    )
+    if not sample.is_local and as_long and not isinstance(given, list):
         raise MultinomialError("With a Dask frame, at takes lists of values, not columns.")
     if not sample.is_local or np.ndim(given) != 1:
         return None

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial import progress
-from multinomial.data.sample import Specification
+from multinomial.data.sample import Sample
 from multinomial.effects.averaging import Averages, Scenario
 from multinomial.effects.grid import AtGrid, values_by_row
 from multinomial.effects.groups import ByGroups, averages_by_group
@@ -18,6 +18,7 @@ from multinomial.effects.variables import Steps, effect_variables, names_list
 from multinomial.errors import MultinomialError, quoted, unknown, warn
 from multinomial.estimators.fit import Fit
 from multinomial.formula.design import told_apart
+from multinomial.formula.values import numbers
 from multinomial.inference.analysis import Analysis, Estimand
 from multinomial.inference.distributions import critical_value
 from multinomial.inference.intervals import columns_from
@@ -39,7 +40,7 @@ class _Request:
     @classmethod
     def of(cls, analysis: Analysis, at: Any, by: Any, at_means: bool) -> "_Request":
         spec, sample = analysis.spec, analysis.copies[0].sample
-        _check_plain_columns(spec)
+        _check_plain_columns(sample)
         if not isinstance(at, Mapping | None):
             raise MultinomialError(
                 'at must be a dict of values, such as {"age": [30, 60]}. For the means, use '
@@ -77,13 +78,33 @@ class _Request:
         return frame.assign(**columns_from(spread, alpha))
 
 
-def _check_plain_columns(spec: Specification) -> None:
-    for name in spec.recipe.predictors:
-        if re.search(r"[(:\[]", name) and (spec.from_arrays or name in spec.outside):
-            raise MultinomialError(
-                f"Margins follow each variable through its transforms and interactions, but {name} "
-                "came ready-made. Fit from a formula whose functions work row by row."
-            )
+def _check_plain_columns(sample: Sample) -> None:
+    made = [
+        name
+        for name in sample.recipe.predictors
+        if re.search(r"[(:\[]", name) and (sample.from_arrays or name in sample.outside)
+    ]
+    if made := made or (_products_of_others(sample) if sample.from_arrays else []):
+        raise MultinomialError(
+            f"Margins follow each variable through its transforms and interactions, but {made[0]} "
+            "came ready-made. Fit from a formula whose functions work row by row."
+        )
+
+
+def _products_of_others(sample: Sample) -> list[str]:
+    """List the columns of a ready design that are the square or the product of others."""
+    names, table = sample.recipe.predictors, sample.table("Margins")
+    some = table.take(slice(None, None, 1 + table.n_rows // 2000))
+    x = np.array([numbers(some.columns[name]) for name in names]).reshape(len(names), -1)
+    varies = np.ptp(x, axis=1) > 0
+    # Equal columns have equal sums under random weights, and others almost surely don't.
+    weighted = x * np.random.default_rng(0).uniform(size=x.shape[1])
+    products, found = weighted @ x.T, []
+    for at in np.flatnonzero(varies):
+        others = varies & (x != x[at]).any(axis=1)
+        if np.isclose(products[np.ix_(others, others)], weighted[at].sum(), 1e-13, 0).any():
+            found.append(names[at])
+    return found
 
 
 def _average(fit: Fit, averages: Averages, place: int) -> Quantity:

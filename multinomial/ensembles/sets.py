@@ -110,7 +110,8 @@ class BinaryModels(Storable):
         frames = [
             fit.tidy(alpha, exponentiate).assign(outcome=key) for key, fit in self.members.items()
         ]
-        return pd.concat(frames, ignore_index=True)
+        frame = pd.concat(frames, ignore_index=True)
+        return frame.fillna({"status": "ok"})
 
     def _heading(self, key: Any, equation: Equation) -> str:
         return equation.heading

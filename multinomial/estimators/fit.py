@@ -78,17 +78,22 @@ class Fit:
     def unidentified_columns(self) -> Array:
         """Mark the columns whose coefficients collinearity leaves without their meaning.
 
-        As in R, the last of some collinear columns is aliased, and the others stay. But if an
-        interaction loses a column, the terms within it no longer refer to the reference level,
-        so all that take part are marked. nnet drops no column, so there too all are marked.
+        As in R, the last of some collinear columns is aliased, and the others are those of the
+        model without it. That model is not the one that their labels describe if a term loses
+        only some of its columns to other terms, or an interaction loses one to a term within
+        it. Then all that take part are marked. So they are for nnet, which drops no column.
         """
         aliased, terms = ~self.solution.basis.kept, self.spec.design.terms
         marked = aliased.copy()
         if not aliased.any():
             return marked
         for members, at in zip(self.solution.alias_members(), np.flatnonzero(aliased), strict=True):
-            outer = next((set(t.variables) for t in terms if t.start <= at < t.stop), set())
-            within = (term for term in terms if set(term.variables) < outer)
-            if self.approximate or any(members[term.span].any() for term in within):
+            involved = [term for term in terms if members[term.span].any()]
+            term = next((each for each in involved if each.start <= at < each.stop), None)
+            partly = term is not None and len(involved) > 1 and not aliased[term.span].all()
+            within = term is not None and any(
+                set(t.variables) < set(term.variables) for t in involved
+            )
+            if self.approximate or partly or within:
                 marked |= members
         return marked

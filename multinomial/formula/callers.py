@@ -5,6 +5,7 @@ row alone, and stays the same. One rule checks both: every call carries some mad
 rows, whose results must never change.
 """
 
+import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -44,15 +45,23 @@ from multinomial.formula.values import (
 from multinomial.numerics import Array
 
 _TRIAL_ROWS = 400
-# Outliers among the trial rows lie this many ranges away. They expose a function that
-# looks across rows only for extreme values, as when it clips at four standard deviations.
-_FAR = 1000
+# The first and the last trial rows lie outside the data, up to 1,000 ranges away. They expose
+# a function that looks across rows only for outliers, as one that clips at 4 SDs does.
+_OUTSIDE = np.geomspace(0.02, 1000, 20)
+_READS_MISSING = frozenset("fillna isna isnull notna notnull isnan nan_to_num".split())
 
 
 def caller_scope() -> Mapping[str, Any]:
     """Return the names that the user's line can see, apart from Python's builtins."""
     frame = calling_frame()[0]
-    return ChainMap(frame.f_locals, frame.f_globals)
+    scopes = [frame.f_locals]
+    # A comprehension runs in a frame of its own, inside that of the function around it.
+    while frame.f_back and re.fullmatch(r"<(genexpr|\w+comp)>", frame.f_code.co_name):
+        if frame.f_back.f_globals is not frame.f_globals:
+            break
+        frame = frame.f_back
+        scopes.append(frame.f_locals)
+    return ChainMap(*scopes, frame.f_globals)
 
 
 def _to_python(value: Value, index: pd.Index | None = None) -> Any:
@@ -157,9 +166,13 @@ def _same(left: Value, right: Value) -> bool:
     return np.allclose(x, y, 1e-10, 1e-12 * typical, equal_nan=True)
 
 
-def _trial_column(summaries: DataSummaries, node: Node) -> Value:
-    """Make up values: a low outlier, a grid over the data's range, and a high outlier."""
-    template, steps = summaries.template(node), np.arange(_TRIAL_ROWS)
+def _trial_column(summaries: DataSummaries, node: Node, place: int) -> Value:
+    """Make up values: low outliers, a grid over the data's range, and high outliers.
+
+    Each argument's grid is shuffled in its own way, so that their combinations are tried too.
+    """
+    template, steps, edge = summaries.template(node), np.arange(_TRIAL_ROWS), len(_OUTSIDE) + 1
+    np.random.default_rng(place).shuffle(steps[edge:-edge])
     if isinstance(template, Factor | Logical):
         codes = steps % len(as_factor(template).levels)
         return (
@@ -182,8 +195,17 @@ def _trial_column(summaries: DataSummaries, node: Node) -> Value:
     below, high, fractional = np.nan_to_num(
         summaries.summarise(node, finite_ends, lambda a, b: np.fmax(a, b)), neginf=0
     )
-    low, reach = -below, _FAR * (high + below)
-    grid = np.concatenate([[low - reach], np.linspace(low, high, _TRIAL_ROWS - 2), [high + reach]])
+    low, reach = -below, _OUTSIDE * (high + below)
+    if fractional and high > low:
+        # The trial rows are saved with the fit, so their ends are rounded off the data's.
+        unit = 10 ** np.floor(np.log10(high - low) - 2)
+        low, high, reach = (
+            np.ceil(low / unit) * unit,
+            np.floor(high / unit) * unit,
+            _OUTSIDE * 1000 * unit,
+        )
+    inside = np.linspace(low, high, _TRIAL_ROWS - 2 * len(reach))
+    grid = np.concatenate([low - reach[::-1], inside, high + reach])[steps]
     return grid if fractional else grid.round()
 
 
@@ -191,8 +213,9 @@ def with_trial(
     function: UserFunction, summaries: DataSummaries, operands: Iterable[Node]
 ) -> UserFunction | None:
     """Give the function the widest set of trial rows that it accepts, if it accepts any."""
-    columns = [_trial_column(summaries, node) for node in operands]
-    for rows in (slice(None), slice(1, None), slice(1, -1), np.array([1, -2])):
+    columns = [_trial_column(summaries, node, place) for place, node in enumerate(operands)]
+    edge = len(_OUTSIDE)
+    for rows in (slice(None), slice(edge, None), slice(edge, -edge), np.array([edge, -edge - 1])):
         trial = tuple(take(column, rows) for column in columns)
         try:
             return replace(function, trial=trial, expected=function.run(trial))
@@ -246,7 +269,13 @@ def call_function(
     def inspect(table: ColumnValues) -> tuple[Any, bool]:
         values = [evaluate(node, table) for node in operands]
         returned = plain.returned(values, index)
-        whole = _missing_kept(read_vector(returned, plain.name), values)
+        whole = _missing_kept(given := read_vector(returned, plain.name), values)
+        fills = _READS_MISSING & set(getattr(getattr(function, "__code__", None), "co_names", ()))
+        if fills and (is_missing(whole) != is_missing(given)).any():
+            raise MultinomialError(
+                "the function gives values to rows with a missing argument, but those rows would "
+                "be dropped. Write ifelse(is.na(x), ...) in the formula, or fill the column first"
+            )
         if tried and length(whole) == table.n_rows and _row_by_row(tried, values, whole):
             return take(whole, np.empty(0, int)), True
         if index is None:

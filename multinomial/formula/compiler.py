@@ -90,7 +90,10 @@ class Compiler:
         return node
 
     def unknown_column(self, name: str) -> MultinomialError:
-        return unknown("column", name, self.source.places)
+        error = unknown("column", name, self.source.places)
+        if not self.source.in_memory or self.source.origin is None:
+            return error
+        return MultinomialError(f"{error} An unpickled fit holds no others: pass data=.")
 
     def check_known(self, name: str) -> None:
         if name not in self.source.places and name not in self.scope:
@@ -168,7 +171,9 @@ class Compiler:
                 return self.column(name, check)
             if np.ndim(value) == 1:
                 return Constant(read_vector(value, name))
-        if isinstance(value, str | int | float | np.generic):
+        if isinstance(value, int | float | np.generic) or (
+            isinstance(value, str) and name not in _FALLBACKS
+        ):
             return Constant(read_vector(value, name))
         if value is None or name in _FALLBACKS:
             return _FALLBACKS.get(name, Constant(None))

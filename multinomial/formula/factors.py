@@ -30,6 +30,7 @@ from multinomial.formula.values import (
     Logical,
     Value,
     as_factor,
+    as_labels,
     check_digits_kept,
     match_levels,
     numbers,
@@ -61,7 +62,7 @@ def _levels(summaries: DataSummaries, x: Node) -> tuple[Any, ...]:
         raise MultinomialError("it has infinite values")
     if len(found) >= 10 * limits.LEVELS:
         raise MultinomialError(f"it has more levels than the limit, {limits.LEVELS:,}")
-    return tuple(found.tolist())
+    return as_labels(found)
 
 
 def _levels_with_rows(summaries: DataSummaries, x: Node) -> tuple[Any, ...]:
@@ -209,6 +210,7 @@ def binned(
     value: Value, breaks: Array, right: bool, closed_end: bool, labels: tuple[str, ...]
 ) -> Factor:
     x = numbers(value)
+    breaks = breaks.astype(np.float32) if getattr(value, "dtype", None) == np.float32 else breaks
     codes = np.searchsorted(breaks, x, side="left" if right else "right") - 1
     if closed_end:
         codes[x == breaks[0 if right else -1]] = 0 if right else len(labels) - 1

@@ -74,7 +74,15 @@ def _from_arrow(data: Any) -> pd.DataFrame:
         import pyarrow as pa
     except ImportError as error:
         raise missing_extra("pyarrow", "files") from error
-    table = data.to_arrow() if _library(data) == "polars" else pa.table(data)
+    if _library(data) == "polars":
+        # Older versions of polars don't tell Arrow that an Enum is in order.
+        kinds = {name: type(dtype).__name__ for name, dtype in data.schema.items()}
+        text = {name: str for name, kind in kinds.items() if kind in ("Enum", "Categorical")}
+        frame = _from_arrow(data.cast(text).to_arrow())
+        for name in (name for name, kind in kinds.items() if kind == "Enum"):
+            frame[name] = pd.Categorical(frame[name], data.schema[name].categories.to_list())
+        return frame
+    table = pa.table(data)
     # A dictionary's order is that of first appearance, unless someone chose it.
     described = (table.schema.pandas_metadata or {}).get("columns", [])
     chosen = {column["name"] for column in described if column["pandas_type"] == "categorical"}

@@ -137,7 +137,15 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "as.integer": lambda summaries, x: call_numpy(np.trunc, apply(operators.as_numeric, x)),
     "as.character": factors.as_character,
     "droplevels": lambda summaries, x: factors.factor(summaries, x),
-    "as.Date": lambda summaries, x: apply(operators.as_date, x),
+    "as.Date": lambda summaries, x, format="ISO8601": apply(
+        operators.as_date, x, state=(str(setting(format, "format")),)
+    ),
+    "as.logical": lambda summaries, x: apply(operators.negation, apply(operators.negation, x)),
+    "as.matrix": _identity,
+    "np.isnan": lambda summaries, x: apply(operators.is_na, x),
+    "np.clip": lambda summaries, x, low, high: call_numpy(
+        np.minimum, call_numpy(np.maximum, x, low), high
+    ),
     "seq": _sequence,
     "Sum": factors.sum_to_zero,
     "is.na": lambda summaries, x: apply(operators.is_na, x),

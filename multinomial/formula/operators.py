@@ -84,13 +84,18 @@ def _whole_division(operator: str, left: Any, right: float) -> Any:
 
 def _comparable(operator: str, left: Any, right: Any) -> tuple[Array, Array]:
     if is_time(left) or is_time(right):
-        return as_numeric(as_date(left)), as_numeric(as_date(right))
+        return as_numeric(_times(left)), as_numeric(_times(right))
     if all(isinstance(side, np.ndarray) for side in (left, right)) and is_long(left) | is_long(
         right
     ):
         return left.astype(object), right.astype(object)
     if not isinstance(left, Factor) and not isinstance(right, Factor):
-        return numbers(left), numbers(right)
+        # The 0.3 of a float32 column is not that of a float64.
+        single = any(getattr(side, "dtype", None) == np.float32 for side in (left, right))
+        precision = np.float32 if single else float
+        return numbers(left).astype(precision, copy=False), numbers(right).astype(
+            precision, copy=False
+        )
     if operator in ("==", "!="):
         first = as_factor(left)
         return first.codes, match_levels(right, first.levels)[0].codes
@@ -157,14 +162,21 @@ def numpy_rounded(value: Value, digits: int) -> Array:
 
 
 @operation
-def as_date(value: Any) -> Any:
+def as_date(value: Any, layout: str) -> Array:
+    if not is_time(times := _times(value, layout)):
+        raise MultinomialError("it needs dates, or text such as 2020-12-31")
+    return times.astype("datetime64[D]").astype(times.dtype)
+
+
+def _times(value: Any, layout: str = "ISO8601") -> Any:
     """Read text such as "2020-12-31" as dates."""
     if not isinstance(value, Factor):
         return value
     labels = pd.Series([*map(label_text, value.levels), None], dtype=object)
-    dates = pd.to_datetime(labels, format="ISO8601", errors="coerce", utc=True)
+    dates = pd.to_datetime(labels, format=layout, errors="coerce", utc=True)
     if len(strays := labels[:-1][dates[:-1].isna()]):
-        raise MultinomialError(f"{strays.iloc[0]!r} is not a date written as year-month-day")
+        wanted = "year-month-day" if layout == "ISO8601" else layout
+        raise MultinomialError(f"{strays.iloc[0]!r} is not a date written as {wanted}")
     return dates.dt.tz_localize(None).to_numpy("datetime64[us]")[value.codes]
 
 
@@ -179,7 +191,9 @@ def as_numeric(value: Any) -> Array:
         return np.where(value.codes < 0, np.nan, value.codes + 1.0)
     parsed = pd.to_numeric(pd.Series(value.levels, dtype=object), errors="coerce")
     if len(parsed) and parsed.isna().all() and re.match(r"\d{4}-\d\d-\d\d", str(value.levels[0])):
-        return as_numeric(as_date(value))
+        return as_numeric(_times(value))
+    if len(parsed) and parsed.isna().all():
+        numbers(value)  # refuses, and shows the text
     return np.append(parsed.to_numpy(float), np.nan)[value.codes]
 
 

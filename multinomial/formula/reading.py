@@ -55,6 +55,8 @@ def read_column(column: pd.Series, name: str) -> Value:
     if kind in _TEXT:
         return _read_labels(column, name)
     if kind in _DATES or dtype.kind == "M":
+        # A zoned time is read off its own clock.
+        column = column.dt.tz_localize(None) if dtype.kind == "M" else column
         return pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
     if kind in _DURATIONS or dtype.kind == "m":
         return pd.to_timedelta(column).to_numpy("timedelta64[us]")
@@ -91,11 +93,16 @@ def _factor(codes: np.ndarray, found: list[Any], levels: Iterable[Any], declared
 
 def _read_labels(column: pd.Series, name: str, sort: Any = in_r_order) -> Factor:
     try:
-        codes, distinct = pd.factorize(column if column.dtype != object else column.to_numpy())
+        # For text alone, pandas compares C strings, which end at a NUL or a lone surrogate.
+        codes, distinct = pd.factorize(
+            np.append(column, np.array([None])) if column.dtype == object else column
+        )
     except TypeError:
         raise MultinomialError(f"Column {name!r} holds lists or other containers.") from None
     found = distinct.tolist()
-    return _factor(codes, found, sort(distinct_labels(found).values()), declared=False)
+    return _factor(
+        codes[: len(column)], found, sort(distinct_labels(found).values()), declared=False
+    )
 
 
 def read_identifiers(column: pd.Series, name: str) -> Factor:

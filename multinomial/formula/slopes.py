@@ -82,7 +82,9 @@ def _difference_quotient(moved: Callable[[Array], Array], step: Array) -> Array:
     closer = (moved(step / 4) - moved(-step / 4)) / (step / 2)
     left, right = (middle - below) / step, (above - middle) / step
     beside = np.where(np.abs(left) < np.abs(right), left, right)
-    return np.where(np.abs(central - closer) > 1e-3 * np.abs(central), beside, central)
+    return np.where(
+        np.abs(central - closer) > 1e-3 * (np.abs(left) + np.abs(right)), beside, central
+    )
 
 
 def _shifted(value: Any, change: Array) -> Any:

@@ -162,7 +162,14 @@ def as_factor(value: Value) -> Factor:
         return Factor(np.nan_to_num(value.values, nan=-1).astype(np.int8), (False, True))
     column = value if isinstance(value, np.ndarray) else numbers(value)
     codes, levels = pd.factorize(column, sort=True)
-    return Factor(codes, tuple(levels.tolist()))
+    return Factor(codes, as_labels(levels))
+
+
+def as_labels(values: Array) -> tuple[Any, ...]:
+    """Return distinct numbers as Python's. A float32 has the digits that it prints with."""
+    return tuple(
+        values.astype(str).astype(float).tolist() if values.dtype == np.float32 else values.tolist()
+    )
 
 
 def check_digits_kept(codes: Array) -> None:
@@ -173,7 +180,7 @@ def check_digits_kept(codes: Array) -> None:
     if largest >= 2.0 ** (np.finfo(codes.dtype).nmant + 1):
         raise MultinomialError(
             f"the codes are floats as large as {largest:.0f}, so they may have lost their last "
-            'digits. Read them as text or as "Int64", as mn.read does'
+            'digits. Store them as text or as "Int64"'
         )
 
 

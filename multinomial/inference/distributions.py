@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 from scipy import linalg, special
 
-from multinomial.errors import check_fraction
+from multinomial.errors import MultinomialError, check_fraction
 from multinomial.numerics import Array
 
 
 def critical_value(alpha: float, df: Any = np.inf) -> Any:
     """Return the quantile of t that leaves alpha / 2 above it."""
     check_fraction("alpha", alpha)
+    if alpha >= 0.8:
+        raise MultinomialError(
+            f"alpha={alpha:g} asks for a {1 - alpha:.0%} interval. For {alpha:.0%}, write "
+            f"alpha={1 - alpha:.3g}."
+        )
     return -np.where(np.isinf(df), special.ndtri(alpha / 2), special.stdtrit(df, alpha / 2))
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from multinomial.inference.analysis import Analysis, Estimand, Spread
@@ -42,3 +43,8 @@ def columns_from(spread: Spread, alpha: float, null: Any = 0) -> dict[str, Array
         **spread.more,
         "status": STATUS_NAMES[status],
     }
+
+
+def for_users(frame: pd.DataFrame) -> pd.DataFrame:
+    """Keep the `status` column only if it has something to say."""
+    return frame.drop(columns="status") if (frame["status"] == "ok").all() else frame

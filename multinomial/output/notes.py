@@ -79,9 +79,9 @@ def aliasing_note(analysis: Analysis) -> str:
         return f"{start} R splits their effect arbitrarily among the collinear columns."
     if len(others := names[np.any([fit.unidentified_columns for fit in fits], axis=0) & ~aliased]):
         return (
-            f"{start} An interaction lacks the rows to estimate it, as when a cell is empty, so "
-            f"the data don't determine {listing(others, 12)} either. Merge levels, or use "
-            "margins()."
+            f"{start} Without those the other columns change their meaning, so the data don't "
+            f"determine {listing(others, 12)} either. Look for an empty cell, or a variable that "
+            "is constant within a factor's levels."
         )
     return f"{start} An aliased column has no estimate and no degree of freedom."
 

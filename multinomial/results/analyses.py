@@ -8,17 +8,18 @@ import pandas as pd
 from multinomial.checks import diagnostics, evaluation, iia
 from multinomial.effects import margins, predictions
 from multinomial.inference import coefficients, model_tests, wald
-from multinomial.keywords import takes_synonyms
+from multinomial.inference.intervals import for_users
+from multinomial.keywords import methods_take_synonyms
 from multinomial.results.coefficients import Coefficients
 
 Names = str | Sequence[str] | None
 
 
+@methods_take_synonyms
 class Analyses(Coefficients):
     """Every test and margin uses the fit's covariance, and gives no standard error or
     p-value for a quantity that the data don't determine."""
 
-    @takes_synonyms()
     def predict(self, data: Any = None, which: str = "probs") -> Any:
         """Predict for new data, or for the fitted rows.
 
@@ -52,7 +53,7 @@ class Analyses(Coefficients):
             K rows for each row of `data`, under its index: outcome, estimate, std_error,
             conf_low, conf_high.
         """
-        return predictions.predict_interval(self._analysis, data, alpha)
+        return for_users(predictions.predict_interval(self._analysis, data, alpha))
 
     def pred_table(self) -> pd.DataFrame:
         """Cross the fitted rows' observed classes (rows) with the predicted (columns)."""
@@ -115,7 +116,7 @@ class Analyses(Coefficients):
         DataFrame
             A row for each. The estimate is the left side; the z-test is against the right.
         """
-        return wald.t_test(self._analysis, hypotheses, alpha)
+        return for_users(wald.t_test(self._analysis, hypotheses, alpha))
 
     def wald_test(self, hypotheses: Any) -> pd.DataFrame:
         """Test linear hypotheses jointly.
@@ -147,7 +148,7 @@ class Analyses(Coefficients):
         DataFrame
             As `tidy`, with each row's `baseline`.
         """
-        return coefficients.pairwise(self._analysis, adjust, alpha)
+        return for_users(coefficients.pairwise(self._analysis, adjust, alpha))
 
     def merge_tests(self, test: str | None = "wald") -> pd.DataFrame:
         """Test, for each pair of outcomes, that no predictor tells them apart.
@@ -199,7 +200,7 @@ class Analyses(Coefficients):
         DataFrame
             outcome, the columns of `by` and `at`, estimate, std_error, conf_low, conf_high.
         """
-        return margins.margins(self._analysis, at, by, at_means, alpha)
+        return for_users(margins.margins(self._analysis, at, by, at_means, alpha))
 
     def marginal_effects(
         self,
@@ -227,7 +228,9 @@ class Analyses(Coefficients):
         DataFrame
             As `tidy`. `term` is the variable, and `contrast` is "slope" or "b vs a".
         """
-        return margins.marginal_effects(self._analysis, variables, at, by, at_means, alpha)
+        return for_users(
+            margins.marginal_effects(self._analysis, variables, at, by, at_means, alpha)
+        )
 
     def goodness_of_fit(self, groups: int = 10) -> pd.DataFrame:
         """Test the fit: Pearson and deviance by covariate pattern, and Hosmer-Lemeshow.

@@ -15,13 +15,15 @@ from multinomial.inference.coefficients import (
     shown_figures,
     tidy,
 )
-from multinomial.inference.intervals import estimate
+from multinomial.inference.intervals import estimate, for_users
 from multinomial.inference.model_tests import null_test
 from multinomial.inference.variances.delta import ModelBased
+from multinomial.keywords import methods_take_synonyms
 from multinomial.numerics import Array
 from multinomial.separation.explanation import Separation
 
 
+@methods_take_synonyms
 @dataclass(frozen=True, eq=False, repr=False)
 class Coefficients:
     """Coefficients and fit statistics. Frames are p x (K-1): terms by outcomes."""
@@ -218,10 +220,10 @@ class Coefficients:
         Returns
         -------
         DataFrame
-            outcome, term, estimate, std_error, statistic, df, p_value, conf_low, conf_high,
-            status. `df` is infinite for a z-test, and `status` says why a figure is NaN.
+            outcome, term, estimate, std_error, statistic, df, p_value, conf_low, conf_high.
+            `df` is infinite for a z-test. If any figure is missing, `status` says why.
         """
-        return tidy(self._analysis, alpha, exponentiate, method)
+        return for_users(tidy(self._analysis, alpha, exponentiate, method))
 
     def conf_int(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
         """Return confidence intervals for the coefficients.

@@ -16,7 +16,7 @@ from multinomial.estimators.options import FitOptions
 from multinomial.fitting import analyse
 from multinomial.formula.callers import caller_scope
 from multinomial.inference.analysis import Analysis
-from multinomial.keywords import takes_synonyms
+from multinomial.keywords import methods_take_synonyms, takes_synonyms
 from multinomial.nnet.printout import RSummary
 from multinomial.numerics import Array
 from multinomial.output.notes import aliasing_note
@@ -130,11 +130,13 @@ class MultinomialLogit(Storable, kind="model"):
         for name, groups in (cov_kwds or {}).items():
             check_choice("key of cov_kwds", name, ["groups"])
             sample = with_clusters(sample, groups)
-        return MultinomialResults(
-            analyse(sample, self._baseline, FitOptions(method, **options))
-        )._announced()
+        results = MultinomialResults(analyse(sample, self._baseline, FitOptions(method, **options)))
+        if not cov_kwds:
+            vars(results)["model"] = self
+        return results._announced()
 
 
+@methods_take_synonyms
 @dataclass(frozen=True, eq=False, repr=False)
 class MultinomialResults(Analyses, Storable, kind="results"):
     """A fitted multinomial logit, from `multinom` or `MultinomialLogit.fit`.

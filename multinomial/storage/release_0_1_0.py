@@ -27,7 +27,7 @@ from multinomial.formula.nodes import OPERATIONS, Apply, DataSummaries
 from multinomial.formula.source import Source
 from multinomial.formula.values import Factor, as_factor
 from multinomial.inference.analysis import Analysis, Variance
-from multinomial.inference.variances.delta import ModelBased, Shrunk
+from multinomial.inference.variances.delta import plain_variance
 from multinomial.inference.variances.sandwich import Sandwich
 from multinomial.nnet.audit import audit_notes
 from multinomial.nnet.optimiser import NnetLogistic
@@ -64,8 +64,8 @@ _OUTPUT = {
 _RENAMED = {"_undeclared": "undeclared", "_merged": "two_sides", "_takes_part": "takes_part"}
 _WHOLE = ("MultinomialResults", "MultinomialLogit", "ClassModels", "LabelModels")
 _OLD_MODULES = re.compile(
-    r"multinomial\.(core|formula|data|fitting|alternatives|report|paper|model|results\.fit"
-    r"|inference\.(separation|evaluation))\b"
+    r"multinomial\.(core|formula|data|fitting|alternatives|report|paper|model|inference"
+    r"|results\.fit)\b"
 )
 
 
@@ -261,7 +261,7 @@ def _analysis(old: _Old) -> Analysis:
             fit, family=NnetLogistic if binary else Softmax, maximum=_new(old.audit.exact)
         )
         fit = replace(fit, notes=audit_notes(fit, old.audit.discarded))
-    variance: Variance = Shrunk() if options.shrinks else ModelBased()
+    variance: Variance = plain_variance(options)
     if old.cov_type != "nonrobust":
         variance = Sandwich(old.cov_type, old.covariance.matrix)
     return Analysis(fit, variance, Rows.of(sample))

@@ -163,6 +163,8 @@ def _found_in(
         frame = exog_frame(data[1], spec.design.names)
         data, names = frame, {**outcome_of_arrays(data[0], frame)[1], **names}
     source, rows = source_for(data), record.positions
+    if rows is not None and source.origin == "pandas":
+        source = LocalSource(source.frame.compute())
     if source.in_memory and len(source.frame) != record.total:
         if len(source.frame) != spec.dropped.kept * spec.copies:
             raise _other_rows(f"they have {len(source.frame):,} rows, not {record.total:,}")

@@ -196,3 +196,28 @@ def test_labels_that_no_file_can_hold():
     fit = quiet_fit("y ~ g", DATA.assign(g=labels))
     assert_same_fit(fit, quiet_fit("y ~ g", DATA.assign(g=list("abc") * 100)))
     assert "a\\udc81" in str(mn.table(fit, "effects"))
+
+
+def test_a_float32_is_compared_and_named_as_it_prints():
+    data = DATA.assign(s=(DATA.w / 10).astype("float32"))
+    for subset in ("s <= 0.2", "s %in% c(0.1, 0.2)", "cut(s, c(0, 0.2, 1)) == '(0,0.2]'"):
+        assert mn.multinom("y ~ x", data, subset=subset).nobs == (DATA.w <= 2).sum()
+    assert mn.multinom("s ~ x", data).classes == [0.1, 0.2, 0.3]
+
+
+def test_a_date_is_the_day_on_its_own_clock():
+    times = pd.date_range("2022-04-01", periods=300, freq="h", tz="Europe/Berlin")
+    data = DATA.assign(t=times, text=times.strftime("%d/%m/%Y"))
+    for day in ("as.Date(t)", "as.Date(text, '%d/%m/%Y')"):
+        assert mn.multinom("y ~ x", data, subset=f"{day} <= '2022-04-05'").nobs == 120
+
+
+def test_categories_from_parquet_have_one_order_on_dask(tmp_path):
+    columns = {"y": ["c", "a", "b"] * 100, "x": DATA.x.tolist()}
+    pl.DataFrame(columns).cast({"y": pl.Categorical}).write_parquet(tmp_path / "polars.parquet")
+    assert mn.multinom("y ~ x", dd.read_parquet(tmp_path / "polars.parquet")).baseline == "a"
+    chosen = pd.Categorical(columns["y"], list("bca"))
+    DATA.assign(y=chosen, k=pd.Categorical([2, 3, 1] * 100)).to_parquet(tmp_path / "pandas.parquet")
+    lazy = dd.read_parquet(tmp_path / "pandas.parquet")
+    assert mn.multinom("y ~ x", lazy).baseline == "b"
+    assert mn.multinom("k ~ x", lazy).baseline == 1

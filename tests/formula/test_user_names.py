@@ -3,6 +3,7 @@
 # ruff: noqa: F841  (formulas read these variables)
 
 import importlib
+import os
 import sys
 
 import numpy as np
@@ -128,3 +129,48 @@ def test_a_modules_constant_that_changes_is_noticed(tmp_path, monkeypatch):
     for use in (lambda: fit.predict({"age": [65]}), fit.anova, fit.margins):
         with refused(r"senior\(\) no longer gives"):
             use()
+
+
+def test_a_column_that_changed_after_the_fit_is_refused_until_the_data_are_passed():
+    data = V.assign(rich=V.income > 30)
+    fit = mn.multinom("party ~ age", data)
+    data["rich"], data["poor"] = V.income > 50, V.income <= 70
+    for name, llf in (("rich", -993.22), ("poor", -1005.20)):
+        with refused(f"'{name}' has been added to your data frame, or changed", "data="):
+            fit.update(f". ~ . + {name}")
+        assert round(fit.update(f". ~ . + {name}", data=data).llf, 2) == llf
+
+
+def test_an_inherited_variable_never_changes_with_a_new_one():
+    cut = 30
+    fit = mn.multinom("party ~ I(income > cut)", V)
+    cut = 50
+    with refused(r"I\(income > cut\) has changed"):
+        fit.update(". ~ . + I(age > cut)")
+
+
+cut_off = 70
+
+
+def test_a_comprehension_sees_its_functions_names():
+    cut_off = 30
+    (fit,) = (mn.multinom("party ~ age + I(income > cut_off)", V) for _ in range(1))
+    assert round(fit.llf, 2) == -1002.50
+
+
+def test_a_change_in_one_corner_of_a_functions_arguments_is_noticed(monkeypatch):
+    def boosted(age, income):
+        return np.where((age > 60) & (income < 20), float(os.environ["BOOST"]), 1) * age
+
+    monkeypatch.setenv("BOOST", "5")
+    fit = mn.multinom("party ~ boosted(age, income)", V)
+    monkeypatch.setenv("BOOST", "50")
+    with refused("no longer gives"):
+        fit.predict({"age": [70], "income": [10]})
+
+
+def test_a_function_that_fills_missing_values_is_refused():
+    filled, holed = lambda x: x.fillna(0), V.assign(income=V.income.mask(V.index < 100))
+    with refused(r"ifelse\(is.na"):
+        mn.multinom("party ~ filled(income)", holed)
+    assert mn.multinom("party ~ np.isnan(income)", holed).nobs == 944

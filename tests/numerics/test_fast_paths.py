@@ -14,6 +14,7 @@ import multinomial as mn
 from multinomial import progress
 from multinomial.data import recipe
 from multinomial.families import likelihood
+from multinomial.families.softmax import Softmax
 from multinomial.formula import design
 from multinomial.numerics import columns
 from support import assert_same_fit, flat_params, plain_information, quiet_fit, simulate
@@ -120,14 +121,14 @@ def test_fits_on_several_threads_repeat_exactly_and_restore_blas():
 
 def test_an_interrupt_stops_the_threads_and_restores_blas(monkeypatch):
     data, before, threads = tall("clean"), threadpool_info(), threading.active_count()
-    original, once = likelihood.row_likelihoods, threading.Lock()
+    original, once = Softmax.log_likelihoods, threading.Lock()
 
     def interrupting(*arguments):
         if once.acquire(blocking=False):
             _thread.interrupt_main()
         return original(*arguments)
 
-    monkeypatch.setattr(likelihood, "row_likelihoods", interrupting)
+    monkeypatch.setattr(Softmax, "log_likelihoods", interrupting)
     with pytest.raises(KeyboardInterrupt):
         mn.multinom("y ~ x + z + g", data)
     assert threadpool_info() == before and threading.active_count() == threads

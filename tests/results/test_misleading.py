@@ -206,3 +206,21 @@ class TestDataThatChange:
         else:
             with refused("data have changed"):
                 fit.marginal_effects()
+
+
+def test_a_variable_that_is_constant_within_a_factors_levels_has_no_estimate():
+    fit = quiet_fit("y ~ x + I(psu > 6) + factor(psu)", ROWS)
+    assert fit.estimable.b[["x", "I(psu > 6)TRUE"]].tolist() == [True, False]
+
+
+def test_a_level_typed_as_alpha_is_refused():
+    fit = mn.multinom("y ~ x", ROWS)
+    with refused("5% interval", "alpha=0.05"):
+        fit.conf_int(0.95)
+    assert_allclose(fit.conf_int(level=0.9), fit.conf_int(0.1))
+
+
+def test_margins_refuse_a_ready_design_with_a_square_or_a_product():
+    for made in (ROWS.x**2, ROWS.x * ROWS.z):
+        with refused("made came ready-made"):
+            mn.MultinomialLogit(ROWS.y, ROWS[["x", "z"]].assign(made=made, one=1.0)).fit().margins()

@@ -24,7 +24,7 @@ def test_shapes_and_labels(n_classes):
     assert_allclose(np.sqrt(np.diag(fit.cov_params())), fit.bse.T.to_numpy().ravel())
     assert (
         list(fit.tidy())
-        == "outcome term estimate std_error statistic p_value conf_low conf_high".split()
+        == "outcome term estimate std_error statistic df p_value conf_low conf_high".split()
     )
     assert fit.predict(simulate()[:1], "linear").shape == (1, n_classes)
     assert fit.pred_table().to_numpy().sum() == fit.nobs == 300

@@ -14,6 +14,7 @@ from multinomial.data.files.parquet import read_parquet
 from multinomial.data.files.rds import read_rds
 from multinomial.data.files.workbooks import read_workbook
 from multinomial.errors import MultinomialError, check_choice, check_whole, listing, warn
+from multinomial.keywords import takes_synonyms
 
 # The extensions, their reader, and the options that it takes.
 _FORMATS: list[tuple[str, Callable[..., Contents], str]] = [
@@ -32,6 +33,7 @@ _READERS = {
 }
 
 
+@takes_synonyms()
 def read(
     path: str | os.PathLike[str],
     *,

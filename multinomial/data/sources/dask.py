@@ -18,7 +18,7 @@ from multinomial import progress
 from multinomial.errors import MultinomialError
 from multinomial.formula.digests import MODULUS, data_changed, digest
 from multinomial.formula.frames import column_labels, only_place
-from multinomial.formula.labels import distinct_labels, label_key
+from multinomial.formula.labels import distinct_labels, in_r_order, label_key
 from multinomial.formula.reading import common_template, read_column, read_identifiers, read_like
 from multinomial.formula.values import ColumnValues, Factor, Value, is_missing, take
 from multinomial.numerics.blocks import Blocks, LocalBlocks, add
@@ -193,6 +193,26 @@ class DaskSource:
         read = all(name.startswith("ReadParquet") for name in starts)
         return "files" if read and not own_code else "elsewhere"
 
+    def _in_order_of_appearance(self, label: Any) -> bool:
+        """Say whether categories come from Parquet, which keeps only the order of pandas' text."""
+        dtype = self.frame.dtypes[label]
+        if not isinstance(dtype, pd.CategoricalDtype) or dtype.ordered:
+            return False
+        for step in self.frame.expr.walk():
+            schema: Any = (
+                getattr(step, "_dataset_info", {}).get("schema")
+                if not step.dependencies()
+                else None
+            )
+            if (
+                schema is not None
+                and label in schema.names
+                and step._meta.dtypes.get(label) == "category"
+            ):
+                kept = "string" in str(getattr(schema.field(label).type, "value_type", ""))
+                return not (kept and schema.pandas_metadata)
+        return False
+
     def _find_template(self, name: str, label: Any) -> Value:
         dtype = self.frame.dtypes[label]
         if dtype.kind in "biuf":
@@ -206,6 +226,13 @@ class DaskSource:
             return [common_template(left[0], right[0], name)] if left and right else left + right
 
         template = next(iter(self._series(label).sum(found, merge)), np.empty(0))
+        if (
+            isinstance(template, Factor)
+            and template.declared
+            and self._in_order_of_appearance(label)
+        ):
+            text = all(isinstance(level, str) for level in template.levels)
+            template = Factor(template.codes, tuple(in_r_order(template.levels)), not text)
         # Past these steps, there is no telling whether Dask made the text out of numbers.
         steps = {type(step).__name__ for step in self.frame.expr.walk()}
         doubtful = steps & {"FromGraph", "ArrowStringConversion"} and dtype == "string"

@@ -1,5 +1,6 @@
 """A frame in memory."""
 
+import weakref
 from collections.abc import Callable, Iterable
 from copy import copy
 from itertools import pairwise
@@ -39,6 +40,7 @@ class LocalSource:
         # shields a shared one from all but writes to a NumPy array beneath it.
         self._shared = frame.size > _MOST_CELLS_COPIED and int(pd.__version__.split(".")[0]) >= 3
         self._digest: int | None = None
+        self._users_frame = weakref.ref(frame)
         self.frame = frame.copy(deep=not self._shared)
         for place, dtype in enumerate(frame.dtypes if self._shared else ()):
             if not _is_plain(dtype):
@@ -67,6 +69,14 @@ class LocalSource:
         if self._digest not in (None, found):
             raise data_changed()
         self._digest = found
+
+    def is_stale(self, name: str) -> bool:
+        """Say whether the user's frame has gained or changed a column since it was copied."""
+        frame = self._users_frame()
+        places = [] if frame is None else column_labels(frame).get(name, [])
+        if frame is None or len(places) != 1:
+            return False
+        return name not in self.places or not frame.iloc[:, places[0]].equals(self.series(name))
 
     def series(self, name: str) -> pd.Series:
         return self.frame[self.frame.columns[only_place(self.places, name)]]

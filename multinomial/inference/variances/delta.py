@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from multinomial.data.sample import Specification
+from multinomial.estimators.options import FitOptions
 from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
 from multinomial.inference.distributions import Test, quadratic_form
 from multinomial.inference.quantities import Quantity, Status
@@ -45,10 +46,11 @@ class ModelBased(Variance):
 class Shrunk(ModelBased):
     """No variance: a penalty biases the estimates, so ordinary errors would mislead."""
 
+    description: str
     likelihood_ratios = False
 
     def describe(self, spec: Specification) -> str:
-        return "none"
+        return self.description
 
     def spread(self, analysis: Analysis, of: Estimand) -> Spread:
         quantity = of(analysis)
@@ -57,6 +59,11 @@ class Shrunk(ModelBased):
     def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
         quantity = of(analysis)
         return quantity, np.full((len(quantity.values),) * 2, np.nan)
+
+
+def plain_variance(options: FitOptions) -> Variance:
+    """Return the variance of independent rows. With decay, the summary shows R's errors."""
+    return Shrunk("none" if options.ridge else "model-based") if options.shrinks else ModelBased()
 
 
 def wald_statistic(analysis: Analysis, of: Estimand) -> tuple[float, int]:

@@ -1,0 +1,74 @@
+"""Pickles that release 0.1.0 wrote open whole, with the figures that it gave."""
+
+import json
+import pickle
+import re
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from storage.pickles_0_1_0 import write
+
+import multinomial as mn
+from support import quietly, refused
+
+FOLDER = Path(__file__).parent / "pickles_0_1_0"
+EXPECTED = json.loads((FOLDER / "expected.json").read_text("utf-8"))["pickles"]
+# Results that CHANGELOG.md lists as changed, by pickle.
+CHANGED = {
+    "separated_.*": r"\.params",
+    "survey": r"anova|margin|interval|text\(\)",
+    "clusters|pandas3_text": r"cov_type|text\(\)",
+    "sklearn": "get_params",
+    "arrays": "summary",
+    "table|table_one": "to_latex",
+}
+
+
+def opened(name):
+    if name.startswith("pandas3_") and not write.PANDAS_3:
+        pytest.skip("written by pandas 3")
+    if name.startswith("function_") and sys.version_info[:2] != (3, 11):
+        pytest.skip("holds the bytecode of Python 3.11")
+    return mn.load(FOLDER / f"{name}.pkl", allow_pickle=True)
+
+
+def with_old_columns(found, expected):
+    if not isinstance(expected, dict) or "columns" not in expected:
+        return found
+    frame = pd.DataFrame(found["data"], columns=range(len(found["columns"])), dtype=object)
+    kept = [at for at, name in enumerate(found["columns"]) if name in expected["columns"]]
+    data = frame[kept].to_numpy().tolist()
+    return found | {"columns": [found["columns"][at] for at in kept], "data": data}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_results_are_those_that_were_stored(name):
+    changed = "|".join(what for which, what in CHANGED.items() if re.fullmatch(which, name))
+    with quietly():
+        found = opened(name)
+        for expression, expected in EXPECTED[name]["results"].items():
+            if not changed or not re.search(changed, expression):
+                result = with_old_columns(write.result(expression, found), expected)
+                if isinstance(expected, str):  # notes wrap at other places
+                    result, expected = result.split(), expected.split()
+                assert write.same(result, expected), (expression, result, expected)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, own in EXPECTED.items() if own["kind"] in ("fit", "set")]
+)
+def test_an_old_fit_can_be_stored_again_without_its_other_columns(name, tmp_path):
+    with quietly():
+        fit = opened(name)
+        fit.save(tmp_path / "fit.json")
+        content = pickle.dumps(fit)
+        for again in (mn.load(tmp_path / "fit.json"), pickle.loads(content)):
+            assert str(again.summary()) == str(fit.summary())
+    assert b"record-00" not in content + (tmp_path / "fit.json").read_bytes()
+
+
+def test_a_pickle_is_opened_only_on_request():
+    with refused("allow_pickle=True"):
+        mn.load(FOLDER / "newton.pkl")
