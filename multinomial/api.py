@@ -1,14 +1,15 @@
 """The functions that make, compare and load fits."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from multinomial.checks.comparison import compare_analyses
 from multinomial.checks.crude import CrudeModels, crude_analyses
-from multinomial.data.build import ModelOptions
+from multinomial.checks.pooling import pool_analyses
+from multinomial.data.options import ModelOptions
 from multinomial.errors import MultinomialError
 from multinomial.estimators.options import FitOptions
 from multinomial.inference.analysis import analysis_of
@@ -32,6 +33,14 @@ def multinom(
     subset: Any = None,
     missing: str = "drop",
     contrasts: Any = None,
+    fpc: Any = None,
+    lone_cluster: str | None = None,
+    replicate_weights: Any = None,
+    replicate_type: str | None = None,
+    replicate_rho: float | None = None,
+    replicate_scales: Any = None,
+    replicate_center: str | None = None,
+    imputations: Any = None,
     method: str = "newton",
     ridge: float | str | None = None,
     cov_type: str | None = None,
@@ -45,6 +54,7 @@ def multinom(
     learning_rate: float | None = None,
     batch_size: int | None = None,
     seed: int | None = None,
+    replications: int | None = None,
 ) -> MultinomialResults:
     """Fit a multinomial logit from an R formula.
 
@@ -54,7 +64,7 @@ def multinom(
         Such as "Species ~ .". The outcome is a column of classes, or `cbind()` of counts.
     data : data frame
         A pandas, polars or Dask frame, an Arrow table, or a dict of columns. Without it, the
-        formula's names are your own variables.
+        formula's names are your own variables. A list of frames is a set of imputations.
     baseline : optional
         The class that the others are compared with; the first by default.
     weights : str or array-like, optional
@@ -73,13 +83,27 @@ def multinom(
         What to do about rows with missing values.
     contrasts : dict or str, optional
         For each factor "treatment", "sum", "helmert", "poly" or a matrix; or one name for all.
+    fpc : str, number or array-like, optional
+        The number of clusters (or rows) in each stratum's population, or the share sampled.
+    lone_cluster : {"certainty", "adjust", "average"}, optional
+        How a stratum with one cluster counts, as in R's survey. By default it is refused.
+    replicate_weights : list of str, or str, optional
+        A survey's columns of replicate weights, or a regular expression for their names.
+    replicate_type : {"JK1", "JKn", "BRR", "Fay", "SDR", "bootstrap"}, optional
+    replicate_rho, replicate_scales : optional
+        Fay's factor; and a multiplier for each replicate, which JKn needs (R's `rscales`).
+    replicate_center : {"mean", "estimate"}, optional
+        What the replicates are compared with; their mean by default.
+    imputations : str, optional
+        The column that numbers the imputed copies in a long frame. Copy 0 is left out.
     method : {"newton", "firth", "nnet", "gd"}
         Exact maximum likelihood; Firth's penalised likelihood, which is finite under
         separation; the path and digits of R's nnet; or gradient descent.
     ridge : float or "cv", optional
         A ridge penalty, 1 / C in scikit-learn's terms, or "cv" to cross-validate it.
-    cov_type : {"nonrobust", "HC0", "HC1"}, optional
-        The kind of standard error, when there is no cluster or survey design.
+    cov_type : str, optional
+        "nonrobust", "HC0" or "HC1"; with `cluster`, "CR2", "CR3" or "CR1"; or, with any
+        design, "bootstrap" or "jackknife". The first that applies is the default.
     cov_kwds : dict, optional
         statsmodels' way to give clusters: `{"groups": g}`.
     maxiter : int, optional
@@ -91,7 +115,9 @@ def multinom(
     learning_rate, batch_size : optional
         For "gd". By default it chooses its own steps and uses all rows in each.
     seed : int, optional
-        For mini-batches and cross-validation; 0 by default.
+        For the bootstrap, mini-batches and cross-validation; 0 by default.
+    replications : int, optional
+        The number of bootstrap samples; 1,000 by default.
 
     Returns
     -------
@@ -132,6 +158,28 @@ def compare(*fits: MultinomialResults) -> pd.DataFrame:
     if len(fits) < 2 or not all(isinstance(fit, MultinomialResults) for fit in fits):
         raise MultinomialError("compare needs two fits or more, as in compare(fit0, fit1).")
     return compare_analyses([fit._analysis for fit in fits])
+
+
+def pool(fits: Sequence[MultinomialResults]) -> MultinomialResults:
+    """Pool fits to imputed copies of the data, by Rubin's rules.
+
+    Passing the list of frames to `multinom` does the same, and makes them share one design.
+
+    Parameters
+    ----------
+    fits : list of MultinomialResults
+        Fits that differ in their design, rows or options are refused.
+
+    Returns
+    -------
+    MultinomialResults
+    """
+    if (
+        not isinstance(fits, Iterable)
+        or len(analyses := [analysis_of(fit, "pool") for fit in fits]) < 2
+    ):
+        raise MultinomialError("pool needs a list of two fits or more.")
+    return MultinomialResults(pool_analyses(analyses))._announced()
 
 
 def crude_models(fit: MultinomialResults) -> CrudeModels:

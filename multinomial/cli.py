@@ -10,21 +10,29 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from multinomial import __version__, datasets
-from multinomial.data.build import ModelOptions, build_sample
+from multinomial.data.build import build_sample, read_formula
 from multinomial.data.files import Contents, read_contents
+from multinomial.data.options import ModelOptions
+from multinomial.data.replicate_weights import TYPES
 from multinomial.data.sample import Rows, class_number
-from multinomial.data.sources.memory import LocalSource
+from multinomial.data.survey import LONE_CLUSTER
 from multinomial.errors import MultinomialError, MultinomialWarning, listing, quoted
 from multinomial.estimators.methods import METHODS
+from multinomial.estimators.options import FitOptions
 from multinomial.formula.parser import parse_expression, parse_formula
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Name, names_in
+from multinomial.inference.variances.choosing import COV_TYPES
+from multinomial.keywords import options_of
 from multinomial.output.tables.regression import table
 from multinomial.output.writers.table import FORMATS, format_of
 from multinomial.results import MultinomialLogit, MultinomialResults
 
 _READING_HINT = " If the file was misread, see --sep, --decimal, --skiprows and --sheet."
-_COLUMN_OPTIONS = ("weights", "sampling_weights", "cluster", "strata")
+_COLUMN_OPTIONS = ("weights", "sampling_weights", "cluster", "strata", "fpc", "imputations")
+_DESIGN_OPTIONS = (
+    "lone_cluster replicate_weights replicate_type replicate_rho replicate_scales replicate_center"
+)
 # In a formula these have a meaning of their own: T must not be taken for a column t.
 _CONSTANTS = frozenset("T F TRUE FALSE True False NA NULL None Inf pi".split())
 
@@ -57,7 +65,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--subset", metavar="CONDITION", help='the rows to use, such as "age > 30"')
     add("--method", choices=list(METHODS), default="newton")
     add("--ridge", type=_ridge, metavar="PENALTY", help='a number, or "cv"')
-    add("--cov-type", choices=["HC0", "HC1"], help="robust standard errors")
+    add = parser.add_argument_group("standard errors").add_argument
+    add("--cov-type", choices=COV_TYPES, help="by default they follow the design")
+    add("--replications", type=int, metavar="N", help="the number of bootstrap samples")
+    add("--seed", type=int)
+    add("--fpc", metavar="COLUMN", help="each stratum's population size, or sampling fraction")
+    add("--lone-cluster", choices=LONE_CLUSTER, help="how a stratum with one cluster counts")
+    add("--replicate-weights", metavar="PATTERN", help='their names, such as "rw[0-9]+"')
+    add("--replicate-type", metavar="TYPE", help=", ".join(TYPES))
+    add("--replicate-rho", type=float, metavar="RHO", help="Fay's factor")
+    add("--replicate-scales", type=float, nargs="+", metavar="SCALE", help="for JKn")
+    add("--replicate-center", choices=["mean", "estimate"])
+    add("--imputations", metavar="COLUMN", help="numbers the imputed copies; 0 is left out")
     add = parser.add_argument_group("reading the file").add_argument
     add("--sep", type=_separator, help='the separator, such as ";" or "tab"')
     add("--decimal", help='the decimal mark, such as ","')
@@ -67,13 +86,20 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("output").add_argument
     add("--style", choices=["default", "r"], default="default", help='"r" prints as R does')
     add("--table", metavar="PATH", help=f"also save a table of odds ratios: {', '.join(FORMATS)}")
+    add("--save", metavar="PATH", help="also save the fit as JSON, with none of its rows")
     return parser
 
 
-def _check_table_path(path: str, data: str) -> None:
-    format_of(path)
-    if Path(path).exists() and Path(data).exists() and Path(path).samefile(data):
-        raise MultinomialError(f"--table would overwrite the data, {data}. Name another file.")
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    data = Path(arguments.data)
+    if arguments.table is not None:
+        format_of(arguments.table)
+    for option in ("table", "save"):
+        path = getattr(arguments, option)
+        if path is not None and Path(path).exists() and data.exists() and data.samefile(path):
+            raise MultinomialError(
+                f"--{option} would overwrite the data, {data}. Name another file."
+            )
 
 
 def _read(arguments: argparse.Namespace) -> Contents:
@@ -160,10 +186,9 @@ def _show(text: object) -> None:
 
 
 def _fit(arguments: argparse.Namespace, contents: Contents) -> MultinomialResults:
-    names = ("baseline", *_COLUMN_OPTIONS, "subset")
+    names = ("baseline", *_COLUMN_OPTIONS, "subset", *_DESIGN_OPTIONS.split())
     options = ModelOptions(**{name: getattr(arguments, name) for name in names})
-    source = LocalSource(contents.frame)
-    formula = Formula.parse(arguments.formula, options.other_columns(source))
+    source, formula = read_formula(arguments.formula, contents.frame, {}, options)
     if "``" in formula.variables:
         raise MultinomialError(
             f"A column of {arguments.data} has no name, and . would make it a predictor. If it "
@@ -173,7 +198,7 @@ def _fit(arguments: argparse.Namespace, contents: Contents) -> MultinomialResult
     _check_doubts(arguments, formula, contents)
     sample = build_sample(source, formula, {}, options)
     model = MultinomialLogit._of(Rows.of(sample), class_number(options.baseline, sample.classes))
-    return model.fit(arguments.method, ridge=arguments.ridge, cov_type=arguments.cov_type)
+    return model.fit(**vars(options_of(FitOptions, vars(arguments))))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -183,8 +208,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     contents = None
     try:
-        if arguments.table is not None:
-            _check_table_path(arguments.table, arguments.data)
+        _check_outputs(arguments)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", MultinomialWarning)  # the summary has them all
             contents = _as_typed(arguments, _read(arguments))
@@ -192,6 +216,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         _show(fit.summary(style=arguments.style))
         if arguments.table is not None:
             table(fit, intercept=not fit._analysis.spec.design.terms).save(arguments.table)
+        if arguments.save is not None:
+            fit.save(arguments.save)
     except MultinomialError as error:
         hint = _hint(error, arguments.data, contents)
         print(f"multinomial: {error}{hint}", file=sys.stderr)

@@ -1,9 +1,11 @@
 """From a sample and the fit's keywords to an analysis: run the method, then add the variance."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 
 from multinomial import progress
 from multinomial.data.sample import Rows, Sample
+from multinomial.errors import MultinomialError
 from multinomial.estimators.descent import DescentSettings, descend
 from multinomial.estimators.fit import Fit
 from multinomial.estimators.guards import check_spread, checked_size
@@ -16,8 +18,9 @@ from multinomial.estimators.tuning import choose_ridge
 from multinomial.families.likelihood import Likelihood
 from multinomial.families.parameters import Parameters
 from multinomial.inference.analysis import Analysis
+from multinomial.inference.variances.choosing import variance_for
 from multinomial.inference.variances.delta import plain_variance
-from multinomial.inference.variances.sandwich import sandwich
+from multinomial.inference.variances.imputations import pooled
 from multinomial.nnet.following import follow_nnet
 from multinomial.numerics.basis import Basis
 from multinomial.numerics.newton import MAXITER, maximise
@@ -35,7 +38,9 @@ def analyse(
     sample: Sample, baseline: int, options: FitOptions, shared: SharedColumns | None = None
 ) -> Analysis:
     """Fit, in silence: warning the user is the caller's job."""
-    cov_type = options.errors_for(sample.recipe.groups)
+    make_variance = variance_for(sample, options)
+    if sample.copies > 1:
+        return _analyse_imputations(sample, baseline, options)
     size = checked_size(sample, options)
     factored = len(sample.design.names) if options.ridge else size
     tiny = sample.dropped.kept * size < _TINY
@@ -45,9 +50,20 @@ def analyse(
         analysis = Analysis(fit, plain_variance(options), Rows.of(sample))
         if options.method == "nnet":
             return follow_nnet(analysis)
-        if cov_type == "nonrobust":
-            return analysis
-        return Analysis(fit, sandwich(analysis, cov_type), analysis.rows)
+    return replace(analysis, variance=make_variance(analysis))
+
+
+def _analyse_imputations(sample: Sample, baseline: int, options: FitOptions) -> Analysis:
+    analyses = []
+    with progress.task("Fitting", options.progress, "imputation", sample.copies):
+        for number in range(sample.copies):
+            copy = sample.imputation(number)
+            if not copy.class_totals.all():
+                absent = sample.classes[copy.class_totals.argmin()]
+                raise MultinomialError(f"Imputation {number + 1} has no row of class {absent!r}.")
+            analyses.append(analyse(copy, baseline, options))
+            progress.advance("imputation")
+    return pooled(analyses, sample)
 
 
 def _fit(sample: Sample, baseline: int, options: FitOptions, shared: SharedColumns) -> Fit:

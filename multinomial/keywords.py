@@ -29,7 +29,7 @@ _VALUES = {
     "which": dict.fromkeys(["prob", "response", "mean"], "probs") | {"link": "linear"},
     # statsmodels' other optimisers aim at the same maximum.
     "method": dict.fromkeys(["bfgs", "lbfgs", "ncg", "cg", "nm", "powell"], "newton"),
-    "cov_type": {"hc0": "HC0", "hc1": "HC1"},
+    "cov_type": {kind.lower(): kind for kind in ("HC0", "HC1", "CR1", "CR2", "CR3")},
 }
 # In R or statsmodels these set what is printed or kept, a limit, or where the search starts
 # and ends. None of them can change an exact fit.

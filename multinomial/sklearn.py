@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse, special
 
 from multinomial.data.arrays import array_sample
-from multinomial.data.build import ModelOptions
+from multinomial.data.options import ModelOptions
 from multinomial.data.sample import Rows, class_number
 from multinomial.errors import MultinomialError, missing_extra
 from multinomial.formula.design import INTERCEPT
@@ -105,7 +105,9 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
         endog = pd.Series(pd.Categorical.from_codes(codes, classes))
         sample = array_sample(endog, exog, ModelOptions(weights=weights), self.fit_intercept)
         model = MultinomialLogit._of(Rows.of(sample), class_number(self.baseline, sample.classes))
-        self.results_ = model.fit(self.method, ridge=self.ridge or None, maxiter=self.maxiter)
+        self.results_ = model.fit(
+            self.method, cov_type="nonrobust", ridge=self.ridge or None, maxiter=self.maxiter
+        )
         self.classes_ = classes[np.isin(classes, self.results_.classes)]
         coef = self.results_._analysis.fit.solution.finite_coef
         coef = coef - coef.mean(axis=0)

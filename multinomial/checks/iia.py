@@ -1,19 +1,22 @@
 """Independence of irrelevant alternatives: a Hausman-type test with a joint covariance."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from multinomial.data.survey import Sampling
+from multinomial import progress
 from multinomial.errors import MultinomialError
 from multinomial.estimators.maximum import maximum_likelihood
 from multinomial.families.likelihood import Likelihood
-from multinomial.families.softmax import Softmax, softmax
+from multinomial.families.softmax import Softmax
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import Test
+from multinomial.inference.joint import JointEstimate
 from multinomial.inference.model_tests import frame_of
-from multinomial.inference.variances.sandwich import rows_with_units
-from multinomial.inference.variances.scores import model_scores, score_spread
+from multinomial.inference.variances.sandwich import n_units
+from multinomial.inference.variances.scores import model_residuals, score_spread
 from multinomial.numerics import Array
 from multinomial.numerics.covariance import invert
 from multinomial.numerics.rows import Block
@@ -27,16 +30,29 @@ def iia_test(analysis: Analysis) -> pd.DataFrame:
     if fit.n_classes < 3:
         raise MultinomialError("iia_test needs three classes or more: it leaves one out.")
     if fit.objective.keeps_penalty:
-        raise MultinomialError("iia_test compares maximum-likelihood fits; refit with no penalty.")
-    likelihood = analysis.likelihood()
-    frame = frame_of(Test("", *_without(analysis, likelihood, k)) for k in range(fit.n_classes))
+        raise MultinomialError('iia_test compares maximum-likelihood fits; refit without "firth".')
+    tests = []
+    with progress.task("Leaving out", fit.options.progress, "outcome", fit.n_classes):
+        likelihood = analysis.likelihood() if len(analysis.copies) == 1 else None
+        for omitted in range(fit.n_classes):
+            changes = [
+                _change(each, likelihood or each.likelihood(), omitted) for each in analysis.copies
+            ]
+            tests.append(_test(analysis, changes))
+            progress.advance("outcome")
+    frame = frame_of(tests)
     frame.insert(0, "outcome", fit.spec.labels)
     return frame
 
 
-def _without(analysis: Analysis, likelihood: Likelihood, omitted: int) -> tuple[float, float]:
-    estimate, n_classes = analysis.fit.exact, analysis.fit.n_classes
-    assert estimate.covariance is not None
+def _change(analysis: Analysis, likelihood: Likelihood, omitted: int) -> JointEstimate | None:
+    """Return the change in the other equations, its covariance, and the restricted fit's own.
+
+    The covariance is a sandwich on both fits' scores, as in Stata's `suest`. There is none if
+    either fit is separated.
+    """
+    solution, n_classes = analysis.fit.exact, analysis.fit.n_classes
+    assert solution.covariance is not None
     kept = np.delete(np.arange(n_classes), omitted)
 
     def restricted(block: Block) -> Block:
@@ -48,26 +64,57 @@ def _without(analysis: Analysis, likelihood: Likelihood, omitted: int) -> tuple[
     fewer = Likelihood(rows.cache(), n_classes - 1, likelihood.width)
     differences = np.eye(n_classes)[kept[1:]] - np.eye(n_classes)[kept[0]]
     shared = np.kron(differences[:, 1:], np.eye(likelihood.width))
-    if estimate.limit is not None or unmoved_space(fewer, None).size:
-        return np.nan, fewer.size
-    optimum, limit = maximum_likelihood(fewer, shared @ estimate.working)
+    if solution.limit is not None or unmoved_space(fewer, None).size:
+        return None
+    optimum, limit = maximum_likelihood(fewer, shared @ solution.working)
     if limit is not None:
-        return np.nan, fewer.size
+        return None
+    full_residuals = model_residuals(analysis.fit)
 
-    def both_residuals(block: Block, classes: Array) -> Array:
-        own = (classes == kept[:, None]) - softmax(restricted(block).linear(optimum.coef))
-        full = model_scores(Softmax, estimate.working)(block, classes)
-        return np.vstack([full, own[1:] * (classes != omitted)])
+    def both_residuals(block: Block) -> Array:
+        part = restricted(block)
+        return np.vstack(
+            [
+                full_residuals(block),
+                Softmax(part.linear(optimum.coef)).scores(part.counts, part.totals),
+            ]
+        )
 
-    sampling = analysis.spec.recipe.groups.sampling or Sampling(np.array([analysis.spec.nobs]))
-    spread = score_spread(rows_with_units(analysis), both_residuals, sampling)
+    by_count = analysis.variance.likelihood_ratios
+    spread = score_spread(analysis, both_residuals, likelihood.size + fewer.size, by_count)
+    if analysis.spec.recipe.groups.sampling is None:
+        count = analysis.spec.nobs if by_count else n_units(analysis.sample)
+        spread *= count / (count - 1)
     bread = invert(optimum.point.curvature, None)
-    influence = np.hstack([-shared @ estimate.covariance.matrix, bread])
-    # Variances relative to the restricted fit's own. Those near 0 are differences that
-    # can't arise, as in a saturated model, and cost a degree of freedom.
-    variances, axes = linalg.eigh(influence @ spread @ influence.T, bread)
-    distance = axes.T @ (optimum.coef - shared @ estimate.working)
+    influence = np.hstack([-shared @ solution.covariance.matrix, bread])
+    change = optimum.coef - shared @ solution.working
+    return JointEstimate(change, influence @ spread @ influence.T, analysis.variance.df, bread)
+
+
+def _test(analysis: Analysis, changes: list[Any]) -> Test:
+    basis = analysis.fit.exact.basis
+    size = (analysis.fit.n_classes - 2) * basis.width
+    copies = [each.fit.exact.basis for each in analysis.copies]
+    if any(each is None for each in changes) or any(
+        (each.kept != basis.kept).any() for each in copies
+    ):
+        return Test("", np.nan, size)
+    # Variances relative to the restricted fit's own. Those near 0 are changes that can't arise,
+    # as in a saturated model, and cost a degree of freedom.
+    variances, axes = linalg.eigh(changes[0].covariance, changes[0].model)
     free = variances > 1e-11
-    if np.abs(distance[~free]).max(initial=0) > 1e-4:
-        return np.nan, fewer.size  # too few clusters
-    return float(distance[free] ** 2 @ (1 / variances[free])), int(free.sum())
+    if np.abs(changes[0].values @ axes[:, ~free]).max(initial=0) > 1e-4:
+        return Test("", np.nan, size)  # too few clusters
+    if not free.any():
+        return Test("", np.nan, 0)
+    estimates = []
+    for change, other in zip(changes, copies, strict=True):
+        # Each imputation has working columns of its own; these are the first's.
+        to_first = linalg.solve_triangular(basis.transform[basis.kept], other.transform[basis.kept])
+        rows = (axes[:, free] / np.sqrt(variances[free])).T @ np.kron(
+            np.eye(size // basis.width), to_first
+        )
+        estimates.append(
+            JointEstimate(rows @ change.values, rows @ change.covariance @ rows.T, change.df, None)
+        )
+    return analysis.variance.test(estimates, wald=True)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from multinomial.data.build import ModelOptions, build_sample
+from multinomial.data.build import build_sample
+from multinomial.data.options import ModelOptions
 from multinomial.data.sample import Sample
 from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError
@@ -108,6 +109,8 @@ def array_sample(
     endog: Any, exog: Any, options: ModelOptions, may_have_intercept: bool = True
 ) -> Sample:
     """Build the sample. The first column of ones, wherever it is, is the intercept."""
+    if options.imputations:
+        raise MultinomialError("imputations needs a formula, so that the copies share one design.")
     frame = exog_frame(exog)
     response, scope = outcome_of_arrays(endog, frame)
     source = LocalSource(frame)

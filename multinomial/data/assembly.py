@@ -81,6 +81,8 @@ def assemble_sample(
         {text: levels for text, levels in empty.items() if levels},
         contrasts,
         **columns_described(source, recipe),
+        copies=source.copies,
+        fractional_weights=counted_rows.fractional_weights and not groups.sampling_weights,
         source=source,
         rows=counted_rows.rows,
     )

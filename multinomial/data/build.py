@@ -1,63 +1,37 @@
 """Building a sample: from the formula and the model's keywords to compiled variables."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-import pandas as pd
-
 from multinomial.data.assembly import assemble_sample
+from multinomial.data.groups import given_name, per_row, read_groups
 from multinomial.data.loose import loose_frame
+from multinomial.data.options import ModelOptions
 from multinomial.data.outcome import compile_outcome, is_counts
 from multinomial.data.sample import Sample
 from multinomial.data.selection import Dropped, Selection
+from multinomial.data.sources.imputed import check_not_stacked, imputed_source, is_imputed
 from multinomial.data.sources.memory import LocalSource
 from multinomial.data.subsets import compile_subset
-from multinomial.data.survey import CLUSTER, STRATA, Groups
+from multinomial.data.survey import CLUSTER, STRATA
 from multinomial.errors import MultinomialError, check_choice, counted, listing, unknown, warn
-from multinomial.formula.compiler import Compiler, naming
+from multinomial.formula.compiler import Compiler
 from multinomial.formula.contrasts import contrast_name, own_contrast
 from multinomial.formula.frames import is_dask
-from multinomial.formula.labels import check_cell_errors, check_spelling
-from multinomial.formula.nodes import Column, Node, columns_of
+from multinomial.formula.nodes import DataSummaries, Node, columns_of
 from multinomial.formula.parser import parse_formula
 from multinomial.formula.source import Source
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import PICKS, Call, Expression, Name, name_text, parts_of, text_of
-from multinomial.formula.values import as_factor
-
-
-@dataclass(frozen=True)
-class ModelOptions:
-    """The keywords of the model step, as the user gave them."""
-
-    baseline: Any = None
-    weights: Any = None
-    sampling_weights: Any = None
-    cluster: Any = None
-    strata: Any = None
-    subset: Any = None
-    missing: str = "drop"
-    contrasts: Any = None
-
-    def other_columns(self, source: Source) -> list[str]:
-        """List the columns that `.` may stand for."""
-        given = (self.weights, self.sampling_weights, self.cluster, self.strata, self.subset)
-        taken = {_group_column(name) for name in given if isinstance(name, str | int)}
-        return [name for name in source.places if name not in taken]
-
-
-def _group_column(given: str | int) -> str:
-    """Return the column that `id` or `factor(id)` names."""
-    return re.sub(r"^factor\(`?(.*?)`?\)$", r"\1", str(given))
 
 
 def read_formula(
     formula: str, data: Any, scope: Mapping[str, Any], options: ModelOptions
 ) -> tuple[Source, Formula]:
     """Open the data, and expand the formula on their columns."""
-    source = source_for(loose_frame(formula, scope) if data is None else data)
+    source = source_for(loose_frame(formula, scope) if data is None else data, options.imputations)
+    check_not_stacked(source, options)
     columns, response = options.other_columns(source), parse_formula(formula)[0]
     if isinstance(response, Call) and any(
         isinstance(part, Call) and part.function in PICKS for part in parts_of(response)
@@ -68,7 +42,9 @@ def read_formula(
     return source, Formula.parse(formula, columns)
 
 
-def source_for(data: Any) -> Source:
+def source_for(data: Any, imputations: Any = None) -> Source:
+    if is_imputed(data, imputations):
+        return imputed_source(data, imputations)
     if is_dask(data):
         from multinomial.data.sources.dask import DaskSource
 
@@ -96,6 +72,12 @@ def build_sample(
         plain = (formula.response, *formula.variables.values())
         source.read_ahead(each.name for each in plain if isinstance(each, Name))
     compiler = Compiler(source, scope)
+    subset = compile_subset(compiler, options.subset)
+    # As in svyglm, a survey's transforms learn from its subpopulation.
+    survey = any(
+        each is not None for each in (options.sampling_weights, options.strata, options.fpc)
+    )
+    compiler.summaries = DataSummaries(source, subset if survey else None)
     outcome = compile_outcome(compiler, formula.response)
     others = {text_of(each): compile_outcome(compiler, each) for each in other_outcomes}
     nodes = compile_variables(compiler, formula, {})
@@ -107,59 +89,25 @@ def build_sample(
     selection = Selection(
         {text_of(formula.response): outcome, **others, **nodes},
         counts,
-        compile_subset(compiler, options.subset),
-        _per_row(compiler, role, given),
+        subset,
+        per_row(compiler, role, given),
         f"{role} {given!r}" if isinstance(given, str) else role,
     )
-    for name, groups in ((CLUSTER, options.cluster), (STRATA, options.strata)):
-        if groups is not None:
-            _adopt_groups(compiler, name, groups)
-    design = Groups(options.cluster is not None, options.strata is not None, role != "weights")
+    design = read_groups(compiler, selection, options)
     contrasts = _contrasts(options.contrasts, formula)
     sample = assemble_sample(
         compiler, formula, outcome, nodes, selection, design, contrasts, options.baseline
     )
     _report_missing(sample.dropped, options.missing)
     given_as = {f"({role})": given, CLUSTER: options.cluster, STRATA: options.strata}
-    outside = {name: _name_of(given_as.get(name), name) for name in sample.outside}
+    outside = {name: given_name(given_as.get(name), name) for name in sample.outside}
     recipe = replace(sample.recipe, groups=design.counted(source, selection))
-    return replace(sample, recipe=recipe, outside=outside)
-
-
-def _name_of(given: Any, role: str) -> str:
-    """Return the column in which to look for these values when the data are given again."""
-    name = _group_column(given) if isinstance(given, str | int) else getattr(given, "name", None)
-    return (
-        role.removeprefix("(").removesuffix(")")
-        if name is None and role.startswith("(")
-        else str(name or role)
-    )
-
-
-def _adopt_groups(compiler: Compiler, role: str, given: Any) -> None:
-    """Read clusters or strata, by the same rule for labels as a predictor's."""
-    shown, source = role.strip("()"), compiler.source
-    wrapped = isinstance(given, str) and given not in source.places
-    name = _column_name(compiler, _group_column(given) if wrapped else given)
-    with naming(f"{shown} {name!r}" if name else shown):
-        source.adopt_groups(role, name or given)
-    labels = as_factor(source.template(role))
-    if not labels.declared and not wrapped:
-        way_out = f'If they are meant, write {shown}="factor({name or "x"})" or use a Categorical.'
-        check_cell_errors(f"The {shown} column", labels.levels)
-        check_spelling(f"The {shown} column", labels.levels, way_out)
-
-
-def with_clusters(first: Sample, clusters: Any) -> Sample:
-    """Return the same sample, with clusters."""
-    if first.recipe.groups.clustered:
-        raise MultinomialError("The clusters are given twice: as cluster= and in cov_kwds.")
-    source = first.source.forked()
-    _adopt_groups(Compiler(source, {}), CLUSTER, clusters)
-    groups = replace(first.recipe.groups, clustered=True).counted(source, first.recipe.selection)
-    outside = first.outside | {CLUSTER: _name_of(clusters, CLUSTER)}
     return replace(
-        first, source=source, recipe=replace(first.recipe, groups=groups), outside=outside
+        sample,
+        recipe=recipe,
+        outside=outside,
+        imputations=options.imputations,
+        domain=compiler.summaries.within,
     )
 
 
@@ -174,24 +122,6 @@ def compile_variables(
         text: known.get(text) or compiler.variable(expression)
         for text, expression in formula.expressions.items()
     }
-
-
-def _column_name(compiler: Compiler, given: Any) -> str | None:
-    if pd.api.types.is_list_like(given) or is_dask(given):
-        return None
-    if str(given) not in compiler.source.places:
-        raise compiler.unknown_column(str(given))
-    return str(given)
-
-
-def _per_row(compiler: Compiler, role: str, given: Any) -> Node | None:
-    if given is None:
-        return None
-    name = _column_name(compiler, given)
-    if name is None:
-        name = f"({role})"
-        compiler.source.adopt(name, given)
-    return Column(name)
 
 
 def _contrasts(given: Any, formula: Formula) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """One pass over the data that finds the fitted rows and counts their classes and levels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,10 +22,12 @@ class RowCounts:
     dropped: Dropped
     class_totals: Array
     level_counts: dict[str, Array]
+    fractional_weights: bool
 
     def __iadd__(self, other: "RowCounts") -> "RowCounts":
         self.dropped += other.dropped
         self.class_totals += other.class_totals
+        self.fractional_weights |= other.fractional_weights
         for text, counts in other.level_counts.items():
             self.level_counts[text] += counts
         return self
@@ -56,6 +58,7 @@ def count_rows(
             dropped,
             _totals(fitted(response, nodes[response]), weights),
             {text: _totals(fitted(text, nodes[text]), None) for text in factors},
+            weights is not None and not np.allclose(weights, weights.round(), 1e-12, 0),
         )
 
     counts = tables(source, selection.columns + columns_of(*nodes.values())).sum(count)
@@ -63,7 +66,23 @@ def count_rows(
         raise MultinomialError(
             f"No rows are left after dropping {listing(counts.dropped.reasons())}."
         )
-    return counts
+    return counts if source.copies == 1 else _per_imputation(counts, source.copies)
+
+
+def _per_imputation(counts: RowCounts, copies: int) -> RowCounts:
+    """Check that the same rows are fitted in every copy, and give the counts of one."""
+    dropped = counts.dropped
+    if counts.rows is not None:
+        marks = np.bincount(counts.rows, minlength=dropped.total).reshape(copies, -1)
+        if len(odd := np.flatnonzero((marks != marks[0]).any(axis=1))):
+            raise MultinomialError(
+                f"Imputations 1 and {odd[0] + 1} would be fitted to different rows, after dropping "
+                f"{listing(dropped.reasons())} in all. The subset, and what is still missing, "
+                "must not depend on imputed values."
+            )
+    return replace(
+        counts, dropped=dropped.divided(copies), class_totals=counts.class_totals / copies
+    )
 
 
 def _totals(value: Any, weights: Array | None) -> Array:

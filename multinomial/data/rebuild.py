@@ -35,9 +35,11 @@ def rebuild_sample(
     `earlier` has variables of an earlier fit to the same rows, which may come back.
     """
     old = {**(earlier or {}), **first.nodes}
+    domain = (first.domain or first.recipe.selection.subset) if first.recipe.groups.survey else None
     first = first.on_fixed_rows()
     recipe, response = first.recipe, text_of(formula.response)
     compiler = Compiler(first.source.forked(), scope)
+    compiler.summaries = DataSummaries(compiler.source, domain)
     _check_columns_unchanged(formula, first)
     stale = _using_written_names(formula, first.source, scope)
     known = {text: node for text, node in old.items() if text not in stale}
@@ -59,6 +61,8 @@ def rebuild_sample(
     sample = replace(
         sample,
         dropped=first.dropped,
+        domain=domain,
+        imputations=first.imputations,
         outside=outside,
         variable_labels=first.variable_labels,
         data_columns=first.data_columns,

@@ -1,7 +1,7 @@
 """How a partition of the data becomes blocks. It holds no data, so it can travel."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -35,10 +35,15 @@ class Chunk:
     table: ColumnValues
     counts: Array
     units: Units = Units()
+    # Their places among the fitted rows of their partition, unless equal rows were merged.
+    rows: slice | None = None
 
     @property
     def totals(self) -> Array:
         return self.counts.sum(axis=0)
+
+    def take(self, rows: Array) -> "Chunk":
+        return Chunk(self.table.take(rows), self.counts[:, rows], self.units.take(rows))
 
 
 @dataclass(frozen=True)
@@ -120,7 +125,9 @@ class Recipe:
             )
         return LocalBlocks(
             self.slices(n_rows),
-            lambda part: self._chunk(table.take(part if rows is None else rows[part])),
+            lambda part: replace(
+                self._chunk(table.take(part if rows is None else rows[part])), rows=part
+            ),
         )
 
     def block(self, chunk: Chunk) -> Block:
@@ -131,7 +138,9 @@ class Recipe:
 
     def _weights(self, table: ColumnValues) -> Array | None:
         node = self.selection.weights
-        return None if node is None else numbers(evaluate(node, table)) * self.weight_scale
+        if node is None:
+            return None if self.weight_scale == 1 else np.full(table.n_rows, self.weight_scale)
+        return numbers(evaluate(node, table)) * self.weight_scale
 
     def _chunk(self, table: ColumnValues) -> Chunk:
         if self.count_columns is None:
@@ -142,7 +151,7 @@ class Recipe:
         weights = self._weights(table)
         if weights is not None:
             counts *= weights
-        return Chunk(table, counts, self.groups.units(table, weights))
+        return Chunk(table, counts, self.groups.units(table, self.selection))
 
     def _collapsed(
         self, table: ColumnValues, rows: Array | None

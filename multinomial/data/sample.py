@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,8 @@ class Specification:
 
     `templates` has the type and levels of each column that new data need. `outside` maps each
     one that came from beside the data to the name it had. `data_columns` is None once the
-    fit has been stored, and the data's other columns are forgotten.
+    fit has been stored, and the data's other columns are forgotten. Imputed data have several
+    `copies`, which the column `imputations` may number; the counts are those of an average one.
     """
 
     formula: Formula
@@ -47,6 +48,8 @@ class Specification:
     from_arrays: bool = False
     constant_column: int | None = None
     copies: int = 1
+    fractional_weights: bool = False
+    imputations: Any = None
 
     def specification(self) -> "Specification":
         """Return the specification alone, with no rows."""
@@ -107,6 +110,8 @@ class Sample(Specification):
 
     source: Source
     rows: Array | None
+    # The subpopulation that a survey's transforms learn from.
+    domain: Node | None = None
 
     @classmethod
     def of(cls, spec: Specification, source: Source, rows: Array | None) -> "Sample":
@@ -119,7 +124,10 @@ class Sample(Specification):
     def chunks(self, collapse: bool = True, carry: tuple[str, ...] = ()) -> Blocks[Chunk]:
         """Return the fitted rows. Unless `collapse` is off, equal rows may be merged."""
         self.source.check_unchanged()
-        recipe, local, known = replace(self.recipe, carried=carry), self.is_local, self.rows
+        # With these weights, a sum over stacked imputations is an average over them.
+        scale = self.recipe.weight_scale / self.copies
+        recipe = replace(self.recipe, carried=carry, weight_scale=scale)
+        local, known = self.is_local, self.rows
 
         def cut(table: ColumnValues) -> LocalBlocks[Chunk]:
             rows = known if local else recipe.selection.apply(table)[0]
@@ -140,6 +148,11 @@ class Sample(Specification):
     def by_row(self, function: Callable[[Chunk], Array], what: str) -> Array:
         """Join a function's results for the fitted rows, which run along the last axis."""
         self.require_local(what)
+        if self.copies > 1:
+            raise MultinomialError(
+                f"{what} is about single rows, which differ among imputations. Ask it of each of "
+                "fit.imputations."
+            )
         parts = self.chunks(collapse=False).sum(lambda chunk: [function(chunk)])
         return np.concatenate(parts, axis=-1)
 
@@ -149,6 +162,15 @@ class Sample(Specification):
         self.source.check_unchanged()
         whole = tables(self.source, self.recipe.columns).sum(lambda table: table)
         return whole if self.rows is None else whole.take(self.rows)
+
+    def imputation(self, number: int) -> "Sample":
+        """Return the sample of one imputed copy, counted from 0."""
+        source, rows = self.source.imputation(number), self.rows
+        rows = None if rows is None else rows[: len(rows) // self.copies]
+        sample = replace(self, source=source, rows=rows, copies=1)
+        return replace(
+            sample, class_totals=sample.chunks().sum(lambda chunk: chunk.counts.sum(axis=1))
+        )
 
     def on_fixed_rows(self) -> "Sample":
         """Choose the same rows by a mark, so that the columns that chose them may change or go."""
@@ -186,6 +208,14 @@ class Rows:
     @classmethod
     def of(cls, sample: Sample) -> "Rows":
         return cls(sample.specification(), lambda: sample)
+
+    @cached_property
+    def imputations(self) -> list["Rows"]:
+        spec = replace(self.spec, copies=1)
+        return [Rows(spec, partial(self._imputation, at)) for at in range(self.spec.copies)]
+
+    def _imputation(self, number: int) -> Sample:
+        return self().imputation(number)
 
     def __call__(self) -> Sample:
         return self._opener()

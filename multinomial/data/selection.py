@@ -38,6 +38,13 @@ class Dropped:
             setattr(self, name, getattr(self, name) + value)
         return self
 
+    def divided(self, copies: int) -> "Dropped":
+        *totals, by_variable, undefined = vars(self).values()
+        tallies = (
+            Counter({k: v // copies for k, v in each.items()}) for each in (by_variable, undefined)
+        )
+        return Dropped(*(total // copies for total in totals), *tallies)
+
     @property
     def kept(self) -> int:
         return self.total - self.outside_subset - self.missing - self.weightless
@@ -98,11 +105,11 @@ class Selection:
         if self.weights is not None:
             with naming(self.weights_name):
                 weights = numbers(evaluate(self.weights, table))
-            _check_amounts(self.weights_name, weights[keep])
+            check_amounts(self.weights_name, weights[keep])
             keep = keep & (weights > 0)
         if self.counts is not None:
             counts = evaluate(self.counts, table).values
-            _check_amounts("the outcome's counts", counts[:, keep])
+            check_amounts("the outcome's counts", counts[:, keep])
             keep = keep & (counts.sum(axis=0) > 0)
         return keep
 
@@ -137,7 +144,7 @@ def check_finite(text: str, value: Value, rows: Array | slice) -> None:
         )
 
 
-def _check_amounts(name: str, amounts: Array) -> None:
+def check_amounts(name: str, amounts: Array) -> None:
     problems = {
         "missing": np.isnan(amounts),
         "negative": amounts < 0,

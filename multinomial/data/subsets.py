@@ -28,10 +28,10 @@ def compile_subset(compiler: Compiler, given: Any) -> Node | None:
             node = compiler.node(expression)
             if not isinstance(node, Constant) or not isinstance(source, LocalSource):
                 return compiler.variable(expression)
-            given = positions(settings(node, "subset"), len(source.frame), "rows")
-        given = _marked(given, len(source.frame))
+            n_rows = len(source.frame) // source.copies
+            given = _marked(positions(settings(node, "subset"), n_rows, "rows"), n_rows)
     elif isinstance(source, LocalSource):
-        given = _truth_values(given, source.frame.index)
+        given = _truth_values(given, source.imputation(0).frame.index)
     source.adopt("(subset)", given)
     return Column("(subset)")
 

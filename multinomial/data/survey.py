@@ -1,35 +1,69 @@
-"""Clusters and strata: the independent units behind robust and survey errors."""
+"""Clusters, strata and survey designs: the independent units behind standard errors."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from multinomial.data.replicate_weights import ReplicateWeights
 from multinomial.data.selection import Selection
 from multinomial.errors import MultinomialError, counted, quoted
-from multinomial.formula.nodes import evaluate
+from multinomial.formula.compiler import naming
+from multinomial.formula.nodes import Node, columns_of, evaluate
 from multinomial.formula.source import Source, tables
 from multinomial.formula.values import ColumnValues, as_factor, numbers
 from multinomial.numerics import Array
 
 CLUSTER, STRATA = "(cluster)", "(strata)"
+LONE_CLUSTER = ("certainty", "adjust", "average")
 
 
 @dataclass(frozen=True)
 class Units:
-    """Each row's sampling weight, cluster and stratum, where the model has them."""
+    """For some rows: how many separate units each stands for, its cluster and its stratum."""
 
-    sampling_weights: Array | None = None
+    copies: Array | None = None
     clusters: Array | None = None
     strata: Array | None = None
+
+    def take(self, rows: Array) -> "Units":
+        return Units(*(None if each is None else each[rows] for each in vars(self).values()))
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """How many independent units each stratum has, and the stratum of each cluster."""
+    """For each stratum: its number of units, whether it has fitted rows, and the share of its
+    population that was sampled. Units are clusters if there are any, and otherwise rows."""
 
     sizes: Array
     stratum_of_cluster: Array | None = None
+    fitted: Array | bool = True
+    fractions: Array | float = 0.0
+    lone_cluster: str | None = None
+
+    @property
+    def df(self) -> float:
+        """Units less strata, over the strata that hold fitted rows."""
+        return float(((self.sizes - 1).clip(0) * self.fitted).sum())
+
+    @property
+    def lone(self) -> Array:
+        """Mark the strata whose variance one unit would have to give."""
+        return (self.sizes > 0) & (self.sizes <= 1) & self.fitted & (np.asarray(self.fractions) < 1)
+
+    @property
+    def factors(self) -> Array:
+        """What each stratum's sum of squares is multiplied by: (1 - f) n / (n - 1)."""
+        sizes, lone = self.sizes, self.lone
+        factors = np.divide(sizes, sizes - 1, out=np.zeros(len(sizes)), where=sizes > 1)
+        if self.lone_cluster == "adjust":
+            factors[lone] = 1
+        elif self.lone_cluster == "average":
+            n_strata = np.count_nonzero(sizes * self.fitted)
+            factors *= n_strata / (n_strata - lone.sum())
+        return factors * (1 - self.fractions)
 
 
 @dataclass(frozen=True)
@@ -41,33 +75,47 @@ class Groups:
     sampling_weights: bool = False
     keys: Array | None = None
     sampling: Sampling | None = None
+    fpc: Node | None = None
+    lone_cluster: str | None = None
+    replicates: ReplicateWeights | None = None
 
     @property
     def survey(self) -> bool:
-        return self.stratified or self.sampling_weights
+        return self.stratified or self.sampling_weights or self.fpc is not None
+
+    @property
+    def label_columns(self) -> list[str]:
+        return [CLUSTER] * self.clustered + [STRATA] * self.stratified
 
     @property
     def columns(self) -> list[str]:
-        return [CLUSTER] * self.clustered + [STRATA] * self.stratified
+        return [*self.label_columns, *(self.replicates.columns if self.replicates else ())]
 
     def _codes(self, table: ColumnValues) -> tuple[Array, Array]:
         clusters, strata = (
             as_factor(table.columns[name]).codes.astype(np.int64)
-            if name in self.columns
+            if name in self.label_columns
             else np.zeros(table.n_rows, np.int64)
             for name in (CLUSTER, STRATA)
         )
         return clusters, strata
 
-    def units(self, table: ColumnValues, weights: Array | None) -> Units:
-        if self.sampling is None:
+    def _copies(self, table: ColumnValues, selection: Selection) -> Array:
+        """A frequency weight stands for that many units. A row of counts is one."""
+        if selection.weights is None or self.sampling_weights:
+            return np.ones(table.n_rows)
+        return np.nan_to_num(numbers(evaluate(selection.weights, table)))
+
+    def units(self, table: ColumnValues, selection: Selection) -> Units:
+        if self.sampling is None and selection.weights is None:
             return Units()
         clusters, strata = self._codes(table)
-        return Units(
-            weights if self.sampling_weights else None,
-            None if self.keys is None else np.searchsorted(self.keys, _key(clusters, strata)),
-            strata if self.stratified else None,
-        )
+        numbered = None
+        if self.keys is not None:
+            # With no strata and no empty cluster, the codes are the numbers already.
+            plain = self.keys[-1] == len(self.keys) - 1
+            numbered = clusters if plain else np.searchsorted(self.keys, _key(clusters, strata))
+        return Units(self._copies(table, selection), numbered, strata if self.stratified else None)
 
     def counted(self, source: Source, selection: Selection) -> "Groups":
         """Count the units in each stratum.
@@ -77,51 +125,87 @@ class Groups:
         """
         if not self.clustered and not self.survey:
             return self
+        source = source.imputation(0)
         labels = as_factor(source.template(STRATA)).levels if self.stratified else ("",)
 
-        def count(table: ColumnValues) -> tuple[Array, Array]:
-            fitted = selection.apply(table)[0]
-            rows: Any = slice(None) if fitted is None else fitted
+        def count(table: ColumnValues) -> tuple[Array, Array, Array]:
+            chosen = selection.apply(table)[0]
+            fitted: Any = slice(None) if chosen is None else chosen
             clusters, strata = self._codes(table)
             for name, codes in (("cluster", clusters), ("strata", strata)):
-                if missing := int((codes[rows] < 0).sum()):
+                if missing := int((codes[fitted] < 0).sum()):
                     raise MultinomialError(
                         f"{name} is missing in {counted(missing, 'fitted row')}. Fill it "
                         "in, or leave those rows out."
                     )
-            if self.survey:
-                rows = (clusters >= 0) & (strata >= 0)
+            rows = (clusters >= 0) & (strata >= 0) if self.survey else fitted
             sizes = np.bincount(strata[rows], self._copies(table, selection)[rows], len(labels))
-            return np.unique(_key(clusters, strata)[rows]), sizes
+            tallies = np.array([sizes, np.bincount(strata[fitted], minlength=len(labels))])
+            ends = self._population_ends(table, strata, fitted, len(labels))
+            return pd.unique(_key(clusters, strata)[rows]), tallies, ends
 
-        keys, sizes = tables(source, selection.columns + self.columns).sum(
-            count, lambda a, b: (np.union1d(a[0], b[0]), a[1] + b[1])
+        columns = selection.columns + self.columns + columns_of(*filter(None, [self.fpc]))
+        keys, (sizes, n_fitted), ends = tables(source, columns).sum(
+            count, lambda a, b: (np.union1d(a[0], b[0]), a[1] + b[1], np.maximum(a[2], b[2]))
         )
+        keys = np.sort(keys)
         if self.clustered:
             sizes = np.bincount(keys >> 32, minlength=len(labels)).astype(float)
-        self._check_sizes(sizes, labels)
-        sampling = Sampling(sizes, keys >> 32 if self.clustered else None)
+        fractions = self._fractions(-ends[0], ends[1], sizes, n_fitted > 0, labels)
+        strata = keys >> 32 if self.clustered else None
+        sampling = Sampling(sizes, strata, n_fitted > 0, fractions, self.lone_cluster)
+        self._check_sizes(sampling, labels)
         return replace(self, keys=keys if self.clustered else None, sampling=sampling)
 
-    def _copies(self, table: ColumnValues, selection: Selection) -> Array:
-        """Return how many separate observations each row stands for."""
-        copies = np.ones(table.n_rows)
-        if selection.weights is not None and not self.sampling_weights:
-            copies *= numbers(evaluate(selection.weights, table))
-        if selection.counts is not None:
-            copies *= evaluate(selection.counts, table).values.sum(axis=0)
-        return np.nan_to_num(copies)
+    def _population_ends(self, table: ColumnValues, strata: Array, rows: Any, size: int) -> Array:
+        """Return minus the least, and the greatest, `fpc` of each stratum's fitted rows."""
+        ends = np.full((2, size), -np.inf)
+        if self.fpc is not None:
+            with naming("fpc"):
+                values = np.broadcast_to(numbers(evaluate(self.fpc, table)), table.n_rows)[rows]
+            if not (values > 0).all():
+                raise MultinomialError("fpc is missing, 0 or negative in some fitted rows.")
+            np.maximum.at(ends[0], strata[rows], -values)
+            np.maximum.at(ends[1], strata[rows], values)
+        return ends
 
-    def _check_sizes(self, sizes: Array, labels: tuple[Any, ...]) -> None:
-        lonely = [label for label, size in zip(labels, sizes, strict=True) if 0 < size <= 1]
-        unit = "cluster" if self.clustered else "row"
-        if lonely and self.stratified:
+    def _fractions(self, low: Array, high: Array, sizes: Array, fitted: Array, labels: Any) -> Any:
+        """Read `fpc` as sampling fractions if none is above 1, and otherwise as populations."""
+        if self.fpc is None:
+            return 0.0
+
+        def where(marked: Array) -> str:
+            return f" in stratum {quoted(compress(labels, marked))}" if self.stratified else ""
+
+        if (varies := fitted & (low != high)).any():
             raise MultinomialError(
-                f"Stratum {quoted(lonely)} has only one {unit}, so its variance can't be "
-                "estimated. Merge it with a similar stratum."
+                f"fpc must be the same in all rows of a stratum, but varies{where(varies)}."
             )
-        if lonely:
-            raise MultinomialError(f"There is only one {unit}; standard errors need two or more.")
+        if high.max() <= 1:
+            return np.where(fitted, high, 0)
+        if (short := fitted & (high < sizes)).any():
+            raise MultinomialError(
+                f"fpc is {high[short][0]:,.10g}{where(short)}, below the {sizes[short][0]:,.10g} "
+                f"{self._unit}s that were sampled. It counts the {self._unit}s in the population."
+            )
+        return np.where(fitted, sizes / high, 0)
+
+    @property
+    def _unit(self) -> str:
+        return "cluster" if self.clustered else "row"
+
+    def _check_sizes(self, sampling: Sampling, labels: tuple[Any, ...]) -> None:
+        if not sampling.df:
+            each = " in each stratum" * self.stratified
+            raise MultinomialError(
+                f"There is only one {self._unit}{each}; standard errors need two or more."
+            )
+        if sampling.lone.any() and self.lone_cluster is None:
+            raise MultinomialError(
+                f"Stratum {quoted(compress(labels, sampling.lone))} has only one {self._unit}, so "
+                "its variance can't be estimated. Merge it with a similar stratum, or set "
+                f"lone_cluster to {quoted(LONE_CLUSTER, last='or')}."
+            )
 
 
 def _key(clusters: Array, strata: Array) -> Array:

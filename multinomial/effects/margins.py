@@ -15,7 +15,7 @@ from multinomial.effects.grid import AtGrid, values_by_row
 from multinomial.effects.groups import ByGroups, averages_by_group
 from multinomial.effects.predictions import boundary_status
 from multinomial.effects.variables import Steps, effect_variables, names_list
-from multinomial.errors import MultinomialError, quoted, unknown, warn
+from multinomial.errors import MultinomialError, check_choice, quoted, unknown, warn
 from multinomial.estimators.fit import Fit
 from multinomial.formula.design import told_apart
 from multinomial.formula.values import numbers
@@ -62,10 +62,11 @@ class _Request:
         return averages_by_group(analysis, self.groups, scenarios, self.at_means, self.by_row)
 
     def frame(
-        self, analysis: Analysis, of: Estimand, first: list[str], alpha: float
+        self, analysis: Analysis, of: Estimand, first: list[str], alpha: float, method: str
     ) -> pd.DataFrame:
         """Estimate a quantity that has K values for each of its keys."""
         critical_value(alpha)
+        check_choice("method", method, ["wald", "percentile"])
         with progress.task("Averaging", analysis.fit.options.progress):
             spread = analysis.variance.spread(analysis, of)
         names = told_apart([*_RESERVED, *self.groups.names, *self.grid.names])[len(_RESERVED) :]
@@ -75,7 +76,7 @@ class _Request:
         )
         frame = keys.iloc[np.arange(len(keys)).repeat(len(labels))].reset_index(drop=True)
         frame.insert(0, "outcome", labels[np.tile(np.arange(len(labels)), len(keys))])
-        return frame.assign(**columns_from(spread, alpha))
+        return frame.assign(**columns_from(spread, alpha, 0, method))
 
 
 def _check_plain_columns(sample: Sample) -> None:
@@ -132,7 +133,9 @@ def _stacked(parts: list[tuple[Any, Any]], scale: str) -> Quantity:
     return Quantity(values, gradient, status, scale, keys)
 
 
-def margins(analysis: Analysis, at: Any, by: Any, at_means: bool, alpha: float) -> pd.DataFrame:
+def margins(
+    analysis: Analysis, at: Any, by: Any, at_means: bool, alpha: float, method: str = "wald"
+) -> pd.DataFrame:
     request = _Request.of(analysis, at, by, at_means)
     scenarios = [Scenario(settings) for settings in request.grid.settings]
 
@@ -144,11 +147,19 @@ def margins(analysis: Analysis, at: Any, by: Any, at_means: bool, alpha: float) 
         ]
         return _stacked(parts, "probability")
 
-    return request.frame(analysis, probabilities, [], alpha).drop(columns=["statistic", "p_value"])
+    return request.frame(analysis, probabilities, [], alpha, method).drop(
+        columns=["statistic", "p_value"]
+    )
 
 
 def marginal_effects(
-    analysis: Analysis, variables: Any, at: Any, by: Any, at_means: bool, alpha: float
+    analysis: Analysis,
+    variables: Any,
+    at: Any,
+    by: Any,
+    at_means: bool,
+    alpha: float,
+    method: str = "wald",
 ) -> pd.DataFrame:
     request = _Request.of(analysis, at, by, at_means)
     kinds = effect_variables(analysis.sample, variables)
@@ -183,7 +194,7 @@ def marginal_effects(
                 parts += [((name, how, *group, *point), effect) for name, how, effect in found]
         return _stacked(parts, "identity")
 
-    frame = request.frame(analysis, effects, ["term", "contrast"], alpha)
+    frame = request.frame(analysis, effects, ["term", "contrast"], alpha, method)
     if steep:
         problem = (
             f"The slope in {quoted(steep)} is infinite in some rows, as that of a square root is "

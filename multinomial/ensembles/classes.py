@@ -9,7 +9,8 @@ import pandas as pd
 
 from multinomial.checks import evaluation
 from multinomial.data.binary import binary_sample
-from multinomial.data.build import ModelOptions, build_sample, read_formula
+from multinomial.data.build import build_sample, read_formula
+from multinomial.data.options import ModelOptions
 from multinomial.data.sample import Rows, Sample, class_number
 from multinomial.effects.predictions import labelled
 from multinomial.ensembles import combining
@@ -220,6 +221,7 @@ def output_codes(
         A member per bit. A class's probability is in proportion to its code word's.
     """
     seeded = options.get("ridge") == "cv" or options.get("batch_size") is not None
+    seeded |= options.get("cov_type") == "bootstrap"
     if code_book is not None and (n_bits is not None or (seed is not None and not seeded)):
         raise MultinomialError(
             "n_bits and seed make a random code, so leave them out with code_book."

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import special
 
 from multinomial.checks import evaluation
-from multinomial.data.build import ModelOptions, build_sample, read_formula
+from multinomial.data.build import build_sample, read_formula
+from multinomial.data.options import ModelOptions
 from multinomial.data.rebuild import rebuild_sample
 from multinomial.data.sample import Rows
 from multinomial.ensembles.sets import BinaryModels, fit_members, split_options

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial import progress
-from multinomial.data.build import ModelOptions
+from multinomial.data.options import ModelOptions
 from multinomial.data.sample import Rows, Sample
 from multinomial.effects.predictions import for_rows, watching_collinearity
 from multinomial.errors import MultinomialError, MultinomialWarning, SeparationWarning, warn

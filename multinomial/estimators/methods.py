@@ -8,7 +8,8 @@ from multinomial.families.likelihood import Likelihood
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Basis
 from multinomial.numerics.newton import MAXITER, Point, maximise
-from multinomial.numerics.solution import Solution
+from multinomial.numerics.solution import Limit, Solution
+from multinomial.separation.detection import both, drift, unmoved_space
 
 
 class MaximumLikelihood:
@@ -30,6 +31,24 @@ class MaximumLikelihood:
         start = null_start(likelihood, basis.constant) if start is None else start
         optimum, limit = maximum_likelihood(likelihood, start, fixed, maxiter)
         return solution_at(optimum, basis, likelihood, limit, fixed)
+
+    def refit(self, likelihood: Likelihood, start: Array) -> tuple[Array, Limit | None]:
+        """Fit a replicate, which may lack a level. Return finite coefficients, and the
+        directions in which they are not determined."""
+        flat = unmoved_space(likelihood, None)
+        fixed = flat if flat.size else None
+        coef, limit = self._peak(replace(likelihood, flat=fixed), start, fixed)
+        if limit is not None:
+            return coef + drift(likelihood, limit, coef), Limit(
+                limit.direction, both(fixed, limit.null)
+            )
+        return coef, None if fixed is None else Limit(0 * coef, fixed)
+
+    def _peak(
+        self, likelihood: Likelihood, start: Array, fixed: Array | None
+    ) -> tuple[Array, Limit | None]:
+        optimum, limit = maximum_likelihood(likelihood, start, fixed)
+        return optimum.coef, limit
 
     def climb(self, likelihood: Likelihood, start: Array, fixed: Array) -> Point:
         """Return the peak that is reached from `start`."""
@@ -61,6 +80,11 @@ class PenalisedLikelihood(MaximumLikelihood):
             optimum = maximise(objective, peak.coef, fixed=fixed, maxiter=maxiter).checked()
         solution = solution_at(optimum, basis, likelihood, None, fixed)
         return replace(solution, llf=likelihood.at(optimum.coef, curvature=False).value)
+
+    def _peak(
+        self, likelihood: Likelihood, start: Array, fixed: Array | None
+    ) -> tuple[Array, Limit | None]:
+        return maximise(Firth(likelihood), start, fixed=fixed, enough=1e-14).checked().coef, None
 
     def climb(self, likelihood: Likelihood, start: Array, fixed: Array) -> Point:
         return maximise(Firth(likelihood), start, fixed=fixed, enough=1e-12).checked().point

@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any
 
-from multinomial.data.survey import Groups
 from multinomial.errors import MultinomialError, check_choice, check_whole, quoted
 from multinomial.estimators.methods import METHODS
 
@@ -32,6 +31,7 @@ class FitOptions:
     learning_rate: float | None = None
     batch_size: int | None = None
     seed: int | None = None
+    replications: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, list(METHODS))
@@ -41,9 +41,11 @@ class FitOptions:
                     f"{name} is an option of method {quoted(methods, last='or')}, not of "
                     f"{self.method!r}."
                 )
-        if self.seed is not None and self.ridge != "cv" and self.batch_size is None:
-            raise MultinomialError('seed is only used with ridge="cv" or batch_size.')
-        for name, least in (("maxiter", 1), ("batch_size", 1), ("seed", 0)):
+        if self.seed is not None and not self.is_random:
+            raise MultinomialError('seed is only used with a bootstrap, ridge="cv" or batch_size.')
+        if self.replications is not None and self.cov_type != "bootstrap":
+            raise MultinomialError('replications is only used with cov_type="bootstrap".')
+        for name, least in (("maxiter", 1), ("batch_size", 1), ("seed", 0), ("replications", 2)):
             if getattr(self, name) is not None:
                 check_whole(name, getattr(self, name), least)
         for name in ("reltol", "abstol", "decay", "learning_rate", "ridge"):
@@ -60,6 +62,10 @@ class FitOptions:
             raise MultinomialError(f"{name} must be a number {wanted}{also}, not {value!r}.")
 
     @property
+    def is_random(self) -> bool:
+        return self.ridge == "cv" or self.batch_size is not None or self.cov_type == "bootstrap"
+
+    @property
     def shrinks(self) -> bool:
         """Whether a penalty rules out ordinary tests and intervals."""
         return bool(self.ridge or self.decay)
@@ -74,35 +80,13 @@ class FitOptions:
             stale["maxiter"] = None
         if "ridge" in changes or method != self.method:
             stale["seed"] = None
+        if changes.get("cov_type", self.cov_type) == "bootstrap":
+            stale.pop("seed", None)
+        elif self.cov_type == "bootstrap":
+            stale |= {"seed": None, "replications": None}
         return replace(self, **(stale | changes))
 
     def given(self, settings: Any) -> dict[str, Any]:
         """Return the keywords that were given, among the fields of a method's settings."""
         values = {field.name: getattr(self, field.name) for field in fields(settings)}
         return {name: value for name, value in values.items() if value is not None}
-
-    def errors_for(self, groups: Groups) -> str:
-        """Name the kind of standard error, refusing one that the design rules out."""
-        allowed = ["nonrobust", "HC0", "HC1"]
-        because = ""
-        if groups.survey:
-            allowed, because = ["survey"], "sampling_weights or strata"
-        elif groups.clustered:
-            allowed, because = ["cluster"], "cluster"
-        if self.cov_type is not None:
-            check_choice(
-                "cov_type", self.cov_type, ["nonrobust", "HC0", "HC1", "cluster", "survey"]
-            )
-            if self.cov_type not in allowed:
-                raise MultinomialError(
-                    f"With {because}, the standard errors follow the design: leave cov_type out."
-                    if because
-                    else f"cov_type={self.cov_type!r} needs cluster= or sampling_weights=."
-                )
-        kind = self.cov_type or allowed[0]
-        if kind != "nonrobust" and (self.ridge or self.method == "nnet"):
-            reason = "A ridge fit has no" if self.ridge else 'method="nnet" gives only R\'s'
-            raise MultinomialError(
-                f"{reason} standard errors, so it can't honour {because or 'cov_type'}."
-            )
-        return kind

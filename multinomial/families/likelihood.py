@@ -59,6 +59,9 @@ class Likelihood:
     n_classes: int
     width: int
     family: type[Family] = Softmax
+    # Orthonormal directions that move no row. They get a curvature of 1, so that it can be
+    # factored.
+    flat: Array | None = None
 
     @classmethod
     def on(
@@ -99,6 +102,8 @@ class Likelihood:
 
         worst, weight, value, gradient, grams = self.rows.sum(sums, _combine)
         information = information_from(grams, self.n_classes) if curvature else None
+        if information is not None and self.flat is not None:
+            information += self.flat @ self.flat.T
         rounding = 1e-14 * float(weight - value)
         return Point(coef, float(value), gradient.ravel(), float(worst), rounding, information)
 

@@ -282,6 +282,11 @@ def call_function(
             raise MultinomialError(
                 "its value in one row depends on other rows, which a Dask frame keeps apart"
             )
+        if source.copies > 1 or summaries.within is not None:
+            raise MultinomialError(
+                "the function looks across rows, so it would mix a survey's subpopulation with "
+                "the rest, or one imputation with another. Store its values in a column"
+            )
         # With the index that came back, so that rows in another order are noticed.
         own = returned.index if isinstance(returned, pd.Series) else None
         return Constant(whole) if length(whole) == 1 else _to_python(whole, own), False

@@ -129,9 +129,13 @@ def is_given(node: Any) -> bool:
 
 @dataclass(frozen=True)
 class DataSummaries:
-    """What a function may ask about all the data, to freeze its state."""
+    """What a function may ask about all the data, to freeze its state.
+
+    Means, spreads and quantiles are of the rows where `within` is true, if it is given.
+    """
 
     source: Source
+    within: Node | None = None
 
     def template(self, node: Node) -> Any:
         """Evaluate a node on no rows, for its type and levels."""
@@ -148,6 +152,11 @@ class DataSummaries:
 
     def total(self, node: Node, function: Callable[[Array], Any], combine: Any = add) -> Any:
         """Summarise the numbers that aren't missing."""
+        if self.within is not None and not isinstance(node, Constant):
+            node = Apply(
+                lambda x, inside: np.where(numbers(inside) == 1, numbers(x), np.nan),
+                (node, self.within),
+            )
         return self.summarise(node, lambda value: function(_present(value)), combine)
 
     def mean(self, node: Node) -> float:

@@ -13,6 +13,8 @@ class Source(Protocol):
     """The user's data, with any per-row values that came beside it."""
 
     in_memory: bool
+    # The number of imputed copies of the data, which stand one after another.
+    copies: int
     frame: Any
     places: dict[str, list[int]]
 
@@ -28,6 +30,9 @@ class Source(Protocol):
 
     def read_as(self, name: str, template: Value) -> None:
         """Read a column with the type and levels that it had in a fit."""
+
+    def imputation(self, number: int) -> "Source":
+        """Return one of the copies, counted from 0."""
 
     def forked(self) -> Self:
         """Return the same data, to which columns can be added without reaching this source."""

@@ -1,5 +1,6 @@
 """An analysis: a fit, the variance that gives it standard errors, and perhaps its rows."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,8 +14,10 @@ from multinomial.errors import MultinomialError
 from multinomial.estimators.fit import Fit
 from multinomial.families.likelihood import Likelihood
 from multinomial.inference.distributions import Test
-from multinomial.inference.quantities import Quantity
+from multinomial.inference.joint import JointEstimate, Style, joint_test_of
+from multinomial.inference.quantities import Quantity, Status
 from multinomial.numerics import Array
+from multinomial.numerics.covariance import Covariance
 
 T = TypeVar("T")
 # Computes a quantity from an analysis. A variance may ask it of each replicate or imputation.
@@ -38,14 +41,13 @@ class Spread:
 class Variance(ABC):
     """A way to measure uncertainty. Every interval and Wald test comes from one of these."""
 
+    # Its name as a keyword, the degrees of freedom of t, and the form of joint tests.
+    cov_type: str
+    df = math.inf
+    style = Style.CHI_SQUARED
     # Whether the likelihood is that of the data, so that its ratios and AIC hold.
     likelihood_ratios = False
     information_criteria = False
-
-    @property
-    @abstractmethod
-    def cov_type(self) -> str:
-        """Its name as a keyword."""
 
     @abstractmethod
     def describe(self, spec: Specification) -> str:
@@ -54,6 +56,10 @@ class Variance(ABC):
     def notes(self, spec: Specification) -> list[str]:
         """Say what a reader of its figures must know."""
         return []
+
+    def warning(self) -> str:
+        """Say what a user who reads no notes must know."""
+        return ""
 
     def for_storage(self, analysis: "Analysis") -> "Variance":
         """Return it without anything from which a row or a cluster could be worked out."""
@@ -71,14 +77,31 @@ class Variance(ABC):
     def covariance(self, analysis: "Analysis", of: Estimand) -> tuple[Quantity, Array]:
         """Estimate a quantity, and the covariance of its values."""
 
-    @abstractmethod
+    def joint_df(self, analysis: "Analysis", quantity: Quantity) -> float:
+        """Return the degrees of freedom of the covariance of a quantity's values."""
+        return self.df
+
+    def test(self, estimates: Sequence[JointEstimate], wald: bool) -> Test:
+        """Test that some values are all 0, given their estimate in each of `copies`."""
+        return joint_test_of(estimates[0], self.style, wald)
+
     def joint(self, analysis: "Analysis", of: Estimand, wald: bool) -> Test:
         """Test that all of a quantity's values are 0: by the default test, or else by Wald's."""
+        estimates = []
+        for copy in analysis.copies:
+            quantity, covariance = copy.variance.covariance(copy, of)
+            known = (quantity.status <= Status.FEW_CLUSTERS).all()
+            df = copy.variance.joint_df(copy, quantity) if known else copy.variance.df
+            model = copy.model_covariance.of(quantity.gradient)
+            estimates.append(
+                JointEstimate(quantity.values, covariance + (0 if known else np.nan), df, model)
+            )
+        return self.test(estimates, wald)
 
     def adjusts_by_own_covariance(self, wald: bool) -> bool:
         """Say whether a type II test sets a term apart from its interactions by this
         covariance, as `car::Anova` does, and not by the model's."""
-        return False
+        return self.style == Style.CHI_SQUARED or (wald and self.style == Style.RAO_SCOTT)
 
 
 @dataclass(frozen=True)
@@ -111,6 +134,12 @@ class Analysis:
         first, *others = map(function, self.copies)
         return sum(others, first) / (1 + len(others)) if others else first
 
+    @property
+    def model_covariance(self) -> Covariance:
+        """The inverse of the information."""
+        assert self.fit.solution.covariance is not None
+        return self.fit.solution.covariance
+
     def likelihood(self) -> Likelihood:
         """Build the likelihood again, on the solution's working columns."""
         fit = self.fit
@@ -132,7 +161,8 @@ class Analysis:
         if not self.variance.likelihood_ratios:
             raise MultinomialError(
                 f"{what} rests on the likelihood, which is not valid with "
-                f"{self.variance.cov_type} standard errors. Use Wald tests and intervals, such "
+                f"{self.variance.describe(self.spec)} standard errors. Use Wald tests and "
+                "intervals, such "
                 'as anova(test="wald").'
             )
 

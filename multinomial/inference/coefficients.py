@@ -18,11 +18,13 @@ def relevelled(baseline: int) -> Estimand:
 
 
 def coefficient_frame(
-    analysis: Analysis, alpha: float, baseline: int | None = None
+    analysis: Analysis, alpha: float, baseline: int | None = None, method: str = "wald"
 ) -> pd.DataFrame:
     """Return a row for each parameter, equation by equation."""
     fit = analysis.fit if baseline is None else analysis.fit.against(baseline)
-    return pd.DataFrame(fit.parameters.keys | estimate(analysis, relevelled(fit.baseline), alpha))
+    return pd.DataFrame(
+        fit.parameters.keys | estimate(analysis, relevelled(fit.baseline), alpha, 0, method)
+    )
 
 
 def shown_figures(analysis: Analysis) -> tuple[Array, Array]:
@@ -45,8 +47,8 @@ def centred_coefficients(fit: Fit) -> Array:
 
 def tidy(analysis: Analysis, alpha: float, exponentiate: bool, method: str) -> pd.DataFrame:
     """Return the coefficients. As in broom, `std_error` stays on the log scale beside ratios."""
-    check_choice("method", method, ["wald", "profile"])
-    frame = coefficient_frame(analysis, alpha)
+    check_choice("method", method, ["wald", "profile", "percentile"])
+    frame = coefficient_frame(analysis, alpha, method=method)
     if method == "profile":
         frame[["conf_low", "conf_high"]] = profile_intervals(analysis, alpha)
     if not exponentiate:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from multinomial.errors import MultinomialError, check_fraction
 from multinomial.numerics import Array
@@ -65,21 +65,3 @@ class Test:
 
 
 NO_TEST = Test("", np.nan, np.nan)
-
-
-def quadratic_form(values: Array, covariance: Array, model: Array | None = None) -> float:
-    """Return b' V^-1 b, or NaN if V is singular.
-
-    Too few clusters leave V near 0 in some direction, beside the model-based covariance.
-    """
-    if not np.isfinite(covariance).all():
-        return np.nan
-    variances, axes = linalg.eigh(covariance)
-    least = 0 if model is None else VANISHING * np.einsum("ij,ij->j", axes, model @ axes)
-    if variances[0] <= 1e-15 * variances[-1] or (variances <= least).any():
-        return np.nan
-    return float((axes.T @ values) ** 2 @ (1 / variances))
-
-
-# A variance below this share of the model-based one is rounding error.
-VANISHING = 1e-10

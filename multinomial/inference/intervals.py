@@ -6,18 +6,23 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from multinomial.errors import MultinomialError
 from multinomial.inference.analysis import Analysis, Estimand, Spread
 from multinomial.inference.distributions import critical_value, two_sided_p
 from multinomial.inference.quantities import STATUS_NAMES, Status
 from multinomial.numerics import Array
 
 
-def estimate(analysis: Analysis, of: Estimand, alpha: float, null: Any = 0) -> dict[str, Array]:
+def estimate(
+    analysis: Analysis, of: Estimand, alpha: float, null: Any = 0, method: str = "wald"
+) -> dict[str, Array]:
     """Return the columns of a long frame, from `estimate` to `status`."""
-    return columns_from(analysis.variance.spread(analysis, of), alpha, null)
+    return columns_from(analysis.variance.spread(analysis, of), alpha, null, method)
 
 
-def columns_from(spread: Spread, alpha: float, null: Any = 0) -> dict[str, Array]:
+def columns_from(
+    spread: Spread, alpha: float, null: Any = 0, method: str = "wald"
+) -> dict[str, Array]:
     quantity, status = spread.quantity, spread.quantity.status
     values = np.where(status >= Status.SEPARATED, np.nan, quantity.values)
     errors = np.where(status <= Status.FEW_CLUSTERS, np.sqrt(spread.variances), np.nan)
@@ -26,6 +31,9 @@ def columns_from(spread: Spread, alpha: float, null: Any = 0) -> dict[str, Array
     statistic = (values - null) / usable
     reach = critical_value(alpha, df) * usable
     low, high = values - reach, values + reach
+    if method == "percentile":
+        has_draws = np.isin(status, [Status.OK, Status.FEW_CLUSTERS, Status.UNSTABLE])
+        low, high = np.where(has_draws, _percentiles(spread, alpha), np.nan)
     if quantity.scale == "logit":
         errors = errors * special.expit(values) * special.expit(-values)
         values, low, high = special.expit([values, low, high])
@@ -43,6 +51,23 @@ def columns_from(spread: Spread, alpha: float, null: Any = 0) -> dict[str, Array
         **spread.more,
         "status": STATUS_NAMES[status],
     }
+
+
+def _percentiles(spread: Spread, alpha: float) -> Array:
+    """Return the ends of the bootstrap's draws. One that is unknown counts against both ends.
+
+    With finite degrees of freedom, the tails are as far out as t's, and not the normal's.
+    """
+    if spread.draws is None:
+        raise MultinomialError(
+            'Percentile intervals need cov_type="bootstrap", and no imputations.'
+        )
+    tail, draws = special.ndtr(-critical_value(alpha, spread.df)), spread.draws
+    rank = max(int(tail * (len(draws) + 1) + 1e-9), 1) - 1
+    lowest, highest = (
+        np.sort(np.where(np.isnan(draws), -np.inf, sign * draws), axis=0)[rank] for sign in (1, -1)
+    )
+    return np.array([lowest, -highest])
 
 
 def for_users(frame: pd.DataFrame) -> pd.DataFrame:

@@ -34,7 +34,7 @@ class Quantity:
 
     `scale` says how an interval is made. With "probability" it is cut at 0 and 1. With
     "logit" the values are logits, reported as probabilities.
-    `keys` identifies them if the rows choose them.
+    `keys` identifies them.
     """
 
     values: Array
@@ -50,7 +50,8 @@ def parameters_of(fit: Fit) -> Quantity:
     status = np.where(solution.diverges(equations), Status.SEPARATED, Status.OK)
     status[:, fit.unidentified_columns] = Status.COLLINEAR
     status[:, ~solution.basis.kept] = Status.ALIASED
-    return Quantity((equations @ solution.coef).ravel(), fit.parameters.gradient, status.ravel())
+    values, keys = (equations @ solution.coef).ravel(), ("parameters against", fit.baseline)
+    return Quantity(values, fit.parameters.gradient, status.ravel(), keys=keys)
 
 
 def contrasts_of(fit: Fit, contrasts: Array, null: Any = 0.0) -> Quantity:

@@ -9,11 +9,11 @@ from scipy import linalg
 from multinomial.errors import MultinomialError
 from multinomial.estimators.fit import Fit
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.distributions import NO_TEST, Test, quadratic_form
+from multinomial.inference.distributions import NO_TEST, Test
 from multinomial.inference.hypotheses import parse_hypotheses, written_out
 from multinomial.inference.intervals import estimate
+from multinomial.inference.joint import quadratic_form
 from multinomial.inference.quantities import Status, contrasts_of
-from multinomial.inference.variances.delta import model_covariance
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Basis
 
@@ -101,7 +101,7 @@ def term_test(analysis: Analysis, columns: Array, relatives: Array, wald: bool) 
     both, size = np.concatenate([others, term]), len(others)
     if contrasts_of(fit, both).status.any():
         return Test("", np.nan, len(term))
-    covariance = analysis.mean(lambda copy: model_covariance(copy).of(both))
+    covariance = analysis.mean(lambda copy: copy.model_covariance.of(both))
     if analysis.variance.adjusts_by_own_covariance(wald):
         chosen = analysis.variance.covariance(analysis, lambda a: contrasts_of(a.fit, both))[1]
         usable = quadratic_form(np.zeros(len(both)), chosen, covariance) == 0

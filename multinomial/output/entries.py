@@ -81,6 +81,10 @@ def _entries(frame: pd.DataFrame) -> list[Entry]:
     ]
 
 
+def interval_method(uncertainty: str | None) -> str:
+    return uncertainty if uncertainty in ("profile", "percentile") else "wald"
+
+
 def add_coefficients(model: Model, names: Names, alpha: float, ratios: bool, method: str) -> None:
     for analysis in model.fits:
         spec, parameters = analysis.spec, analysis.fit.parameters
@@ -118,10 +122,10 @@ def _effect_group(fit: Analysis, column: str, kind: Any, names: Names) -> Group:
     return Group(factor_key(name), label, {column, name}, rows)
 
 
-def add_effects(model: Model, names: Names, alpha: float) -> None:
+def add_effects(model: Model, names: Names, alpha: float, method: str = "wald") -> None:
     for fit in model.fits:
         kinds = effect_variables(fit.sample, None)
-        frame = marginal_effects(fit, list(kinds), None, None, False, alpha)
+        frame = marginal_effects(fit, list(kinds), None, None, False, alpha, method)
         classes = names.classes(fit.spec)
         for column, kind in kinds.items():
             group = _effect_group(fit, column, kind, names)

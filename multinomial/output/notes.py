@@ -11,6 +11,7 @@ from multinomial.estimators.fit import Fit
 from multinomial.formula.labels import label_text
 from multinomial.formula.tree import text_of
 from multinomial.inference.analysis import Analysis
+from multinomial.inference.model_tests import null_test
 from multinomial.inference.statistics import separation
 from multinomial.text import one_line
 
@@ -45,6 +46,16 @@ MARKS = {
         "† The data don't determine this effect: they are separated or collinear.",
     ),
     "boundary": Marks("", "§", "§ No standard error, because a fitted probability is 0 or 1{why}."),
+    "few clusters": Marks(
+        "few clusters",
+        "#",
+        "# Under 4 degrees of freedom: too few clusters inform it for its interval to be trusted.",
+    ),
+    "unstable": Marks(
+        "infinite in replicates",
+        "‖",
+        "‖ No standard error: it is infinite or unknown in some replicates.",
+    ),
     "unsupported": Marks(
         "too few clusters", "¶", "¶ No standard error: too few clusters carry information on it."
     ),
@@ -107,9 +118,12 @@ def fit_notes(analysis: Analysis) -> list[Note]:
             Note(f"Ridge shrinks the coefficients, so they have no ordinary p-values.{chosen}")
         )
     if not variance.information_criteria:
-        notes.append(
-            Note("The rows are not independent, so there is no AIC or likelihood-ratio test.")
-        )
+        notes.append(Note("With these standard errors there is no AIC or likelihood-ratio test."))
+    if analysis.has_errors and not variance.likelihood_ratios and not separated:
+        test = null_test(analysis)
+        if test.df > 0 and np.isnan(test.statistic):
+            text = "There are too few clusters or replicates to test all the slopes at once."
+            notes.append(Note(text, text))
     return notes
 
 

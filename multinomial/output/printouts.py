@@ -72,7 +72,13 @@ class Summary:
             ]
             cells = [coef, *tests, odds] if self.has_tests else [coef, odds]
             if row["mark"]:
-                cells = cells[: 1 + self.has_tests] if coef else []
+                cells = (
+                    cells
+                    if low and high and row["p_value"] >= 0
+                    else cells[: 1 + self.has_tests]
+                    if coef
+                    else []
+                )
             rows.append((one_line(str(row["term"])), cells, row["mark"]))
         return rows
 
@@ -129,7 +135,7 @@ class Summary:
             for term, values, mark in self._rows(equation):
                 cells = "".join(f"<td {_RIGHT}>{escape(value)}</td>" for value in values)
                 if mark:
-                    span = len(headers) - len(values)
+                    span = max(len(headers) - len(values), 1)
                     cells += f'<td colspan="{span}" {_RIGHT}><i>{escape(mark)}</i></td>'
                 body.append(f"<tr><td {_LEFT}>{escape(term)}</td>{cells}</tr>")
         notes = "".join(f'<p style="max-width:50em">{escape(note)}</p>' for note in self.notes)

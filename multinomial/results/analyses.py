@@ -92,12 +92,13 @@ class Analyses(Coefficients):
         Parameters
         ----------
         test : {"lr", "wald"}, optional
-            By default likelihood-ratio tests, or Wald tests with robust errors.
+            By default likelihood-ratio tests where they hold. Otherwise it is the test that suits
+            the standard errors: Rao-Scott for a survey, HTZ for clusters, D1 for imputations.
 
         Returns
         -------
         DataFrame
-            statistic, df and p_value, indexed by term.
+            statistic, df and p_value, indexed by term. An F test also has df_denom.
         """
         return model_tests.anova(self._analysis, test)
 
@@ -114,7 +115,7 @@ class Analyses(Coefficients):
         Returns
         -------
         DataFrame
-            A row for each. The estimate is the left side; the z-test is against the right.
+            A row for each. The estimate is the left side; the test is against the right.
         """
         return for_users(wald.t_test(self._analysis, hypotheses, alpha))
 
@@ -129,7 +130,7 @@ class Analyses(Coefficients):
         Returns
         -------
         DataFrame
-            One row: the chi-squared statistic, df and p_value.
+            One row: statistic, df and p_value. It is chi-squared or, if it has df_denom, F.
         """
         return wald.wald_test(self._analysis, hypotheses)
 
@@ -150,12 +151,13 @@ class Analyses(Coefficients):
         """
         return for_users(coefficients.pairwise(self._analysis, adjust, alpha))
 
-    def merge_tests(self, test: str | None = "wald") -> pd.DataFrame:
+    def merge_tests(self, test: str | None = None) -> pd.DataFrame:
         """Test, for each pair of outcomes, that no predictor tells them apart.
 
         Parameters
         ----------
-        test : {"wald", "lr"}
+        test : {"wald", "lr"}, optional
+            By default Wald's test or, with a survey, Rao and Scott's.
 
         Returns
         -------
@@ -181,6 +183,7 @@ class Analyses(Coefficients):
         *,
         at_means: bool = False,
         alpha: float = 0.05,
+        method: str = "wald",
     ) -> pd.DataFrame:
         """Average the predicted probabilities over the fitted rows, with their weights.
 
@@ -194,13 +197,15 @@ class Analyses(Coefficients):
             Predict for one average row: numbers at their means, factors at their shares.
         alpha : float
             Intervals have level 1 - alpha.
+        method : {"wald", "percentile"}
+            How the intervals are made. Percentiles need `cov_type="bootstrap"`.
 
         Returns
         -------
         DataFrame
             outcome, the columns of `by` and `at`, estimate, std_error, conf_low, conf_high.
         """
-        return for_users(margins.margins(self._analysis, at, by, at_means, alpha))
+        return for_users(margins.margins(self._analysis, at, by, at_means, alpha, method))
 
     def marginal_effects(
         self,
@@ -210,6 +215,7 @@ class Analyses(Coefficients):
         *,
         at_means: bool = False,
         alpha: float = 0.05,
+        method: str = "wald",
     ) -> pd.DataFrame:
         """Average each predictor's effect on all K probabilities.
 
@@ -220,7 +226,7 @@ class Analyses(Coefficients):
         ----------
         variables : str or list of str, optional
             Columns of the data; all the predictors by default.
-        at, by, at_means, alpha
+        at, by, at_means, alpha, method
             As for `margins`.
 
         Returns
@@ -229,7 +235,7 @@ class Analyses(Coefficients):
             As `tidy`. `term` is the variable, and `contrast` is "slope" or "b vs a".
         """
         return for_users(
-            margins.marginal_effects(self._analysis, variables, at, by, at_means, alpha)
+            margins.marginal_effects(self._analysis, variables, at, by, at_means, alpha, method)
         )
 
     def goodness_of_fit(self, groups: int = 10) -> pd.DataFrame:

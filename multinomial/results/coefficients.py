@@ -126,7 +126,7 @@ class Coefficients:
 
     @property
     def aic(self) -> float:
-        """Akaike's criterion; NaN for clustered or survey data."""
+        """Akaike's criterion; NaN for clustered, survey or imputed data."""
         return statistics.information_criterion(self._analysis, "aic")
 
     @property
@@ -166,7 +166,7 @@ class Coefficients:
 
     @property
     def cov_type(self) -> str:
-        """One of "nonrobust", "HC0", "HC1", "cluster" and "survey"."""
+        """The kind of standard error, such as "nonrobust", "CR2" or "survey"."""
         return self._analysis.variance.cov_type
 
     @property
@@ -214,7 +214,7 @@ class Coefficients:
             Intervals have level 1 - alpha.
         exponentiate : bool
             Give odds ratios. `std_error` stays on the log-odds scale.
-        method : {"wald", "profile"}
+        method : {"wald", "profile", "percentile"}
             How the intervals are made. Tests are always Wald's.
 
         Returns
@@ -232,8 +232,9 @@ class Coefficients:
         ----------
         alpha : float
             Intervals have level 1 - alpha.
-        method : {"wald", "profile"}
-            A profile interval is one-sided where separated data bound one side.
+        method : {"wald", "profile", "percentile"}
+            A profile interval is one-sided where separated data bound one side. Percentiles
+            need `cov_type="bootstrap"`.
 
         Returns
         -------

@@ -9,7 +9,9 @@ import pandas as pd
 
 from multinomial.checks import stepwise
 from multinomial.data.arrays import array_sample
-from multinomial.data.build import ModelOptions, build_sample, read_formula, with_clusters
+from multinomial.data.build import build_sample, read_formula
+from multinomial.data.groups import with_clusters
+from multinomial.data.options import ModelOptions
 from multinomial.data.sample import Rows, class_number
 from multinomial.errors import MultinomialError, SeparationWarning, check_choice, warn
 from multinomial.estimators.options import FitOptions
@@ -38,8 +40,8 @@ class MultinomialLogit(Storable, kind="model"):
     exog : array-like
         The design: an array, a frame, or a patsy or formulaic matrix. As in statsmodels,
         no intercept is added.
-    baseline, weights, sampling_weights, cluster, strata, subset, missing
-        As for `multinom`.
+    **options
+        The keywords of `multinom` from `baseline` to `replicate_center`, but `contrasts`.
     """
 
     _rows: Rows
@@ -64,7 +66,7 @@ class MultinomialLogit(Storable, kind="model"):
         formula, data
             As for `multinom`.
         **options
-            The keywords of `multinom` from `baseline` to `contrasts`.
+            The keywords of `multinom` from `baseline` to `imputations`.
         """
         model = cls._from_formula(formula, data, ModelOptions(**options))
         model._rows().source.check_unchanged()
@@ -154,11 +156,19 @@ class MultinomialResults(Analyses, Storable, kind="results"):
         """The model that was fitted."""
         return MultinomialLogit._of(self._analysis.rows, self._analysis.fit.baseline)
 
+    @property
+    def imputations(self) -> list["MultinomialResults"]:
+        """For imputed data, the fit to each copy; otherwise an empty list."""
+        copies = self._analysis.copies
+        return [MultinomialResults(copy) for copy in copies] if len(copies) > 1 else []
+
     def _announced(self) -> "MultinomialResults":
         """Warn of anything that a user who reads only `params` must know."""
         if self.separation is not None:
             warn(self.separation.text, SeparationWarning)
-        if note := aliasing_note(self._analysis):
+        for note in filter(
+            None, [aliasing_note(self._analysis), self._analysis.variance.warning()]
+        ):
             warn(note)
         return self
 

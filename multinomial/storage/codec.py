@@ -26,6 +26,10 @@ from multinomial.storage.records import FAMILIES, RECORDS
 from multinomial.storage.rows import RecordOfRows, reopened, snapshot
 from multinomial.storage.values import TYPES, Convert, decode_array, encode_array
 
+_ROW_FREE = {
+    each.__name__: each for each in (null_log_likelihood, n_parameters, separation, null_test)
+}
+
 
 def _record(kind: str, value: Any, encode: Convert, skip: str = "") -> dict[str, Any]:
     names = [each.name for each in fields(value) if each.name != skip]
@@ -61,9 +65,14 @@ class Encoder:
     def _ours(self, value: Any) -> Any:
         if isinstance(value, Analysis):
             rows = self(value.rows)
-            statistics = stored_statistics(value, self._snapshot[1].values is not None)
+            has_rows = self._snapshot[1].values is not None
+            statistics = stored_statistics(value, has_rows)
             parts = {
-                "variance": self(value.variance.for_storage(value)),
+                "variance": self(
+                    value.variance
+                    if has_rows or self.in_process
+                    else value.variance.for_storage(value)
+                ),
                 "statistics": self(statistics),
             }
             return {
@@ -144,10 +153,12 @@ class Decoder:
 def stored_statistics(analysis: Analysis, has_rows: bool) -> dict[str, Any]:
     """Return the figures to keep, computing those that would otherwise need the rows."""
     if not has_rows:
-        for compute in (null_log_likelihood, n_parameters, separation, null_test):
+        for compute in _ROW_FREE.values():
             compute(analysis)
-    statistics = dict(analysis.statistics)
-    statistics.pop("separating_cells", None)
+    statistics = {name: value for name, value in analysis.statistics.items() if name in _ROW_FREE}
+    if len(copies := analysis.copies) > 1:
+        statistics["imputations"] = [stored_statistics(copy, has_rows) for copy in copies]
+        return statistics
     limit = analysis.fit.solution.limit
     if limit is not None and not has_rows:
         # Cells near a boundary are rows of data. They are kept only if they have no more

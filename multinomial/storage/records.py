@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from multinomial.data.recipe import Offset, Recipe
+from multinomial.data.replicate_weights import ReplicateWeights
 from multinomial.data.sample import Specification
 from multinomial.data.selection import Dropped, Selection
 from multinomial.data.survey import Groups, Sampling
@@ -18,7 +19,10 @@ from multinomial.formula import contrasts, nodes, tree, values
 from multinomial.formula.design import Design, TermColumns, Variable
 from multinomial.formula.terms import Formula
 from multinomial.inference.distributions import Test
+from multinomial.inference.variances.clusters import Corrected, Satterthwaite
 from multinomial.inference.variances.delta import ModelBased, Shrunk
+from multinomial.inference.variances.imputations import Rubin
+from multinomial.inference.variances.replicates import Replicates, SavedJackknife
 from multinomial.inference.variances.sandwich import Sandwich
 from multinomial.nnet.optimiser import NnetLogistic
 from multinomial.numerics.basis import Basis
@@ -70,5 +74,11 @@ RECORDS: dict[str, type] = {
     "model-based": ModelBased,
     "shrunk": Shrunk,
     "sandwich": Sandwich,
+    "CR3": Corrected,
+    "CR2": Satterthwaite,
+    "replicate weights": ReplicateWeights,
+    "replicates": Replicates,
+    "jackknife's covariance": SavedJackknife,
+    "imputations": Rubin,
 }
 FAMILIES = {family.name: family for family in (Softmax, NnetLogistic)}

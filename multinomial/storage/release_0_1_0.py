@@ -8,6 +8,7 @@ from dataclasses import fields, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from multinomial.checks.crude import CrudeModels
@@ -227,8 +228,7 @@ def _sample(old: _Old) -> Sample:
     for name in recipe.columns if source.in_memory else ():
         if name in source.places and isinstance(source.template(name), Factor):
             _keep_labels_apart(source, name)
-    if not source.in_memory:
-        recipe = replace(recipe, groups=recipe.groups.counted(source, recipe.selection))
+    recipe = replace(recipe, groups=recipe.groups.counted(source, recipe.selection))
     vars(old)["converted"] = Sample(
         **{name: _new(getattr(old, name)) for name in ("formula", "dropped", "contrasts")},
         **{
@@ -263,5 +263,12 @@ def _analysis(old: _Old) -> Analysis:
         fit = replace(fit, notes=audit_notes(fit, old.audit.discarded))
     variance: Variance = plain_variance(options)
     if old.cov_type != "nonrobust":
-        variance = Sandwich(old.cov_type, old.covariance.matrix)
+        kind, sampling = (
+            {"cluster": "CR1"}.get(old.cov_type, old.cov_type),
+            sample.recipe.groups.sampling,
+        )
+        variance = Sandwich(
+            kind, old.covariance.matrix, sampling.df if sampling and kind == "survey" else np.inf
+        )
+        fit = replace(fit, options=replace(options, cov_type=kind))
     return Analysis(fit, variance, Rows.of(sample))

@@ -112,7 +112,7 @@ def snapshot(rows: Rows, with_values: bool) -> tuple[Specification, RecordOfRows
     # Clusters and strata are kept as numbers, without their labels.
     groups = {
         name: Factor(as_factor(table.columns[name]).codes, ())
-        for name in spec.recipe.groups.columns
+        for name in spec.recipe.groups.label_columns
     }
     return spec, replace(
         record, values=replace(table, columns=table.columns | groups), index=sample.index
@@ -144,7 +144,7 @@ def reopened(
                 "need no rows."
             )
         source = LocalSource.of_values(record.values, record.index, [*spec.outside, FITTED])
-        source.origin = record.total, record.positions
+        source.origin, source.copies = (record.total, record.positions), spec.copies
         return Sample.of(spec, source, None)
 
     if data is None:
@@ -162,9 +162,18 @@ def _found_in(
     if spec.from_arrays and isinstance(data, tuple) and len(data) == 2:
         frame = exog_frame(data[1], spec.design.names)
         data, names = frame, {**outcome_of_arrays(data[0], frame)[1], **names}
-    source, rows = source_for(data), record.positions
+    source, rows = (
+        source_for(data, spec.imputations if not isinstance(data, list | tuple) else None),
+        record.positions,
+    )
     if rows is not None and source.origin == "pandas":
         source = LocalSource(source.frame.compute())
+    if source.copies != spec.copies:
+        raise _other_rows(
+            f"it had {spec.copies} imputed copies, not {source.copies}"
+            if spec.copies > 1
+            else "they are imputed"
+        )
     if source.in_memory and len(source.frame) != record.total:
         if len(source.frame) != spec.dropped.kept * spec.copies:
             raise _other_rows(f"they have {len(source.frame):,} rows, not {record.total:,}")
@@ -212,7 +221,7 @@ def _restore_outside(
     names: Mapping[str, Any],
 ) -> None:
     """Restore a column that came from beside the data, or that stands for clusters or strata."""
-    given_as, is_group = spec.outside[name], name in spec.recipe.groups.columns
+    given_as, is_group = spec.outside[name], name in spec.recipe.groups.label_columns
     if record.values is not None:
         value = record.values.columns[name]
         source.keep_as(name, value if rows is None else scattered(value, rows, record.total))

@@ -20,7 +20,7 @@ SURVEY = {"sampling_weights": "w", "cluster": "dnum", "strata": "half"}
     [
         ("binary_hc0", "awards ~ meals + ell", SCHOOLS, {"cov_type": "HC0"}),
         ("binary_hc1", "awards ~ meals + ell", SCHOOLS, {"cov_type": "HC1"}),
-        ("binary_cluster", "awards ~ meals + ell", SCHOOLS, {"cluster": "dnum"}),
+        ("binary_cluster", "awards ~ meals + ell", SCHOOLS, {"cluster": "dnum", "cov_type": "CR1"}),
         ("binary_strata", "awards ~ meals + ell", load("apistrat"), STRATIFIED),
         (
             "binary_domain",
@@ -29,7 +29,7 @@ SURVEY = {"sampling_weights": "w", "cluster": "dnum", "strata": "half"}
             STRATIFIED | {"subset": "mobility > 12"},
         ),
         ("hc0", "stype ~ meals + ell", SCHOOLS, {"cov_type": "HC0"}),
-        ("cluster", "stype ~ meals + ell", SCHOOLS, {"cluster": "dnum"}),
+        ("cluster", "stype ~ meals + ell", SCHOOLS, {"cluster": "dnum", "cov_type": "CR1"}),
         ("weighted", "stype ~ meals + ell", SCHOOLS, {"sampling_weights": "w"}),
         ("survey", "stype ~ meals + ell", SCHOOLS, SURVEY),
         ("survey_missing", "stype ~ meals + avg.ed", SCHOOLS, SURVEY),
@@ -62,7 +62,7 @@ def test_a_cluster_label_in_two_strata_is_two_clusters():
 
 
 def test_tests_and_margins_use_the_chosen_covariance():
-    fit = mn.multinom("stype ~ meals + ell", SCHOOLS, cluster="dnum")
+    fit = mn.multinom("stype ~ meals + ell", SCHOOLS, cluster="dnum", cov_type="CR1")
     rows = [("H", "ell"), ("M", "ell")]
     coef, covariance = fit.params.loc["ell"], fit.cov_params().loc[rows, rows]
     assert_allclose(fit.anova().loc["ell", "statistic"], coef @ np.linalg.solve(covariance, coef))

@@ -134,6 +134,7 @@ class DaskSource:
     """A Dask frame, with each column's type and levels taken from all its partitions."""
 
     in_memory = False
+    copies = 1
 
     def __init__(self, frame: Any) -> None:
         if not hasattr(frame, "columns") or not hasattr(frame, "to_delayed"):
@@ -163,6 +164,9 @@ class DaskSource:
 
     def series(self, name: str) -> Any:
         return self.frame[self._label(name)]
+
+    def imputation(self, number: int) -> Self:
+        return self
 
     def forked(self) -> Self:
         fork = copy(self)

@@ -31,6 +31,7 @@ class LocalSource:
     """A private copy of a frame, whose columns are read once each."""
 
     in_memory = True
+    copies = 1
     # For the fitted rows of a pickle: the number of rows in the data, and their places there.
     origin: tuple[int, Array | None] | None = None
 
@@ -99,6 +100,12 @@ class LocalSource:
     def read_as(self, name: str, template: Value) -> None:
         self._read[name] = read_like(self.series(name), template, name)
 
+    def imputation(self, number: int) -> "LocalSource":
+        size = len(self.frame) // self.copies
+        return (
+            self if self.copies == 1 else _OneCopy(self, slice(number * size, (number + 1) * size))
+        )
+
     def forked(self) -> Self:
         fork = copy(self)
         fork._adopted, fork._read = dict(self._adopted), self._read
@@ -134,3 +141,23 @@ class LocalSource:
         self, names: Iterable[str], into: Callable[[ColumnValues], LocalBlocks[T]]
     ) -> LocalBlocks[T]:
         return into(ColumnValues({name: self.column(name) for name in names}, len(self.frame)))
+
+
+class _OneCopy(LocalSource):
+    """Some rows of another source, whose columns keep the levels of the whole."""
+
+    def __init__(self, whole: LocalSource, rows: slice) -> None:
+        super().__init__(whole.frame.iloc[:0])
+        self.frame, self.places, self._whole, self._rows = (
+            whole.frame.iloc[rows],
+            whole.places,
+            whole,
+            rows,
+        )
+
+    def column(self, name: str) -> Value:
+        return (
+            self._adopted[name]
+            if name in self._adopted
+            else take(self._whole.column(name), self._rows)
+        )

@@ -7,17 +7,8 @@ import numpy as np
 from multinomial.data.sample import Specification
 from multinomial.estimators.options import FitOptions
 from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
-from multinomial.inference.distributions import Test, quadratic_form
 from multinomial.inference.quantities import Quantity, Status
 from multinomial.numerics import Array
-from multinomial.numerics.covariance import Covariance
-
-
-def model_covariance(analysis: Analysis) -> Covariance:
-    """Return the inverse of the information."""
-    covariance = analysis.fit.solution.covariance
-    assert covariance is not None
-    return covariance
 
 
 @dataclass(frozen=True)
@@ -32,14 +23,11 @@ class ModelBased(Variance):
 
     def spread(self, analysis: Analysis, of: Estimand) -> Spread:
         quantity = of(analysis)
-        return Spread(quantity, model_covariance(analysis).variances(quantity.gradient))
+        return Spread(quantity, analysis.model_covariance.variances(quantity.gradient))
 
     def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
         quantity = of(analysis)
-        return quantity, model_covariance(analysis).of(quantity.gradient)
-
-    def joint(self, analysis: Analysis, of: Estimand, wald: bool) -> Test:
-        return Test("Wald", *wald_statistic(analysis, of))
+        return quantity, analysis.model_covariance.of(quantity.gradient)
 
 
 @dataclass(frozen=True)
@@ -64,15 +52,6 @@ class Shrunk(ModelBased):
 def plain_variance(options: FitOptions) -> Variance:
     """Return the variance of independent rows. With decay, the summary shows R's errors."""
     return Shrunk("none" if options.ridge else "model-based") if options.shrinks else ModelBased()
-
-
-def wald_statistic(analysis: Analysis, of: Estimand) -> tuple[float, int]:
-    """Return b' V^-1 b and the number of values; NaN unless the data determine them all."""
-    quantity, covariance = analysis.variance.covariance(analysis, of)
-    if (quantity.status > Status.FEW_CLUSTERS).any():
-        return np.nan, len(covariance)
-    model = model_covariance(analysis).of(quantity.gradient)
-    return quadratic_form(quantity.values, covariance, model), len(covariance)
 
 
 def with_status(quantity: Quantity, where: Array, status: Status) -> Quantity:

@@ -1,99 +1,149 @@
-"""Sandwich covariances: V = H^-1 (spread of the scores) H^-1."""
+"""Sandwich covariances: V = H^-1 (spread of the scores) H^-1, with H the information."""
 
+import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from multinomial.data.recipe import Chunk
-from multinomial.data.sample import Specification
-from multinomial.data.survey import Units
+from multinomial.data.sample import Sample, Specification
+from multinomial.data.survey import Groups
 from multinomial.errors import MultinomialError, counted
 from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
-from multinomial.inference.distributions import VANISHING, Test
+from multinomial.inference.joint import VANISHING, Style
 from multinomial.inference.quantities import Quantity, Status
 from multinomial.inference.statistics import n_parameters
-from multinomial.inference.variances.delta import model_covariance, wald_statistic, with_status
-from multinomial.inference.variances.scores import model_scores, score_spread
+from multinomial.inference.variances.delta import with_status
+from multinomial.inference.variances.scores import model_residuals, score_spread
 from multinomial.numerics import Array
-from multinomial.numerics.blocks import Blocks
-from multinomial.numerics.rows import Block
+
+# Below this many degrees of freedom, t intervals no longer keep their level (Tipton, 2015).
+FEW_DF = 4
+# An estimate is unsupported if more than this share of its variance lies where V is blind.
+MOST_BLIND = 0.05
+_MANY_CLUSTERS = 50
 
 
 @dataclass(frozen=True)
 class Sandwich(Variance):
-    """Robust, clustered or design-based errors. `matrix` is V on the working columns."""
+    """Robust, clustered or design-based errors, by the delta method.
 
-    kind: str
+    `matrix` is V on the working columns. `blind` is the part of H^-1 that single clusters
+    determine, so that their scores are 0 there.
+    """
+
+    cov_type: str
     matrix: Array
-
-    @property
-    def cov_type(self) -> str:
-        return self.kind
+    df: float = math.inf
+    blind: Array | None = None
 
     @property
     def information_criteria(self) -> bool:  # type: ignore[override]
-        return self.kind in ("HC0", "HC1")
+        return self.cov_type in ("HC0", "HC1")
+
+    @property
+    def style(self) -> Style:  # type: ignore[override]
+        return joint_style(self.cov_type == "survey", self.df)
 
     def describe(self, spec: Specification) -> str:
-        sampling = spec.recipe.groups.sampling
-        if sampling is None:
-            return f"robust ({self.kind})"
-        parts = []
-        if sampling.stratum_of_cluster is not None:
-            parts.append(counted(len(sampling.stratum_of_cluster), "cluster"))
-        if (n_strata := np.count_nonzero(sampling.sizes)) > 1:
-            parts.append(f"{n_strata:,} strata")
-        kind = "design-based" if self.kind == "survey" else "clustered"
-        return f"{kind} ({', '.join(parts)})" if parts else kind
+        groups = spec.recipe.groups
+        if groups.sampling is None:
+            return f"robust ({self.cov_type})"
+        return (
+            described("design-based", [], groups)
+            if groups.survey
+            else described("clustered", [self.cov_type], groups)
+        )
 
     def notes(self, spec: Specification) -> list[str]:
-        sampling, size = spec.recipe.groups.sampling, len(self.matrix)
-        if sampling is None or sampling.sizes.sum() - np.count_nonzero(sampling.sizes) >= size:
-            return []
-        return [
-            "There are too few clusters for this many coefficients. The standard errors may "
-            "be far too small, and one that the clusters can't estimate is left blank."
-        ]
+        sampling = spec.recipe.groups.sampling
+        if (
+            self.cov_type == "CR1"
+            and sampling is not None
+            and sampling.df < max(_MANY_CLUSTERS, len(self.matrix))
+        ):
+            return [
+                "There are too few clusters for CR1: its intervals are too narrow, and its "
+                "p-values too small."
+            ]
+        return design_notes(self, spec)
+
+    def _variances(self, analysis: Analysis, quantity: Quantity) -> tuple[Quantity, Array]:
+        model = analysis.model_covariance
+        variances, plain = (
+            replace(model, matrix=each).variances(quantity.gradient)
+            for each in (self.matrix, model.matrix)
+        )
+        # V is 0 along a contrast that no cluster varies, such as a cluster's own dummy.
+        unsupported = variances < VANISHING * plain
+        if self.blind is not None:
+            unsupported |= (
+                replace(model, matrix=self.blind).variances(quantity.gradient) > MOST_BLIND * plain
+            )
+        return with_status(quantity, unsupported, Status.UNSUPPORTED), variances
 
     def spread(self, analysis: Analysis, of: Estimand) -> Spread:
-        quantity, model = of(analysis), model_covariance(analysis)
-        variances = replace(model, matrix=self.matrix).variances(quantity.gradient)
-        # V is 0 along a contrast that no cluster varies, such as a cluster's own dummy.
-        vanishes = variances < VANISHING * model.variances(quantity.gradient)
-        return Spread(with_status(quantity, vanishes, Status.UNSUPPORTED), variances)
+        quantity, variances = self._variances(analysis, of(analysis))
+        df = self.df_of(analysis, quantity)
+        sampling = analysis.spec.recipe.groups.sampling
+        few = np.minimum(df, np.inf if sampling is None else sampling.df) < FEW_DF
+        return Spread(with_status(quantity, few, Status.FEW_CLUSTERS), variances, df)
+
+    def df_of(self, analysis: Analysis, quantity: Quantity) -> Any:
+        return self.df
 
     def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
-        quantity = of(analysis)
-        return quantity, replace(model_covariance(analysis), matrix=self.matrix).of(
+        quantity = self._variances(analysis, of(analysis))[0]
+        return quantity, replace(analysis.model_covariance, matrix=self.matrix).of(
             quantity.gradient
         )
 
-    def joint(self, analysis: Analysis, of: Estimand, wald: bool) -> Test:
-        return Test("Wald", *wald_statistic(analysis, of))
 
-    def adjusts_by_own_covariance(self, wald: bool) -> bool:
-        return True
+def joint_style(survey: bool, df: float) -> Style:
+    return Style.RAO_SCOTT if survey else Style.ADJUSTED if df < math.inf else Style.CHI_SQUARED
 
 
-def rows_with_units(analysis: Analysis) -> Blocks[tuple[Block, Units]]:
-    """Return the working blocks of the limiting model, with their sampling units."""
-    recipe, basis, limit = analysis.spec.recipe, analysis.fit.exact.basis, analysis.fit.exact.limit
+def described(kind: str, parts: list[str], groups: Groups) -> str:
+    """Follow the kind of standard error with its details and the size of the design."""
+    if groups.keys is not None:
+        parts = [*parts, counted(len(groups.keys), "cluster")]
+    if groups.sampling is not None and (n_strata := np.count_nonzero(groups.sampling.sizes)) > 1:
+        parts = [*parts, f"{n_strata:,} strata"]
+    return f"{kind} ({', '.join(parts)})" if parts else kind
 
-    def working(chunk: Chunk) -> tuple[Block, Units]:
-        block = recipe.block(chunk)
-        block = replace(block, x=basis.apply(block.x))
-        return block if limit is None else block.without(limit.removed(block)), chunk.units
 
-    return analysis.sample.chunks(collapse=recipe.groups.sampling is None).map(working)
+def design_notes(variance: Variance, spec: Specification) -> list[str]:
+    notes, sampling = [], spec.recipe.groups.sampling
+    if variance.df < math.inf:
+        notes.append(
+            f"Tests use t on {counted(variance.df, 'degree')} of freedom, and the "
+            f"{variance.style.value} F."
+        )
+    if spec.recipe.groups.fpc is not None:
+        notes.append("With a finite population correction.")
+    if sampling is not None and (lone := int(sampling.lone.sum())):
+        strata = "1 stratum has" if lone == 1 else f"{lone} strata have"
+        notes.append(f'{strata} a single unit, treated by the "{sampling.lone_cluster}" rule.')
+    return notes
 
 
 def sandwich(analysis: Analysis, kind: str) -> Sandwich:
-    nobs, size, fit = analysis.spec.nobs, n_parameters(analysis), analysis.fit
-    scores = model_scores(fit.family, fit.solution.working)
-    meat = score_spread(rows_with_units(analysis), scores, analysis.spec.recipe.groups.sampling)
+    bread, sample = analysis.model_covariance.matrix, analysis.sample
+    meat = score_spread(analysis, model_residuals(analysis.fit), len(bread))
     if kind == "HC1":
-        if nobs <= size:
-            raise MultinomialError("HC1 needs more observations than coefficients.")
-        meat *= nobs / (nobs - size)
-    bread = model_covariance(analysis).matrix
-    return Sandwich(kind, bread @ meat @ bread)
+        count, size = n_units(sample), n_parameters(analysis)
+        if count <= size:
+            raise MultinomialError("HC1 needs more rows than coefficients.")
+        meat *= count / (count - size)
+    sampling = sample.recipe.groups.sampling
+    df = sampling.df if kind == "survey" and sampling is not None else math.inf
+    return Sandwich(kind, bread @ meat @ bread, df)
+
+
+def n_units(sample: Sample) -> float:
+    """Count independent rows: a frequency weight in full, and a row of counts as one."""
+    if sample.recipe.count_columns is None:
+        return sample.nobs
+    return sample.chunks(collapse=False).sum(
+        lambda chunk: chunk.table.n_rows if chunk.units.copies is None else chunk.units.copies.sum()
+    )

@@ -1,5 +1,6 @@
 """Plots with a row for each estimate: odds ratios and marginal effects."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from multinomial.errors import check_choice, check_fraction
@@ -10,6 +11,7 @@ from multinomial.output.entries import (
     add_effects,
     chosen_groups,
     headings_of,
+    interval_method,
     lines_of,
     read_models,
     read_names,
@@ -21,6 +23,11 @@ from multinomial.output.terms import Group
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_REMARKS = {
+    "few clusters": "Some intervals rest on too few clusters to be trusted",
+    "unsupported": "No interval where too few clusters inform the estimate",
+    "unstable": "Some estimates are infinite in replicates",
+}
 _KINDS = {"or": "Odds ratio", "rrr": "Relative-risk ratio", "coef": "Log-odds coefficient"}
 
 
@@ -45,8 +52,8 @@ def forest(
         A fit, or fits by name, as for `table`.
     kind : {"or", "rrr", "coef"}
         Odds ratios or relative-risk ratios on a log scale, or log-odds coefficients.
-    uncertainty : {"ci", "profile"}, optional
-        Wald intervals, which are the default, or profile-likelihood intervals.
+    uncertainty : {"ci", "profile", "percentile"}, optional
+        Wald intervals, which are the default, or profile-likelihood or bootstrap ones.
     alpha, labels, level_labels, order, keep, drop
         As for `table`.
     ax : Axes or list of Axes, optional
@@ -57,10 +64,10 @@ def forest(
     Figure
     """
     check_choice("kind", kind, list(_KINDS))
-    check_choice("uncertainty", uncertainty, [None, "ci", "profile"])
+    check_choice("uncertainty", uncertainty, [None, "ci", "profile", "percentile"])
     models = _models(fit, "forest", alpha, uncertainty)
     names, ratios = read_names(models, labels, level_labels), kind != "coef"
-    method = "profile" if uncertainty == "profile" else "wald"
+    method = interval_method(uncertainty)
     for model in models:
         add_coefficients(model, names, alpha, ratios, method)
     groups = chosen_groups(models, order, keep, drop, intercept=False)
@@ -107,8 +114,10 @@ def _models(fit: Fits, what: str, alpha: float, uncertainty: str | None) -> list
     return models
 
 
-def with_level(label: str, alpha: float, has_errors: bool) -> str:
-    return f"{label} ({100 * (1 - alpha):.6g}% CI)" if has_errors else label
+def with_level(label: str, alpha: float, has_errors: bool, statuses: Iterable[str] = ()) -> str:
+    """Add the level of the intervals to an axis's label, and what some of them lack."""
+    remarks = [_REMARKS[status] for status in dict.fromkeys(statuses) if status in _REMARKS]
+    return "\n".join([f"{label} ({100 * (1 - alpha):.6g}% CI)", *remarks]) if has_errors else label
 
 
 def _draw(
@@ -121,7 +130,8 @@ def _draw(
         for style, model in enumerate(models)
         if heading in model.entries
     ]
-    label = with_level(label, alpha, any(model.has_errors for model in models))
+    statuses = (entry.status for each in series for entry in each.entries if entry is not None)
+    label = with_level(label, alpha, any(model.has_errors for model in models), statuses)
     return draw_intervals(
         [Line(text, indent) for text, indent, _ in lines], series, ratios, label, ax
     )

@@ -136,7 +136,7 @@ def probabilities(
         curves,
         [names.level(variable, point) for point in points] if levels else None,
         names.column(variable),
-        with_level("Predicted probability", alpha, analysis.has_errors),
+        with_level("Predicted probability", alpha, analysis.has_errors, frame["status"]),
         names.column(group) if group else names.outcome(sample),
         ax,
     )

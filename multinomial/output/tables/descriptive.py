@@ -187,5 +187,9 @@ def table_one(
     own_notes = in_brief(data_notes(sample))
     if sample.recipe.groups.sampling_weights:
         own_notes.append("Counts are unweighted; all other figures are weighted.")
+    if sample.copies > 1:
+        own_notes.append(
+            f"Figures are averaged over {sample.copies} imputations, and counts rounded."
+        )
     columns.insert(0, (f"Overall\n(N = {total})",))
     return finished("Characteristic", columns, rows, caption, [" ".join(own_notes)], notes)

@@ -15,6 +15,7 @@ from multinomial.output.entries import (
     add_effects,
     chosen_groups,
     headings_of,
+    interval_method,
     lines_of,
     read_models,
     read_names,
@@ -68,8 +69,8 @@ def table(
     kind : {"or", "rrr", "coef", "effects"}
         Odds ratios; the same, headed as relative-risk ratios; log-odds coefficients; or
         average marginal effects.
-    uncertainty : {"ci", "profile", "se"}, optional
-        Wald intervals, profile-likelihood intervals or standard errors. The default is
+    uncertainty : {"ci", "profile", "percentile", "se"}, optional
+        Wald, profile-likelihood or bootstrap intervals, or standard errors. The default is
         "se" for coefficients and otherwise "ci".
     alpha : float
         Intervals have level 1 - alpha.
@@ -126,10 +127,10 @@ def table(
         )
 
     for model in models:
+        method = interval_method(uncertainty)
         if kind == "effects":
-            add_effects(model, names, alpha)
+            add_effects(model, names, alpha, method)
         else:
-            method = "profile" if uncertainty == "profile" else "wald"
             add_coefficients(model, names, alpha, style.ratios, method)
     show_intercept = kind == "coef" if intercept is None else intercept
     groups = chosen_groups(models, order, keep, drop, show_intercept)
@@ -186,7 +187,7 @@ def check_digits(digits: Any, least: int) -> None:
 
 
 def _style(kind: str, uncertainty: Any, alpha: float, stars: Any, digits: Any) -> CellStyle:
-    check_choice("uncertainty", uncertainty, [None, "ci", "profile", "se"])
+    check_choice("uncertainty", uncertainty, [None, "ci", "profile", "percentile", "se"])
     check_fraction("alpha", alpha)
     ratios = kind in ("or", "rrr")
     intervals = kind != "coef" if uncertainty is None else uncertainty != "se"
@@ -215,9 +216,10 @@ def _legend(models: list[Model], kind: str, uncertainty: Any, style: CellStyle, 
         return f"{terms[0]}."
     if not style.intervals:
         terms.append("SE, standard error")
-    elif uncertainty == "profile":
+    elif uncertainty in ("profile", "percentile"):
+        how = "profile-likelihood" if uncertainty == "profile" else "bootstrap percentile"
         tests = "; p-values are from Wald tests" * bool(p or style.stars)
-        terms.append(f"CI, profile-likelihood confidence interval{tests}")
+        terms.append(f"CI, {how} confidence interval{tests}")
     else:
         terms.append("CI, confidence interval")
     levels = [f"{'*' * n} p < {level:g}" for n, level in enumerate(style.stars, 1)]

@@ -26,18 +26,22 @@ class Tallies:
 
     def _sum(self, function: Callable[[ColumnValues, Array, Array], Array]) -> Array:
         """Sum function(rows, sizes, weights) over the chunks. Both arrays are (K + 1) x n."""
-        surveyed = self.sample.recipe.groups.sampling_weights
+        surveyed, copies = self.sample.recipe.groups.sampling_weights, self.sample.copies
 
         def of_chunk(chunk: Chunk) -> Array:
             weights = np.vstack([chunk.counts, chunk.totals])
             # A survey's respondent is one observation, whatever their weight.
-            sizes = (weights > 0).astype(float) if surveyed else weights
+            sizes = (weights > 0) / copies if surveyed else weights
             return function(chunk.table, sizes, weights)
 
         return self.sample.chunks(collapse=False, carry=self.carried).sum(of_chunk)
 
     def sizes(self) -> Array:
-        return self._sum(lambda table, sizes, weights: sizes.sum(axis=1))
+        return self._whole(self._sum(lambda table, sizes, weights: sizes.sum(axis=1)))
+
+    def _whole(self, counts: Array) -> Array:
+        """Round counts that are means over imputations."""
+        return counts.round() if self.sample.copies > 1 else counts
 
     def by_level(self, codes: Reading, n_levels: int) -> Array:
         """Return counts and weights, each (K + 1) x (levels + 1). Missing values come last."""
@@ -48,7 +52,8 @@ class Tallies:
                 [[np.bincount(own, row, n_levels + 1) for row in rows] for rows in (sizes, weights)]
             )
 
-        return self._sum(tally)
+        sizes, weights = self._sum(tally)
+        return np.array([self._whole(sizes), weights])
 
     def moments(self, values: Reading) -> tuple[Array, Array]:
         """Return the weighted mean m and the SD; NaN where there are too few rows.

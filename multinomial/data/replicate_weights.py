@@ -1,0 +1,119 @@
+"""A survey's replicate weights: their checks, their scales and their degrees of freedom."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from multinomial.data.options import ModelOptions
+from multinomial.data.selection import Selection, check_amounts
+from multinomial.errors import MultinomialError, check_choice, check_fraction, quoted
+from multinomial.formula.compiler import naming
+from multinomial.formula.nodes import evaluate
+from multinomial.formula.source import Source, tables
+from multinomial.formula.values import ColumnValues, numbers
+from multinomial.numerics import Array
+
+TYPES = ("JK1", "JKn", "BRR", "Fay", "SDR", "bootstrap")
+
+
+@dataclass(frozen=True)
+class ReplicateWeights:
+    """The variance is the sum over replicates of `scales` times a squared deviation.
+
+    Deviations are from the replicates' mean or, with `about_estimate`, from the estimate.
+    """
+
+    columns: tuple[str, ...]
+    kind: str
+    scales: Array
+    about_estimate: bool
+    df: float
+
+
+def read_replicates(
+    source: Source, selection: Selection, options: ModelOptions
+) -> ReplicateWeights | None:
+    names = options.replicate_columns(source)
+    if not names:
+        for name, value in vars(options).items():
+            if name.startswith("replicate_") and value is not None:
+                raise MultinomialError(f"{name} needs replicate_weights.")
+        return None
+    if options.sampling_weights is None:
+        raise MultinomialError("replicate_weights needs sampling_weights, the full sample's.")
+    if any(each is not None for each in (options.cluster, options.strata, options.fpc)):
+        raise MultinomialError(
+            "replicate_weights stand for the clusters, strata and fpc. Leave those out."
+        )
+    kinds = {kind.lower(): kind for kind in TYPES}
+    if (kind := kinds.get(str(options.replicate_type).lower())) is None:
+        raise MultinomialError(
+            f"replicate_type must be {quoted(TYPES, last='or')}, not {options.replicate_type!r}. "
+            "The survey's documentation says which."
+        )
+    check_choice("replicate_center", options.replicate_center, [None, "mean", "estimate"])
+    scales, about_estimate = (
+        _scales(kind, len(names), options),
+        options.replicate_center == "estimate",
+    )
+    return ReplicateWeights(
+        tuple(names), kind, scales, about_estimate, _df(source, selection, names)
+    )
+
+
+def _scales(kind: str, count: int, options: ModelOptions) -> Array:
+    rho, given = options.replicate_rho, options.replicate_scales
+    if (kind == "Fay") != (rho is not None):
+        raise MultinomialError(
+            'replicate_rho, such as 0.5, goes with replicate_type="Fay", which needs it.'
+        )
+    if rho is not None and rho != 0:
+        check_fraction("replicate_rho", rho)
+    if kind == "JKn" and given is None:
+        raise MultinomialError(
+            'replicate_type="JKn" needs replicate_scales: for each replicate, (n - 1) / n where n '
+            "counts the clusters of its stratum."
+        )
+    try:
+        scales = np.broadcast_to(np.asarray(1 if given is None else given, float), count)
+    except (TypeError, ValueError):
+        scales = np.full(count, np.nan)
+    if not (np.isfinite(scales) & (scales >= 0)).all() or not scales.any():
+        raise MultinomialError(
+            f"replicate_scales must be one number, or {count}, none of them negative."
+        )
+    by_kind = {"JK1": (count - 1) / count, "JKn": 1, "SDR": 4 / count, "bootstrap": 1 / (count - 1)}
+    return scales * by_kind.get(kind, 1 / (count * (1 - (rho or 0)) ** 2))
+
+
+def _df(source: Source, selection: Selection, names: list[str]) -> float:
+    """Check the weights of the fitted rows, and return their rank less 1, as R's survey does."""
+    assert selection.weights is not None
+    full_weights = selection.weights
+
+    def sums(table: ColumnValues) -> tuple[Array, Array]:
+        rows = selection.apply(table)[0]
+        table = table if rows is None else table.take(rows)
+        weights = np.empty((len(names), table.n_rows))
+        for name, replicate in zip(names, weights, strict=True):
+            with naming(f"the replicate weights {name!r}"):
+                replicate[:] = numbers(table.columns[name])
+            check_amounts(f"the replicate weights {name!r}", replicate)
+        typical, full = weights.mean(axis=0), numbers(evaluate(full_weights, table))
+        return weights @ weights.T, np.array([((typical - each) ** 2).sum() for each in (1, full)])
+
+    gram, (from_one, from_full) = tables(source.imputation(0), selection.columns + names).sum(sums)
+    if from_one < from_full / 4:
+        raise MultinomialError(
+            "The replicate weights look like multipliers: they average 1, and not the sampling "
+            "weights. Multiply each by the sampling weights."
+        )
+    if not gram.diagonal().all():
+        raise MultinomialError(
+            f"The replicate weights {names[gram.diagonal().argmin()]!r} are 0 in every fitted row."
+        )
+    variances = np.linalg.eigvalsh(gram)
+    rank = np.count_nonzero(variances > 1e-11 * variances[-1])
+    if rank < 2:
+        raise MultinomialError("The replicate weights don't differ among the fitted rows.")
+    return float(rank - 1)

@@ -1,0 +1,174 @@
+"""Imputed copies of the data, stacked so that one design serves them all."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multinomial.data.options import ModelOptions
+from multinomial.data.sources.memory import LocalSource
+from multinomial.errors import MultinomialError, counted, quoted, unknown
+from multinomial.formula.frames import as_frame, column_labels, is_dask, only_place
+from multinomial.formula.labels import label_key
+from multinomial.formula.source import Source
+from multinomial.formula.values import Value, length, take
+from multinomial.numerics import Array
+
+# The columns that number the copies in a long frame from mice, Stata and SPSS, and the rows.
+COPY_COLUMNS = (".imp", "_mi_m", "Imputation_")
+_ROW_COLUMNS = (".id", "_mi_id")
+
+
+class ImputedSource(LocalSource):
+    """Copies with the same rows, one after another.
+
+    `places_given` has each row's place in the long frame that it came from, if it did.
+    """
+
+    def __init__(
+        self, frames: Sequence[pd.DataFrame], places_given: Array | None = None, n_given: int = 0
+    ) -> None:
+        super().__init__(_stacked(frames))
+        self.copies, self._places_given, self._n_given = len(frames), places_given, n_given
+
+    def _keep(self, name: str, given: Any, value: Value) -> None:
+        """Also take a value for each row of one copy, or of the long frame."""
+        size = len(self.frame) // self.copies
+        if (
+            self._places_given is not None
+            and length(value) == self._n_given
+            and not isinstance(given, str)
+        ):
+            value, given = take(value, self._places_given), None
+        elif length(value) == size:
+            self.imputation(0)._keep(name, given, value)  # checks the index
+            value, given = take(value, np.tile(np.arange(size), self.copies)), None
+        super()._keep(name, given, value)
+
+
+def is_imputed(data: Any, imputations: Any) -> bool:
+    frames = (
+        isinstance(data, list | tuple) and data and all(hasattr(each, "columns") for each in data)
+    )
+    return bool(frames) or (imputations is not None and imputations is not False)
+
+
+def imputed_source(data: Any, imputations: Any) -> ImputedSource:
+    listed = isinstance(data, list | tuple)
+    if any(map(is_dask, data if listed else [data])):
+        raise MultinomialError("Imputed data must be in memory, not Dask frames.")
+    if listed and imputations:
+        raise MultinomialError(
+            "imputations names a column of one long frame. With a list, leave it out."
+        )
+    frames, places = (
+        ([as_frame(each) for each in data], None)
+        if listed
+        else _copies_of(as_frame(data), imputations)
+    )
+    if len(frames) < 2:
+        raise MultinomialError(f"Pooling needs two imputations or more, not {len(frames)}.")
+    for number, frame in enumerate(frames[1:], start=2):
+        if set(frame.columns) != set(frames[0].columns):
+            odd = set(frame.columns) ^ set(frames[0].columns)
+            raise MultinomialError(
+                f"Imputations 1 and {number} differ in their columns: "
+                f"{quoted(sorted(map(str, odd)))}."
+            )
+        if len(frame) != len(frames[0]):
+            raise MultinomialError(
+                f"Imputation {number} has {counted(len(frame), 'row')}, and the first has "
+                f"{len(frames[0]):,}. Each must be a whole copy of the data."
+            )
+    return ImputedSource(_in_one_order(frames), places, 0 if listed else len(as_frame(data)))
+
+
+def _in_one_order(frames: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Match the copies' rows by their index, unless the copies have indexes of their own."""
+    first, ordered = frames[0].index, []
+    for number, frame in enumerate(frames, start=1):
+        shared = frame.index.isin(first)
+        if frame.index.equals(first) or not shared.any():
+            ordered.append(frame.set_axis(first))
+        elif shared.all() and first.is_unique and frame.index.is_unique:
+            ordered.append(frame.loc[first])
+        else:
+            raise MultinomialError(
+                f"Imputations 1 and {number} have different rows, by their index."
+            )
+    return ordered
+
+
+def _copies_of(long: pd.DataFrame, column: Any) -> tuple[list[pd.DataFrame], Array]:
+    """Split a long frame, leaving out copy 0, the incomplete original."""
+    names = column_labels(long)
+    if str(column) not in names:
+        raise unknown("column for imputations", column, names)
+    numbers_given = long.iloc[:, only_place(names, str(column))]
+    if numbers_given.isna().any():
+        raise MultinomialError(
+            f"Column {column!r}, which numbers the imputations, has missing values."
+        )
+    labels = np.array([label_key(each).lower() for each in numbers_given.tolist()])
+    original = np.isin(labels, ["0", "original data"])
+    rows = [np.flatnonzero(labels == label) for label in pd.unique(labels[~original])]
+    identifier = next((name for name in _ROW_COLUMNS if name in long), None)
+    if identifier is not None:
+        long = long.set_index(identifier).rename_axis(None)
+        if identifier == "_mi_id" and rows:
+            # In Stata's mlong style, the copies hold only the rows that were incomplete.
+            complete = np.flatnonzero(original & ~long.index.isin(long.index[~original]))
+            rows = [np.concatenate([complete, each]) for each in rows]
+        rows = [each[np.argsort(long.index[each], kind="stable")] for each in rows]
+        for number, each in enumerate(rows, start=1):
+            if len(each) == len(rows[0]) and not long.index[each].equals(long.index[rows[0]]):
+                raise MultinomialError(
+                    f"Imputations 1 and {number} have different rows, by {identifier}."
+                )
+    _check_whole_copies(original, rows)
+    kept = long.drop(columns=[numbers_given.name, "_mi_miss"], errors="ignore")
+    frames = [
+        kept.iloc[each] if identifier else kept.iloc[each].reset_index(drop=True) for each in rows
+    ]
+    return frames, np.concatenate([np.empty(0, int), *rows])
+
+
+def _check_whole_copies(original: Array, rows: list[Array]) -> None:
+    if rows and original.any() and original.sum() != len(rows[0]):
+        raise MultinomialError(
+            f"Imputation 1 has {counted(len(rows[0]), 'row')}, and the original data, copy 0, "
+            f"have {original.sum():,}. Each must be a whole copy."
+        )
+
+
+def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    stacked = pd.concat(frames)
+    stacked.attrs = frames[0].attrs
+    for name, dtype in frames[0].dtypes.items():
+        lost = isinstance(dtype, pd.CategoricalDtype) and stacked[name].dtype != "category"
+        if lost:  # the copies list different categories
+            longest = max(
+                (frame[name].astype("category").cat.categories for frame in frames), key=len
+            )
+            levels = dict.fromkeys([*longest, *stacked[name].dropna().unique()])
+            stacked[name] = pd.Categorical(stacked[name], list(levels))
+    return stacked
+
+
+def check_not_stacked(source: Source, options: ModelOptions) -> None:
+    """Refuse imputations that would be fitted as one large sample, with errors far too small."""
+    for name in COPY_COLUMNS if options.imputations is None and source.in_memory else ():
+        chosen = options.subset is not None and (
+            not isinstance(options.subset, str) or name in options.subset
+        )
+        if (
+            name in source.places
+            and not chosen
+            and source.copies == 1
+            and source.series(name).nunique() > 1
+        ):
+            raise MultinomialError(
+                f'Column {name!r} numbers imputed copies of the data. Pass imputations="{name}" to '
+                "pool them, or imputations=False if they are separate rows."
+            )

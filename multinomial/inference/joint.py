@@ -1,0 +1,78 @@
+"""Joint tests of k estimates b with covariance V, for each way that V can be estimated."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+from scipy import linalg
+
+from multinomial.inference.distributions import Test
+from multinomial.numerics import Array
+
+# A variance below this share of the model-based one is rounding error.
+VANISHING = 1e-10
+
+
+class Style(Enum):
+    """A variance's default joint test, by its name."""
+
+    CHI_SQUARED = "Wald"
+    ADJUSTED = "adjusted Wald"
+    RAO_SCOTT = "Rao–Scott"
+    HOTELLING = "HTZ"
+
+
+@dataclass(frozen=True)
+class JointEstimate:
+    """b, V, the degrees of freedom d of V, and the model-based covariance if b has one."""
+
+    values: Array
+    covariance: Array
+    df: float
+    model: Array | None
+
+
+def joint_test_of(estimate: JointEstimate, style: Style, wald: bool) -> Test:
+    if style == Style.RAO_SCOTT:
+        if not wald and estimate.model is not None:
+            return _rao_scott(estimate)
+        style = Style.ADJUSTED
+    k, d = len(estimate.values), estimate.df
+    statistic = quadratic_form(estimate.values, estimate.covariance, estimate.model)
+    if style == Style.CHI_SQUARED:
+        return Test(style.value, statistic, k)
+    # Hotelling's T²: W (d - k + 1) / (d k) is F on k and d - k + 1.
+    if not d - k + 1 > 0:
+        return Test(style.value, np.nan, k, np.nan)
+    return Test(style.value, statistic * (1 - (k - 1) / d) / k, k, d - k + 1)
+
+
+def _rao_scott(estimate: JointEstimate) -> Test:
+    """Rao and Scott's (1984) second-order correction, which needs no inverse of V.
+
+    With V0 the model-based covariance and λ the eigenvalues of V0^-1 V, b' V0^-1 b / Σλ is F on
+    ν = (Σλ)² / Σλ² and ν d.
+    """
+    name, model = Style.RAO_SCOTT.value, estimate.model
+    assert model is not None
+    if not np.isfinite(estimate.covariance).all():
+        return Test(name, np.nan, len(model), np.nan)
+    effects = linalg.eigh(estimate.covariance, model, eigvals_only=True)
+    if effects.sum() <= VANISHING:
+        return Test(name, np.nan, len(model), np.nan)
+    df = float(effects.sum() ** 2 / (effects @ effects))
+    return Test(name, quadratic_form(estimate.values, model) / effects.sum(), df, df * estimate.df)
+
+
+def quadratic_form(values: Array, covariance: Array, model: Array | None = None) -> float:
+    """Return b' V^-1 b, or NaN if V is singular.
+
+    Too few clusters leave V near 0 in some direction, beside the model-based covariance.
+    """
+    if not np.isfinite(covariance).all():
+        return np.nan
+    variances, axes = linalg.eigh(covariance)
+    least = 0 if model is None else VANISHING * np.einsum("ij,ij->j", axes, model @ axes)
+    if variances[0] <= 1e-15 * variances[-1] or (variances <= least).any():
+        return np.nan
+    return float((axes.T @ values) ** 2 @ (1 / variances))

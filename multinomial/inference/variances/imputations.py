@@ -1,0 +1,202 @@
+"""Rubin's rules, over M imputations that each have a fit and a variance of any kind."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from multinomial.data.sample import Rows, Sample, Specification
+from multinomial.errors import MultinomialError
+from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
+from multinomial.inference.distributions import Test
+from multinomial.inference.joint import JointEstimate, Style, joint_test_of
+from multinomial.inference.quantities import Quantity, Status
+from multinomial.inference.statistics import n_parameters
+from multinomial.numerics import Array
+from multinomial.numerics.solution import Solution
+
+
+@dataclass(frozen=True)
+class Rubin(Variance):
+    """The estimate is the copies' mean, and its variance T = U + (1 + 1/M) B, where U is their
+    mean variance and B the variance between them. `df` is that of the complete data."""
+
+    solutions: tuple[Solution, ...]
+    variances: tuple[Variance, ...]
+    class_totals: Array
+    df: float = math.inf
+    cov_type: str = ""
+
+    def describe(self, spec: Specification) -> str:
+        return f"{self.variances[0].describe(spec)}, pooled"
+
+    def warning(self) -> str:
+        return next(filter(None, (variance.warning() for variance in self.variances)), "")
+
+    def notes(self, spec: Specification) -> list[str]:
+        style = self.variances[0].style
+        joint = "D1" if style == Style.CHI_SQUARED else f"the pooled {style.value} F"
+        pooling = (
+            f"{len(self.solutions)} imputations are pooled by Rubin's rules. Tests use t with "
+            "Barnard "
+            f"and Rubin's degrees of freedom, and {joint}. Figures of fit are their means."
+        )
+        others = (note for each in self.variances for note in each.notes(spec))
+        return [
+            pooling,
+            *dict.fromkeys(note for note in others if not note.startswith("Tests use")),
+        ]
+
+    def copies(self, analysis: Analysis) -> list[Analysis]:
+        known = analysis.statistics.setdefault("imputations", [{} for _ in self.solutions])
+        parts = zip(
+            self.solutions,
+            self.variances,
+            self.class_totals,
+            analysis.rows.imputations,
+            known,
+            strict=True,
+        )
+        return [
+            Analysis(
+                replace(
+                    analysis.fit, spec=replace(rows.spec, class_totals=totals), solution=solution
+                ),
+                variance,
+                rows,
+                statistics,
+            )
+            for solution, variance, totals, rows, statistics in parts
+        ]
+
+    def for_storage(self, analysis: Analysis) -> Variance:
+        return replace(
+            self, variances=tuple(copy.variance.for_storage(copy) for copy in analysis.copies)
+        )
+
+    def adjusts_by_own_covariance(self, wald: bool) -> bool:
+        return False
+
+    def spread(self, analysis: Analysis, of: Estimand) -> Spread:
+        spreads = [copy.variance.spread(copy, of) for copy in analysis.copies]
+        quantity, values = _mean([each.quantity for each in spreads])
+        count, within = len(spreads), np.mean([each.variances for each in spreads], axis=0)
+        between = (1 + 1 / count) * values.var(axis=0, ddof=1)
+        total = within + between
+        share = between / np.where(total > 0, total, np.nan)
+        complete = np.minimum(np.array([each.df for each in spreads]).mean(axis=0), self.df)
+        # Barnard and Rubin (1999).
+        observed = (complete + 1) / (complete + 3) * complete * (1 - share)
+        df = 1 / (share**2 / (count - 1) + 1 / observed.clip(1e-300))
+        missing = np.where(
+            quantity.status <= Status.FEW_CLUSTERS, share + (1 - share) * 2 / (df + 3), np.nan
+        )
+        return Spread(quantity, total, df, more={"fmi": missing})
+
+    def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
+        quantities, matrices = zip(
+            *(copy.variance.covariance(copy, of) for copy in analysis.copies), strict=True
+        )
+        quantity, values = _mean(quantities)
+        return quantity, np.mean(matrices, axis=0) + _between(values)
+
+    def test(self, estimates: Sequence[JointEstimate], wald: bool) -> Test:
+        """D1 (Li, Raghunathan and Rubin, 1991): Wald's test with covariance (1 + r) U, where r is
+        the mean relative increase in variance. A design keeps its own small-sample form."""
+        values = np.array([each.values for each in estimates])
+        within, between = np.mean([each.covariance for each in estimates], axis=0), _between(values)
+        model = (
+            None
+            if estimates[0].model is None
+            else np.array([each.model for each in estimates]).mean(axis=0)
+        )
+        (count, k), style = values.shape, self.variances[0].style
+        mean, df = values.mean(axis=0), float(np.mean([each.df for each in estimates]))
+        if len({each.basis.kept.tobytes() for each in self.solutions}) > 1:
+            within = within + np.nan  # the copies differ in what is aliased
+        if style == Style.RAO_SCOTT and not wald and model is not None:
+            test = joint_test_of(JointEstimate(mean, within + between, df, model), style, wald)
+            if np.isnan(test.statistic):
+                return test
+            share = np.trace(linalg.solve(model, between)) / np.trace(
+                linalg.solve(model, within + between)
+            )
+            return replace(test, df_denom=test.df / (1 / df + share**2 / (count - 1)))
+        test = joint_test_of(JointEstimate(mean, within, df, model), style, wald)
+        if np.isnan(test.statistic):
+            return replace(test, df_denom=np.nan)
+        increase = float(np.trace(linalg.solve(within, between))) / k
+        if test.df_denom is None:
+            return Test(
+                "D1",
+                test.statistic / k / (1 + increase),
+                k,
+                _d1_df(increase, k * (count - 1), k, self.df),
+            )
+        denominator = 1 / (1 / test.df_denom + 1 / _d1_df(increase, k * (count - 1), k, math.inf))
+        return Test(test.name, test.statistic / (1 + increase), k, denominator)
+
+
+def _mean(quantities: Sequence[Quantity]) -> tuple[Quantity, Array]:
+    """Return the mean of a quantity over the copies, and its value in each."""
+    if any(each.keys != quantities[0].keys for each in quantities):
+        raise MultinomialError(
+            "A group of by= has no rows in some imputations, so it can't be pooled."
+        )
+    values, status = (
+        np.array([each.values for each in quantities]),
+        np.max([each.status for each in quantities], axis=0),
+    )
+    return replace(quantities[0], values=values.mean(axis=0), status=status), values
+
+
+def _between(values: Array) -> Array:
+    return (1 + 1 / len(values)) * np.atleast_2d(np.cov(values, rowvar=False))
+
+
+def _d1_df(r: float, t: int, k: int, complete: float) -> float:
+    """Return D1's denominator df, for t = k (M - 1), with Reiter's (2007) small-sample form."""
+    r = max(r, 1e-100)
+    large = (
+        4 + (t - 4) * (1 + (1 - 2 / t) / r) ** 2
+        if t > 4
+        else t * (1 + 1 / k) * (1 + 1 / r) ** 2 / 2
+    )
+    if complete == math.inf:
+        return large
+    observed, a = (complete + 1) / (complete + 3) * complete, r * t / max(t - 2, 1)
+    first, second = observed - 2 * (1 + a), observed - 4 * (1 + a)
+    if t <= 4 or second <= 0:  # Reiter's form doesn't exist, so Barnard and Rubin's stands in
+        return 1 / (1 / large + (1 + r) / observed)
+    terms = (
+        first / ((1 + a) ** 2 * second)
+        + 8 * first / ((1 + a) * second**2)
+        + 4 / ((1 + a) * second)
+        + 4 / (second * first)
+        + 16 * first / second**3
+        + 8 / second**2
+    )
+    return 4 + 1 / (1 / second + a**2 * terms / (t - 4))
+
+
+def pooled(analyses: Sequence[Analysis], stacked: Sample) -> Analysis:
+    """Join the analyses of the copies of a stacked sample."""
+    first, rows = analyses[0], Rows.of(stacked)
+    sampling = first.spec.recipe.groups.sampling
+    variance = Rubin(
+        tuple(each.fit.solution for each in analyses),
+        tuple(each.variance for each in analyses),
+        np.array([each.spec.class_totals for each in analyses]),
+        min(first.variance.df, sampling.df)
+        if sampling
+        else max(first.spec.nobs - n_parameters(first), 1),
+        first.variance.cov_type,
+    )
+    return Analysis(
+        replace(first.fit, spec=rows.spec),
+        variance,
+        rows,
+        {"imputations": [each.statistics for each in analyses]},
+    )

@@ -1,0 +1,163 @@
+"""Clusters' leverages, and the degrees of freedom that follow from them.
+
+With R R' the inverse of the information and H_g a cluster's part of the information, its
+leverage is L_g = R' H_g R. The leverages add up to the identity.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from multinomial.families.likelihood import row_information
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.variances.scores import GroupSums, working_rows
+from multinomial.numerics import Array
+from multinomial.numerics.columns import pairs
+from multinomial.numerics.rows import Block
+
+# All clusters get their own leverage while G m³, G m² and G are within these.
+_MOST_WORK, _MOST_FLOATS, _MOST_CLUSTERS = 2 * 10**9, 2**24, 20_000
+# An eigenvalue this near 1 is a direction that one cluster alone determines.
+_WHOLE = 1 - 1e-9
+
+
+@dataclass(frozen=True)
+class Leverages:
+    """The eigenvalues and eigenvectors of each leverage, and how many clusters have it.
+
+    Past a size, only the `clusters` with most leverage have their own, and the last entry
+    stands for all the others, with their mean.
+    """
+
+    root: Array
+    clusters: Array
+    counts: Array
+    values: Array
+    vectors: Array
+
+    def function(self, of: Callable[[Array], Array]) -> Array:
+        """Apply a function to each leverage, taking it as 0 at an eigenvalue of 1."""
+        partial_values = np.where(self.values < _WHOLE, self.values, 0)
+        scaled = self.vectors * (of(partial_values) * (self.values < _WHOLE))[:, None]
+        return scaled @ self.vectors.transpose(0, 2, 1)
+
+    @property
+    def blind(self) -> Array | None:
+        """The part of the inverse information along the eigenvalues of 1."""
+        directions = self.root @ self.vectors.transpose(1, 0, 2)[:, self.values >= _WHOLE]
+        return directions @ directions.T if directions.size else None
+
+    @cached_property
+    def _parts(self) -> tuple[Array, Array]:
+        """M = A L A and B = L A, for A = (I - L)^-1/2."""
+        return self.function(lambda v: v / (1 - v)), self.function(lambda v: v / np.sqrt(1 - v))
+
+    def instability(self, contrasts: Array) -> float:
+        """Return the summed variances of the entries of C' V C, for m x q contrasts of R's columns.
+
+        With P_st[g, h] = [g = h] c_s' M_g c_t - (B_g c_s)' (B_h c_t), entry (s, t) has variance
+        tr(P_st P_st) + tr(P_ss P_tt) if the scores are normal (Pustejovsky and Tipton, 2018).
+        """
+        counts, (outer, inner) = self.counts, self._parts
+        own, moved = contrasts.T @ outer @ contrasts, inner @ contrasts
+        shared = moved.transpose(0, 2, 1) @ moved
+
+        def squares(a: Array, b: Array) -> Array:
+            return np.einsum("gst,gts->g", a, b) + np.einsum("gss->g", a) * np.einsum("gss->g", b)
+
+        flat = (moved * np.sqrt(counts)[:, None, None]).reshape(len(counts), -1)
+        gram = flat @ flat.T if len(flat) <= flat.shape[1] else flat.T @ flat
+        size, width = contrasts.shape
+        if width == 1:
+            crossed = (gram**2).sum()
+        elif len(counts) ** 2 * width**2 * size <= 10 * _MOST_WORK:
+            rows = flat.reshape(moved.shape).transpose(0, 2, 1).reshape(-1, size)
+            products = (
+                (rows @ each).reshape(-1, width, width) for each in flat.reshape(moved.shape)
+            )
+            crossed = sum(np.einsum("gst,gts->", each, each) for each in products)
+        else:  # the terms with g ≠ h are then under a thousandth of the total
+            crossed = counts**2 @ np.einsum("gst,gts->g", shared, shared)
+        return float(counts @ squares(own, own - 2 * shared) + (gram**2).sum() + crossed)
+
+    def quartic_form(self) -> Array:
+        """Return the W with `instability(C)` = v' W v, where v is the upper triangle of C C'.
+
+        It has no part for any one cluster, so it can be saved, and its size doesn't grow with them.
+        """
+        (outer, inner), size = self._parts, len(self.root.T)
+        own, shared, moved = (each.reshape(len(each), -1) for each in (outer, inner @ inner, inner))
+        mixed = (own.T * self.counts) @ (own / 2 - shared)
+        sums = ((moved.T * self.counts) @ moved).reshape((size,) * 4)
+        traces = (mixed + mixed.T).reshape(sums.shape) + np.einsum(
+            "iajd,ibjc->abcd", sums, sums, optimize=True
+        )
+        form = traces + traces.transpose(0, 2, 1, 3)
+        form += form.transpose(1, 0, 2, 3).copy()
+        form += form.transpose(0, 1, 3, 2).copy()
+        first, second = pairs(size, diagonal=True)
+        halves = np.where(first == second, 0.5, 1)
+        return form[first, second][:, first, second] * np.outer(halves, halves)
+
+
+def leverages(analysis: Analysis) -> Leverages:
+    variances, axes = linalg.eigh(analysis.model_covariance.matrix)
+    limit = analysis.fit.solution.limit
+    lost = 0 if limit is None else limit.null.shape[1]
+    root = axes[:, lost:] * np.sqrt(variances[lost:].clip(0))
+    wanted = _clusters_with_own_leverage(analysis, len(root))
+    each, counts = root.T @ _cluster_information(analysis, wanted) @ root, np.ones(wanted.sum())
+    if rest := np.count_nonzero(~wanted):
+        mean = (np.eye(root.shape[1]) - each.sum(axis=0)) / rest
+        each, counts = np.concatenate([each, mean[None]]), np.append(counts, rest)
+    values, vectors = np.linalg.eigh(each)
+    return Leverages(root, np.flatnonzero(wanted), counts, values.clip(0, 1), vectors)
+
+
+def _clusters_with_own_leverage(analysis: Analysis, size: int) -> Array:
+    """Mark all clusters or, if that costs too much, those with most leverage in the design."""
+    keys = analysis.spec.recipe.groups.keys
+    assert keys is not None
+    count, room = len(keys), _MOST_FLOATS // size**2
+    if count <= min(room, max(_MOST_WORK // size**3, 100), _MOST_CLUSTERS):
+        return np.ones(count, bool)
+
+    def squares(item: tuple[Block, Any]) -> Array:
+        block, chunk = item
+        return np.bincount(chunk.units.clusters, block.x.norms() ** 2 * block.totals, count)
+
+    shares = working_rows(analysis).sum(squares)
+    large = np.count_nonzero(shares > shares.sum() / 200)
+    chosen = min(room, count, max(large, min(_MOST_WORK // size**3, _MOST_CLUSTERS) // 10))
+    return np.bincount(np.argsort(-shares, kind="stable")[:chosen], minlength=count) > 0
+
+
+def _cluster_information(analysis: Analysis, wanted: Array) -> Array:
+    family, coef = analysis.fit.family, analysis.fit.solution.working
+    place, count = np.cumsum(wanted) - 1, int(wanted.sum())
+
+    def sums(item: tuple[Block, Any]) -> GroupSums:
+        block, clusters = item[0], place[item[1].units.clusters]
+        z, weights = block.x.to_array().T, row_information(block, family(block.linear(coef)))
+        present, sizes = np.unique(clusters, return_counts=True)
+        order, starts = np.argsort(clusters, kind="stable"), np.cumsum(sizes) - sizes
+        found = np.empty((len(present), weights.shape[1], z.shape[1], len(coef)))
+        # Clusters with equally many rows share one batch of matrix products.
+        for size in np.unique(sizes):
+            which = np.flatnonzero(sizes == size)
+            rows = order[starts[which, None] + np.arange(size)]
+            x = z[rows]
+            for k in range(weights.shape[1]):
+                weighted = (weights[rows, k][..., None] * x[:, :, None]).reshape(*rows.shape, -1)
+                found[which, k] = x.transpose(0, 2, 1) @ weighted
+        return GroupSums(present, found.reshape(len(present), len(coef), len(coef)), count)
+
+    return (
+        working_rows(analysis, wanted).sum(sums).widened()
+        if count
+        else np.empty((0, len(coef), len(coef)))
+    )
