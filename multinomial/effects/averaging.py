@@ -23,8 +23,10 @@ OFFSET = ""
 
 @dataclass(frozen=True)
 class Scenario:
-    """Columns set to one value in every row, and those whose slopes are wanted, with
-    their standard deviations."""
+    """The columns to set to one value in every row, and those to differentiate in.
+
+    `slopes` maps each of the latter to its scale, which sizes numerical differences.
+    """
 
     settings: dict[str, Value]
     slopes: dict[str, float] = field(default_factory=dict)
@@ -40,8 +42,11 @@ class Inputs:
 
 @dataclass
 class Averages:
-    """Weighted sums for the probabilities, then for each slope: Q x K values, their
-    Q x K x K x p gradients, and Q counts of rows that the data don't determine."""
+    """Weighted sums over rows of Q quantities: the probabilities, then each slope.
+
+    `values` is Q x K and `gradients` Q x K x K x p. `undetermined` has Q entries, which are
+    positive where the data don't determine some row.
+    """
 
     values: Array
     gradients: Array
@@ -77,17 +82,23 @@ def slopes_in(recipe: Recipe, table: ColumnValues, name: str, spread: float) -> 
     """Differentiate every variable that is smooth in a column."""
     slopes = {}
     for text in recipe.design.readers.get(name, ()):
-        if (own := slope(recipe.design.variables[text].node, name, table, spread)) is not None:
-            slopes[text] = np.atleast_2d(own)
+        if (
+            derivative := slope(recipe.design.variables[text].node, name, table, spread)
+        ) is not None:
+            slopes[text] = np.atleast_2d(derivative)
     moving = [slope(node, name, table, spread) for node in recipe.offset.nodes]
-    constants = [Constant(Matrix(np.atleast_2d(own), ())) for own in moving if own is not None]
+    constants = [
+        Constant(Matrix(np.atleast_2d(derivative), ()))
+        for derivative in moving
+        if derivative is not None
+    ]
     if (offset := replace(recipe.offset, nodes=tuple(constants)).values(table)) is not None:
         slopes[OFFSET] = offset
     return slopes
 
 
 def summed(design: Design, inputs: Inputs, weights: Array) -> tuple[Array, ...]:
-    """Sum the inputs over rows, a factor as its levels' shares, in `unsummed`'s order."""
+    """Sum each input over the rows, with weights. A factor gives the weight of each level."""
 
     def total(text: str, values: Array) -> Array:
         if values.ndim == 2:
@@ -98,7 +109,7 @@ def summed(design: Design, inputs: Inputs, weights: Array) -> tuple[Array, ...]:
 
 
 def unsummed(like: Inputs, sums: tuple[Array, ...], weight: float) -> Inputs:
-    """Turn `summed` into the inputs of one average row."""
+    """Turn the sums from `summed` into one average row, laid out as `like` is."""
     means = iter(sums)
     parts = [
         {t: next(means)[:, None] / weight for t in part} for part in (like.values, *like.slopes)
@@ -107,7 +118,10 @@ def unsummed(like: Inputs, sums: tuple[Array, ...], weight: float) -> Inputs:
 
 
 def design_of(design: Design, values: dict[str, Array], n_rows: int) -> Columns:
-    if all(own.ndim == 1 for text, own in values.items() if text and design.variables[text].levels):
+    """Build the design, where a factor may be given as its levels' shares and not as codes."""
+    if all(
+        value.ndim == 1 for text, value in values.items() if text and design.variables[text].levels
+    ):
         return design.matrix_from(values, n_rows)
     terms = [design.term_columns(term, values) for term in design.terms]
     return Columns(np.vstack([np.ones((int(design.intercept), n_rows)), *terms]))
@@ -147,10 +161,11 @@ def average(
     values, gradients = [family.probabilities @ weights], [family.jacobian(weighted.cross)]
     determined = [estimability.always or estimability.everywhere(x, origin)]
     for slopes, spread in zip(inputs.slopes, scenario.slopes.values(), strict=True):
-        if not all(np.isfinite(own).all() for own in slopes.values()):
-            slopes = {text: np.full_like(own, np.nan) for text, own in slopes.items()}
+        if not all(np.isfinite(derivative).all() for derivative in slopes.values()):
+            slopes = {text: np.full_like(derivative, np.nan) for text, derivative in slopes.items()}
         places, dx = _design_slope(design, inputs.values, slopes)
-        # The slope is J d, with d = B dx. Both J and d depend on the coefficients B.
+        # The slope is J d, where J = dp/d eta and d = B dx. Both depend on the coefficients B, so
+        # its gradient has two terms.
         direction = coef[:, places] @ dx + slopes.get(OFFSET, 0)
         values.append(family.slopes(direction) @ weights)
         gradients.append(family.jacobian(weighted.cross, along=direction))

@@ -56,17 +56,18 @@ def values_by_row(sample: Sample, name: str, given: Any) -> Value | None:
     index, values = sample.source.frame.index, as_series(given)
     if len(values) not in (len(index), sample.dropped.kept):
         return None
-    # A grid that happens to be as long as the data has no repeats, and is typed out or in order.
+    # A grid may happen to be as long as the data. Take distinct values as a grid if they are in a
+    # list or in increasing order.
     typed_out = isinstance(given, list | tuple) or values.is_monotonic_increasing
     if values.is_unique and typed_out and not isinstance(given, pd.Series):
         return None
-    own = index if len(values) == len(index) else sample.index
-    if isinstance(given, pd.Series) and not given.index.equals(own):
+    expected = index if len(values) == len(index) else sample.index
+    if isinstance(given, pd.Series) and not given.index.equals(expected):
         raise MultinomialError(
             f"at has a value of {name!r} for each row, but not under the data's index. Reindex "
             "it, or pass .to_numpy() to go by position."
         )
     column = read_like(values, sample.templates[name], name)
-    if sample.rows is None or own is index:
+    if sample.rows is None or expected is index:
         return column
     return scattered(column, sample.rows, len(index))

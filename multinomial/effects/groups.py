@@ -66,8 +66,8 @@ class ByGroups:
             yield 0, chunk.table, chunk.totals
             return
         codes = [evaluate(node, chunk.table).codes for node in self.nodes]
-        for name, own in zip(self.names, codes, strict=True):
-            if (own < 0).any():
+        for name, column in zip(self.names, codes, strict=True):
+            if (column < 0).any():
                 raise MultinomialError(f"by={name!r} is missing in some fitted rows. Fill it in.")
         joint = np.ravel_multi_index(codes, [len(levels) for levels in self.levels])
         weights = chunk.totals
@@ -78,7 +78,7 @@ class ByGroups:
     def sum(
         self, sample: Sample, function: Callable[[int, ColumnValues, Array], Any]
     ) -> dict[int, Any]:
-        """Sum a function within each group, after the group's weight."""
+        """Return, by group number, the group's total weight and the sum of a function over it."""
 
         def by_group(chunk: Chunk) -> dict[int, Any]:
             return {g: (w.sum(), function(g, table, w)) for g, table, w in self.parts(chunk)}
@@ -169,6 +169,6 @@ def _mean_rows(
 
     shapes = [inputs_of(recipe, ColumnValues(templates, 0), each) for each in scenarios]
     return {
-        group: [unsummed(like, own, weight) for like, own in zip(shapes, found, strict=True)]
+        group: [unsummed(like, total, weight) for like, total in zip(shapes, found, strict=True)]
         for group, (weight, found) in groups.sum(sample, sums).items()
     }

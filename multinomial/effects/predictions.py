@@ -65,17 +65,17 @@ def _new_rows(spec: Specification, data: Any, what: str) -> tuple[ColumnValues, 
 def watching_collinearity(fits: list[Fit], function: RowFunction) -> Iterator[RowFunction]:
     """Wrap a function of new rows, to warn of those that break a collinearity of the fits."""
     aliased = [fit.solution for fit in fits if fit.solution.basis.aliases.size]
-    strays: list[int] = []
+    n_outside: list[int] = []
 
     def watched(x: Columns, offset: Array | None) -> Array:
         outside = [solution.outside_span(x.to_array()) for solution in aliased]
-        strays.append(int(np.any(outside, axis=0).sum()))
+        n_outside.append(int(np.any(outside, axis=0).sum()))
         return function(x, offset)
 
     yield watched if aliased else function
-    if sum(strays):
+    if sum(n_outside):
         warn(
-            f"The fitted data don't determine the prediction for {counted(sum(strays), 'row')}: "
+            f"The fitted data don't determine the prediction for {counted(sum(n_outside), 'row')}: "
             "columns that were collinear in the fit are not so there."
         )
 
@@ -114,9 +114,8 @@ def predict(analysis: Analysis, data: Any, which: str) -> Any:
             return labelled(*for_rows(spec, analysis.rows, data, function, "predict"), spec, which)
 
     def of_copy(copy: Analysis) -> Array:
-        return for_rows(spec, copy.rows, None, _predictor([copy.fit], which, baseline), "predict")[
-            0
-        ]
+        function = _predictor([copy.fit], which, baseline)
+        return for_rows(spec, copy.rows, None, function, "predict")[0]
 
     return labelled(analysis.mean(of_copy), analysis.copies[0].sample.index, spec, which)
 
@@ -154,13 +153,13 @@ def predict_interval(analysis: Analysis, data: Any, alpha: float) -> pd.DataFram
     with progress.task("Predicting", analysis.fit.options.progress):
         for start in range(0, max(len(index), 1), size):
             rows = slice(start, start + size)
-            designs = {key: design_rows(spec.recipe, own.take(rows)) for key, own in tables.items()}
+            designs = {key: design_rows(spec.recipe, t.take(rows)) for key, t in tables.items()}
             undefined += designs[analysis.copies[0].rows].undefined
             of = partial(_logits, designs=designs, new=data is not None)
             columns = estimate(analysis, of, alpha)
             # Averaged over imputations as `predict` does, so that they sum to 1.
             columns["estimate"] = analysis.mean(partial(_point_estimates, designs=designs))
-            parts.append({n: own.reshape(n_classes, -1).T.ravel() for n, own in columns.items()})
+            parts.append({n: c.reshape(n_classes, -1).T.ravel() for n, c in columns.items()})
             progress.advance()
     warn_undefined(undefined)
     names = [name for name in parts[0] if name not in ("statistic", "p_value")]
@@ -170,12 +169,13 @@ def predict_interval(analysis: Analysis, data: Any, alpha: float) -> pd.DataFram
 
 
 def _logits(analysis: Analysis, designs: dict[Any, DesignRows], new: bool) -> Quantity:
+    """Return the K n logits of the probabilities, whose gradient is dp / (p (1 - p))."""
     fit, rows = analysis.fit, designs[analysis.rows]
     family = fit.distribution(rows.x, rows.offset)
     probabilities, status = family.probabilities, boundary_status(fit, family.probabilities)
     if new and not (estimability := estimability_of(analysis)).always:
         status[:, ~estimability.rows(rows.x)] = Status.BOUNDARY
-    # logit p = log p - log(1 - p). Adding up the other classes keeps the digits of 1 - p.
+    # 1 - p is summed from the other classes, since subtracting loses digits when p is near 1.
     rest = (1 - np.eye(len(probabilities))) @ probabilities
     logits = np.log(probabilities.clip(1e-300)) - np.log(rest.clip(1e-300))
     jacobian = family.jacobian(lambda by_row: by_row) / (probabilities * rest).clip(1e-300)[:, None]
@@ -186,9 +186,8 @@ def _logits(analysis: Analysis, designs: dict[Any, DesignRows], new: bool) -> Qu
 
 def _point_estimates(analysis: Analysis, designs: dict[Any, DesignRows]) -> Array:
     rows = designs[analysis.rows]
-    return rows.spread_out(
-        analysis.fit.distribution(rows.x, rows.offset).probabilities, np.nan
-    ).ravel()
+    probabilities = analysis.fit.distribution(rows.x, rows.offset).probabilities
+    return rows.spread_out(probabilities, np.nan).ravel()
 
 
 def boundary_status(fit: Fit, probabilities: Array) -> Array:

@@ -33,7 +33,7 @@ def names_list(names: Any) -> list[str]:
 
 
 def effect_variables(sample: Sample, variables: Any) -> dict[str, float | Steps]:
-    """Return the steps of each discrete predictor, and the standard deviation of each other."""
+    """Return the steps of each discrete predictor, and the scale of each continuous one."""
     known = sample.design.columns
     names = known if variables is None else names_list(variables)
     for name in names:
@@ -46,7 +46,9 @@ def effect_variables(sample: Sample, variables: Any) -> dict[str, float | Steps]
         if is_number(no_rows.columns[name]) and slopes_in(sample.recipe, no_rows, name, 1)
     ]
     spreads = dict(zip(smooth, _spreads(sample, smooth), strict=True))
-    spreads = {name: own for name, own in spreads.items() if not _only_steps(sample, name, own)}
+    spreads = {
+        name: spread for name, spread in spreads.items() if not _only_steps(sample, name, spread)
+    }
     kinds: dict[str, float | Steps] = {}
     for name in names:
         kind = spreads[name] if name in spreads else _steps(sample, name, no_rows.columns[name])
@@ -65,14 +67,14 @@ def effect_variables(sample: Sample, variables: Any) -> dict[str, float | Steps]
 
 
 def _only_steps(sample: Sample, name: str, spread: float) -> bool:
-    """Say whether the model is flat in a column at every row, as a user's function can be."""
+    """Say whether a column's slope is 0 in every row, as with a user's step function."""
     variables = (sample.design.variables[text] for text in sample.design.readers[name])
     if not spread or any(isinstance(variable.node, Column) for variable in variables):
         return False
 
     def moves(chunk: Chunk) -> int:
         slopes = slopes_in(sample.recipe, chunk.table, name, spread)
-        return sum(bool(own.any()) for own in slopes.values())
+        return sum(bool(slope.any()) for slope in slopes.values())
 
     return not sample.chunks().sum(moves)
 
@@ -90,6 +92,7 @@ def _spreads(sample: Sample, names: list[str]) -> list[float]:
 
 
 def _steps(sample: Sample, name: str, template: Value) -> Steps | None:
+    """Return a discrete column's levels or steps, or None if it has too many to compare."""
     readers = [sample.design.variables[text] for text in sample.design.readers[name]]
     if isinstance(template, Factor | Logical):
         return _levels(sample, name, template, readers)
@@ -127,11 +130,11 @@ def _levels(
         return np.bincount(codes[codes >= 0], minlength=len(levels))
 
     codes = list(np.flatnonzero(sample.chunks().sum(count)))
-    own = readers[0].levels
-    if own and set(own) == {levels[code] for code in codes}:
+    in_formula = readers[0].levels
+    if in_formula and set(in_formula) == {levels[code] for code in codes}:
         # The order and the reference that the formula chose, as with relevel().
-        reference = own[readers[0].coding.reference or 0]
-        codes.sort(key=lambda code: (levels[code] != reference, own.index(levels[code])))
+        reference = in_formula[readers[0].coding.reference or 0]
+        codes.sort(key=lambda code: (levels[code] != reference, in_formula.index(levels[code])))
     values: list[Value] = [
         replace(template, codes=np.array([code]))
         if isinstance(template, Factor)

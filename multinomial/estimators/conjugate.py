@@ -12,20 +12,17 @@ from multinomial.numerics.blocks import Blocks
 from multinomial.numerics.newton import Point, Solve, solver
 from multinomial.numerics.rows import Block
 
-MOST_COLUMNS_TO_FACTOR = 2000
+_MOST_COLUMNS_TO_FACTOR = 2000
 _MOST_FLOATS_TO_FACTOR = 10**8
 # A preconditioner is rebuilt once a solve takes more iterations than this.
 _STALE_AFTER = 6
-# Rows that a class has all but won or lost add little to its curvature.
+# The preconditioner leaves out rows whose p (1 - p) is tiny beside the largest.
 _NEGLIGIBLE_VARIANCE = 2e-3
 
 
 @dataclass
 class HessianFree:
-    """A penalised likelihood whose full Hessian is never formed.
-
-    The preconditioner is each class's own block of the Hessian in the softmax form.
-    """
+    """A penalised likelihood whose Newton steps need only products of the Hessian with vectors."""
 
     penalised: Penalised
     likelihood: Likelihood
@@ -55,34 +52,42 @@ class HessianFree:
 
             return rows.sum(product).ravel() + self.penalised.pull(vector)
 
-        # Rough steps far from the optimum, and more exact ones near it.
-        nearness = np.linalg.norm(gradient) / self.likelihood.weight
+        # Solve roughly far from the optimum, and more exactly near it (Nocedal and Wright, 2006,
+        # section 7.1).
+        mean_gradient = np.linalg.norm(gradient) / self.likelihood.weight
         shape = (len(coef), len(coef))
         step, _ = cg(
             LinearOperator(shape, curvature_times, dtype=float),
             gradient,
-            M=LinearOperator(shape, self._precondition or self._unskew, dtype=float),
-            rtol=float(np.clip(np.sqrt(nearness), 0.03, 0.3)),
+            M=LinearOperator(shape, self._precondition or self._equal_shares, dtype=float),
+            rtol=float(np.clip(np.sqrt(mean_gradient), 0.03, 0.3)),
             maxiter=1000,
         )
         width = self.likelihood.width
-        affordable = self.likelihood.n_classes * width**2 <= _MOST_FLOATS_TO_FACTOR
-        self._stale = iterations > _STALE_AFTER and affordable and width <= MOST_COLUMNS_TO_FACTOR
+        self._stale = (
+            iterations > _STALE_AFTER
+            and width <= _MOST_COLUMNS_TO_FACTOR
+            and self.likelihood.n_classes * width**2 <= _MOST_FLOATS_TO_FACTOR
+        )
         return step
 
-    def _unskew(self, vector: Array) -> Array:
-        """Undo the correlation that sharing a reference class gives the equations."""
+    def _equal_shares(self, vector: Array) -> Array:
+        """Precondition by I + 11', the inverse of I - 11'/K.
+
+        With equal probabilities, the information across classes is proportional to that matrix.
+        """
         by_class = vector.reshape(self.likelihood.n_classes - 1, -1)
         return (by_class + by_class.sum(axis=0)).ravel()
 
     def _by_class(self, rows: Blocks[tuple[Block, Softmax]]) -> Solve:
+        """Precondition by each class's block of the Hessian: X diag(n p (1 - p)) X' + penalty."""
         binary = self.likelihood.n_classes == 2
 
         def grams(item: tuple[Block, Softmax]) -> Array:
             block, probs = item[0], item[1].probabilities
             found = []
-            for own in probs[int(binary) :]:
-                variances = own * (1 - own)
+            for p in probs[int(binary) :]:
+                variances = p * (1 - p)
                 kept = np.flatnonzero(variances >= _NEGLIGIBLE_VARIANCE * 4 * variances.max())
                 found.append(block.x.take(kept).grams((variances * block.totals)[None, kept])[0])
             return np.array(found)

@@ -31,8 +31,9 @@ def descend(
 ) -> Optimum:
     """Descend from zero until the gradient vanishes.
 
-    Without a learning rate, full-batch steps take Barzilai and Borwein's length, and
-    any step that raises the loss is halved.
+    Without a learning rate, a full-batch step has length s'y / y'y, where s is the last move
+    and y the change in the gradient (Barzilai and Borwein, 1988). A step that raises the loss
+    is halved.
     """
     objective = likelihood if penalty is None else penalty
     weight = likelihood.weight
@@ -99,18 +100,20 @@ class _Batches:
         return cls(data, penalty, min(size, len(data.totals)), np.random.default_rng(seed))
 
     def safe_rate(self) -> float:
+        """Return a first learning rate from a bound on one batch's curvature."""
         steepest = (self.data.x.norms() ** 2 * self.data.totals).max()
         return 1 / (1 + steepest / self.data.totals.mean() / self.size)
 
     def epoch(self, anchor: Point, rate: float) -> Array:
+        """Step by g(anchor) + g_batch(coef) - g_batch(anchor) for each batch of shuffled rows."""
         weight, n_rows = self.data.totals.sum(), len(self.data.totals)
         coef = anchor.coef
         order = self.generator.permutation(n_rows)
         for rows in np.array_split(order, -(-n_rows // self.size)):
             batch = self.data.take(rows)
             change = softmax(batch.linear(coef)) - softmax(batch.linear(anchor.coef))
-            lost = batch.x.cross(change[1:] * batch.totals).ravel() * n_rows / len(rows)
+            correction = batch.x.cross(change[1:] * batch.totals).ravel() * n_rows / len(rows)
             if self.penalty is not None:
-                lost += self.penalty.pull(coef - anchor.coef)
-            coef = coef + rate * (anchor.gradient - lost) / weight
+                correction += self.penalty.pull(coef - anchor.coef)
+            coef = coef + rate * (anchor.gradient - correction) / weight
         return coef

@@ -1,4 +1,4 @@
-"""Firth's fit: the likelihood penalised by Jeffreys' prior, half its log information."""
+"""Firth's (1993) fit: maximise log L + log det(I) / 2, where I is the information."""
 
 from dataclasses import dataclass, replace
 
@@ -19,10 +19,10 @@ _MOST_COEFFICIENTS = 60
 
 @dataclass(frozen=True)
 class Firth:
-    """The penalised likelihood. The information stands in for its curvature."""
+    """The penalised likelihood. Its curvature is approximated by I, without the penalty's part."""
 
     likelihood: Likelihood
-    # Scoring alone converges slowly in small samples; BFGS learns the missing part.
+    # Steps that use only I converge slowly in small samples. BFGS estimates the rest.
     patience = 25
 
     def at(self, coef: Array, curvature: bool) -> Point:
@@ -33,28 +33,28 @@ class Firth:
         inverse = invert(point.curvature, None)
 
         def penalty_gradient(block: Block) -> Array:
-            # Half the derivative, in each linear predictor, of tr(Q (diag p - p p')),
-            # where Q is the covariance of the row's linear predictors.
+            # With Q the covariance of a row's linear predictors, the penalty's derivative in
+            # eta_k is n p_k (a_k - p'a) / 2, where a = diag(Q) - 2 Q p.
             probs = softmax(block.linear(coef))[1:]
-            spread = quadratic_forms(inverse, block.x.to_array())
-            pull = np.einsum("kkn->kn", spread) - 2 * np.einsum("kln,ln->kn", spread, probs)
-            pull -= (probs * pull).sum(axis=0)
-            return block.x.cross(block.totals * probs * pull / 2)
+            q = quadratic_forms(inverse, block.x.to_array())
+            a = np.einsum("kkn->kn", q) - 2 * np.einsum("kln,ln->kn", q, probs)
+            a -= (probs * a).sum(axis=0)
+            return block.x.cross(block.totals * probs * a / 2)
 
         return replace(
             point,
             value=point.value + np.log(factor.diagonal()).sum(),
-            # A determinant loses as many digits as its matrix's condition number has.
+            # The error of log det I grows with I's condition number, which the traces bound.
             rounding=point.rounding + 1e-15 * float(point.curvature.trace() * inverse.trace()),
             gradient=point.gradient + self.likelihood.rows.sum(penalty_gradient).ravel(),
         )
 
 
 def highest_peak(objective: Firth, found: Point, fixed: Array | None) -> Point:
-    """Climb from seeded starts around a peak, and return the highest.
+    """Maximise from seeded starts around a local maximum, and return the highest one found.
 
     The penalty is not concave, so a small sample, or one with outliers, can have several
-    peaks. A large one is left alone, and so is a model too costly to fit many times.
+    maxima. The search is skipped for large samples, for large models and on Dask.
     """
     likelihood = objective.likelihood
     small = likelihood.weight <= _MOST_OBSERVATIONS_EACH * likelihood.size

@@ -40,7 +40,7 @@ class Fit:
 
     @property
     def approximate(self) -> bool:
-        """Whether the figures are another program's, and are shown even if they mean nothing."""
+        """Whether the figures reproduce another program's, and not the exact maximum."""
         return self.maximum is not None
 
     @property
@@ -76,12 +76,13 @@ class Fit:
 
     @cached_property
     def unidentified_columns(self) -> Array:
-        """Mark the columns whose coefficients collinearity leaves without their meaning.
+        """Mark the aliased columns, and those whose coefficients change meaning because of them.
 
-        As in R, the last of some collinear columns is aliased, and the others are those of the
-        model without it. That model is not the one that their labels describe if a term loses
-        only some of its columns to other terms, or an interaction loses one to a term within
-        it. Then all that take part are marked. So they are for nnet, which drops no column.
+        As in R, the last of some collinear columns is aliased, and the other coefficients are
+        those of the model without it. That changes their meaning if a term loses only some of
+        its columns to other terms, or if an interaction loses one to a term within it. Then
+        every column in the collinearity is marked, as it always is for nnet, which drops no
+        column.
         """
         aliased, terms = ~self.solution.basis.kept, self.spec.design.terms
         marked = aliased.copy()

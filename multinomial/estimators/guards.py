@@ -31,13 +31,15 @@ def checked_size(sample: Sample, options: FitOptions) -> int:
 
 
 def check_spread(sample: Sample, solution: Solution) -> None:
-    """Refuse a separating column whose outliers are so far out that its other values
-    would count as tied."""
+    """Refuse a separating column whose range is over 1e7 times its median absolute deviation.
+
+    Its outliers set the scale, so its ordinary values would count as tied.
+    """
 
     def spreads(block: Block) -> Array:
         found, x = np.zeros((3, block.x.width)), block.x.dense
-        few = x[:, :: 1 + x.shape[1] // 200]
-        typical = np.median(np.abs(few - np.median(few, axis=1, keepdims=True)), axis=1)
+        subsample = x[:, :: 1 + x.shape[1] // 200]
+        typical = np.median(np.abs(subsample - np.median(subsample, axis=1, keepdims=True)), axis=1)
         dense = slice(None) if block.x.sparse is None else ~block.x.is_sparse
         found[:, dense] = typical, -x.min(axis=1), x.max(axis=1)
         return found

@@ -15,10 +15,7 @@ from multinomial.separation.detection import both, drift, explore, find_limit, m
 
 @dataclass(frozen=True)
 class Penalised:
-    """An objective less half a quadratic form in the distance from `centre`.
-
-    The form's matrix is the Kronecker product of `classes` and `columns`.
-    """
+    """An objective less (b - centre)' S (b - centre) / 2, where S = kron(classes, columns)."""
 
     objective: Objective
     classes: Array
@@ -30,7 +27,7 @@ class Penalised:
         return self.objective.patience
 
     def pull(self, coef: Array) -> Array:
-        """Multiply coefficients by the penalty's matrix."""
+        """Return S b for flat coefficients b, without forming S."""
         return (self.classes @ coef.reshape(len(self.classes), -1) @ self.columns).ravel()
 
     def at(self, coef: Array, curvature: bool) -> Point:
@@ -60,35 +57,40 @@ def maximum_likelihood(
 
     Under separation the optimum is that of the limiting model.
     """
-    sample = likelihood.thinned()
-    trial = explore(sample, start, fixed)
-    if maximum_exists(sample, trial, fixed):
-        return _finish(likelihood, sample, trial, fixed, maxiter), None
+    subsample = likelihood.thinned()
+    trial = explore(subsample, start, fixed)
+    if maximum_exists(subsample, trial, fixed):
+        return _finish(likelihood, subsample, trial, fixed, maxiter), None
 
-    limit = find_limit(likelihood, sample, trial, fixed)
+    limit = find_limit(likelihood, subsample, trial, fixed)
     if limit is not None:
         likelihood, fixed = likelihood.without(limit.removed), both(fixed, limit.null)
-    sample = likelihood.thinned()
-    if sample is likelihood:
+    subsample = likelihood.thinned()
+    if subsample is likelihood:
         return maximise(likelihood, start, fixed=fixed, maxiter=maxiter).checked(), limit
-    # The sample may lack a rare class or level: a faint penalty keeps its fit finite.
-    faint = 1e-6 * sample.weight
-    steadied = Penalised(sample, np.eye(sample.n_classes - 1), faint * np.eye(sample.width), start)
-    trial = maximise(steadied, start, fixed=fixed, enough=faint, maxiter=40)
-    return _finish(likelihood, sample, trial, fixed, maxiter), limit
+    # The subsample may lack a rare class or level. A weak penalty keeps its fit finite.
+    weak = 1e-6 * subsample.weight
+    penalised = Penalised(
+        subsample, np.eye(subsample.n_classes - 1), weak * np.eye(subsample.width), start
+    )
+    trial = maximise(penalised, start, fixed=fixed, enough=weak, maxiter=40)
+    return _finish(likelihood, subsample, trial, fixed, maxiter), limit
 
 
 def _finish(
     likelihood: Likelihood,
-    sample: Likelihood,
+    subsample: Likelihood,
     trial: Optimum,
     fixed: Array | None,
     maxiter: int,
 ) -> Optimum:
-    """Go on from a trial fit, to the data or to a sample of them, to the maximum."""
-    if sample is likelihood:
+    """Go on from a trial fit to the maximum.
+
+    If the trial used a subsample, its information, scaled up, preconditions the first steps.
+    """
+    if subsample is likelihood:
         return maximise(likelihood, trial, fixed=fixed, maxiter=maxiter).checked()
-    scale = likelihood.weight / sample.weight
+    scale = likelihood.weight / subsample.weight
     guess = solver(scale * trial.point.curvature, fixed)
     return maximise(likelihood, trial.coef, fixed=fixed, guess=guess, maxiter=maxiter).checked()
 

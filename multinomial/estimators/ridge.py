@@ -17,19 +17,19 @@ from multinomial.numerics.newton import Objective, Optimum, cholesky, solver
 from multinomial.numerics.rows import Block, join
 from multinomial.numerics.solution import Solution
 
-# With more coefficients than this, forming the Hessian costs more than solving without it.
+# With more coefficients than this, conjugate gradients are quicker than forming the Hessian.
 _MOST_TO_FACTOR = 300
-# A typical p (1 - p) at the optimum. It shapes the working columns, so only the speed.
+# A typical p (1 - p) at the optimum. It sets the working columns, so it affects only the speed.
 _TYPICAL_VARIANCE = 0.03
 
 
 def ridge_basis(
     rows: Blocks[Block], intercept_at: int | None, strength: float, shape: tuple[int, int]
 ) -> Basis:
-    """Find working columns that whiten the data and the penalty together.
+    """Find working columns that whiten X X' + strength / v, where v is a typical p (1 - p).
 
-    No column is aliased. If the design's `shape` has fewer rows than columns, the solution
-    lies in the span of the rows, and that span is all that is kept.
+    The penalty identifies every column, so none is aliased. If the design's `shape` has fewer
+    rows than columns, the solution lies in the span of the rows, and only that span is kept.
     """
     intercept, span = intercept_at is not None, None
     if shape[0] < shape[1] and isinstance(rows, LocalBlocks):
@@ -66,9 +66,9 @@ def _row_span(x: Array, intercept_at: int | None) -> Array:
 def ridge_penalty(
     likelihood: Likelihood, basis: Basis, intercept_at: int | None, strength: float
 ) -> Penalised:
-    """Penalise half the squared length of the K weight vectors that sum to zero.
+    """Penalise by strength / 2 times sum_k |b_k - mean(b)|^2, over the K classes' slopes b_k.
 
-    With two classes the penalty is on their difference, as in scikit-learn.
+    With two classes the sum is replaced by |b_1 - b_0|^2, as in scikit-learn.
     """
     n_classes = likelihood.n_classes
     classes = np.eye(n_classes - 1) - (1 / n_classes if n_classes > 2 else 0)

@@ -13,12 +13,12 @@ from multinomial.numerics.blocks import LocalBlocks
 
 @dataclass
 class SharedColumns:
-    """Remembers the last fit's columns. Give it only samples with one design and weights."""
+    """Keeps the last fit's working columns. All its samples must share a design and weights."""
 
     _last: tuple[Sample, float, Basis, Likelihood] | None = None
 
     def prepare(self, sample: Sample, collapse: bool, ridge: float = 0) -> tuple[Basis, Likelihood]:
-        if self._last is not None and self._fits(sample, ridge):
+        if self._last is not None and self._last[1] == ridge and _same_rows(sample, self._last[0]):
             basis, likelihood = self._last[2:]
             assert isinstance(likelihood.rows, LocalBlocks)
             counts = sample.chunks(collapse).sum(lambda chunk: [chunk.counts])
@@ -36,10 +36,10 @@ class SharedColumns:
         self._last = sample, ridge, basis, likelihood
         return basis, likelihood
 
-    def _fits(self, sample: Sample, ridge: float) -> bool:
-        assert self._last is not None
-        last, last_ridge = self._last[:2]
-        plain = sample.is_local and sample.recipe.count_columns is None
-        if sample.rows is None or last.rows is None:
-            return plain and ridge == last_ridge and sample.rows is last.rows
-        return plain and ridge == last_ridge and np.array_equal(sample.rows, last.rows)
+
+def _same_rows(sample: Sample, last: Sample) -> bool:
+    if not sample.is_local or sample.recipe.count_columns is not None:
+        return False
+    if sample.rows is None or last.rows is None:
+        return sample.rows is last.rows
+    return np.array_equal(sample.rows, last.rows)

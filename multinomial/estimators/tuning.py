@@ -31,7 +31,8 @@ def choose_ridge(sample: Sample, seed: int) -> pd.DataFrame:
     squares = squares[squares > 1e-20 * squares.max(initial=0)]
     if not len(squares):
         raise MultinomialError('ridge="cv" needs a predictor that varies.')
-    # From a penalty that flattens every column to one that leaves all of them alone.
+    # The grid runs from far above the largest sum of squares, where every slope is near 0, to far
+    # below the smallest, where none is shrunk.
     top, bottom = np.ceil(np.log10(squares.max()) + 2), np.log10(np.median(squares))
     losses: dict[float, float] = {}
     slopes: Array | None = None
@@ -53,12 +54,12 @@ def choose_ridge(sample: Sample, seed: int) -> pd.DataFrame:
             found.append(basis.to_raw(coef)[1:])
         slopes, losses[float(strength)] = np.vstack(found), loss / sample.nobs
         if loss / sample.nobs > 1.1 * min(losses.values()):
-            break  # well past the best: weaker penalties only overfit, and slowly
+            break  # well past the minimum, and weaker penalties are slow to fit
     return pd.DataFrame({"log_loss": losses}).rename_axis("ridge")
 
 
 def _deal(rows: LocalBlocks[Block], classes: tuple[object, ...], seed: int) -> list[Array]:
-    """Deal each class's shuffled observations round the folds; give each fold's counts.
+    """Return each fold's K x n counts, assigning a class's shuffled rows to the folds in turn.
 
     A whole-number weight is that many observations, which may fall in several folds.
     """
@@ -76,6 +77,7 @@ def _deal(rows: LocalBlocks[Block], classes: tuple[object, ...], seed: int) -> l
 
 
 def _split(whole: Likelihood, held_out: Array) -> tuple[Likelihood, Likelihood]:
+    """Return the likelihoods of the training counts and of the held-out counts."""
     assert isinstance(whole.rows, LocalBlocks)
     sides: tuple[list[Block], list[Block]] = ([], [])
     start = 0

@@ -108,7 +108,7 @@ def poly(summaries: DataSummaries, x: Node, degree: Any = 1, raw: Any = False) -
 def spline_columns(
     value: Value, knots: Array, weights: Array, degree: int, straight_beyond: Array | None
 ) -> Matrix:
-    """Evaluate combinations of B-splines; a natural one goes on straight past its boundary."""
+    """Evaluate combinations of B-splines. A natural spline is linear beyond its boundary."""
     from scipy.interpolate import BSpline
 
     x, spline = numbers(value), BSpline(knots, weights, degree)
@@ -121,7 +121,7 @@ def spline_columns(
 def _b_splines(
     summaries: DataSummaries, x: Node, df: Any, knots: Any, boundary: Any, degree: int, fixed: int
 ) -> tuple[Any, Array]:
-    """Return all the B-splines and their boundary. `fixed` of the `df` need no knot."""
+    """Return the B-spline basis and its boundary knots. It has `df - fixed` inner knots."""
     from scipy.interpolate import BSpline
 
     given = is_given(boundary)

@@ -39,8 +39,10 @@ class Sum:
 
 @dataclass(frozen=True)
 class Coding:
-    """The endings of a factor's column names, and either a levels x columns matrix or,
-    for dummies, the level that has none."""
+    """How a factor becomes columns, and the suffixes of their names.
+
+    It has a levels x columns `matrix`, or else a dummy for every level but `reference`.
+    """
 
     suffixes: tuple[str, ...]
     matrix: Array | None = None
@@ -58,16 +60,15 @@ def dummies(levels: tuple[Any, ...], reference: int | None) -> Coding:
 
 
 def place_of(level: Any, levels: tuple[Any, ...], first: int | None) -> int:
-    """Find a level by its label, or else by its position counted from `first`."""
+    """Find a level by its label, or else by its position counted from `first`, 0 or 1.
+
+    Counting from 0, a negative position is from the end. With None, only labels are accepted.
+    """
     keys = [label_key(each) for each in levels]
     if label_key(level) in keys:
         return keys.index(label_key(level))
-    positional = first is not None and isinstance(level, int | float) and level % 1 == 0
-    if (
-        positional
-        and first is not None
-        and -len(levels) * (1 - first) <= level - first < len(levels)
-    ):
+    whole = isinstance(level, int | float) and level % 1 == 0
+    if first is not None and whole and -len(levels) * (1 - first) <= level - first < len(levels):
         return int(level - first) % len(levels)
     raise unknown("level", level, levels)
 

@@ -26,7 +26,7 @@ _SPARSE_FROM = 40
 
 @dataclass(frozen=True)
 class Variable:
-    """A compiled variable. A factor has `levels`: those of its own that have rows."""
+    """A compiled variable. For a factor, `levels` has those that occur in the fitted rows."""
 
     text: str
     node: Node
@@ -140,28 +140,29 @@ class Design:
         """Build one term, densely. A factor may be given as levels x rows of shares."""
         columns = None
         for text, coding in zip(term.variables, term.codings, strict=True):
-            own = values[text]
+            part = values[text]
             if self.variables[text].levels is not None:
-                own = _coded(own, coding)
+                part = _coded(part, coding)
             if columns is not None:
-                own = (own[:, None] * columns).reshape(len(own) * len(columns), own.shape[1])
-            columns = own
+                part = (part[:, None] * columns).reshape(len(part) * len(columns), part.shape[1])
+            columns = part
         assert columns is not None
         return columns
 
     def _sparse_columns(self, term: TermColumns, values: Mapping[str, Array], n_rows: int) -> Any:
+        """Build a term that has at most one entry in each row, as a sparse n x width matrix."""
         place, entry = np.zeros(n_rows, int), np.ones(n_rows)
         filled, stride = np.ones(n_rows, bool), 1
         for text, coding in zip(term.variables, term.codings, strict=True):
-            own = values[text]
+            value = values[text]
             if self.variables[text].levels is None:
-                entry *= own[0]
+                entry *= value[0]
                 continue
-            own = own.astype(int)
+            codes = value.astype(int)
             if coding.reference is not None:
-                filled &= own != coding.reference
-                own -= own > coding.reference
-            place += stride * own
+                filled &= codes != coding.reference
+                codes -= codes > coding.reference
+            place += stride * codes
             stride *= len(coding.suffixes)
         starts = np.concatenate([[0], np.cumsum(filled)])
         return sparse.csr_array((entry[filled], place[filled], starts), (n_rows, stride))
@@ -193,7 +194,11 @@ def told_apart(names: Sequence[str]) -> tuple[str, ...]:
 
 
 def _lay_out(formula: Formula, variables: dict[str, Variable]) -> tuple[TermColumns, ...]:
-    """Apply R's rule: a factor has contrasts if the rest of its term came earlier."""
+    """Choose each factor's coding in each term, and each term's place, by R's rule.
+
+    A factor gets contrasts if the rest of its term is empty or is within an earlier term, and
+    otherwise a dummy for every level. With no intercept, the first factor gets every dummy.
+    """
     terms, start = [], int(formula.intercept)
     needs_constant = not formula.intercept
     earlier: dict[str, set[int]] = {text: set() for text in variables}

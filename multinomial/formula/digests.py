@@ -14,14 +14,14 @@ _ROWS_IN_CACHE = 2**14
 MODULUS = 2**64
 
 
-def _words(value: Value) -> Sequence[Array]:
+def _arrays(value: Value) -> Sequence[Array]:
     array: Any = value.codes if isinstance(value, Factor) else getattr(value, "values", value)
     return list(np.atleast_2d(array.view(np.int64) if is_time(array) else array))
 
 
 def digest(columns: Iterable[Value], n_rows: int) -> int:
     """Hash each row and add the hashes, so that order and partitions don't matter."""
-    arrays = [array for value in columns for array in _words(value)]
+    arrays = [array for value in columns for array in _arrays(value)]
 
     def block(start: int) -> int:
         hashes = np.ones(min(_ROWS_IN_CACHE, n_rows - start), np.uint64)
@@ -29,7 +29,8 @@ def digest(columns: Iterable[Value], n_rows: int) -> int:
             hashes += (
                 array[start : start + _ROWS_IN_CACHE].astype(float, copy=False).view(np.uint64)
             )
-            # Multiplying carries a change up to the high bits, and the shift back down.
+            # Mix the bits: multiplying spreads a change to the high ones, and the shift to the
+            # low.
             hashes *= _ODD
             hashes ^= hashes >> 32
         return int(hashes.sum())

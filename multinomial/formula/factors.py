@@ -40,7 +40,7 @@ from multinomial.numerics import Array
 
 
 def distinct_numbers(summaries: DataSummaries, x: Node) -> Array:
-    """Return a numeric node's distinct values in order, or enough to be too many."""
+    """Return a numeric node's distinct values in order, cut off at ten times the level limit."""
     most = 10 * limits.LEVELS
 
     def distinct(value: Value) -> Array:
@@ -137,7 +137,7 @@ def relevel(summaries: DataSummaries, x: Node, ref: Any) -> Node:
     levels = list(_levels(summaries, x))
     reference = setting(ref, "ref")
     if isinstance(reference, float) and reference in range(1, len(levels) + 1):
-        # R counts positions, where a reader would see a label.
+        # R reads a number as a position. Refuse one that is also another level's label.
         at = int(reference) - 1
         if any(str(v) in (str(reference), str(at + 1)) for v in levels[:at] + levels[at + 1 :]):
             raise MultinomialError(
@@ -160,8 +160,8 @@ def categorical(
     if is_given(base):
         if is_given(contrast) and contrast_name(str(contrast.value)) != "treatment":
             raise MultinomialError("base goes with treatment contrasts")
-        own = summaries.template(node).levels
-        contrast = Constant(Treatment(own[whole_setting(base, "base", 1, len(own)) - 1]))
+        found = summaries.template(node).levels
+        contrast = Constant(Treatment(found[whole_setting(base, "base", 1, len(found)) - 1]))
     if not is_given(contrast):
         return node
     if not isinstance(contrast, Constant):
@@ -190,6 +190,7 @@ def as_character(summaries: DataSummaries, x: Node) -> Node:
 
 @operation
 def undeclared(value: Factor) -> Factor:
+    """Mark a factor as plain text, whose levels have no declared order."""
     return Factor(value.codes, value.levels, declared=False)
 
 

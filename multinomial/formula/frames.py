@@ -42,7 +42,7 @@ def _from_columns(data: Mapping[Any, Any]) -> pd.DataFrame:
     try:
         # Series are aligned by their index. Other columns have none, and go by position.
         return pd.DataFrame(
-            {name: as_series(own).array if _lacks_index(own) else own for name, own in data.items()}
+            {name: as_series(col).array if _lacks_index(col) else col for name, col in data.items()}
         )
     except ValueError as error:
         raise MultinomialError(f"The data's columns don't form a table: {error}") from None
@@ -53,7 +53,7 @@ def _lacks_index(column: Any) -> bool:
 
 
 def as_series(values: Any) -> pd.Series:
-    """Return a list, or a column from NumPy, polars or Arrow, as a Series of its own."""
+    """Return a list, or a column from NumPy, polars or Arrow, as a new Series."""
     if _library(values) == "polars":
         return _from_arrow(values.to_frame()).iloc[:, 0]
     if _library(values) == "pyarrow":
@@ -83,7 +83,8 @@ def _from_arrow(data: Any) -> pd.DataFrame:
             frame[name] = pd.Categorical(frame[name], data.schema[name].categories.to_list())
         return frame
     table = pa.table(data)
-    # A dictionary's order is that of first appearance, unless someone chose it.
+    # An Arrow dictionary lists its levels as they first appear. Keep that order only if it is
+    # marked as ordered or came from a pandas Categorical.
     described = (table.schema.pandas_metadata or {}).get("columns", [])
     chosen = {column["name"] for column in described if column["pandas_type"] == "categorical"}
     for place, field in enumerate(table.schema):

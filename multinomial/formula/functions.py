@@ -69,6 +69,8 @@ def _numpy_round(summaries: DataSummaries, x: Node, digits: Any = 0) -> Node:
 
 
 def _parallel(strict: Any, lenient: Any) -> Callable[..., Node]:
+    """Build pmin or pmax. `strict` propagates missing values, and `lenient` skips them."""
+
     def build(summaries: DataSummaries, x: Node, *others: Node, na_rm: Any = False) -> Node:
         function = lenient if setting(na_rm, "na.rm") else strict
         return apply(operators.folded, x, *others, state=(function,))
@@ -172,7 +174,7 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "ns": bases.ns,
 }
 
-# Calling one of these on plain text says that the text is meant as it stands.
+# Text passed to one of these is not checked for typing mistakes: the call says how to read it.
 TAKE_TEXT_AS_MEANT = frozenset(
     "factor as.factor ordered as.ordered C as.numeric as.integer as.Date is.na".split()
 )

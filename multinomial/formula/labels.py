@@ -31,7 +31,8 @@ CELL_ERROR = re.compile(
 _MANY_NUMBERS = 10
 # Non-breaking spaces become plain ones, and invisible ones go.
 _SPACES = str.maketrans("\u00a0\u2007\u202f", "   ", "\u200b\ufeff")
-# Full-width and half-width forms of a character. Other look-alikes, as in 10² and 102, differ.
+# Full-width and half-width forms count as the same character. Full NFKC normalisation would go
+# too far: it turns 10² into 102.
 _WIDTHS = {
     code: unicodedata.normalize("NFKC", chr(code)) for code in (0x3000, *range(0xFF01, 0xFFEF))
 }
@@ -87,7 +88,7 @@ def in_r_order(levels: Iterable[Any]) -> list[Any]:
     """Sort numbers by size, and text as R does in an English locale."""
     unsorted = list(levels)
     if len(unsorted) > 10 * limits.LEVELS:
-        return unsorted  # it will be refused as a factor, and should be so quickly
+        return unsorted  # too many for a factor, so skip the slow sort before the refusal
     if all(isinstance(level, int | float) for level in unsorted):
         return sorted(unsorted)
     return sorted(unsorted, key=_collation_key)
@@ -111,11 +112,11 @@ def check_text(name: str, levels: Sequence[Any]) -> None:
     """Refuse plain text that was probably meant as numbers, or has near-duplicates."""
     check_cell_errors(f"Column {name!r}", levels)
     way_out = f"If they are meant as levels, write factor({name_text(name)}) or use a Categorical."
-    sample = levels[: 10 * limits.LEVELS]
-    numeric = [level for level in sample if _is_number(level)]
-    words = [level for level in sample if not _is_number(level)]
-    mixed = not all(isinstance(level, str) for level in sample)
-    mixed &= bool(numeric) or any(isinstance(level, str) for level in sample)
+    checked = levels[: 10 * limits.LEVELS]
+    numeric = [level for level in checked if _is_number(level)]
+    words = [level for level in checked if not _is_number(level)]
+    mixed = not all(isinstance(level, str) for level in checked)
+    mixed &= bool(numeric) or any(isinstance(level, str) for level in checked)
     many = len(numeric) > max(_MANY_NUMBERS, len(words))
     only_marks = all(str(word).strip().lower() in _MARKS for word in words)
     decimals = any(re.search(r"\d[.,]\d", str(level)) for level in numeric[:100])
@@ -126,7 +127,7 @@ def check_text(name: str, levels: Sequence[Any]) -> None:
             f"Column {name!r} {problem}: {quoted(shown)}. Convert it to numbers, minding "
             f"the decimal mark and the marks for missing values. {way_out}"
         )
-    check_spelling(f"Column {name!r}", sample, way_out)
+    check_spelling(f"Column {name!r}", checked, way_out)
 
 
 def check_cell_errors(what: str, levels: Iterable[Any]) -> None:

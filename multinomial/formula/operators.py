@@ -59,7 +59,7 @@ def binary(operator: str, left: Value, right: Value) -> Value:
     if operator == "-" and is_time(left) and is_time(right):
         return np.subtract(left, right)  # type: ignore[arg-type]
     if operator in ("%%", "%/%") and is_long(left):
-        # Exact, since these are how a region or a household is cut from an identifier.
+        # Divide exactly: these operators take a region or a household out of a long identifier.
         found = map(partial(_whole_division, operator), *np.broadcast_arrays(left, numbers(right)))  # type: ignore[arg-type]
         exact = np.array(list(found), object)
         return exact if (np.abs(numbers(exact)) >= LONG).any() else numbers(exact)
@@ -85,17 +85,15 @@ def _whole_division(operator: str, left: Any, right: float) -> Any:
 def _comparable(operator: str, left: Any, right: Any) -> tuple[Array, Array]:
     if is_time(left) or is_time(right):
         return as_numeric(_times(left)), as_numeric(_times(right))
-    if all(isinstance(side, np.ndarray) for side in (left, right)) and is_long(left) | is_long(
-        right
-    ):
+    arrays = isinstance(left, np.ndarray) and isinstance(right, np.ndarray)
+    if arrays and (is_long(left) or is_long(right)):
         return left.astype(object), right.astype(object)
     if not isinstance(left, Factor) and not isinstance(right, Factor):
-        # The 0.3 of a float32 column is not that of a float64.
+        # Compare in float32 if either side is, because float32(0.3) != float64(0.3).
         single = any(getattr(side, "dtype", None) == np.float32 for side in (left, right))
         precision = np.float32 if single else float
-        return numbers(left).astype(precision, copy=False), numbers(right).astype(
-            precision, copy=False
-        )
+        x, y = (numbers(side).astype(precision, copy=False) for side in (left, right))
+        return x, y
     if operator in ("==", "!="):
         first = as_factor(left)
         return first.codes, match_levels(right, first.levels)[0].codes
@@ -193,7 +191,7 @@ def as_numeric(value: Any) -> Array:
     if len(parsed) and parsed.isna().all() and re.match(r"\d{4}-\d\d-\d\d", str(value.levels[0])):
         return as_numeric(_times(value))
     if len(parsed) and parsed.isna().all():
-        numbers(value)  # refuses, and shows the text
+        numbers(value)  # raises the error that quotes the text
     return np.append(parsed.to_numpy(float), np.nan)[value.codes]
 
 

@@ -55,7 +55,7 @@ def read_column(column: pd.Series, name: str) -> Value:
     if kind in _TEXT:
         return _read_labels(column, name)
     if kind in _DATES or dtype.kind == "M":
-        # A zoned time is read off its own clock.
+        # A time with a zone keeps its local clock time.
         column = column.dt.tz_localize(None) if dtype.kind == "M" else column
         return pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
     if kind in _DURATIONS or dtype.kind == "m":
@@ -82,7 +82,7 @@ def _read_numbers(column: pd.Series) -> np.ndarray:
 
 
 def _factor(codes: np.ndarray, found: list[Any], levels: Iterable[Any], declared: bool) -> Factor:
-    """Recode from the labels that were found to the levels that they are spellings of."""
+    """Recode from the spellings that were `found` to their cleaned `levels`."""
     levels = tuple(levels)
     if list(levels) == found:
         return Factor(codes, levels, declared)
@@ -93,7 +93,8 @@ def _factor(codes: np.ndarray, found: list[Any], levels: Iterable[Any], declared
 
 def _read_labels(column: pd.Series, name: str, sort: Any = in_r_order) -> Factor:
     try:
-        # For text alone, pandas compares C strings, which end at a NUL or a lone surrogate.
+        # Append None so that pandas compares Python objects. If all are text it compares C
+        # strings, which end at a NUL or a lone surrogate.
         codes, distinct = pd.factorize(
             np.append(column, np.array([None])) if column.dtype == object else column
         )

@@ -29,7 +29,7 @@ _EXACT: dict[Any, Any] = {
 def slope(node: Node, name: str, table: ColumnValues, spread: float) -> Array | None:
     """Return the derivative in each row, or None if the node is flat in that column.
 
-    `spread` is the column's standard deviation; it sizes numerical differences.
+    `spread` is the column's scale, which sizes numerical differences.
     """
     if isinstance(node, Constant) or name not in columns_of(node):
         return None
@@ -65,7 +65,7 @@ def slope(node: Node, name: str, table: ColumnValues, spread: float) -> Array | 
             value = function(*operands, *node.state)
             return value.values if isinstance(value, Matrix) else numbers(value)
 
-        # Small beside the value too, in case the function has a pole at 0.
+        # Keep the step small relative to |x| too, in case the function has a pole at 0.
         size = np.abs(numbers(table.columns[name]))
         step = 1e-5 * np.where(size > 0, size.clip(1e-4 * spread, spread), spread)
         return _difference_quotient(moved, step)
@@ -94,6 +94,7 @@ def _shifted(value: Any, change: Array) -> Any:
 
 
 def _chain_slope(signs: tuple[str, ...], values: list[Any], slopes: list[Any]) -> Array | None:
+    """Differentiate x op y op ... from the left, by the sum, product, quotient and power rules."""
     x, dx = numbers(values[0]), slopes[0]
     for sign, value, dy in zip(signs, values[1:], slopes[1:], strict=True):
         y = numbers(value)

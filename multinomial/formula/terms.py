@@ -75,8 +75,8 @@ class Formula:
         outcome = self.response if response is None else _with_dot(response, self.response)
         expander = _Expander([bracketed(self.right_side)])
         changed = expander.formula(outcome, right)
-        if expander.idle_removals:
-            raise unknown("term", text_of(expander.idle_removals[0]), map(label, self.terms))
+        if expander.unmatched_removals:
+            raise unknown("term", text_of(expander.unmatched_removals[0]), map(label, self.terms))
         alone = _Expander([])
         alone.terms(right, adding=True)
         written = {*alone.numbers, *([text_of(outcome)] if response not in (None, DOT) else [])}
@@ -106,9 +106,9 @@ def label(term: Term) -> str:
 def _without_mlogit_bar(right: Expression) -> Expression:
     """Read mlogit's `1 | x + z`, whose second part has the predictors of each row."""
     if isinstance(right, Chain) and right.operators[0] == "|":
-        first, own, *rest = right.operands
+        first, predictors, *rest = right.operands
         if all(part in (Literal(0.0), Literal(1.0)) for part in (first, *rest)):
-            return own
+            return predictors
     return right
 
 
@@ -143,13 +143,15 @@ def _is_algebra(expression: Expression) -> bool:
 
 
 class _Expander:
+    """Expands a right side into terms. `dot` is what `.` stands for."""
+
     def __init__(self, dot: list[Expression]) -> None:
         self.dot = dot
         self.numbers: dict[str, int] = {}
         self.expressions: list[Expression] = []
         self.intercept = True
         self.work = 0
-        self.idle_removals: list[Expression] = []
+        self.unmatched_removals: list[Expression] = []
 
     def formula(self, response: Expression, right: Expression) -> Formula:
         found = sorted(self.terms(right, adding=True), key=len)
@@ -222,7 +224,7 @@ class _Expander:
                 left |= right
             elif operator == "-":
                 if right and left.keys().isdisjoint(right):
-                    self.idle_removals.append(operand)
+                    self.unmatched_removals.append(operand)
                 for term in right:
                     left.pop(term, None)
             elif operator == ":":
@@ -269,6 +271,7 @@ class _Expander:
         return terms
 
     def spend(self, work: int) -> None:
+        """Count the work done, and refuse too much of it, even if the terms later cancel."""
         self.work += work
         self.check_size(self.work * limits.TERMS // _MOST_WORK)
 

@@ -155,7 +155,7 @@ def logical(truth: Array, missing: Array) -> Logical:
 
 
 def as_factor(value: Value) -> Factor:
-    """Return a factor with the levels that are at hand."""
+    """Return a value as a factor. For numbers, the levels are the values in these rows."""
     if isinstance(value, Factor):
         return value
     if isinstance(value, Logical):
@@ -191,7 +191,7 @@ def match_levels(value: Value, levels: tuple[Any, ...]) -> tuple[Factor, list[An
         return replace(factor, levels=levels), []
     by_key = {label_key(level): code for code, level in enumerate(levels)}
     by_value = {level: code for code, level in enumerate(levels)}
-    mapping = [by_value.get(own, by_key.get(label_key(own), -1)) for own in factor.levels]
+    mapping = [by_value.get(old, by_key.get(label_key(old), -1)) for old in factor.levels]
     matched = factor.recoded(mapping, levels)
     strays = np.unique(factor.codes[(matched.codes < 0) & (factor.codes >= 0)])
     return matched, [factor.levels[code] for code in strays]

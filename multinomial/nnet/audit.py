@@ -10,7 +10,7 @@ from multinomial.inference.quantities import Status, parameters_of
 from multinomial.numerics import Array
 from multinomial.numerics.solution import Solution
 
-# A gap of this many standard errors, or this much deviance, is not worth a note.
+# No note is given for a gap of less than this, in standard errors or in deviance.
 _CLOSE_ENOUGH = 0.001
 
 

@@ -1,10 +1,10 @@
-"""The path that R's nnet::multinom takes, so as to stop where it stops.
+"""An optimiser that takes the steps of R's nnet::multinom, and so stops where it stops.
 
-It runs Nash's variable-metric method (Compact Numerical Methods, algorithm 21) from
-zero, on the raw columns. Class 0 of the blocks here is the user's baseline.
+It is the variable-metric (BFGS) method of Nash (1990, Compact Numerical Methods, algorithm 21),
+started at zero on the raw columns. Class 0 of the blocks here is the user's baseline.
 
-The path magnifies rounding errors, on hard data into the digits that R prints. So sums
-run in plain left-to-right order, never through BLAS, and exp is the C library's.
+On ill-conditioned data, rounding errors grow until they change the digits that R prints. So
+sums run from left to right, never through BLAS, and exp is the C library's.
 """
 
 from collections.abc import Callable
@@ -65,6 +65,7 @@ class NnetLogistic(Softmax):
 
 
 def _dot(left: Array, right: Array) -> Array:
+    """Return dot products, added from left to right."""
     return np.cumsum(left * right, axis=-1)[..., -1]
 
 
@@ -85,13 +86,13 @@ class _Rows:
 
     def probabilities(self, coef: Array) -> Array:
         linear = np.zeros(self.shares.shape)
-        for own, weights in zip(linear[1:], coef.reshape(len(linear) - 1, -1), strict=True):
-            np.einsum("p,pn->n", weights, self.by_column, out=own)
+        for eta, weights in zip(linear[1:], coef.reshape(len(linear) - 1, -1), strict=True):
+            np.einsum("p,pn->n", weights, self.by_column, out=eta)
         if self.block.offset is not None:
             linear += self.block.offset
         if self.binary:
             return saturated(linear)
-        # Box-Cox's inverse at 0 is the C library's exp; NumPy's differs in the last bit.
+        # inv_boxcox(x, 0) calls the C library's exp. NumPy's exp can differ in the last bit.
         odds = special.inv_boxcox(linear - linear.max(axis=0), 0)
         return odds / odds.sum(axis=0)
 
@@ -132,7 +133,7 @@ def _variable_metric(
     while True:
         direction = -_dot(inverse, gradient)
         slope = float(direction @ gradient)
-        stalled, curved = True, False
+        stalled, updated = True, False
         if slope < 0:
             before = value
             move, value = _backtrack(loss, coef, value, direction, slope)
@@ -141,13 +142,13 @@ def _variable_metric(
             stalled = value <= settings.abstol or abs(value - before) <= small
             if not stalled:
                 previous, gradient, iteration = gradient, gradient_at(coef), iteration + 1
-                curved = _update(inverse, move, gradient - previous)
+                updated = _update(inverse, move, gradient - previous)
         path.append((iteration, value))
         cut_off = iteration >= settings.maxiter
         if cut_off or (stalled and since_restart == 0):
             return Run(coef, not cut_off, tuple(path))
         since_restart += 1
-        if not curved or since_restart > 2 * size:
+        if not updated or since_restart > 2 * size:
             inverse, since_restart = np.eye(size), 0
 
 
@@ -167,20 +168,23 @@ def _backtrack(
 
 
 def _update(inverse: Array, move: Array, change: Array) -> bool:
-    """Apply the BFGS update in place, if the curvature along the move is positive."""
+    """Apply the BFGS update to the inverse Hessian in place, if move'change > 0. Say if it did."""
     product = _dot(move, change)
     if product <= 0:
         return False
-    image = _dot(inverse, change)
-    stretched = (1 + _dot(image, change) / product) * move
-    cross = np.outer(image, move)
+    mapped = _dot(inverse, change)
+    stretched = (1 + _dot(mapped, change) / product) * move
+    cross = np.outer(mapped, move)
     lower = np.tril((np.outer(stretched, move) - cross - cross.T) / product)
     inverse += lower + np.tril(lower, -1).T
     return True
 
 
 def truncated_inverse(likelihood: Likelihood, coef: Array, binary: bool) -> tuple[Array, int]:
-    """Invert the information as R does, and count the singular values it discards."""
+    """Return R's generalised inverse of the information, and how many singular values it drops.
+
+    Those below sqrt(machine epsilon) times the largest are dropped.
+    """
     if binary:
         likelihood = likelihood.without(lambda block: saturated(block.linear(coef)) == 0)
     left, values, right = linalg.svd(likelihood.at(coef, curvature=True).curvature)

@@ -51,6 +51,7 @@ def r_format(values: Sequence[float]) -> list[str]:
 
 
 def _matrix(frame: pd.DataFrame) -> list[str]:
+    """Print a matrix as R does, wrapping its columns into bands of under 80 characters."""
     labels = ["", *(one_line(str(label)) for label in frame.index)]
     margin = max(map(width, labels))
     bands: list[list[str]] = []

@@ -13,20 +13,24 @@ from multinomial.numerics.blocks import Blocks
 from multinomial.numerics.columns import Columns
 from multinomial.numerics.rows import Block
 
-# A column is aliased if this share of its length is left by earlier ones, as in R's glm.
+# A column is aliased if its residual on the earlier columns is less than this share of its
+# length, as in R's glm.
 _ALIASED = 1e-11
-# A Gram matrix holds squares, so it can't be trusted for a squared share below this.
+# X X' holds squares, so it loses half the digits. A squared residual below this share of the
+# column's squared length is computed again from the rows.
 _DOUBTFUL = 1e-8
-# Standard errors lose about the square of this, times the rounding error.
+# Dummies stay sparse, and so unwhitened, up to this condition number. The relative error of a
+# standard error is about its square times the machine epsilon.
 _WORST_SPARSE_CONDITION = 3e3
 
 
 @dataclass(frozen=True)
 class Basis:
-    """The map from design columns x to working columns z = centred' (x - shift).
+    """The map from p design columns x to r working columns z = centred' (x - shift).
 
-    Each column of `aliases` is an aliased column less the combination of kept ones that
-    equals it. `constant` is the combination of working columns that is 1, if there is one.
+    `centred` is p x r, and `kept` marks the columns that aren't aliased. Each column a of
+    `aliases` is a collinearity: a'x = 0 in every row. `constant` is the c with c'z = 1 in every
+    row, if there is one.
     """
 
     shift: Array
@@ -51,7 +55,10 @@ class Basis:
         return np.vstack([np.zeros(len(self.shift)), raw])
 
     def outside(self, combinations: Array) -> Array:
-        """Return, as rows, the working directions that combinations of raw columns miss."""
+        """Return rows H such that H b = 0 confines working coefficients b to a submodel.
+
+        The submodel's s columns are the p x s `combinations` of the design's.
+        """
         on_kept = (combinations - self.aliases @ combinations[~self.kept])[self.kept]
         inside = linalg.solve_triangular(self.transform[self.kept], on_kept)
         inside = inside / np.linalg.norm(inside, axis=0).clip(1e-300)
@@ -71,6 +78,7 @@ class Basis:
         return raw
 
     def apply(self, x: Columns) -> Columns:
+        """Turn design columns into working columns."""
         x = x.shifted(self.shift)
         if self.is_sparse is None or x.sparse is None:
             return Columns(x.times(self.centred.T))
@@ -83,6 +91,7 @@ class Basis:
 
 
 def _uncentred(vectors: Array, shift: Array) -> Array:
+    """Turn coefficients on x - shift into ones on x, by adjusting the intercept."""
     raw = vectors.copy()
     raw[0] -= shift @ vectors
     return raw
@@ -130,6 +139,7 @@ class Moments:
         )
 
     def _about(self, shift: Array) -> "Moments":
+        """Return the same moments about another shift."""
         move = self.shift - shift
         cross = np.outer(move, self.sums + self.weight / 2 * move)
         sums = self.sums + self.weight * move
@@ -157,25 +167,25 @@ def whiten(rows: Blocks[Block], intercept: bool) -> Basis:
 
 
 def _kept_sparse(whole: Basis, rows: Blocks[Block], moments: Moments) -> Basis:
-    """Whiten only the dense columns and scale the rest, unless that would cost digits."""
+    """Whiten the dense columns and only scale the sparse ones, if that is well conditioned."""
     assert moments.is_sparse is not None
     kept, dense = whole.kept, whole.kept & ~moments.is_sparse
     whitened = _orthonormalise(rows, moments, dense)[0] if dense.any() else 0
     scales = np.sqrt(moments.weight / np.maximum(moments.gram.diagonal(), 1e-300))
     partial = np.where(moments.is_sparse, np.diag(scales), whitened)[:, kept]
-    left_to_do = linalg.solve_triangular(partial[kept], whole.centred[kept])
-    if np.abs(left_to_do).max() > _WORST_SPARSE_CONDITION:
+    to_whitened = linalg.solve_triangular(partial[kept], whole.centred[kept])
+    if np.abs(to_whitened).max() > _WORST_SPARSE_CONDITION:
         return whole
-    constant = None if whole.constant is None else left_to_do @ whole.constant
+    constant = None if whole.constant is None else to_whitened @ whole.constant
     return replace(whole, centred=partial, constant=constant, is_sparse=moments.is_sparse)
 
 
 def _orthonormalise(rows: Blocks[Block], moments: Moments, chosen: Array) -> tuple[Array, Array]:
-    """Gram-Schmidt on the chosen columns, in order, from sums alone.
+    """Orthonormalise the chosen columns in order, from their Gram matrix (Cholesky QR).
 
-    Returns p x p combinations, and which have unit length; the others are 0 in every
-    row. Where the Gram matrix can't tell, the combinations found so far are formed
-    from the data and measured again (Cholesky QR with reorthogonalisation).
+    Returns p x p combinations of the columns, and a mask of those with unit length. The others
+    are 0 in every row: their columns are aliased. If a residual is too small to judge from the
+    Gram matrix, the combinations are evaluated on the rows and the step is repeated.
     """
     gram = moments.gram / moments.weight
     lengths = np.sqrt(gram.diagonal() + moments.shift**2)
@@ -191,15 +201,17 @@ def _orthonormalise(rows: Blocks[Block], moments: Moments, chosen: Array) -> tup
         gram = _measure(rows, moments, combinations)
         size = np.sqrt(gram.diagonal())
         rounding = 1e-13 * (lengths @ np.abs(combinations))
-        own = _ALIASED * lengths * np.abs(combinations.diagonal())
-        kept &= size > np.maximum(own, rounding)
+        tolerance = _ALIASED * lengths * np.abs(combinations.diagonal())
+        kept &= size > np.maximum(tolerance, rounding)
     if combinations[np.ix_(chosen & ~kept, kept)].any():
-        # A column was used before it proved to be aliased.
+        # An aliased column entered the combinations of later ones, so start again without it.
         combinations[:, kept] = _orthonormalise(rows, moments, kept)[0][:, kept]
     return combinations, kept
 
 
 def _measure(rows: Blocks[Block], moments: Moments, combinations: Array) -> Array:
+    """Return the mean products of some combinations of the columns, computed from the rows."""
+
     def gram(block: Block) -> Array:
         formed = Columns(block.x.shifted(moments.shift).times(combinations.T))
         return formed.grams(block.totals[None])[0]
@@ -208,7 +220,7 @@ def _measure(rows: Blocks[Block], moments: Moments, combinations: Array) -> Arra
 
 
 def _gram_schmidt(gram: Array) -> tuple[Array, bool]:
-    """Return triangular combinations, and whether any residual was too small to trust.
+    """Return a triangular T with T' gram T = I, and whether any residual was too small to trust.
 
     Such a residual is left unscaled, and later columns don't use it.
     """

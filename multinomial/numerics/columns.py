@@ -39,7 +39,7 @@ class Columns:
         return values
 
     def scores(self, coef: Array) -> Array:
-        """Multiply flat coefficients into K x n values, of which class 0's are zero."""
+        """Return the K x n linear predictors for flat coefficients. Class 0's are zero."""
         by_class = coef.reshape(-1, self.width)
         scores = np.empty((len(by_class) + 1, self.dense.shape[1]))
         scores[0] = 0
@@ -107,8 +107,8 @@ class Columns:
 
     def shifted(self, shift: Array) -> "Columns":
         """Subtract a number from each dense column."""
-        own = shift if self.sparse is None else shift[~self.is_sparse]
-        return replace(self, dense=self.dense - own[:, None])
+        dense_shift = shift if self.sparse is None else shift[~self.is_sparse]
+        return replace(self, dense=self.dense - dense_shift[:, None])
 
     def to_array(self) -> Array:
         if self.sparse is None:
@@ -120,7 +120,8 @@ class Columns:
 
 
 def _dense_grams(x: Array, weights: Array) -> Array:
-    # Measured: with this many sets of weights, shared column products beat a syrk each.
+    # With many sets of weights, it is quicker to form each product of two columns once than to
+    # take a symmetric matrix product (BLAS's syrk) for each set.
     if len(weights) >= 3 + len(x) / 3 and 0 < len(x) <= 128:
         return _grams_from_column_products(x, weights)
     grams = np.zeros((len(weights), len(x), len(x)))
@@ -137,10 +138,10 @@ def _dense_grams(x: Array, weights: Array) -> Array:
 
 
 def _grams_from_column_products(x: Array, weights: Array) -> Array:
-    """Multiply the weights by every product of two columns, in one matrix product.
+    """Return X diag(w) X' for each w, as one matrix product of the weights with every x_j x_k.
 
-    Pairing column j with j + lag (mod p), for lags up to p / 2, reaches each pair,
-    and takes one NumPy call where a triangle would take p.
+    Pairing column j with j + lag (mod p), for lags up to p / 2, covers every pair in one NumPy
+    call. Looping over a triangle would take p calls.
     """
     width, n_rows = x.shape
     lags = width // 2 + 1

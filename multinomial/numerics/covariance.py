@@ -19,18 +19,18 @@ def invert(information: Array, fixed: Array | None) -> Array:
 
 @dataclass(frozen=True)
 class Products:
-    """J n gradients, of which number (j, i) is the outer product classes[j, :, i] x_i'.
+    """The gradients of J n quantities, in factored form to save memory.
 
-    Coefficients and predictions have this form, and written out theirs would fill the memory.
-    `classes` is J x K x n, or J x K x 1 if it is the same for all i. `columns` is p x n, or
-    None for the identity.
+    Quantity (j, i) has the K x p gradient outer(classes[j, :, i], columns[:, i]), as
+    coefficients and predictions do. `classes` is J x K x n, or J x K x 1 if it is the same for
+    all i. `columns` is p x n, or None for the identity.
     """
 
     classes: Array
     columns: Array | None
 
 
-# Derivatives of q quantities in the raw coefficients: q x K x p, or in the compact form.
+# Derivatives of q quantities in the raw coefficients: q x K x p, or factored.
 Gradient: TypeAlias = Array | Products
 
 
@@ -75,7 +75,7 @@ class Covariance:
         return (full + full.T) / 2
 
     def variances(self, gradient: Gradient) -> Array:
-        """Return the diagonal of `of`."""
+        """Return the q variances, without forming the q x q covariance."""
         if not isinstance(gradient, Products):
             working = self.working(gradient)
             return np.einsum("qm,qm->q", working @ self.matrix, working).clip(0)
@@ -85,7 +85,11 @@ class Covariance:
 
 
 def quadratic_forms(matrix: Array, z: Array) -> Array:
-    """Return z_i' M_kl z_i for each pair of the matrix's r x r blocks and each row i."""
+    """Return z_i' M_kl z_i for each r x r block (k, l) of M and each row i, as (K-1) x (K-1) x n.
+
+    If M is the coefficients' covariance, this is the covariance of each row's linear
+    predictors.
+    """
     width, n_rows = z.shape
     size = len(matrix) // width
     forms = np.empty((size, size, n_rows))

@@ -13,7 +13,8 @@ from multinomial.numerics import Array
 Solve: TypeAlias = Callable[[Array], Array]
 
 MAXITER = 200
-# Working columns have unit variance, so this bounds the change in the log-odds.
+# A step this small ends the search. Working columns have unit variance, so it is also about the
+# change in the log-odds.
 _STEP_TOLERANCE = 2e-9
 
 
@@ -39,7 +40,7 @@ class Objective(Protocol):
 
     @property
     def patience(self) -> int:
-        """How many quasi-Newton steps a tenfold gain is worth; 0 to take none."""
+        """The quasi-Newton steps allowed for a tenfold fall in the decrement; 0 for none."""
 
     def at(self, coef: Array, curvature: bool) -> Point: ...
 
@@ -73,7 +74,10 @@ def project(vectors: Array, fixed: Array | None) -> Array:
 
 
 def restrict(matrix: Array, fixed: Array | None) -> Array:
-    """Replace the curvature along `fixed` by a constant, so that it can be factored."""
+    """Return P M P + c F F', where F is `fixed` and P = I - F F'.
+
+    It equals M on the free directions, and has full rank so that it can be factored.
+    """
     if fixed is None:
         return matrix
     scale = matrix.diagonal().mean() or 1.0
@@ -82,7 +86,7 @@ def restrict(matrix: Array, fixed: Array | None) -> Array:
 
 @dataclass(frozen=True)
 class _Restricted:
-    """An objective with no slope along `fixed`, where BFGS would magnify rounding errors."""
+    """An objective with its gradient projected off `fixed`, where BFGS would magnify rounding."""
 
     objective: Objective
     fixed: Array
@@ -97,7 +101,7 @@ class _Restricted:
 
 
 def cholesky(matrix: Array) -> Array:
-    """Return the upper factor, adding the least ridge that rounding makes necessary."""
+    """Return the upper factor. If rounding makes that fail, add a little to the diagonal."""
     factor, failed = lapack.dpotrf(matrix)
     damping = 1e-15 * max(matrix.trace(), 1e-100)
     while failed and np.isfinite(damping):
@@ -123,11 +127,14 @@ def maximise(
     enough: float = 0.0,
     maxiter: int = MAXITER,
 ) -> Optimum:
-    """Maximise an objective, without moving along the columns of `fixed`.
+    """Maximise an objective, without moving along the orthonormal columns of `fixed`.
 
-    `start` may be an earlier search to carry on. `guess` solves with an approximate
-    curvature, and can only affect the speed: the search always ends on an exact Newton
-    step. It may end as soon as the Newton decrement is below `enough`.
+    With gradient g and curvature H, the step is H^-1 g. The search ends when the step is
+    negligible, or when the Newton decrement g' H^-1 g is below `enough` or is only rounding
+    error.
+
+    `start` may be an earlier search to carry on. `guess` solves with an approximate H. It
+    affects only the speed, because the last step always uses the exact H.
     """
     objective = objective if fixed is None else _Restricted(objective, fixed)
     if isinstance(start, Optimum):
@@ -149,13 +156,13 @@ def maximise(
         only_rounding_left = previous / 2 <= decrement <= point.rounding / 10
         if decrement <= enough or only_rounding_left or _negligible(step, point.coef):
             return Optimum(point, step, taken <= maxiter, taken, tuple(history))
-        cheap = objective.patience > 0
-        moved = _line_search(objective, point, step, not cheap) if taken < maxiter else None
+        use_bfgs = objective.patience > 0
+        moved = _line_search(objective, point, step, not use_bfgs) if taken < maxiter else None
         if moved is None:
             return Optimum(point, step, False, taken, tuple(history))
         history.append(moved.value)
         previous, taken = decrement, taken + 1
-        point = _quasi_newton(objective, [point, moved], solve, history) if cheap else moved
+        point = _quasi_newton(objective, [point, moved], solve, history) if use_bfgs else moved
 
 
 def _negligible(step: Array, coef: Array) -> bool:
@@ -164,13 +171,13 @@ def _negligible(step: Array, coef: Array) -> bool:
 
 
 def _line_search(objective: Objective, point: Point, step: Array, curvature: bool) -> Point | None:
-    """Shorten a step until it meets Armijo's condition."""
+    """Shorten a step until it gains 1e-4 of what its slope promises (Armijo's condition)."""
     slope = step @ point.gradient
     length = 1.0
     while length > 1e-30:
         trial = objective.at(point.coef + length * step, curvature and length == 1)
-        # A million rows can gain more than five lose, while the five are thrown so
-        # far out that their curvature vanishes.
+        # Reject a step that makes any row far less likely: the total can rise while a rare class
+        # is pushed to where its curvature vanishes.
         overshot = not trial.worst >= 2 * point.worst - 10
         if not overshot and trial.value >= point.value + 1e-4 * length * slope - point.rounding:
             return trial
@@ -181,7 +188,7 @@ def _line_search(objective: Objective, point: Point, step: Array, curvature: boo
 def _quasi_newton(
     objective: Objective, path: list[Point], solve: Solve, history: list[float]
 ) -> Point:
-    """Take BFGS steps, preconditioned by `solve`, for as long as they gain quickly."""
+    """Take BFGS steps, preconditioned by `solve`, for as long as the decrement falls quickly."""
     decrements: list[float] = []
     patience = objective.patience or 3
     for _ in range(12 * patience):
@@ -191,7 +198,8 @@ def _quasi_newton(
         slow = len(decrements) > patience and decrements[-1] > 0.1 * decrements[-1 - patience]
         if slow or _negligible(2 * step, point.coef):
             break
-        # If this step should be the last, its pass may as well bring the exact curvature.
+        # If the next step is likely to be negligible, compute the exact curvature in this pass
+        # over the rows, which saves another.
         shrinkage = np.sqrt(abs(decrements[-1] / decrements[-2])) if len(decrements) > 1 else 1
         moved = _line_search(objective, point, step, _negligible(2 * shrinkage * step, point.coef))
         if moved is None:
@@ -202,7 +210,7 @@ def _quasi_newton(
 
 
 def _bfgs_step(path: list[Point], solve: Solve) -> Array:
-    """The two-loop recursion (Nocedal and Wright, algorithm 7.4)."""
+    """Return the BFGS step by the two-loop recursion (Nocedal and Wright, 2006, algorithm 7.4)."""
     step = path[-1].gradient
     updates = []
     for after, before in zip(path[:0:-1], path[-2::-1], strict=True):

@@ -8,7 +8,7 @@ import numpy as np
 from multinomial.numerics import Array
 from multinomial.numerics.columns import Columns
 
-# The offset of a removed cell. It is finite so that a count of 0 times it is 0.
+# The offset that gives a cell probability 0. It is not -inf, because 0 * inf is NaN.
 REMOVED = -1e30
 
 

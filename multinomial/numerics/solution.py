@@ -17,15 +17,16 @@ _ORTHOGONAL = 1e-7
 class Limit:
     """How the likelihood of separated data reaches its supremum.
 
-    Along `direction`, each removed cell falls by 1 or more against its row's observed
-    class. The orthonormal columns of `null` span the directions that move no other cell.
+    Along `direction`, the log-odds of each removed cell against its row's observed class fall
+    at a rate of 1 or more. The orthonormal columns of `null` span the directions that leave the
+    likelihood of the remaining cells unchanged. Both are on working columns.
     """
 
     direction: Array
     null: Array
 
     def margins(self, z: Columns) -> Array:
-        """Return how fast each (class, row) cell falls behind its row's best."""
+        """Return the K x n rates at which each cell's log-odds against its row's top class fall."""
         along = z.scores(self.direction)
         return along.max(axis=0) - along
 
@@ -62,7 +63,10 @@ class Solution:
         return self.coef + self.drift
 
     def diverges(self, equations: Array) -> Array:
-        """Mark the J x p coefficients that separation leaves free, for J x K class weights."""
+        """Mark the J x p coefficients with no finite estimate, for J x K class weights.
+
+        A coefficient is estimable if it is orthogonal to the limiting model's null space.
+        """
         if self.limit is None:
             return np.zeros((len(equations), self.coef.shape[1]), bool)
         transform = self.basis.transform
@@ -72,11 +76,11 @@ class Solution:
 
     @property
     def separating_columns(self) -> Array:
-        """Mark the columns that have a free coefficient in any equation."""
+        """Mark the columns whose coefficient has no finite estimate in some equation."""
         return np.logical_or.reduce(self.diverges(np.eye(len(self.coef))))
 
     def contrast_diverges(self, contrasts: Array) -> Array:
-        """Mark the q x K x p contrasts that separation leaves free."""
+        """Mark the q x K x p contrasts with no finite estimate."""
         if self.limit is None:
             return np.zeros(len(contrasts), bool)
         working = self.basis.working_contrasts(contrasts)
@@ -94,8 +98,9 @@ class Solution:
         return self._breaks(np.eye(len(self.basis.kept)))
 
     def _breaks(self, x: Array) -> Array:
+        """Mark, for each collinearity a and each row x, whether a'x differs from 0."""
         aliases = self.basis.aliases
-        # Rounding leaves traces of unrelated columns in an alias.
+        # Rounding gives unrelated columns tiny weights in a, so the tolerance allows for those.
         typical = 1 / np.abs(self.basis.centred).max(axis=1).clip(1e-300)
         typical[~self.basis.kept] = 0
         reach = np.abs(aliases).T

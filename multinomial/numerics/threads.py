@@ -21,7 +21,7 @@ def _blas() -> Any:
 
 
 class _Cores:
-    """BLAS settings belong to the process: the first user takes over, the last restores."""
+    """One pool for all callers. The first limits BLAS's threads, and the last restores them."""
 
     def __init__(self) -> None:
         self._reset()
@@ -37,7 +37,7 @@ class _Cores:
 
     @contextmanager
     def hold(self) -> Iterator[tuple[ThreadPoolExecutor, int]]:
-        """Hold BLAS to one thread; give a pool of as many as it had, and their number."""
+        """Limit BLAS to one thread. Yield a pool with as many threads as BLAS had, and its size."""
         lock = self._lock
         try:
             with lock:
@@ -55,8 +55,8 @@ class _Cores:
     def _take_over(self) -> None:
         allowed = [library.num_threads for library in _blas().lib_controllers]
         threads = min(allowed, default=os.cpu_count() or 1)
-        # threadpoolctl lets only the thread that set a limit lift it, and the last
-        # user may not be the first. So one thread is kept for the two calls.
+        # Only the thread that set a threadpoolctl limit can lift it, and the last caller may be
+        # on another thread than the first. So a dedicated thread makes both calls.
         keeper = self._undo.enter_context(ThreadPoolExecutor(1))
         limit = keeper.submit(_blas().limit, limits=1)
         self._undo.callback(keeper.submit, lambda: limit.result().restore_original_limits())

@@ -1,8 +1,9 @@
-"""The cone of directions along which the likelihood never falls.
+"""The cone of directions along which the likelihood never falls (Albert and Anderson, 1984).
 
-A direction d is in the cone if no row's observed class loses ground to another class
-along it: a . d >= 0 for the vector a of each (row, observed class, other class) cell.
-The data are separated if some a . d is positive.
+For a row x with observed class y and another class k, the cell's vector is a = (e_y - e_k) kron
+x, and its margin along a direction d is a'd: the change in the log-odds of y against k. The
+cone is the d with no negative margin. The data are separated if some d in it has a positive
+one.
 """
 
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ _TOO_CLOSE = (
 
 @dataclass(frozen=True)
 class Cells:
-    """The vectors of some distinct cells, and their margins along a direction."""
+    """Some distinct cells: their margins, keys that identify repeats, and their vectors."""
 
     margins: Array
     keys: Array
@@ -44,12 +45,17 @@ def _cell_vectors(block: Block, rows: Array, winners: Array, losers: Array) -> A
 
 
 def generic_vector(space: Array) -> Array:
-    """Return a vector of a space that is orthogonal only to what the whole space is."""
+    """Return a seeded random vector v in a space.
+
+    Almost surely, a'v = 0 only if a is orthogonal to the whole space, so one product tests
+    that.
+    """
     weights = np.random.default_rng(0).standard_normal(space.shape[1:])
     return space @ weights
 
 
 def _lowest_distinct(margins: Array, keys: Array, most: int) -> Array:
+    """Return the places of the `most` lowest margins, with one for each key."""
     if len(margins) > 8 * most:
         near = np.argpartition(margins, 2 * most)[: 2 * most]
         if len(np.unique(keys[near])) >= most:
@@ -90,17 +96,18 @@ def lowest_cells(
     return likelihood.rows.sum(lowest, merge).vectors
 
 
-def widest_direction(samples: list[Likelihood], space: Array) -> tuple[Array, Array] | None:
+def widest_direction(likelihoods: list[Likelihood], space: Array) -> tuple[Array, Array] | None:
     """Find the direction in `space` that separates every cell that can be separated.
 
-    Returns the shortest one that gives those cells a margin of 1, and the subspace
-    that leaves all other cells unmoved. None means that there is no separation.
-    Cells join the problem only when they are violated (cutting planes), first from
-    the earlier samples, which are subsets of the last.
+    Returns the shortest d that gives those cells a margin of 1 or more, and the subspace in
+    which all other cells have margin 0. None means that there is no separation.
+
+    A cell's constraint is added only once it is violated (cutting planes). The last of
+    `likelihoods` is that of all the rows; a subsample before it finds most constraints cheaply.
     """
     cells = np.empty((0, len(space)))
     direction = np.zeros(len(space))
-    for likelihood in samples:
+    for likelihood in likelihoods:
         for _ in range(_MOST_ROUNDS):
             if not space.shape[1]:
                 return None
@@ -116,10 +123,11 @@ def widest_direction(samples: list[Likelihood], space: Array) -> tuple[Array, Ar
 
 
 def _shortest_direction(cells: Array, space: Array) -> tuple[Array, Array]:
-    """Least-distance programming (Lawson and Hanson, chapter 23).
+    """Minimise |d| in `space` subject to cells @ d >= 1 (Lawson and Hanson, 1974, chapter 23).
 
-    If margins of 1 are impossible, non-negative least squares returns cells whose
-    vectors cancel. No direction can move those, so the space shrinks to leave them.
+    If no such d exists, non-negative least squares finds cells with a positive combination that
+    is 0. Their margins are 0 throughout the cone, so the space is cut down to the directions
+    orthogonal to them, and the problem is solved again. Returns d and that space.
     """
     lengths = np.linalg.norm(cells, axis=1)
     within = cells @ space
@@ -153,8 +161,8 @@ def implied(generators: Array, vector: Array) -> bool:
 def _non_negative_fit(matrix: Array, target: Array) -> tuple[Array, float]:
     """Minimise |matrix w - target| over w >= 0, and return w and that distance.
 
-    SciPy's quick solver can stop at a wrong point when columns tie. At the minimum the
-    gradient is 0 where w > 0 and not negative elsewhere; if it isn't, a slower one takes over.
+    SciPy's nnls can stop at a wrong point when columns tie. So check that the gradient is 0
+    where w > 0 and not negative elsewhere, and otherwise use the slower bounded least squares.
     """
     from scipy.optimize import lsq_linear, nnls
 

@@ -20,7 +20,7 @@ _NEGLIGIBLE_LOG_ODDS = 37.0
 
 
 def drift(likelihood: Likelihood, limit: Limit, coef: Array) -> Array:
-    """Return a move along the separating direction after which the removed cells have vanished."""
+    """Return a finite move along the separating direction that makes removed cells negligible."""
 
     def distance(block: Block) -> float:
         margins, linear = limit.margins(block.x), block.linear(coef)
@@ -33,14 +33,13 @@ def drift(likelihood: Likelihood, limit: Limit, coef: Array) -> Array:
 
 
 def explore(likelihood: Likelihood, start: Array, fixed: Array | None) -> Optimum:
-    """Run Newton's method far enough for `maximum_exists` to be worth asking."""
+    """Take Newton steps until near the supremum, as `maximum_exists` needs."""
     enough = 1e-7 * likelihood.weight
     return maximise(likelihood, start, fixed=fixed, enough=enough, maxiter=40)
 
 
 def _falling(block: Block, trial: Optimum) -> tuple[Array, Array]:
-    """Mark the unobserved cells that the Newton step would halve, and give all cells'
-    probabilities."""
+    """Mark the unobserved cells with d log p <= -1/2 along the Newton step. Also return every p."""
     family = Softmax(block.linear(trial.point.coef))
     change = family.log_slopes(block.scores(trial.step))
     falling = (change <= -0.5) & (block.counts == 0)
@@ -52,8 +51,8 @@ def _falling(block: Block, trial: Optimum) -> tuple[Array, Array]:
 def maximum_exists(likelihood: Likelihood, trial: Optimum, fixed: Array | None) -> bool:
     """Try to prove, from one exact Newton step, that the data are not separated.
 
-    The probabilities linearised along the step solve the score equations. If they are
-    positive in every unobserved cell, the maximum exists, by Stiemke's lemma.
+    The linearised probabilities p (1 + d log p) solve the score equations. If they are positive
+    in every unobserved cell, the maximum exists, by Stiemke's lemma. False proves nothing.
     """
     information = restrict(trial.point.curvature, fixed)
     factor, failed = lapack.dpotrf(information)
@@ -63,33 +62,38 @@ def maximum_exists(likelihood: Likelihood, trial: Optimum, fixed: Array | None) 
 
 
 def find_limit(
-    likelihood: Likelihood, sample: Likelihood, trial: Optimum, fixed: Array | None
+    likelihood: Likelihood, subsample: Likelihood, trial: Optimum, fixed: Array | None
 ) -> Limit | None:
-    """Decide exactly whether the data are separated, after a trial fit to a sample.
+    """Decide exactly whether the data are separated, after a trial fit to a subsample.
 
-    A separating direction can't move any set of cells that has a maximum of its own.
-    So the trial only serves to narrow the search, and can't change the answer.
+    If some cells have a maximum by themselves, every separating direction leaves their log-odds
+    unchanged. So the trial only narrows the search, and can't change the answer.
     """
-    space = _room_to_diverge(sample, trial, fixed)
-    samples = [likelihood] if sample is likelihood else [sample, likelihood]
-    found = widest_direction(samples, space)
+    space = _candidate_space(subsample, trial, fixed)
+    likelihoods = [likelihood] if subsample is likelihood else [subsample, likelihood]
+    found = widest_direction(likelihoods, space)
     return None if found is None else Limit(*found)
 
 
-def _room_to_diverge(sample: Likelihood, trial: Optimum, fixed: Array | None) -> Array:
+def _candidate_space(subsample: Likelihood, trial: Optimum, fixed: Array | None) -> Array:
+    """Return an orthonormal basis of a space that contains every separating direction.
+
+    Remove the cells that seem to be going to 0. If the rest have a maximum, the space is their
+    null space. After a few failed guesses, it is all the free directions.
+    """
     for _ in range(_MOST_GUESSES):
 
         def vanishing(block: Block, trial: Optimum = trial) -> Array:
             falling, probs = _falling(block, trial)
             return falling | ((probs < 1e-9) & (block.counts == 0))
 
-        sample = sample.without(vanishing)
-        null = unmoved_space(sample, fixed)
+        subsample = subsample.without(vanishing)
+        null = unmoved_space(subsample, fixed)
         held = both(fixed, null)
-        trial = explore(sample, trial.point.coef, held)
-        if maximum_exists(sample, trial, held):
+        trial = explore(subsample, trial.point.coef, held)
+        if maximum_exists(subsample, trial, held):
             return null
-    return np.eye(sample.size) if fixed is None else linalg.null_space(fixed.T)
+    return np.eye(subsample.size) if fixed is None else linalg.null_space(fixed.T)
 
 
 def both(fixed: Array | None, null: Array) -> Array:
@@ -98,7 +102,11 @@ def both(fixed: Array | None, null: Array) -> Array:
 
 
 def unmoved_space(likelihood: Likelihood, fixed: Array | None) -> Array:
-    """Return an orthonormal basis of the free directions that move no remaining cell."""
+    """Return an orthonormal basis of the free directions that leave the likelihood unchanged.
+
+    It is the null space of the information. That is taken at equal weights and probabilities,
+    so that a small probability can't pass for a loss of rank.
+    """
 
     def evened(block: Block) -> Block:
         plain = replace(block, offset=None, totals=np.ones_like(block.totals))

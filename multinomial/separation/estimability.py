@@ -18,17 +18,18 @@ VANISHED = 1e-12
 
 
 def boundary_cells(likelihood: Likelihood, limit: Limit) -> Array:
-    """Return the fitted cells nearest the separating boundary, within the null space."""
+    """Return the vectors of the fitted cells with the lowest margins, in the null space's basis."""
     return lowest_cells(likelihood, limit.direction, limit.null, np.inf, _MOST_CELLS) @ limit.null
 
 
 @dataclass(frozen=True)
 class Estimability:
-    """A row's probabilities are determined if it keeps the design's collinearities, and
-    every separating direction rules out the same classes for it.
+    """Decides for which rows the data determine the probabilities.
 
-    The latter holds if its cells are non-negative combinations of fitted `cells`. Only
-    the tightest of those are kept, so any doubt counts as undetermined.
+    A row must keep the design's collinearities, and every separating direction must rule out
+    the same classes for it. The latter holds if its cells' vectors are non-negative
+    combinations of the fitted `cells` (Farkas's lemma). Only the cells nearest the boundary are
+    kept, so a determined row may be called undetermined, but not the reverse.
     """
 
     solution: Solution
@@ -68,10 +69,11 @@ class Estimability:
             before = solution.basis.apply(origin).scores(probe)
             doubtful &= (np.abs(probed - before) > tolerance).any(axis=0)
         if centre is not None:
-            # If the separation needs nothing of this slope, what it ruled out stays out.
+            # A removed cell stays removed if the step from `centre` leaves the row's margins
+            # along the separating direction unchanged.
             before = solution.basis.apply(centre).scores(limit.direction)
             steady = (np.abs(along - before) <= tolerance).all(axis=0)
-            doubtful &= ~(steady & (limit.removed_from(z)))
+            doubtful &= ~(steady & limit.removed_from(z))
         losers, rows = np.nonzero(doubtful)
         probs = softmax(x.times(solution.finite_coef))
         determined[rows[probs[losers, rows] > 1e-6]] = False

@@ -1,4 +1,4 @@
-"""Saying in plain words who is separated."""
+"""Describing a separation in words: which classes, levels or terms cause it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -49,6 +49,7 @@ class Separation:
 
 
 def describe_separation(solution: Solution, sample: Sample) -> Separation:
+    """Explain the removed cells by separated pairs of classes, by empty cells, or else by terms."""
     limit, design, classes = solution.limit, sample.design, sample.classes
     assert limit is not None
     chunks = sample.chunks()
@@ -72,8 +73,8 @@ def describe_separation(solution: Solution, sample: Sample) -> Separation:
     def tally(chunk: Chunk) -> tuple[Array, ...]:
         possible, codes = read(chunk)
         tables = (
-            np.array([np.bincount(own, row, size) for row in possible])
-            for own, size in zip(codes, sizes, strict=True)
+            np.array([np.bincount(code, row, size) for row in possible])
+            for code, size in zip(codes, sizes, strict=True)
         )
         return chunk.counts @ possible.T, *tables
 
@@ -84,8 +85,8 @@ def describe_separation(solution: Solution, sample: Sample) -> Separation:
     def unexplained(chunk: Chunk) -> Array:
         possible, codes = read(chunk)
         explained = possible | (apart @ (chunk.counts > 0))
-        for cells, own in zip(empty, codes, strict=True):
-            explained |= cells[:, own]
+        for cells, code in zip(empty, codes, strict=True):
+            explained |= cells[:, code]
         return ~explained @ chunk.totals
 
     cells = _named_cells(groupings, levels, empty)
@@ -127,6 +128,7 @@ def _levels_by_variable(design: Design, chunks: Any) -> dict[str, tuple[Any, ...
 
 
 def _groupings(design: Design, levels: dict[str, tuple[Any, ...]]) -> list[_Grouping]:
+    """List each factor and each set of factors that a term crosses, the smallest sets first."""
     crossed = [tuple(text for text in term.variables if text in levels) for term in design.terms]
     small = [
         each for each in crossed if each and np.prod([float(len(levels[t])) for t in each]) < 1e6
