@@ -15,6 +15,7 @@ nav:
       - tables.md
       - plots.md
       - models.md
+      - storage.md
       - command.md
       - datasets.md
   - From other software:
@@ -25,7 +26,8 @@ nav:
       - dask.md
       - limits.md
   - The project:
-      - development.md
+      - architecture.md
+      - methods.md
       - contributing.md
       - changelog.md
 
