@@ -14,6 +14,7 @@ __all__ = ["load", "names"]
 class _Dataset:
     credit: str
     levels: dict[str, list[str]] = field(default_factory=dict)
+    compressed: bool = False
 
 
 _DATASETS = {
@@ -41,6 +42,26 @@ _DATASETS = {
         "column names as in R.",
         {"Species": ["setosa", "versicolor", "virginica"]},
     ),
+    "nhanes": _Dataset(
+        "National Health and Nutrition Examination Survey, 2009-2012, by the US National Center "
+        "for Health Statistics, by way of R's NHANES package; public domain.",
+        {
+            "Depressed": ["No days", "Several days", "Most days"],
+            "Gender": ["female", "male"],
+            "Race1": ["White", "Black", "Mexican", "Hispanic", "Other"],
+            "Education": [
+                "8th Grade",
+                "9 - 11th Grade",
+                "High School",
+                "Some College",
+                "College Grad",
+            ],
+            "PhysActive": ["No", "Yes"],
+            "Smoke100": ["No", "Yes"],
+            "Diabetes": ["No", "Yes"],
+        },
+        compressed=True,
+    ),
     "penguins": _Dataset(
         "Kristen Gorman and the Palmer Station LTER, through palmerpenguins by Horst, Hill and "
         "Gorman (2020); CC0.",
@@ -63,7 +84,7 @@ def load(name: str) -> pd.DataFrame:
 
     Parameters
     ----------
-    name : {"election", "iris", "penguins"}
+    name : {"election", "iris", "nhanes", "penguins"}
 
     Returns
     -------
@@ -73,7 +94,8 @@ def load(name: str) -> pd.DataFrame:
     check_choice("data set", name, names())
     dataset = _DATASETS[name]
     types = {column: pd.CategoricalDtype(levels) for column, levels in dataset.levels.items()}
-    with resources.files(__name__).joinpath(f"{name}.csv").open("rb") as file:
-        frame = pd.read_csv(file, dtype=types)
+    suffix = ".csv.gz" if dataset.compressed else ".csv"
+    with resources.files(__name__).joinpath(name + suffix).open("rb") as file:
+        frame = pd.read_csv(file, dtype=types, compression="gzip" if dataset.compressed else None)
     frame.attrs["credit"] = dataset.credit
     return frame

@@ -88,5 +88,8 @@ def test_datasets():
     for name in mn.datasets.names():
         assert mn.datasets.load(name).attrs["credit"]
     assert not mn.datasets.load("election").isna().any(axis=None)
+    nhanes = mn.datasets.load("nhanes")
+    assert len(nhanes) == 20293
+    assert nhanes.select_dtypes("category").count().sum() == 108367  # no level is misspelt
     with refused("Did you mean 'iris'"):
         mn.datasets.load("Iris")
