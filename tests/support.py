@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special
+from scipy import special, stats
 
 import multinomial as mn
 
@@ -119,3 +119,38 @@ def flat_params(fit):
 def jacobian(function, point, step=1e-5):
     steps = step * np.eye(len(point))
     return np.array([function(point + h) - function(point - h) for h in steps]).T / (2 * step)
+
+
+def load_dependent(name):
+    """Load a data set with the columns that dependent.R adds."""
+    data = load(name)
+    if name == "rows":
+        return data.assign(
+            lone=np.array([1, 1, 1, 2, 2, 2, 3, 3, 3, 3, 3, 4])[data.psu - 1],
+            stratum=(data.psu - 1) // 4,
+            two=np.where(data.y == "a", "no", "yes"),
+        )
+    if name == "imputed":
+        rows = load_dependent("rows")[["psu", "stratum", "w", "two"]]
+        return data.join(rows.set_axis(np.arange(len(rows)) + 1), on=".id")
+    if name == "nhanes":
+        return data.assign(
+            dep=data.Depressed.map({"No days": "no", "Several days": "yes", "Most days": "yes"})
+        )
+    return data
+
+
+def assert_coefficients(found, expected):
+    """Compare a frame of estimates with R's `coef`, `se` and `df`, and what follows from them."""
+    coef, se, df = (np.atleast_1d(expected[key]) for key in ("coef", "se", "df"))
+    assert_allclose(found.estimate, coef, rtol=1e-6, atol=1e-9)
+    assert_allclose(found.std_error, se, rtol=1e-6)
+    assert_allclose(found.df, np.broadcast_to(df, coef.shape), rtol=1e-6)
+    assert_allclose(found.p_value, 2 * stats.t.sf(abs(coef / se), df), rtol=1e-4)
+    assert_allclose(found.conf_high - found.estimate, stats.t.ppf(0.975, df) * se, rtol=1e-5)
+
+
+def assert_f_test(row, expected):
+    for column in ("statistic", "df", "df_denom"):
+        assert_allclose(row[column], expected[column], rtol=1e-6, err_msg=column)
+    assert_allclose(row["p_value"], expected["p_value"], rtol=1e-4)
