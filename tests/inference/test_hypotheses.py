@@ -115,7 +115,7 @@ def test_merge_tests():
 @pytest.mark.parametrize("cluster", [None, "site"])
 def test_iia_against_statsmodels_scores(cluster):
     data = simulate(400, 4)
-    fit = mn.multinom("y ~ x + z", data, cluster=cluster)
+    fit = mn.multinom("y ~ x + z", data, cluster=cluster, cov_type=cluster and "CR1")
     x, kept = fit.model.exog, (data.y != "B").to_numpy()
     influences, coefs = [], []
     for rows in (np.ones(400, bool), kept):

@@ -193,7 +193,7 @@ SCHOOLS = load("apiclus1").assign(
     w=lambda d: d.pw * (1 + d.mobility / 20), half=lambda d: d.dnum % 2
 )
 R_SURVEY = {name: np.array(own) for name, own in reference("inference")["errors"]["survey"].items()}
-CRITICAL = stats.norm.ppf(0.975)
+CRITICAL = stats.t.ppf(0.975, 15 - 2)  # clusters less strata
 
 
 @pytest.fixture(scope="module")

@@ -137,7 +137,7 @@ def test_profile_intervals_bound_a_separated_cell_on_one_side(empty_cell):
         ({"method": "firth"}, "Firth's penalised likelihood"),
         ({"method": "nnet"}, "R's nnet"),
         ({"cov_type": "HC1"}, "Standard errors: robust (HC1)"),
-        ({"cluster": "age"}, "Standard errors: clustered (71 clusters)"),
+        ({"cluster": "age"}, "Standard errors: clustered (CR2, 71 clusters)"),
         ({"sampling_weights": "age"}, "pseudo-log-likelihood"),
         ({"weights": "age"}, "N = 44,409"),
         ({"baseline": "Independent"}, "baseline: Independent"),
