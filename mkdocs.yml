@@ -9,9 +9,11 @@ nav:
   - Home: index.md
   - Manual:
       - fitting.md
+      - files.md
       - formulas.md
       - separation.md
       - inference.md
+      - standard-errors.md
       - tables.md
       - plots.md
       - models.md
@@ -28,6 +30,7 @@ nav:
   - The project:
       - architecture.md
       - methods.md
+      - coverage.md
       - contributing.md
       - changelog.md
 

@@ -20,16 +20,20 @@ def _someone_is_watching() -> bool:
 def task(
     label: str, show: bool | None = None, unit: str = "block", total: int | None = None
 ) -> Iterator[None]:
-    """Count the units of work done inside. Of nested tasks, the outermost shows."""
-    if _current.get() is not None:
-        yield
-        return
+    """Count the units of work done inside. Of nested tasks, the outermost shows, unless only
+    an inner one knows its total."""
+    if (outer := _current.get()) is not None:
+        if total is None or outer[1] is None or outer[1].total is not None:
+            yield
+            return
+        outer[1].clear()
+        show = True
     bar = None
     if _someone_is_watching() if show is None else show:
         from tqdm import tqdm
 
         pace = {"delay": DELAY_SECONDS, "mininterval": 0.5, "miniters": 0, "smoothing": 0}
-        bar = tqdm(desc=label, unit=f" {unit}s", total=total, leave=False, **pace)
+        bar = tqdm(desc=label, unit=f" {unit}s", total=total, leave=False, position=0, **pace)
     token = _current.set((unit, bar))
     try:
         yield

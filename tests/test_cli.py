@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 import multinomial as mn
@@ -155,3 +156,30 @@ def test_text_and_stata_need_no_extra(tmp_path):
     )
     command = [sys.executable, "-c", script, tmp_path / "d.csv", tmp_path / "d.dta"]
     assert subprocess.run(command, capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--cluster site --cov-type CR3", {"cluster": "site", "cov_type": "CR3"}),
+        (
+            "--cov-type bootstrap --replications 20 --seed 3",
+            {"cov_type": "bootstrap", "replications": 20, "seed": 3},
+        ),
+        ("--cluster site --fpc size", {"cluster": "site", "fpc": "size"}),
+        ("--imputations copy", {"imputations": "copy"}),
+        (
+            "--sampling-weights w --replicate-weights r[0-9] --replicate-type jk1",
+            {"sampling_weights": "w", "replicate_weights": "r[0-9]", "replicate_type": "JK1"},
+        ),
+    ],
+)
+def test_kinds_of_standard_error(flags, options, tmp_path, capsys):
+    one = simulate(150).round(6).assign(size=60, copy=1)
+    one = one.assign(**{f"r{at}": one.w * (one.site % 5 != at) * 1.25 for at in range(5)})
+    data = pd.concat([one, one.assign(copy=2, x=one.x.round())])
+    data.to_csv(path := tmp_path / "data.csv", index=False)
+    main(["y ~ x", str(path), *flags.split(), "--save", str(tmp_path / "fit.json")])
+    expected = str(mn.multinom("y ~ x", data, **options).summary())
+    assert capsys.readouterr().out.strip() == expected
+    assert str(mn.load(tmp_path / "fit.json").summary()) == expected

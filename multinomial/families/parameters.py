@@ -16,8 +16,7 @@ from multinomial.numerics.covariance import Products
 class Parameters:
     """One equation for each class against the baseline, each with its own slopes.
 
-    Parameters are listed equation by equation. Tests, intervals and output read them only
-    through this class, so shared or constrained slopes need only another one like it.
+    Parameters are listed equation by equation.
     """
 
     classes: tuple[Any, ...]

@@ -47,7 +47,7 @@ MARKS = {
     ),
     "boundary": Marks("", "§", "§ No standard error, because a fitted probability is 0 or 1{why}."),
     "few clusters": Marks(
-        "few clusters",
+        "#",
         "#",
         "# Under 4 degrees of freedom: too few clusters inform it for its interval to be trusted.",
     ),
@@ -57,7 +57,7 @@ MARKS = {
         "‖ No standard error: it is infinite or unknown in some replicates.",
     ),
     "unsupported": Marks(
-        "too few clusters", "¶", "¶ No standard error: too few clusters carry information on it."
+        "too few clusters¶", "¶", "¶ No standard error: too few clusters carry information on it."
     ),
 }
 

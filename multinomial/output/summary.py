@@ -84,10 +84,10 @@ def summary(analysis: Analysis, alpha: float) -> Summary:
         notes.append(
             f"The baseline is affected, so the table also gives what is estimable of {shown}."
         )
-    title, shown_equations = (
-        f"{analysis.fit.family.title}: {analysis.spec.title}",
-        (*equations(analysis, alpha), *others),
-    )
+    title = f"{analysis.fit.family.title}: {analysis.spec.title}"
+    shown_equations = (*equations(analysis, alpha), *others)
+    statuses = {status for each in shown_equations for status in each.frame["status"]}
+    notes += [MARKS[name].footnote for name in ("few clusters", "unsupported") if name in statuses]
     return Summary(
         title, _facts(analysis), shown_equations, tuple(notes), alpha, not analysis.fit.ridge
     )

@@ -1,0 +1,86 @@
+"""Bad designs, few clusters, fractional weights, and the shortcuts of CR2."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import multinomial as mn
+from multinomial.inference.variances import clusters, leverages
+from support import load, refused, simulate
+
+DATA = simulate(400).assign(stratum=lambda d: d.site % 3)
+REPLICATED = DATA.assign(**{f"r{at}": DATA.w * (DATA.site % 5 != at) * 1.25 for at in range(5)})
+JK1 = {"sampling_weights": "w", "replicate_weights": r"r\d", "replicate_type": "JK1"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "words"),
+    [
+        ({"r2": REPLICATED.r2.mask(DATA.index == 7)}, JK1, "1 missing value.*'r2'"),
+        ({"r2": -REPLICATED.r2}, JK1, "negative.*'r2'"),
+        ({"r2": "text"}, JK1, "r2"),
+        ({}, JK1 | {"replicate_weights": ["r0", "r9"]}, "r9"),
+        ({}, JK1 | {"replicate_type": None}, "replicate_type"),
+        ({}, JK1 | {"replicate_type": "Fay"}, "replicate_rho"),
+        ({}, JK1 | {"replicate_type": "JKn"}, "replicate_scales"),
+        ({}, JK1 | {"cluster": "site"}, "stand for the clusters"),
+        ({}, JK1 | {"cov_type": "bootstrap"}, "follow the design"),
+        ({"w": DATA.w * 100}, JK1 | {"replicate_weights": ["r0", "r1"]}, "multipliers"),
+        ({}, {"cluster": "site", "fpc": 20}, "below the 25 clusters"),
+        ({}, {"strata": "stratum", "fpc": 50}, "in stratum.*below"),
+        ({}, {"strata": "stratum", "fpc": "z"}, "varies"),
+        ({"stratum": DATA.site.clip(upper=1)}, {"strata": "stratum", "cluster": "site"}, "lone"),
+        ({"w": DATA.w / 2}, {"weights": "w"}, 'sampling_weights=.*cov_type="nonrobust"'),
+    ],
+)
+def test_bad_designs_are_named(changes, options, words):
+    with refused(words):
+        mn.multinom("y ~ x", REPLICATED.assign(**changes), **options)
+
+
+@pytest.mark.parametrize("options", [{"cov_type": "nonrobust"}, {"method": "nnet"}, {"ridge": 1}])
+def test_fractional_weights_on_request(options):
+    fit = mn.multinom("y ~ x", DATA, weights=DATA.w / 2, **options)
+    assert fit.nobs == DATA.w.sum() / 2
+
+
+def test_a_surveys_transforms_learn_from_its_subpopulation():
+    people = load("nhanes")
+    design = {"sampling_weights": "wt", "cluster": "SDMVPSU", "strata": "SDMVSTRA"}
+    scaled, plain = (
+        mn.multinom(f"Depressed ~ {age}", people, subset="Age >= 20", **design).params.iloc[1]
+        for age in ("scale(Age)", "Age")
+    )
+    assert_allclose(scaled, plain * people.Age[people.Age >= 20].std())
+
+
+def test_four_clusters_are_marked_in_every_output():
+    fit = mn.multinom("y ~ x + z + g", DATA.assign(site=DATA.site % 4), cluster="site")
+    for frame in (fit.tidy(), fit.margins(), fit.marginal_effects(), fit.pairwise()):
+        assert (frame.status == "few clusters").all()
+    assert np.isnan(fit.glance().p_value[0]) and np.isnan(fit.anova().p_value["g"])
+    for shown in (fit.summary(), mn.table(fit), mn.table(fit, "effects")):
+        assert "#" in str(shown) and "degrees of freedom" in str(shown)
+
+
+def figures(fit):
+    return fit.tidy(), fit.anova(), fit.marginal_effects("x")
+
+
+def test_the_saved_form_and_the_leverages_give_the_same_df(monkeypatch):
+    by_form = figures(mn.multinom("y ~ x + g", DATA, cluster="site"))
+    monkeypatch.setattr(clusters, "_MOST_FOR_FORM", 0)
+    by_leverages = figures(mn.multinom("y ~ x + g", DATA, cluster="site"))
+    for one, other in zip(by_form, by_leverages, strict=True):
+        assert_frame_equal(one, other, rtol=1e-8)
+
+
+def test_many_small_clusters_share_a_correction_and_say_so(monkeypatch):
+    data = simulate(4000).assign(site=lambda d: np.maximum(d.index // 4, 100))
+    exact = mn.multinom("y ~ x + g", data, cluster="site").tidy()
+    monkeypatch.setattr(leverages, "_MOST_CLUSTERS", 200)
+    fit = mn.multinom("y ~ x + g", data, cluster="site")
+    assert "20 clusters with most leverage" in " ".join(str(fit.summary()).split())
+    assert_allclose(fit.tidy().std_error, exact.std_error, rtol=0.002)
+    assert_allclose(fit.tidy().conf_high - exact.estimate, exact.conf_high - exact.estimate, 0.005)
