@@ -1,7 +1,7 @@
 """Multinomial logistic regression with R's formulas, in the style of statsmodels."""
 
 from multinomial import datasets, plot
-from multinomial.api import compare, crude_models, load, multinom, pool
+from multinomial.api import compare, crude_models, load, multinom, pool, subgroups
 from multinomial.checks.splitting import train_test_split
 from multinomial.data.files import read
 from multinomial.ensembles.classes import one_vs_baseline, one_vs_one, one_vs_rest, output_codes
@@ -34,6 +34,7 @@ __all__ = [
     "plot",
     "pool",
     "read",
+    "subgroups",
     "table",
     "table_one",
     "train_test_split",

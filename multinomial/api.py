@@ -9,11 +9,15 @@ import pandas as pd
 from multinomial.checks.comparison import compare_analyses
 from multinomial.checks.crude import CrudeModels, crude_analyses
 from multinomial.checks.pooling import pool_analyses
+from multinomial.checks.subgroups import subgroup_frame
 from multinomial.data.options import ModelOptions
 from multinomial.errors import MultinomialError
 from multinomial.estimators.options import FitOptions
+from multinomial.formula.callers import caller_scope
 from multinomial.inference.analysis import analysis_of
+from multinomial.inference.distributions import critical_value
 from multinomial.keywords import options_of, takes_synonyms
+from multinomial.output.descriptions import finished_frame
 from multinomial.progress import task
 from multinomial.results import MultinomialLogit, MultinomialResults
 from multinomial.storage.files import Storable, from_json, read_file
@@ -208,6 +212,43 @@ def crude_models(fit: MultinomialResults) -> CrudeModels:
     return CrudeModels(
         {name: MultinomialResults(own)._announced() for name, own in analyses.items()}
     )
+
+
+@takes_synonyms()
+def subgroups(
+    fit: MultinomialResults, exposure: str, by: str | Sequence[str], alpha: float = 0.05
+) -> pd.DataFrame:
+    """Fit the model again within each subgroup, and give the exposure's odds ratios.
+
+    Each refit leaves out the variable that defines the subgroups. A survey keeps its whole design.
+
+    Parameters
+    ----------
+    fit : MultinomialResults
+    exposure : str
+        A number, or a factor with a reference level.
+    by : str or list of str
+        Columns of the data, or expressions such as "age >= 50", each taken in turn.
+    alpha : float
+        Intervals have level 1 - alpha.
+
+    Returns
+    -------
+    DataFrame
+        by, level and n, then the columns of `tidy(exponentiate=True)` and p_interaction.
+        `table` and `plot.forest` take it. If a subgroup can't be fitted, `note` says why.
+
+    Examples
+    --------
+    >>> import multinomial as mn
+    >>> fit = mn.multinom("party ~ income + education", mn.datasets.load("election"))
+    >>> mn.subgroups(fit, "income", by="age >= 50").n.unique().tolist()
+    [585, 359]
+    """
+    analysis = analysis_of(fit, "subgroups")
+    critical_value(alpha)
+    frame, notes = subgroup_frame(analysis, exposure, by, alpha, caller_scope())
+    return finished_frame(frame, analysis, "or", alpha, ["Each subgroup has its own fit.", *notes])
 
 
 def load(

@@ -1,7 +1,6 @@
 """From a sample and the fit's keywords to an analysis: run the method, then add the variance."""
 
 from contextlib import nullcontext
-from dataclasses import replace
 
 from multinomial import progress
 from multinomial.data.sample import Rows, Sample
@@ -38,7 +37,7 @@ def analyse(
     sample: Sample, baseline: int, options: FitOptions, shared: SharedColumns | None = None
 ) -> Analysis:
     """Fit, in silence: warning the user is the caller's job."""
-    make_variance = variance_for(sample, options)
+    add_variance = variance_for(sample, options)
     if sample.copies > 1:
         return _analyse_imputations(sample, baseline, options)
     size = checked_size(sample, options)
@@ -50,7 +49,7 @@ def analyse(
         analysis = Analysis(fit, plain_variance(options), Rows.of(sample))
         if options.method == "nnet":
             return follow_nnet(analysis)
-    return replace(analysis, variance=make_variance(analysis))
+    return add_variance(analysis)
 
 
 def _analyse_imputations(sample: Sample, baseline: int, options: FitOptions) -> Analysis:
@@ -63,7 +62,7 @@ def _analyse_imputations(sample: Sample, baseline: int, options: FitOptions) -> 
                 raise MultinomialError(f"Imputation {number + 1} has no row of class {absent!r}.")
             analyses.append(analyse(copy, baseline, options))
             progress.advance("imputation")
-    return pooled(analyses, sample)
+    return pooled(analyses, Rows.of(sample))
 
 
 def _fit(sample: Sample, baseline: int, options: FitOptions, shared: SharedColumns) -> Fit:

@@ -1,5 +1,6 @@
 """Independence of irrelevant alternatives: a Hausman-type test with a joint covariance."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -95,9 +96,7 @@ def _test(analysis: Analysis, changes: list[Any]) -> Test:
     basis = analysis.fit.exact.basis
     size = (analysis.fit.n_classes - 2) * basis.width
     copies = [each.fit.exact.basis for each in analysis.copies]
-    if any(each is None for each in changes) or any(
-        (each.kept != basis.kept).any() for each in copies
-    ):
+    if any(each is None for each in changes):
         return Test("", np.nan, size)
     # Variances relative to the restricted fit's own. Those near 0 are changes that can't arise,
     # as in a saturated model, and cost a degree of freedom.
@@ -117,4 +116,5 @@ def _test(analysis: Analysis, changes: list[Any]) -> Test:
         estimates.append(
             JointEstimate(rows @ change.values, rows @ change.covariance @ rows.T, change.df, None)
         )
-    return analysis.variance.test(estimates, wald=True)
+    few = analysis.spec.recipe.groups.too_few
+    return replace(analysis.variance.test(estimates, wald=True), few_clusters=few)

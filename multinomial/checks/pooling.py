@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from multinomial.data.sample import Rows
 from multinomial.data.sources.imputed import ImputedSource
 from multinomial.errors import MultinomialError
 from multinomial.formula.callers import UserFunction
@@ -90,9 +91,7 @@ def pool_analyses(analyses: Sequence[Analysis]) -> Analysis:
     size, rows = len(spec.source.frame), spec.rows
     rows = None if rows is None else (rows + size * np.arange(len(samples))[:, None]).ravel()
     totals = np.mean([sample.class_totals for sample in samples], axis=0)
-    return pooled(
-        analyses,
-        replace(
-            spec, source=source, rows=rows, copies=len(samples), class_totals=totals, domain=None
-        ),
+    stacked = replace(
+        spec, source=source, rows=rows, copies=len(samples), class_totals=totals, domain=None
     )
+    return pooled(analyses, Rows.of(stacked))

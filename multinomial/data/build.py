@@ -31,7 +31,6 @@ def read_formula(
 ) -> tuple[Source, Formula]:
     """Open the data, and expand the formula on their columns."""
     source = source_for(loose_frame(formula, scope) if data is None else data, options.imputations)
-    check_not_stacked(source, options)
     columns, response = options.other_columns(source), parse_formula(formula)[0]
     if isinstance(response, Call) and any(
         isinstance(part, Call) and part.function in PICKS for part in parts_of(response)
@@ -98,6 +97,8 @@ def build_sample(
     sample = assemble_sample(
         compiler, formula, outcome, nodes, selection, design, contrasts, options.baseline
     )
+    if options.imputations is None:
+        check_not_stacked(sample)
     _report_missing(sample.dropped, options.missing)
     given_as = {f"({role})": given, CLUSTER: options.cluster, STRATA: options.strata}
     outside = {name: given_name(given_as.get(name), name) for name in sample.outside}

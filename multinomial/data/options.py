@@ -51,8 +51,11 @@ class ModelOptions:
         if given is None:
             return []
         if isinstance(given, str):
+            full = self.sampling_weights if isinstance(self.sampling_weights, str) else None
             try:
-                names = [name for name in source.places if re.fullmatch(given, name)]
+                names = [
+                    name for name in source.places if re.fullmatch(given, name) and name != full
+                ]
             except re.error as error:
                 raise MultinomialError(
                     f"replicate_weights is not a valid pattern: {error}."
@@ -69,7 +72,7 @@ class ModelOptions:
         if len(set(names)) < max(len(names), 2):
             raise MultinomialError(
                 "replicate_weights needs two or more different columns, not "
-                f"{quoted(names) or 'none'}."
+                f"{quoted(names) or 'none'}. A pattern must match the whole name."
             )
         return names
 

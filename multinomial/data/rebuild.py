@@ -11,16 +11,18 @@ from typing import Any
 from multinomial.data.assembly import assemble_sample
 from multinomial.data.build import compile_variables
 from multinomial.data.outcome import compile_outcome
+from multinomial.data.replicate_weights import df_and_unit
 from multinomial.data.sample import Sample
 from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError
 from multinomial.formula.compiler import Compiler
 from multinomial.formula.digests import MODULUS, digest
 from multinomial.formula.labels import label_key
-from multinomial.formula.nodes import DataSummaries, Node, columns_of, evaluate
+from multinomial.formula.nodes import Apply, DataSummaries, Node, columns_of, evaluate
 from multinomial.formula.source import Source, tables
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Call, names_in, parts_of, text_of
+from multinomial.formula.values import numbers
 
 
 def rebuild_sample(
@@ -66,6 +68,32 @@ def rebuild_sample(
         outside=outside,
         variable_labels=first.variable_labels,
         data_columns=first.data_columns,
+    )
+    return _with_offsets_kept(first, sample) if formula.offsets else sample
+
+
+def subgroup_sample(
+    first: Sample, formula: Formula, nodes: dict[str, Node], inside: Node
+) -> Sample:
+    """Build a sample of the fitted rows where `inside` is true. A survey keeps its whole design."""
+    first = first.on_fixed_rows()
+    source, recipe, groups = first.source, first.recipe, first.recipe.groups
+    if groups.survey and source.in_memory and len(source.frame) < first.dropped.total:
+        raise MultinomialError(
+            "An unpickled fit lacks the rest of its survey's rows. Use fit.with_data(data)."
+        )
+    if recipe.selection.subset is not None:
+        inside = Apply(lambda a, b: numbers(a) * numbers(b), (recipe.selection.subset, inside))
+    selection, compiler = replace(recipe.selection, subset=inside), Compiler(source, {})
+    nodes = compile_variables(compiler, formula, first.nodes | nodes)
+    sample = assemble_sample(
+        compiler, formula, recipe.outcome.node, nodes, selection, groups, first.contrasts, None
+    )
+    if groups.replicates is not None:
+        df = df_and_unit(source, selection, list(groups.replicates.columns))[0]
+        groups = replace(groups, replicates=replace(groups.replicates, df=df))
+    sample = replace(
+        sample, recipe=replace(sample.recipe, groups=groups.counted(source, selection))
     )
     return _with_offsets_kept(first, sample) if formula.offsets else sample
 

@@ -21,6 +21,7 @@ class ReplicateWeights:
     """The variance is the sum over replicates of `scales` times a squared deviation.
 
     Deviations are from the replicates' mean or, with `about_estimate`, from the estimate.
+    `unit` puts the columns on the scale of the sampling weights.
     """
 
     columns: tuple[str, ...]
@@ -28,6 +29,7 @@ class ReplicateWeights:
     scales: Array
     about_estimate: bool
     df: float
+    unit: float = 1.0
 
 
 def read_replicates(
@@ -57,7 +59,7 @@ def read_replicates(
         options.replicate_center == "estimate",
     )
     return ReplicateWeights(
-        tuple(names), kind, scales, about_estimate, _df(source, selection, names)
+        tuple(names), kind, scales, about_estimate, *df_and_unit(source, selection, names)
     )
 
 
@@ -86,8 +88,8 @@ def _scales(kind: str, count: int, options: ModelOptions) -> Array:
     return scales * by_kind.get(kind, 1 / (count * (1 - (rho or 0)) ** 2))
 
 
-def _df(source: Source, selection: Selection, names: list[str]) -> float:
-    """Check the weights of the fitted rows, and return their rank less 1, as R's survey does."""
+def df_and_unit(source: Source, selection: Selection, names: list[str]) -> tuple[float, float]:
+    """Check the weights of the fitted rows. The df is their rank less 1, as in R's survey."""
     assert selection.weights is not None
     full_weights = selection.weights
 
@@ -100,20 +102,24 @@ def _df(source: Source, selection: Selection, names: list[str]) -> float:
                 replicate[:] = numbers(table.columns[name])
             check_amounts(f"the replicate weights {name!r}", replicate)
         typical, full = weights.mean(axis=0), numbers(evaluate(full_weights, table))
-        return weights @ weights.T, np.array([((typical - each) ** 2).sum() for each in (1, full)])
+        three = np.array([np.ones(len(full)), typical, full])
+        return weights @ weights.T, three @ three.T
 
-    gram, (from_one, from_full) = tables(source.imputation(0), selection.columns + names).sum(sums)
-    if from_one < from_full / 4:
-        raise MultinomialError(
-            "The replicate weights look like multipliers: they average 1, and not the sampling "
-            "weights. Multiply each by the sampling weights."
-        )
+    gram, products = tables(source.imputation(0), selection.columns + names).sum(sums)
     if not gram.diagonal().all():
         raise MultinomialError(
             f"The replicate weights {names[gram.diagonal().argmin()]!r} are 0 in every fitted row."
+        )
+    # With each scaled to a sum of 1, is the mean replicate nearer a constant or the full weights?
+    scaled = products / np.outer(products[0], products[0])
+    from_one, _, from_full = scaled.diagonal() + scaled[1, 1] - 2 * scaled[1]
+    if from_one < from_full / 4 - 1e-9 * scaled[0, 0]:
+        raise MultinomialError(
+            "The replicate weights look like multipliers: they don't follow the sampling "
+            "weights. Multiply each by the sampling weights."
         )
     variances = np.linalg.eigvalsh(gram)
     rank = np.count_nonzero(variances > 1e-11 * variances[-1])
     if rank < 2:
         raise MultinomialError("The replicate weights don't differ among the fitted rows.")
-    return float(rank - 1)
+    return float(rank - 1), float(products[0, 2] / products[0, 1])

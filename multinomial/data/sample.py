@@ -209,6 +209,13 @@ class Rows:
     def of(cls, sample: Sample) -> "Rows":
         return cls(sample.specification(), lambda: sample)
 
+    @classmethod
+    def of_copies(cls, samples: list[Sample]) -> "Rows":
+        """Hold imputations whose rows differ, as a subgroup's may. The first stands for all."""
+        rows = cls(replace(samples[0].specification(), copies=len(samples)), lambda: samples[0])
+        rows.imputations = [cls.of(sample) for sample in samples]
+        return rows
+
     @cached_property
     def imputations(self) -> list["Rows"]:
         spec = replace(self.spec, copies=1)

@@ -17,6 +17,8 @@ from multinomial.formula.values import ColumnValues, as_factor, numbers
 from multinomial.numerics import Array
 
 CLUSTER, STRATA = "(cluster)", "(strata)"
+# Below this many degrees of freedom, t intervals no longer keep their level (Tipton, 2015).
+FEW_DF = 4
 LONE_CLUSTER = ("certainty", "adjust", "average")
 
 
@@ -42,11 +44,16 @@ class Sampling:
     fitted: Array | bool = True
     fractions: Array | float = 0.0
     lone_cluster: str | None = None
+    n_fitted_clusters: float = np.inf
 
     @property
     def df(self) -> float:
         """Units less strata, over the strata that hold fitted rows."""
         return float(((self.sizes - 1).clip(0) * self.fitted).sum())
+
+    @property
+    def too_few(self) -> bool:
+        return min(self.df, self.n_fitted_clusters - 1) < FEW_DF
 
     @property
     def lone(self) -> Array:
@@ -82,6 +89,10 @@ class Groups:
     @property
     def survey(self) -> bool:
         return self.stratified or self.sampling_weights or self.fpc is not None
+
+    @property
+    def too_few(self) -> bool:
+        return self.sampling is not None and self.sampling.too_few
 
     @property
     def label_columns(self) -> list[str]:
@@ -128,7 +139,7 @@ class Groups:
         source = source.imputation(0)
         labels = as_factor(source.template(STRATA)).levels if self.stratified else ("",)
 
-        def count(table: ColumnValues) -> tuple[Array, Array, Array]:
+        def count(table: ColumnValues) -> tuple[Array, Array, Array, Array]:
             chosen = selection.apply(table)[0]
             fitted: Any = slice(None) if chosen is None else chosen
             clusters, strata = self._codes(table)
@@ -142,18 +153,36 @@ class Groups:
             sizes = np.bincount(strata[rows], self._copies(table, selection)[rows], len(labels))
             tallies = np.array([sizes, np.bincount(strata[fitted], minlength=len(labels))])
             ends = self._population_ends(table, strata, fitted, len(labels))
-            return pd.unique(_key(clusters, strata)[rows]), tallies, ends
+            keys = _key(clusters, strata)
+            return pd.unique(keys[rows]), pd.unique(keys[fitted]), tallies, ends
 
         columns = selection.columns + self.columns + columns_of(*filter(None, [self.fpc]))
-        keys, (sizes, n_fitted), ends = tables(source, columns).sum(
-            count, lambda a, b: (np.union1d(a[0], b[0]), a[1] + b[1], np.maximum(a[2], b[2]))
+        keys, fitted_keys, (sizes, n_fitted), ends = tables(source, columns).sum(
+            count,
+            lambda a, b: (*map(np.union1d, a[:2], b[:2]), a[2] + b[2], np.maximum(a[3], b[3])),
         )
         keys = np.sort(keys)
         if self.clustered:
             sizes = np.bincount(keys >> 32, minlength=len(labels)).astype(float)
         fractions = self._fractions(-ends[0], ends[1], sizes, n_fitted > 0, labels)
+        if (
+            self.fpc is not None
+            and not self.sampling_weights
+            and np.ptp(fractions[n_fitted > 0]) > 1e-9
+        ):
+            raise MultinomialError(
+                "By fpc, the strata were sampled at different rates, so their rows need "
+                "sampling_weights: each stratum's population over its sample."
+            )
         strata = keys >> 32 if self.clustered else None
-        sampling = Sampling(sizes, strata, n_fitted > 0, fractions, self.lone_cluster)
+        sampling = Sampling(
+            sizes,
+            strata,
+            n_fitted > 0,
+            fractions,
+            self.lone_cluster,
+            len(fitted_keys) if self.clustered else np.inf,
+        )
         self._check_sizes(sampling, labels)
         return replace(self, keys=keys if self.clustered else None, sampling=sampling)
 

@@ -12,7 +12,7 @@ from multinomial.estimators.fit import Fit
 from multinomial.formula.design import Design
 from multinomial.formula.nodes import Constant
 from multinomial.formula.slopes import slope
-from multinomial.formula.values import ColumnValues, Matrix, Value
+from multinomial.formula.values import ColumnValues, Matrix, Value, numbers
 from multinomial.numerics import Array
 from multinomial.numerics.columns import Columns
 from multinomial.separation.estimability import Estimability
@@ -26,10 +26,20 @@ class Scenario:
     """The columns to set to one value in every row, and those to differentiate in.
 
     `slopes` maps each of the latter to its scale, which sizes numerical differences.
+    `shifts` has amounts to add to columns, after they are set.
     """
 
     settings: dict[str, Value]
     slopes: dict[str, float] = field(default_factory=dict)
+    shifts: dict[str, float] = field(default_factory=dict)
+
+    def applied(self, table: ColumnValues) -> ColumnValues:
+        table = set_columns(table, self.settings)
+        shifted = {name: numbers(table.columns[name]) + by for name, by in self.shifts.items()}
+        return replace(table, columns=table.columns | shifted) if shifted else table
+
+    def then(self, other: "Scenario") -> "Scenario":
+        return Scenario(self.settings | other.settings, other.slopes, other.shifts)
 
 
 @dataclass(frozen=True)
@@ -69,8 +79,8 @@ def inputs_of(
     recipe: Recipe, table: ColumnValues, scenario: Scenario, numeric: ColumnValues | None = None
 ) -> Inputs:
     """Evaluate the variables. If `numeric` is given, those that aren't factors read it."""
-    table = set_columns(table, scenario.settings)
-    numeric = table if numeric is None else set_columns(numeric, scenario.settings)
+    table = scenario.applied(table)
+    numeric = table if numeric is None else scenario.applied(numeric)
     variables = recipe.design.variables
     values = {t: v.values(table if v.levels else numeric) for t, v in variables.items()}
     if (offset := recipe.offset.values(numeric)) is not None:

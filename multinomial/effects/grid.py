@@ -1,7 +1,7 @@
-"""The values at which margins are taken: a grid of points, or a value for each row."""
+"""The values at which margins are taken: a grid, a list of profiles, or a value for each row."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 
 from multinomial import limits
 from multinomial.data.sample import Sample, Specification
-from multinomial.errors import MultinomialError
+from multinomial.errors import MultinomialError, unknown
 from multinomial.formula.frames import as_series, is_dask
 from multinomial.formula.reading import read_like
 from multinomial.formula.values import Value, is_missing, length, scattered, take
@@ -19,14 +19,19 @@ from multinomial.formula.values import Value, is_missing, length, scattered, tak
 
 @dataclass(frozen=True)
 class AtGrid:
-    """Every combination of `at`'s values: their labels, and the columns to set for each."""
+    """The points of `at`: their labels under `names`, and the columns to set for each.
+
+    A profile's label is None for a column that it leaves as it is.
+    """
 
     names: list[str]
     labels: list[tuple[Any, ...]]
     settings: list[dict[str, Value]]
+    titles: list[str] | None = None
 
     @classmethod
     def of(cls, spec: Specification, at: Mapping[str, Any]) -> "AtGrid":
+        """Make every combination of the values."""
         names, axes = list(at), []
         for name, given in at.items():
             labels = list(given) if np.ndim(given) else [given]
@@ -42,6 +47,41 @@ class AtGrid:
             [tuple(label for label, _ in point) for point in points],
             [{n: value for n, (_, value) in zip(names, point, strict=True)} for point in points],
         )
+
+    @classmethod
+    def of_profiles(cls, spec: Specification, profiles: Any) -> "AtGrid":
+        """Make a point of each dict in a list, or in a dict that gives them titles."""
+        titled = isinstance(profiles, Mapping)
+        listed = [
+            {str(name): value for name, value in each.items()}
+            for each in (profiles.values() if titled else profiles)
+        ]
+        if len(listed) > limits.GRID_POINTS:
+            raise MultinomialError(f"at has more than the limit of {limits.GRID_POINTS:,} points.")
+        names = list(dict.fromkeys(name for each in listed for name in each))
+        check_predictors(spec, names)
+        if several := [name for each in listed for name, value in each.items() if np.ndim(value)]:
+            raise MultinomialError(
+                f"A profile has one value for each column, unlike {several[0]!r}."
+            )
+        return cls(
+            names,
+            [tuple(each.get(name) for name in names) for each in listed],
+            [cls.of(spec, each).settings[0] for each in listed],
+            list(map(str, profiles)) if titled else None,
+        )
+
+
+def is_profiles(at: Any) -> bool:
+    members = list(at.values()) if isinstance(at, Mapping) else at
+    listed = isinstance(members, list | tuple) and len(members) > 0
+    return listed and all(isinstance(each, Mapping) for each in members)
+
+
+def check_predictors(spec: Specification, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in spec.recipe.predictors:
+            raise unknown("predictor", name, spec.recipe.predictors)
 
 
 def values_by_row(sample: Sample, name: str, given: Any) -> Value | None:

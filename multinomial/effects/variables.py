@@ -1,5 +1,6 @@
 """Whether a predictor's marginal effect is a slope or a set of discrete changes."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,10 +33,14 @@ def names_list(names: Any) -> list[str]:
     return list(dict.fromkeys(str(name) for name in (names if np.ndim(names) else [names])))
 
 
-def effect_variables(sample: Sample, variables: Any) -> dict[str, float | Steps]:
+def effect_variables(
+    sample: Sample, variables: Any, skip: Container[str] = ()
+) -> dict[str, float | Steps]:
     """Return the steps of each discrete predictor, and the scale of each continuous one."""
     known = sample.design.columns
-    names = known if variables is None else names_list(variables)
+    names = (
+        [name for name in known if name not in skip] if variables is None else names_list(variables)
+    )
     for name in names:
         if name not in known:
             raise unknown("predictor", name, known)
@@ -55,13 +60,13 @@ def effect_variables(sample: Sample, variables: Any) -> dict[str, float | Steps]
         if kind is None:
             problem = f"{name!r} has neither a slope nor a few levels of its own in this model"
             if variables is not None:
-                raise MultinomialError(f"{problem}. Compare its values with margins(at=...).")
+                raise MultinomialError(f"{problem}. Give change= an amount, or (from, to).")
             warn(f"{problem}, so it has no marginal effect here.")
         elif isinstance(kind, Steps) and len(kind.values) < 2:
             continue  # a factor with one level
         elif kind or variables is not None:
             kinds[name] = kind or 1.0
-    if not kinds:
+    if not kinds and not skip:
         raise MultinomialError("The model has no predictor to take a marginal effect of.")
     return kinds
 

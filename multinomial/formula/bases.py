@@ -101,6 +101,8 @@ def poly(summaries: DataSummaries, x: Node, degree: Any = 1, raw: Any = False) -
             raise MultinomialError("its powers are out of range; rescale it")
         centres.append(weighted / norm)
         norms.append(norm)
+    # Each imputation's columns have about unit length, and not those of all of them together.
+    norms = [norm / summaries.source.copies for norm in norms]
     return apply(polynomials, x, state=(tuple(centres), tuple(norms)))
 
 

@@ -3,13 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
 from multinomial.data.sample import Rows, Sample, Specification
+from multinomial.data.survey import FEW_DF
 from multinomial.errors import MultinomialError
 from multinomial.estimators.fit import Fit
 from multinomial.families.likelihood import Likelihood
@@ -65,6 +66,10 @@ class Variance(ABC):
         """Return it without anything from which a row or a cluster could be worked out."""
         return self
 
+    def widened(self, extra: Array) -> "Variance":
+        """Return it with another covariance of the working coefficients added."""
+        raise NotImplementedError
+
     def copies(self, analysis: "Analysis") -> Sequence["Analysis"]:
         """Return the analyses whose estimates are averaged: one, unless data are imputed."""
         return [analysis]
@@ -87,16 +92,21 @@ class Variance(ABC):
 
     def joint(self, analysis: "Analysis", of: Estimand, wald: bool) -> Test:
         """Test that all of a quantity's values are 0: by the default test, or else by Wald's."""
-        estimates = []
+        estimates, few = [], False
         for copy in analysis.copies:
             quantity, covariance = copy.variance.covariance(copy, of)
             known = (quantity.status <= Status.FEW_CLUSTERS).all()
             df = copy.variance.joint_df(copy, quantity) if known else copy.variance.df
+            few |= (
+                df < FEW_DF
+                or analysis.spec.recipe.groups.too_few
+                or Status.FEW_CLUSTERS in quantity.status
+            )
             model = copy.model_covariance.of(quantity.gradient)
             estimates.append(
                 JointEstimate(quantity.values, covariance + (0 if known else np.nan), df, model)
             )
-        return self.test(estimates, wald)
+        return replace(self.test(estimates, wald), few_clusters=bool(few))
 
     def adjusts_by_own_covariance(self, wald: bool) -> bool:
         """Say whether a type II test sets a term apart from its interactions by this

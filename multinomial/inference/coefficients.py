@@ -5,6 +5,7 @@ import pandas as pd
 
 from multinomial.errors import check_choice
 from multinomial.estimators.fit import Fit
+from multinomial.inference import multiplicity
 from multinomial.inference.analysis import Analysis, Estimand
 from multinomial.inference.intervals import estimate
 from multinomial.inference.profile import profile_intervals
@@ -59,25 +60,11 @@ def tidy(analysis: Analysis, alpha: float, exponentiate: bool, method: str) -> p
 
 def pairwise(analysis: Analysis, adjust: str | None, alpha: float) -> pd.DataFrame:
     """Compare every pair of outcomes, adjusting p-values within each term."""
-    check_choice("adjust", adjust, [None, "holm", "bonferroni"])
+    multiplicity.check_method(adjust)
     spec, frames = analysis.spec, []
     for baseline in range(len(spec.classes) - 1):
         later = coefficient_frame(analysis, alpha, baseline)[baseline * len(spec.design.names) :]
         later.insert(1, "baseline", spec.labels[[baseline]].repeat(len(later)))
         frames.append(later)
     frame = pd.concat(frames, ignore_index=True)
-    if adjust is not None:
-        by_term = frame.groupby("term")["p_value"]
-        frame["p_value"] = by_term.transform(lambda p: _adjusted(p.to_numpy(), adjust))
-    return frame
-
-
-def _adjusted(p_values: Array, method: str) -> Array:
-    """Multiply by the number of tests or, in Holm's method, by the number not yet rejected."""
-    count = np.count_nonzero(~np.isnan(p_values))
-    if method == "bonferroni":
-        return np.minimum(count * p_values, 1)
-    order = np.argsort(p_values)[:count]
-    adjusted = p_values.copy()
-    adjusted[order] = np.maximum.accumulate(np.arange(count, 0, -1) * p_values[order])
-    return np.minimum(adjusted, 1)
+    return multiplicity.adjusted(frame, frame["term"].tolist(), adjust)

@@ -37,6 +37,7 @@ class Test:
     statistic: float
     df: float
     df_denom: float | None = None
+    few_clusters: bool = False
 
     @property
     def p_value(self) -> float:
@@ -50,12 +51,16 @@ class Test:
         return float(special.fdtrc(self.df, self.df_denom, statistic))
 
     @property
-    def row(self) -> dict[str, float]:
+    def row(self) -> dict[str, Any]:
         """The test as a row of a frame."""
         statistic = 0.0 if -1e-3 <= self.statistic < 0 else self.statistic
         row = {"statistic": statistic if self.df else np.nan, "df": self.df}
         row |= {} if self.df_denom is None else {"df_denom": self.df_denom}
-        return row | {"p_value": self.p_value}
+        return (
+            row
+            | {"p_value": self.p_value}
+            | ({"status": "few clusters"} if self.few_clusters else {})
+        )
 
     @property
     def symbol(self) -> str:

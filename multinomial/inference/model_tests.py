@@ -25,8 +25,10 @@ def _uses_likelihood(analysis: Analysis, test: str | None, what: str) -> bool:
     return test != "wald" and analysis.variance.likelihood_ratios
 
 
-def term_tests(analysis: Analysis, test: str | None) -> dict[str, Test]:
-    """Type II tests: each term after all others, apart from those that contain it."""
+def term_tests(
+    analysis: Analysis, test: str | None, type_three: bool = False, only: Term | None = None
+) -> dict[str, Test]:
+    """Test each term after all others: apart from those that contain it, unless `type_three`."""
     submodels = Submodels(analysis) if _uses_likelihood(analysis, test, "anova") else None
     spec, design = analysis.spec, analysis.spec.design
     spans = {term.variables: term.span for term in design.terms}
@@ -38,11 +40,18 @@ def term_tests(analysis: Analysis, test: str | None) -> dict[str, Test]:
         return columns
 
     tests = {}
+    aliased = analysis.mean(lambda copy: 1 - copy.fit.solution.basis.kept)
     with progress.task("Testing terms", analysis.fit.options.progress, "term", len(spans)):
         for term in design.terms:
+            if only is not None and set(only) != set(term.variables):
+                continue
             columns = marked([term.variables])
             relatives = marked(spec.formula.relatives(term.variables))
             name = design.names[term.start] if spec.from_arrays else term.label
+            if type_three and relatives.any() and aliased[relatives | columns].any():
+                tests[name] = NO_TEST  # with an empty cell, there is no mean over the levels
+                continue
+            relatives &= not type_three
             if submodels is None:
                 tests[name] = term_test(analysis, columns, relatives, test == "wald")
             else:
@@ -54,11 +63,14 @@ def term_tests(analysis: Analysis, test: str | None) -> dict[str, Test]:
 def frame_of(tests: Iterable[Test], index: pd.Index | None = None) -> pd.DataFrame:
     rows = [test.row for test in tests]
     df = ["df", "df_denom"] if any("df_denom" in row for row in rows) else ["df"]
-    return pd.DataFrame(rows, index, ["statistic", *df, "p_value"])
+    status = ["status"] * any("status" in row for row in rows)
+    return pd.DataFrame(
+        [{"status": "ok"} | row for row in rows], index, ["statistic", *df, "p_value", *status]
+    )
 
 
-def anova(analysis: Analysis, test: str | None) -> pd.DataFrame:
-    tests = term_tests(analysis, test)
+def anova(analysis: Analysis, test: str | None, type_three: bool = False) -> pd.DataFrame:
+    tests = term_tests(analysis, test, type_three)
     return frame_of(tests.values(), pd.Index(list(tests), name="term"))
 
 

@@ -58,8 +58,12 @@ def df_model(analysis: Analysis) -> int | float:
 @statistic
 def separation(analysis: Analysis) -> Separation | None:
     """Describe the separation, or that of the first imputation that has any."""
-    separated = (copy for copy in analysis.copies if copy.fit.solution.limit is not None)
-    return next((describe_separation(copy.fit.solution, copy.sample) for copy in separated), None)
+    for number, copy in enumerate(copies := analysis.copies, start=1):
+        if copy.fit.solution.limit is not None:
+            found = describe_separation(copy.fit.solution, copy.sample)
+            causes = tuple(f"{cause} in imputation {number}" for cause in found.causes)
+            return replace(found, causes=causes) if len(copies) > 1 else found
+    return None
 
 
 def information_criterion(analysis: Analysis, name: str) -> float:

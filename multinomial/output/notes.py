@@ -49,7 +49,7 @@ MARKS = {
     "few clusters": Marks(
         "#",
         "#",
-        "# Under 4 degrees of freedom: too few clusters inform it for its interval to be trusted.",
+        "# Too few clusters inform it (under 4 degrees of freedom) for its test to be trusted.",
     ),
     "unstable": Marks(
         "infinite in replicates",

@@ -71,14 +71,8 @@ class Summary:
                 high,
             ]
             cells = [coef, *tests, odds] if self.has_tests else [coef, odds]
-            if row["mark"]:
-                cells = (
-                    cells
-                    if low and high and row["p_value"] >= 0
-                    else cells[: 1 + self.has_tests]
-                    if coef
-                    else []
-                )
+            if row["mark"] and not (low and high and row["p_value"] >= 0):
+                cells = cells[: 1 + self.has_tests] if coef else []
             rows.append((one_line(str(row["term"])), cells, row["mark"]))
         return rows
 
@@ -91,7 +85,8 @@ class Summary:
         first = max(width(label) for label, _ in labels)
         columns = zip_longest(*(cells for _, cells in labels), fillvalue="")
         sizes = [2 + max(map(len, column)) for column in columns]
-        first = max(first, _LEAST_WIDTH - sum(sizes))
+        facts = max(map(width, self._fact_lines(_LEAST_WIDTH)), default=0)
+        first = max(first, max(_LEAST_WIDTH, facts) - sum(sizes))
         total = first + sum(sizes)
 
         def line(label: str, cells: list[str], mark: str = "") -> str:
@@ -107,13 +102,16 @@ class Summary:
 
     def _fact_lines(self, total: int) -> list[str]:
         half = (len(self.facts) + 1) // 2
-        sides, room = [], (total - 4) // 2
-        for facts in (self.facts[:half], self.facts[half:]):
-            size = max([room, *(width(k) + 2 + width(one_line(v)) for k, v in facts)])
-            room = total - 4 - size
-            sides.append(
-                [f"{key}:" + rjust(one_line(value), size - width(key) - 1) for key, value in facts]
-            )
+        halves = self.facts[:half], self.facts[half:]
+        left, right = (
+            max((width(k) + 2 + width(one_line(v)) for k, v in facts), default=0)
+            for facts in halves
+        )
+        left = max(left, min((total - 4) // 2, total - 4 - right))
+        sides = [
+            [f"{key}:" + rjust(one_line(value), size - width(key) - 1) for key, value in facts]
+            for facts, size in zip(halves, (left, max(right, total - 4 - left)), strict=True)
+        ]
         return [f"{a}    {b}".rstrip() for a, b in zip_longest(*sides, fillvalue="")]
 
     def as_html(self) -> str:

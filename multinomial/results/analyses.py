@@ -6,13 +6,17 @@ from typing import Any
 import pandas as pd
 
 from multinomial.checks import diagnostics, evaluation, iia
+from multinomial.checks.type_three import type_three_tests
 from multinomial.effects import margins, predictions
+from multinomial.errors import check_choice
 from multinomial.inference import coefficients, model_tests, wald
-from multinomial.inference.intervals import for_users
 from multinomial.keywords import methods_take_synonyms
+from multinomial.output.descriptions import finished_frame
 from multinomial.results.coefficients import Coefficients
 
 Names = str | Sequence[str] | None
+_AT_MEANS = "Other predictors are at their means."
+At = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 
 
 @methods_take_synonyms
@@ -53,7 +57,12 @@ class Analyses(Coefficients):
             K rows for each row of `data`, under its index: outcome, estimate, std_error,
             conf_low, conf_high.
         """
-        return for_users(predictions.predict_interval(self._analysis, data, alpha))
+        return finished_frame(
+            predictions.predict_interval(self._analysis, data, alpha),
+            self._analysis,
+            "probability",
+            alpha,
+        )
 
     def pred_table(self) -> pd.DataFrame:
         """Cross the fitted rows' observed classes (rows) with the predicted (columns)."""
@@ -86,21 +95,26 @@ class Analyses(Coefficients):
         """
         return diagnostics.residuals(self._analysis, kind)
 
-    def anova(self, test: str | None = None) -> pd.DataFrame:
-        """Test each term in all equations at once (type II, as `car::Anova`).
+    def anova(self, test: str | None = None, type: int | str = 2) -> pd.DataFrame:
+        """Test each term in all equations at once, as `car::Anova` does.
 
         Parameters
         ----------
         test : {"lr", "wald"}, optional
             By default likelihood-ratio tests where they hold. Otherwise it is the test that suits
             the standard errors: Rao-Scott for a survey, HTZ for clusters, D1 for imputations.
+        type : {2, 3}
+            Type II tests a term without the interactions that contain it. Type III keeps them,
+            and averages over the factors in them, whatever their contrasts.
 
         Returns
         -------
         DataFrame
             statistic, df and p_value, indexed by term. An F test also has df_denom.
         """
-        return model_tests.anova(self._analysis, test)
+        check_choice("type", str(type), ["2", "3", "II", "III"])
+        tests = model_tests.anova if str(type) in ("2", "II") else type_three_tests
+        return tests(self._analysis, test)
 
     def t_test(self, hypotheses: Any, alpha: float = 0.05) -> pd.DataFrame:
         """Estimate and test linear combinations of coefficients, one by one.
@@ -117,7 +131,9 @@ class Analyses(Coefficients):
         DataFrame
             A row for each. The estimate is the left side; the test is against the right.
         """
-        return for_users(wald.t_test(self._analysis, hypotheses, alpha))
+        return finished_frame(
+            wald.t_test(self._analysis, hypotheses, alpha), self._analysis, "coef", alpha
+        )
 
     def wald_test(self, hypotheses: Any) -> pd.DataFrame:
         """Test linear hypotheses jointly.
@@ -139,7 +155,7 @@ class Analyses(Coefficients):
 
         Parameters
         ----------
-        adjust : {"holm", "bonferroni"}, optional
+        adjust : {"holm", "bonferroni", "tukey"}, optional
             Adjust each term's p-values over the pairs. Intervals are not adjusted.
         alpha : float
             Intervals have level 1 - alpha.
@@ -149,7 +165,8 @@ class Analyses(Coefficients):
         DataFrame
             As `tidy`, with each row's `baseline`.
         """
-        return for_users(coefficients.pairwise(self._analysis, adjust, alpha))
+        frame = coefficients.pairwise(self._analysis, adjust, alpha)
+        return finished_frame(frame, self._analysis, "coef", alpha, adjust=adjust)
 
     def merge_tests(self, test: str | None = None) -> pd.DataFrame:
         """Test, for each pair of outcomes, that no predictor tells them apart.
@@ -178,10 +195,12 @@ class Analyses(Coefficients):
 
     def margins(
         self,
-        at: Mapping[str, Any] | None = None,
+        at: At = None,
         by: Names = None,
         *,
         at_means: bool = False,
+        compare: Any = None,
+        adjust: str | None = None,
         alpha: float = 0.05,
         method: str = "wald",
     ) -> pd.DataFrame:
@@ -189,12 +208,18 @@ class Analyses(Coefficients):
 
         Parameters
         ----------
-        at : dict, optional
-            Predictors and the values to set them to, in every combination.
+        at : dict or list of dict, optional
+            Predictors and the values to set them to, in every combination. Or profiles, each
+            with one value for some predictors: a list, or a dict that names them.
         by : str or list of str, optional
             Columns of the data within whose groups to average.
         at_means : bool
             Predict for one average row: numbers at their means, factors at their shares.
+        compare : {"pairwise", "reference"}, list of float or dict of such lists, optional
+            Give differences: of all pairs, from the first, or with your own weights. They are
+            among the points of `at` within each group or, with one point, among the groups.
+        adjust : {"holm", "bonferroni", "tukey"}, optional
+            Adjust the p-values of each outcome's comparisons. Intervals are not adjusted.
         alpha : float
             Intervals have level 1 - alpha.
         method : {"wald", "percentile"}
@@ -203,39 +228,61 @@ class Analyses(Coefficients):
         Returns
         -------
         DataFrame
-            outcome, the columns of `by` and `at`, estimate, std_error, conf_low, conf_high.
+            outcome, the columns of `by` and `at`, estimate, std_error, df, conf_low, conf_high.
+            With `compare`, `term` and `contrast` say what is compared, and there are tests.
         """
-        return for_users(margins.margins(self._analysis, at, by, at_means, alpha, method))
+        frame = margins.margins(self._analysis, at, by, at_means, alpha, method, compare, adjust)
+        measure = "probability" if compare is None else "difference"
+        notes = [_AT_MEANS] * at_means
+        return finished_frame(
+            frame, self._analysis, measure, alpha, notes, method=method, adjust=adjust
+        )
 
     def marginal_effects(
         self,
         variables: Names = None,
-        at: Mapping[str, Any] | None = None,
+        at: At = None,
         by: Names = None,
         *,
+        change: Any = None,
         at_means: bool = False,
+        compare: Any = None,
+        adjust: str | None = None,
         alpha: float = 0.05,
         method: str = "wald",
     ) -> pd.DataFrame:
         """Average each predictor's effect on all K probabilities.
 
-        Effects pass through every transform and interaction. A number has a slope, and
-        a factor a change from its reference level to each other level.
+        Effects pass through every transform and interaction. By default a number has a slope,
+        a 0/1 number its change from 0 to 1, and a factor each level's change from the reference.
 
         Parameters
         ----------
         variables : str or list of str, optional
             Columns of the data; all the predictors by default.
-        at, by, at_means, alpha, method
+        change : {"slope", "sd"}, float, (from, to) or dict of these by variable, optional
+            For numbers. "sd" and an amount move each row up from its own value.
+        compare : optional
+            As for `margins`: differences between the effects, or second differences. "pairwise"
+            also gives all pairs of a factor's levels.
+        at, by, at_means, adjust, alpha, method
             As for `margins`.
 
         Returns
         -------
         DataFrame
-            As `tidy`. `term` is the variable, and `contrast` is "slope" or "b vs a".
+            As `tidy`. `term` is the variable, and `contrast` is such as "slope", "+10" or
+            "b vs a". A second difference also has its `comparison`.
         """
-        return for_users(
-            margins.marginal_effects(self._analysis, variables, at, by, at_means, alpha, method)
+        frame = margins.marginal_effects(
+            self._analysis, variables, at, by, at_means, alpha, method, change, compare, adjust
+        )
+        measure = (
+            "second difference" if "comparison" in frame else "effect" if at_means else "effects"
+        )
+        notes = [_AT_MEANS] * at_means
+        return finished_frame(
+            frame, self._analysis, measure, alpha, notes, method=method, adjust=adjust
         )
 
     def goodness_of_fit(self, groups: int = 10) -> pd.DataFrame:

@@ -15,11 +15,12 @@ from multinomial.inference.coefficients import (
     shown_figures,
     tidy,
 )
-from multinomial.inference.intervals import estimate, for_users
+from multinomial.inference.intervals import estimate
 from multinomial.inference.model_tests import null_test
 from multinomial.inference.variances.delta import ModelBased
 from multinomial.keywords import methods_take_synonyms
 from multinomial.numerics import Array
+from multinomial.output.descriptions import finished_frame
 from multinomial.separation.explanation import Separation
 
 
@@ -223,7 +224,10 @@ class Coefficients:
             outcome, term, estimate, std_error, statistic, df, p_value, conf_low, conf_high.
             `df` is infinite for a z-test. If any figure is missing, `status` says why.
         """
-        return for_users(tidy(self._analysis, alpha, exponentiate, method))
+        frame = tidy(self._analysis, alpha, exponentiate, method)
+        return finished_frame(
+            frame, self._analysis, "or" if exponentiate else "coef", alpha, method=method
+        )
 
     def conf_int(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
         """Return confidence intervals for the coefficients.

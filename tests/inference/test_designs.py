@@ -26,7 +26,8 @@ JK1 = {"sampling_weights": "w", "replicate_weights": r"r\d", "replicate_type": "
         ({}, JK1 | {"replicate_type": "JKn"}, "replicate_scales"),
         ({}, JK1 | {"cluster": "site"}, "stand for the clusters"),
         ({}, JK1 | {"cov_type": "bootstrap"}, "follow the design"),
-        ({"w": DATA.w * 100}, JK1 | {"replicate_weights": ["r0", "r1"]}, "multipliers"),
+        ({f"r{at}": 1.25 * (DATA.site % 5 != at) for at in range(5)}, JK1, "multipliers"),
+        ({}, {"strata": "stratum", "fpc": 500}, "different rates"),
         ({}, {"cluster": "site", "fpc": 20}, "below the 25 clusters"),
         ({}, {"strata": "stratum", "fpc": 50}, "in stratum.*below"),
         ({}, {"strata": "stratum", "fpc": "z"}, "varies"),
@@ -57,7 +58,14 @@ def test_a_surveys_transforms_learn_from_its_subpopulation():
 
 def test_four_clusters_are_marked_in_every_output():
     fit = mn.multinom("y ~ x + z + g", DATA.assign(site=DATA.site % 4), cluster="site")
-    for frame in (fit.tidy(), fit.margins(), fit.marginal_effects(), fit.pairwise()):
+    for frame in (
+        fit.tidy(),
+        fit.margins(),
+        fit.marginal_effects(),
+        fit.pairwise(),
+        fit.anova()[:2],
+        fit.wald_test("B:x"),
+    ):
         assert (frame.status == "few clusters").all()
     assert np.isnan(fit.glance().p_value[0]) and np.isnan(fit.anova().p_value["g"])
     for shown in (fit.summary(), mn.table(fit), mn.table(fit, "effects")):
@@ -84,3 +92,43 @@ def test_many_small_clusters_share_a_correction_and_say_so(monkeypatch):
     assert "20 clusters with most leverage" in " ".join(str(fit.summary()).split())
     assert_allclose(fit.tidy().std_error, exact.std_error, rtol=0.002)
     assert_allclose(fit.tidy().conf_high - exact.estimate, exact.conf_high - exact.estimate, 0.005)
+
+
+def test_a_survey_marks_what_one_cluster_or_a_small_domain_cannot_support():
+    data, design = DATA.assign(one=DATA.site == 1), {"cluster": "site", "strata": "stratum"}
+    fit = mn.multinom("y ~ x + one", data, **design)
+    assert list(fit.tidy().status[:3]) == ["ok", "ok", "unsupported"]
+    assert np.isnan(fit.anova().p_value["one"])
+    stata = mn.multinom("y ~ x + one", data, cluster="site", cov_type="CR1").tidy()
+    assert stata.status[2] == "few clusters" and stata.std_error[2] > 0
+    domain = mn.multinom("y ~ x", data, subset="site < 3", **design)
+    assert set(domain.tidy().status) == set(domain.anova().status) == {"few clusters"}
+
+
+@pytest.mark.parametrize("factor", [1e-3, 50])
+def test_replicate_weights_need_not_share_the_scale_of_the_full_ones(factor):
+    data = REPLICATED.assign(rw=DATA.w * factor)
+    scaled = mn.multinom(
+        "y ~ x", data, **JK1 | {"sampling_weights": "rw", "replicate_weights": "r."}
+    )
+    plain = mn.multinom("y ~ x", REPLICATED, **JK1)
+    assert_frame_equal(scaled.tidy(), plain.tidy())
+    assert_frame_equal(scaled.iia_test(), plain.iia_test())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cov_type": "HC1"},
+        {"cluster": "site"},
+        {"sampling_weights": "w"},
+        {"cov_type": "jackknife", "cluster": "site"},
+    ],
+)
+def test_firths_robust_errors_see_an_empty_cell(options):
+    rare = DATA[DATA.y != "C"].drop_duplicates("site").groupby("y").head(3).index
+    data = DATA.assign(rare=DATA.index.isin(rare))
+    found, model = (
+        mn.multinom("y ~ x + rare", data, method="firth", **o).bse for o in (options, {})
+    )
+    assert 0.9 < found.loc["rareTRUE", "C"] / model.loc["rareTRUE", "C"] < 1.2

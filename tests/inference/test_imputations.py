@@ -1,5 +1,6 @@
 """The forms that imputed data come in, their one design, and `pool`."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,8 +56,13 @@ def test_the_numbering_columns_are_no_predictors():
 
 
 def test_stacked_copies_are_not_taken_for_a_large_sample():
+    long = long_frame(".imp")
+    for subset in (None, ".imp > 0", long.z > 2):
+        with refused("imputations="):
+            mn.multinom(FORMULA, long, subset=subset)
     with refused("imputations="):
-        mn.multinom(FORMULA, long_frame(".imp"))
+        mn.multinom(FORMULA, dd.from_pandas(long_frame("_Imputation_"), 2))
+    assert mn.multinom(FORMULA, long, subset=".imp == 2").nobs == 200
     assert mn.multinom(FORMULA, long_frame(".imp"), imputations=False).nobs == 950
 
 
@@ -91,13 +97,13 @@ def test_pool_is_the_fit_to_the_list(options):
 
 def test_equal_copies_give_the_complete_data_errors():
     for options in ({}, {"cluster": "site"}, {"sampling_weights": "w", "cluster": "site"}):
-        pooled, plain = (mn.multinom(FORMULA, d, **options) for d in ([WHOLE] * 3, WHOLE))
+        pooled, plain = (mn.multinom("y ~ poly(x, 2)", d, **options) for d in ([WHOLE] * 3, WHOLE))
         assert_allclose(pooled.bse, plain.bse)
 
 
 def test_separation_in_one_copy_is_not_averaged_away():
     empty = COPIES[1].assign(g=COPIES[1].g.mask((WHOLE.g == "c") & (WHOLE.y == "C"), "a"))
-    with pytest.warns(mn.SeparationWarning):
+    with pytest.warns(mn.SeparationWarning, match="in imputation 2"):
         fit = mn.multinom(FORMULA, [COPIES[0], empty])
     assert np.isnan(fit.params.loc["gc", "C"]) and fit.estimable.to_numpy().sum() == 7
 
@@ -128,6 +134,7 @@ def test_pool_refuses_fits_that_differ(formula, second, options, words):
         ([COPIES[0], ORIGINAL], {}, "rows"),
         (COPIES, {"subset": "x > 0"}, "rows"),
         ([COPIES[0], COPIES[1].assign(site=WHOLE.site // 2)], {"cluster": "site"}, "cluster"),
+        ([COPIES[0], COPIES[1].replace({"g": {"a": "b"}})], {}, "Imputation 2 doesn't determine"),
         (COPIES, {"ridge": 1}, "imputations"),
     ],
 )

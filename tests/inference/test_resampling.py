@@ -138,3 +138,8 @@ def test_refusals(options, words):
 def test_percentiles_need_the_bootstrap():
     with refused("bootstrap"):
         mn.multinom(FORMULA, DATA).conf_int(method="percentile")
+
+
+def test_few_replications_limit_the_degrees_of_freedom():
+    fit = mn.multinom(FORMULA, DATA, cov_type="bootstrap", replications=10)
+    assert (fit.tidy().df == 9).all() and (fit.anova().df_denom == 9 - 2 + 1).all()

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multinomial.data.options import ModelOptions
+from multinomial.data.recipe import Chunk
+from multinomial.data.sample import Sample
 from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError, counted, quoted, unknown
 from multinomial.formula.frames import as_frame, column_labels, is_dask, only_place
 from multinomial.formula.labels import label_key
-from multinomial.formula.source import Source
-from multinomial.formula.values import Value, length, take
+from multinomial.formula.values import Value, as_factor, length, take
 from multinomial.numerics import Array
 
-# The columns that number the copies in a long frame from mice, Stata and SPSS, and the rows.
-COPY_COLUMNS = (".imp", "_mi_m", "Imputation_")
-_ROW_COLUMNS = (".id", "_mi_id")
+# The columns that number the copies in a long frame from mice, Stata, SPSS and SAS, and the rows.
+COPY_COLUMNS = (".imp", "_mi_m", "_mj", "Imputation_", "_Imputation_")
+_ROW_COLUMNS = (".id", "_mi_id", "_mi")
 
 
 class ImputedSource(LocalSource):
@@ -156,18 +156,15 @@ def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return stacked
 
 
-def check_not_stacked(source: Source, options: ModelOptions) -> None:
+def check_not_stacked(sample: Sample) -> None:
     """Refuse imputations that would be fitted as one large sample, with errors far too small."""
-    for name in COPY_COLUMNS if options.imputations is None and source.in_memory else ():
-        chosen = options.subset is not None and (
-            not isinstance(options.subset, str) or name in options.subset
-        )
-        if (
-            name in source.places
-            and not chosen
-            and source.copies == 1
-            and source.series(name).nunique() > 1
-        ):
+    for name in sample.source.places.keys() & COPY_COLUMNS if sample.copies == 1 else ():
+
+        def numbers_found(chunk: Chunk, name: str = name) -> set[Any]:
+            factor = as_factor(chunk.table.columns[name])
+            return {factor.levels[code] for code in np.unique(factor.codes) if code >= 0}
+
+        if len(sample.chunks(False, (name,)).sum(numbers_found, lambda a, b: a | b)) > 1:
             raise MultinomialError(
                 f'Column {name!r} numbers imputed copies of the data. Pass imputations="{name}" to '
                 "pool them, or imputations=False if they are separate rows."

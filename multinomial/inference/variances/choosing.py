@@ -1,9 +1,13 @@
 """Which variance a fit gets: the table of `cov_type`, and the designs that each one suits."""
 
 from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
 
 from multinomial.data.sample import Specification
 from multinomial.errors import MultinomialError, check_choice, quoted
+from multinomial.estimators.maximum import maximum_likelihood
 from multinomial.estimators.options import FitOptions
 from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.variances.clusters import corrected
@@ -27,8 +31,8 @@ VARIANCES: dict[str, dict[str, Build]] = {
 COV_TYPES = list(dict.fromkeys(kind for kinds in VARIANCES.values() for kind in kinds))
 
 
-def variance_for(spec: Specification, options: FitOptions) -> Callable[[Analysis], Variance]:
-    """Return the function that makes the variance, or refuse one that the model rules out."""
+def variance_for(spec: Specification, options: FitOptions) -> Callable[[Analysis], Analysis]:
+    """Return the function that adds the variance, or refuse one that the model rules out."""
     groups, (plain, clustered, survey, replicated) = spec.recipe.groups, VARIANCES
     design = (
         replicated
@@ -56,10 +60,30 @@ def variance_for(spec: Specification, options: FitOptions) -> Callable[[Analysis
                 "imputations" if kind == "nonrobust" else "cov_type" if design == plain else design
             )
             raise MultinomialError(f"{reason} standard errors, so it can't honour {what}.")
-    elif spec.fractional_weights and asked != "nonrobust":
+    elif spec.fractional_weights and asked not in ("nonrobust", "CR1", "CR2", "CR3"):
         raise MultinomialError(
             "weights counts how many times each row occurred, but some are fractions. If they are "
             "survey or propensity weights, pass them as sampling_weights=. If they are counts "
             'all the same, add cov_type="nonrobust".'
         )
-    return lambda analysis: kinds[kind](analysis, kind)
+    return lambda analysis: _widened(replace(analysis, variance=kinds[kind](analysis, kind)))
+
+
+def _widened(analysis: Analysis) -> Analysis:
+    """Add the model-based variance where only Firth's penalty keeps the estimates finite.
+
+    Along such directions N no row varies, so scores and replicates show far too little.
+    With I the information, that variance is N (N' I N)^-1 N'.
+    """
+    fit = analysis.fit
+    if not fit.objective.keeps_penalty or analysis.variance.likelihood_ratios:
+        return analysis
+    if (limit := maximum_likelihood(analysis.likelihood(), fit.solution.working)[1]) is None:
+        return analysis
+    information = limit.null.T @ np.linalg.solve(analysis.model_covariance.matrix, limit.null)
+    variance = analysis.variance.widened(limit.null @ np.linalg.solve(information, limit.null.T))
+    note = (
+        "Where the data are separated, standard errors include the model-based variance, which "
+        "robust ones would miss."
+    )
+    return replace(analysis, fit=replace(fit, notes=(*fit.notes, note)), variance=variance)

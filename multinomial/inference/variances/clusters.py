@@ -12,10 +12,10 @@ import numpy as np
 from scipy import linalg
 
 from multinomial.data.sample import Specification
-from multinomial.inference.analysis import Analysis, Variance, statistic
+from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.joint import VANISHING, Style
 from multinomial.inference.quantities import Quantity, parameters_of
-from multinomial.inference.variances.leverages import Leverages, leverages
+from multinomial.inference.variances.leverages import cluster_leverages
 from multinomial.inference.variances.sandwich import Sandwich, design_notes
 from multinomial.inference.variances.scores import cluster_scores, model_residuals
 from multinomial.numerics import Array
@@ -111,11 +111,6 @@ class Satterthwaite(Corrected):
             products = (contrasts @ contrasts.T)[pairs(len(contrasts), diagonal=True)]
             found = products @ self.form @ products
         return float(len(working) * (len(working) + 1) / found)
-
-
-@statistic
-def cluster_leverages(analysis: Analysis) -> Leverages:
-    return leverages(analysis)
 
 
 def corrected(analysis: Analysis, kind: str) -> Corrected:

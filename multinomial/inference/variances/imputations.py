@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from multinomial.data.sample import Rows, Sample, Specification
+from multinomial.data.sample import Rows, Specification
 from multinomial.errors import MultinomialError
 from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
 from multinomial.inference.distributions import Test
@@ -114,8 +114,6 @@ class Rubin(Variance):
         )
         (count, k), style = values.shape, self.variances[0].style
         mean, df = values.mean(axis=0), float(np.mean([each.df for each in estimates]))
-        if len({each.basis.kept.tobytes() for each in self.solutions}) > 1:
-            within = within + np.nan  # the copies differ in what is aliased
         if style == Style.RAO_SCOTT and not wald and model is not None:
             test = joint_test_of(JointEstimate(mean, within + between, df, model), style, wald)
             if np.isnan(test.statistic):
@@ -181,9 +179,21 @@ def _d1_df(r: float, t: int, k: int, complete: float) -> float:
     return 4 + 1 / (1 / second + a**2 * terms / (t - 4))
 
 
-def pooled(analyses: Sequence[Analysis], stacked: Sample) -> Analysis:
-    """Join the analyses of the copies of a stacked sample."""
-    first, rows = analyses[0], Rows.of(stacked)
+def _check_same_columns(analyses: Sequence[Analysis]) -> None:
+    """Refuse copies that differ in what is aliased: their coefficients mean different things."""
+    kept = np.array([each.fit.solution.basis.kept for each in analyses])
+    for number, column in np.argwhere(~kept & kept.any(axis=0)):
+        raise MultinomialError(
+            f"Imputation {number + 1} doesn't determine {analyses[0].spec.design.names[column]}, "
+            "though others do: some level or cell has no rows in it. Merge the rare levels."
+        )
+
+
+def pooled(analyses: Sequence[Analysis], rows: Rows) -> Analysis:
+    """Join the analyses of the copies that `rows` holds."""
+    first = analyses[0]
+    _check_same_columns(analyses)
+    notes = tuple(dict.fromkeys(note for each in analyses for note in each.fit.notes))
     sampling = first.spec.recipe.groups.sampling
     variance = Rubin(
         tuple(each.fit.solution for each in analyses),
@@ -195,7 +205,7 @@ def pooled(analyses: Sequence[Analysis], stacked: Sample) -> Analysis:
         first.variance.cov_type,
     )
     return Analysis(
-        replace(first.fit, spec=rows.spec),
+        replace(first.fit, spec=rows.spec, notes=notes),
         variance,
         rows,
         {"imputations": [each.statistics for each in analyses]},

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg
 
 from multinomial.families.likelihood import row_information
-from multinomial.inference.analysis import Analysis
+from multinomial.inference.analysis import Analysis, statistic
 from multinomial.inference.variances.scores import GroupSums, working_rows
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
@@ -104,7 +104,8 @@ class Leverages:
         return form[first, second][:, first, second] * np.outer(halves, halves)
 
 
-def leverages(analysis: Analysis) -> Leverages:
+@statistic
+def cluster_leverages(analysis: Analysis) -> Leverages:
     variances, axes = linalg.eigh(analysis.model_covariance.matrix)
     limit = analysis.fit.solution.limit
     lost = 0 if limit is None else limit.null.shape[1]

@@ -10,6 +10,7 @@ import numpy as np
 from multinomial import limits, progress
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Specification
+from multinomial.data.survey import FEW_DF
 from multinomial.errors import MultinomialError, counted
 from multinomial.families.likelihood import Likelihood
 from multinomial.formula.values import numbers
@@ -19,7 +20,7 @@ from multinomial.inference.quantities import Quantity, Status
 from multinomial.inference.variances.delta import ModelBased, with_status
 from multinomial.inference.variances.resampling import REPLICATIONS, SamplingUnits
 from multinomial.inference.variances.sandwich import (
-    FEW_DF,
+    MOST_BLIND,
     Sandwich,
     described,
     design_notes,
@@ -56,10 +57,14 @@ class Replicates(Variance):
     centre_weights: Array | None
     df: float = math.inf
     survey: bool = False
+    extra: Array | None = None
 
     @property
     def style(self) -> Style:  # type: ignore[override]
         return joint_style(self.survey, self.df)
+
+    def widened(self, extra: Array) -> Variance:
+        return replace(self, extra=extra)
 
     def describe(self, spec: Specification) -> str:
         parts = [counted(len(self.coefs), "replicate")]
@@ -91,7 +96,7 @@ class Replicates(Variance):
         blind = None if not lost else 1e12 * np.hstack(lost) @ np.hstack(lost).T
         return SavedJackknife(
             self.cov_type,
-            root.T @ root,
+            root.T @ root + (0 if self.extra is None else self.extra),
             self.df,
             blind,
             self.describe(analysis.spec),
@@ -153,8 +158,16 @@ class Replicates(Variance):
             )
             kept += [draw] * keeps
         variances = (second - 2 * shift * first + self.scales.sum() * shift**2).clip(0)
-        quantity = self._marked(analysis, quantity, variances)
-        return Spread(quantity, variances, self.df, np.array(kept) if keeps else None)
+        draws = np.array(kept) if keeps else None
+        if self.extra is not None:
+            more = replace(analysis.model_covariance, matrix=self.extra).variances(
+                quantity.gradient
+            )
+            draws = (
+                None if draws is None else np.where(more > MOST_BLIND * variances, np.nan, draws)
+            )
+            variances += more
+        return Spread(self._marked(analysis, quantity, variances), variances, self.df, draws)
 
     def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
         quantity = of(analysis)
@@ -162,11 +175,16 @@ class Replicates(Variance):
         draws[np.isinf(draws)] = np.nan
         deviations = draws - self._centre(draws, quantity.values)
         covariance = deviations.T @ (deviations * self.scales[:, None])
+        if self.extra is not None:
+            covariance += replace(analysis.model_covariance, matrix=self.extra).of(
+                quantity.gradient
+            )
         return self._marked(analysis, quantity, covariance.diagonal()), covariance
 
     def _marked(self, analysis: Analysis, quantity: Quantity, variances: Array) -> Quantity:
         vanishes = variances < VANISHING * analysis.model_covariance.variances(quantity.gradient)
-        quantity = with_status(quantity, np.asarray(self.df < FEW_DF), Status.FEW_CLUSTERS)
+        few = self.df < FEW_DF or analysis.spec.recipe.groups.too_few
+        quantity = with_status(quantity, np.asarray(few), Status.FEW_CLUSTERS)
         return with_status(
             with_status(quantity, vanishes, Status.UNSUPPORTED),
             np.isnan(variances),
@@ -230,7 +248,7 @@ def from_replicate_weights(analysis: Analysis, kind: str) -> Replicates:
     assert design is not None
 
     def column(name: str) -> Reweighting:
-        return lambda chunk: numbers(chunk.table.columns[name]) * scale / chunk.totals
+        return lambda chunk: numbers(chunk.table.columns[name]) * scale * design.unit / chunk.totals
 
     found = _refitted(
         analysis, map(column, design.columns), len(design.columns), "replicate weights"
@@ -265,7 +283,8 @@ def resampled(analysis: Analysis, kind: str) -> Replicates:
             {new: lost[old] for new, old in enumerate(order.tolist()) if old in lost},
             scales,
         )
-    df = units.sampling.df if designed or kind == "jackknife" else math.inf
+    # A covariance from B draws has at most B - 1 degrees of freedom.
+    df = min(units.sampling.df, count - 1 if kind == "bootstrap" else math.inf)
     return Replicates(kind, kind, coefs, lost, scales, centre, df, groups.survey)
 
 

@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 
 from multinomial.data.sample import Sample, Specification
-from multinomial.data.survey import Groups
+from multinomial.data.survey import FEW_DF, Groups
 from multinomial.errors import MultinomialError, counted
 from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
 from multinomial.inference.joint import VANISHING, Style
 from multinomial.inference.quantities import Quantity, Status
 from multinomial.inference.statistics import n_parameters
 from multinomial.inference.variances.delta import with_status
+from multinomial.inference.variances.leverages import cluster_leverages
 from multinomial.inference.variances.scores import model_residuals, score_spread
 from multinomial.numerics import Array
 
-# Below this many degrees of freedom, t intervals no longer keep their level (Tipton, 2015).
-FEW_DF = 4
 # An estimate is unsupported if more than this share of its variance lies where V is blind.
 MOST_BLIND = 0.05
 _MANY_CLUSTERS = 50
@@ -77,17 +76,20 @@ class Sandwich(Variance):
         # V is 0 along a contrast that no cluster varies, such as a cluster's own dummy.
         unsupported = variances < VANISHING * plain
         if self.blind is not None:
-            unsupported |= (
-                replace(model, matrix=self.blind).variances(quantity.gradient) > MOST_BLIND * plain
-            )
+            blind = replace(model, matrix=self.blind).variances(quantity.gradient)
+            # CR1 is asked for to get another program's figures, so they are shown, with a mark.
+            status = Status.FEW_CLUSTERS if self.cov_type == "CR1" else Status.UNSUPPORTED
+            quantity = with_status(quantity, blind > MOST_BLIND * plain, status)
         return with_status(quantity, unsupported, Status.UNSUPPORTED), variances
 
     def spread(self, analysis: Analysis, of: Estimand) -> Spread:
         quantity, variances = self._variances(analysis, of(analysis))
         df = self.df_of(analysis, quantity)
-        sampling = analysis.spec.recipe.groups.sampling
-        few = np.minimum(df, np.inf if sampling is None else sampling.df) < FEW_DF
+        few = np.asarray(df < FEW_DF) | analysis.spec.recipe.groups.too_few
         return Spread(with_status(quantity, few, Status.FEW_CLUSTERS), variances, df)
+
+    def widened(self, extra: Array) -> Variance:
+        return replace(self, matrix=self.matrix + extra)
 
     def df_of(self, analysis: Analysis, quantity: Quantity) -> Any:
         return self.df
@@ -137,7 +139,8 @@ def sandwich(analysis: Analysis, kind: str) -> Sandwich:
         meat *= count / (count - size)
     sampling = sample.recipe.groups.sampling
     df = sampling.df if kind == "survey" and sampling is not None else math.inf
-    return Sandwich(kind, bread @ meat @ bread, df)
+    blind = cluster_leverages(analysis).blind if sample.recipe.groups.clustered else None
+    return Sandwich(kind, bread @ meat @ bread, df, blind)
 
 
 def n_units(sample: Sample) -> float:

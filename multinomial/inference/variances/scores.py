@@ -163,7 +163,7 @@ def _row_squares(
 def _between_replicates(
     analysis: Analysis, residuals: Residuals, design: ReplicateWeights
 ) -> Array:
-    scale = analysis.spec.recipe.weight_scale
+    scale = analysis.spec.recipe.weight_scale * design.unit
 
     def totals(item: tuple[Block, Chunk]) -> Array:
         block, columns = item[0], item[1].table.columns

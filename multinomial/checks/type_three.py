@@ -1,0 +1,35 @@
+"""Type III tests, which test a main effect averaged over the factors that it interacts with."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from multinomial.data.rebuild import rebuild_sample
+from multinomial.fitting import analyse
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.model_tests import anova
+
+
+def type_three_tests(analysis: Analysis, test: str | None) -> pd.DataFrame:
+    """Test under contrasts that sum to 0. With others, it would be at the reference level."""
+    analysis.require_errors("anova")
+    design = analysis.spec.design
+    recoded = {
+        text: "sum"
+        for term in design.terms
+        for text in term.variables
+        if len(term.variables) > 1
+        and len(design.variables[text].levels or ()) > 1
+        and not _sums_to_zero(design.variables[text].coding.matrix)
+    }
+    if recoded:
+        first, fit = analysis.sample, analysis.fit
+        first = replace(first, contrasts=first.contrasts | recoded)
+        sample = rebuild_sample(first, replace(first.formula, written=frozenset()), {}, True)
+        analysis = analyse(sample, fit.baseline, replace(fit.options, trace=None))
+    return anova(analysis, test, type_three=True)
+
+
+def _sums_to_zero(matrix: np.ndarray | None) -> bool:
+    return matrix is not None and np.allclose(matrix.sum(axis=0), 0)

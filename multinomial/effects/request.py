@@ -1,0 +1,106 @@
+"""Where margins are taken: `at` and `by`, checked, and the cells that they make."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from multinomial.data.sample import Sample
+from multinomial.effects.averaging import Averages, Scenario
+from multinomial.effects.comparisons import Cell
+from multinomial.effects.grid import AtGrid, check_predictors, is_profiles, values_by_row
+from multinomial.effects.groups import ByGroups, averages_by_group
+from multinomial.effects.variables import names_list
+from multinomial.errors import MultinomialError
+from multinomial.formula.design import told_apart
+from multinomial.formula.values import numbers
+from multinomial.inference.analysis import Analysis
+
+_RESERVED = "outcome term contrast comparison profile estimate std_error statistic df".split()
+_RESERVED += "p_value conf_low conf_high fmi status".split()
+
+
+@dataclass(frozen=True)
+class Request:
+    """`at`'s points and row-by-row values, and `by`'s groups."""
+
+    grid: AtGrid
+    by_row: dict[str, Any]
+    groups: ByGroups
+    at_means: bool
+
+    @classmethod
+    def of(cls, analysis: Analysis, at: Any, by: Any, at_means: bool) -> "Request":
+        spec, sample, by_row = analysis.spec, analysis.copies[0].sample, {}
+        _check_plain_columns(sample)
+        if is_profiles(at):
+            grid = AtGrid.of_profiles(spec, at)
+        elif isinstance(at, Mapping | None):
+            at = {str(name): given for name, given in (at or {}).items()}
+            check_predictors(spec, at)
+            found = {name: values_by_row(sample, name, given) for name, given in at.items()}
+            by_row = {name: values for name, values in found.items() if values is not None}
+            grid = AtGrid.of(spec, {name: at[name] for name in at if name not in by_row})
+        else:
+            raise MultinomialError(
+                'at must be a dict of values, such as {"age": [30, 60]}, or a list of profiles. '
+                "For the means, use at_means=True."
+            )
+        groups = ByGroups.of(analysis.sample, names_list(by))
+        for name in (name for name in groups.names if name in (*grid.names, *by_row)):
+            raise MultinomialError(f"{name!r} is in both at and by. Set it, or group by it.")
+        return cls(grid, by_row, groups, at_means)
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that label a cell."""
+        names = list(told_apart([*_RESERVED, *self.groups.names, *self.grid.names]))
+        names[len(_RESERVED) + len(self.groups.names) : 0] = ["profile"] * bool(self.grid.titles)
+        return names[len(_RESERVED) :]
+
+    def averages(
+        self, analysis: Analysis, states: list[Scenario]
+    ) -> list[tuple[Cell, list[Averages]]]:
+        """Return each cell's labels, and its average in each state."""
+        grid, size = self.grid, len(states)
+        scenarios = [Scenario(point).then(state) for point in grid.settings for state in states]
+        found = averages_by_group(analysis, self.groups, scenarios, self.at_means, self.by_row)
+        return [
+            (
+                (*group, *(grid.titles or [])[at : at + 1], *point),
+                every[at * size : (at + 1) * size],
+            )
+            for group, every in found
+            for at, point in enumerate(grid.labels)
+        ]
+
+
+def _check_plain_columns(sample: Sample) -> None:
+    made = [
+        name
+        for name in sample.recipe.predictors
+        if re.search(r"[(:\[]", name) and (sample.from_arrays or name in sample.outside)
+    ]
+    if made := made or (_products_of_others(sample) if sample.from_arrays else []):
+        raise MultinomialError(
+            f"Margins follow each variable through its transforms and interactions, but {made[0]} "
+            "came ready-made. Fit from a formula whose functions work row by row."
+        )
+
+
+def _products_of_others(sample: Sample) -> list[str]:
+    """List the columns of a ready design that are the square or the product of others."""
+    names, table = sample.recipe.predictors, sample.table("Margins")
+    some = table.take(slice(None, None, 1 + table.n_rows // 2000))
+    x = np.array([numbers(some.columns[name]) for name in names]).reshape(len(names), -1)
+    varies = np.ptp(x, axis=1) > 0
+    # Equal columns have equal sums under random weights, and others almost surely don't.
+    weighted = x * np.random.default_rng(0).uniform(size=x.shape[1])
+    products, found = weighted @ x.T, []
+    for at in np.flatnonzero(varies):
+        others = varies & (x != x[at]).any(axis=1)
+        if np.isclose(products[np.ix_(others, others)], weighted[at].sum(), 1e-13, 0).any():
+            found.append(names[at])
+    return found

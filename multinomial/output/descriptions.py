@@ -1,0 +1,96 @@
+"""What a long frame must carry for a table or a forest to be made from it alone.
+
+It is JSON text in the frame's `attrs`, which pandas keeps when rows are chosen or sorted.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+
+import pandas as pd
+
+from multinomial.formula.design import INTERCEPT
+from multinomial.formula.labels import label_text
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.intervals import for_users
+from multinomial.inference.multiplicity import METHODS
+from multinomial.output.names import outcome_name, variable_names
+from multinomial.output.notes import data_notes, in_brief
+from multinomial.output.numbers import count_text
+
+_KEY = "multinomial"
+
+
+@dataclass(frozen=True)
+class Description:
+    """`measure` says what the estimates are, and `baseline` is the class that they are against.
+
+    `terms` has, for a coefficient's name, its variable and perhaps its level and reference level.
+    """
+
+    measure: str = "estimate"
+    alpha: float | None = None
+    outcome: str = ""
+    baseline: str | None = None
+    notes: list[str] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
+    terms: dict[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, frame: pd.DataFrame) -> "Description":
+        return cls(**json.loads(frame.attrs.get(_KEY, "{}")))
+
+
+def finished_frame(
+    frame: pd.DataFrame,
+    analysis: Analysis,
+    measure: str,
+    alpha: float,
+    notes: Iterable[str] = (),
+    *,
+    method: str = "wald",
+    adjust: str | None = None,
+) -> pd.DataFrame:
+    """Finish a long frame for the user."""
+    spec, variance = analysis.spec, analysis.variance
+    said = [f"N = {count_text(spec.nobs)}.", f"Standard errors: {variance.describe(spec)}."]
+    said += [analysis.fit.method.note, *analysis.fit.notes, *variance.notes(spec)]
+    said += [*in_brief(data_notes(spec)), *notes]
+    if method != "wald":
+        said.append(
+            "Intervals are "
+            f"{'profile-likelihood' if method == 'profile' else 'bootstrap percentile'} ones."
+        )
+    if adjust is not None:
+        said.append(f"p-values are adjusted by {METHODS[adjust]} method; intervals are not.")
+    by_equation = measure in ("coef", "or")
+    shown = {outcome_name(spec), *spec.design.columns, *frame.columns}
+    shown |= set(frame["by"]) if "p_interaction" in frame else set()
+    shown |= set(frame["term"]) if "term" in frame else set()
+    description = Description(
+        measure,
+        float(alpha),
+        outcome_name(spec),
+        label_text(spec.classes[analysis.fit.baseline]) if by_equation else None,
+        list(filter(None, said)),
+        {name: text for name, text in spec.variable_labels.items() if name in shown},
+        _terms(analysis) if by_equation else {},
+    )
+    frame = for_users(frame) if "status" in frame else frame
+    frame.attrs[_KEY] = json.dumps(asdict(description))
+    return frame
+
+
+def _terms(analysis: Analysis) -> dict[str, list[str]]:
+    design, plain = analysis.spec.design, variable_names(analysis.spec)
+    found = {INTERCEPT: ["Intercept"]}
+    for term in (term for term in design.terms if len(term.variables) == 1):
+        variable, coding = design.variables[term.variables[0]], term.codings[0]
+        if variable.levels and coding.reference is not None:
+            levels = [label_text(level) for level in variable.levels]
+            reference = levels.pop(coding.reference)
+            for name, level in zip(design.names[term.span], levels, strict=True):
+                found[name] = [plain[variable.text], level, reference]
+        elif coding.suffixes == ("",):
+            found[design.names[term.start]] = [plain[variable.text]]
+    return found
