@@ -10,18 +10,32 @@ from multinomial.output.writers.latex import escaped
     ("ratios", "numbers", "text"),
     [
         (True, (1.234, 0.987, 1.543), "1.23 (0.99, 1.54)"),
-        (True, (1.000031, 1.000012, 1.00005), "1.000031 (1.000012, 1.000050)"),
-        (True, (0.9961, 0.9932, 0.999), "0.9961 (0.9932, 0.9990)"),
-        (True, (0.00031, 0.0000012, 0.081), "0.00031 (1.2e-06, 0.081)"),
+        (True, (0.1204, 0.0631, 0.229), "0.12 (0.06, 0.23)"),
+        (True, (0.998, 0.992, 1.004), "1.00 (0.99, 1.00)"),
+        (True, (0.02, 0.002, 0.2), "0.02 (<0.01, 0.20)"),
+        (True, (1.000031, 1.000012, 1.00005), "1.00003 (1.00001, 1.00005)"),
+        (True, (1.0001, 0.9997, 1.0005), "1.0001 (0.9997, 1.0005)"),
+        (True, (0.9961, 0.9932, 0.999), "0.996 (0.993, 0.999)"),
+        (True, (0.00031, 0.0000012, 0.081), "0.0003 (<0.0001, 0.0810)"),
+        (True, (3e-9, 1e-12, 9e-6), "3.0e-09 (1.0e-12, 9.0e-06)"),
         (True, (3.14e9, 2500.0, float("inf")), "3.1e+09 (2500.00, inf)"),
-        (False, (-0.00041, -0.25, 0.25), "-0.00041 (-0.25, 0.25)"),
-        (False, (0.12, -0.00041, 0.25), "0.12 (-0.0004, 0.25)"),
+        (False, (-0.00041, -0.25, 0.25), "0.00 (-0.25, 0.25)"),
+        (False, (0.004, 0.001, 0.007), "0.004 (0.001, 0.007)"),
+        (False, (4e-9, 1e-9, 7e-9), "4.0e-09 (1.0e-09, 7.0e-09)"),
         (False, (-1e-17, -0.25, 0.25), "0.00 (-0.25, 0.25)"),
     ],
 )
 def test_an_effect_keeps_its_digits(ratios, numbers, text):
     estimate, low, high = numbers
     assert CellStyle(ratios, True, 2, ()).estimate(Entry(estimate, 0.1, low, high, 0.5)) == text
+
+
+def test_a_standard_error_or_a_lone_estimate_never_reads_as_nothing():
+    style = CellStyle(False, False, 3, ())
+    assert style.estimate(Entry(0.00031, 0.00012)) == "0.0003\n(0.0001)"
+    assert style.estimate(Entry(0.00031, 0.12)) == "0.000\n(0.120)"
+    assert style.estimate(Entry(0.00031)) == "0.0003"
+    assert CellStyle(True, True, 2, ()).estimate(Entry(1.0004)) == "1.0004"
 
 
 @pytest.mark.parametrize(("p", "stars"), [(0.1, ""), (0.05, "*"), (0.049, "**"), (0.0, "***")])

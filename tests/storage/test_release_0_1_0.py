@@ -22,6 +22,7 @@ CHANGED = {
     "clusters|pandas3_text": r"cov_type|text\(\)",
     "sklearn": "get_params",
     "arrays": "summary",
+    "firth|scale_poly|.*splines|interaction|conversions|function_.*": r"mn\.table",
     "table|table_one": "to_latex",
 }
 

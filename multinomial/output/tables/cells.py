@@ -1,13 +1,12 @@
 """An estimate and its uncertainty, as the text of a table's cells."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from multinomial.output.numbers import decimal_text
 
 REFERENCE = "Reference"
-_SIGNIFICANT, _MOST_DECIMALS = 2, 14
+_MOST_DECIMALS, _MOST_LEADING_DECIMALS = 14, 6
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,11 @@ class Entry:
     mark: str = ""
     status: str = ""
 
+    @property
+    def is_test(self) -> bool:
+        """Say whether it is a p-value alone, as in a row "p for trend"."""
+        return math.isnan(self.estimate) and not self.mark and not math.isnan(self.p_value)
+
 
 @dataclass(frozen=True)
 class CellStyle:
@@ -33,31 +37,50 @@ class CellStyle:
     stars: tuple[float, ...]
 
     def estimate(self, entry: Entry) -> str:
-        ends = [entry.conf_low, entry.conf_high]
-        if entry.mark and math.isnan(entry.estimate):
+        decimals = self._decimals(entry)
+        middle, error, low, high = (
+            self._number(value, decimals)
+            for value in (entry.estimate, entry.std_error, entry.conf_low, entry.conf_high)
+        )
+        if math.isnan(entry.estimate):
             # A profile interval can bound a separated coefficient on one side.
+            ends = (entry.conf_low, entry.conf_high)
             bounded = any(math.isfinite(end) and end != 0 for end in ends) and self.intervals
-            return f"{entry.mark}\n({', '.join(self._numbers(ends))})" if bounded else entry.mark
-        # An estimate this small beside its standard error is rounding error, so show 0.
-        noise = not self.ratios and abs(entry.estimate) < 1e-9 * entry.std_error
-        estimate = 0.0 if noise else entry.estimate
+            return f"{entry.mark}\n({low}, {high})" if bounded else entry.mark
         if math.isnan(entry.std_error):
-            return self._numbers([estimate])[0] + entry.mark
+            return middle + entry.mark
         stars = "*" * sum(entry.p_value < level for level in self.stars)
-        if self.intervals:
-            middle, low, high = self._numbers([estimate, *ends])
-            if not self.ratios and "e" not in low + high:
-                # Round both ends like the shorter one, but keep a significant digit in each.
-                decimals = min(len(end.partition(".")[2]) for end in (low, high))
-                low, high = (decimal_text(end, max(decimals, self.digits), 1) for end in ends)
-            return f"{middle}{stars} ({low}, {high}){entry.mark}"
-        middle, error = self._numbers([estimate, entry.std_error])
-        return f"{middle}{stars}\n({error}){entry.mark}"
+        spread = f" ({low}, {high})" if self.intervals else f"\n({error})"
+        return f"{middle}{stars}{spread}{entry.mark}"
 
-    def _numbers(self, values: Sequence[float]) -> list[str]:
-        decimals = self.digits
-        reach = max(abs(value - 1) for value in values)
-        if self.ratios and 10.0**-_MOST_DECIMALS < reach < 1.5 * 10.0**-decimals:
-            # Ratios that would all round to about 1.00 get more decimals, as in 1.000031.
-            decimals = min(_SIGNIFICANT - 1 - math.floor(math.log10(reach)), _MOST_DECIMALS)
-        return [decimal_text(value, decimals, _SIGNIFICANT) for value in values]
+    def _decimals(self, entry: Entry) -> int:
+        """Return `digits`, unless they would hide the effect or its uncertainty.
+
+        Then return enough for a significant digit of whatever was hidden.
+        """
+        null, low, high = float(self.ratios), entry.conf_low, entry.conf_high
+
+        def alike(a: float, b: float) -> bool:
+            return round(a, self.digits) == round(b, self.digits)
+
+        hidden = []
+        if self.ratios and alike(entry.estimate, 0):
+            hidden.append(entry.estimate)
+        if math.isnan(entry.std_error):
+            hidden += [abs(entry.estimate - null)] * alike(entry.estimate, null)
+        elif not self.intervals:
+            hidden += [entry.std_error] * alike(entry.std_error, 0)
+        elif alike(low, high) or (alike(entry.estimate, null) and not low <= null <= high):
+            hidden.append((high - low) / 2)
+        # A ratio this near to 1, or an interval this narrow, is rounding error.
+        least = 10.0**-_MOST_DECIMALS * abs(entry.estimate) * self.ratios
+        needed = (-math.floor(math.log10(size)) for size in hidden if least < size < math.inf)
+        return max([self.digits, *needed])
+
+    def _number(self, value: float, decimals: int) -> str:
+        many = decimals > max(self.digits, _MOST_LEADING_DECIMALS)
+        if not abs(value) < 1e6 or (many and (abs(value) < 1e-4 or decimals > _MOST_DECIMALS)):
+            return decimal_text(value, self.digits, 2)
+        if self.ratios and value > 0 and round(value, decimals) == 0:
+            return f"<{10.0**-decimals:.{decimals}f}"
+        return f"{value:z.{decimals}f}"
