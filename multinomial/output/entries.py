@@ -30,15 +30,12 @@ class Model:
     """A fit, or a set of crude ones, with its entries under each heading such as "B vs A"."""
 
     name: str
-    fits: list[Analysis]
-    crude: bool
+    fits: list[Analysis] = field(default_factory=list)
+    crude: bool = False
     overall_test: str = ""
     groups: dict[Hashable, Group] = field(default_factory=dict)
     entries: dict[str, dict[Place, Entry]] = field(default_factory=dict)
-
-    @property
-    def has_errors(self) -> bool:
-        return all(fit.has_errors for fit in self.fits)
+    has_errors: bool = True
 
     def add(self, group: Group, entries: dict[str, dict[Hashable, Entry]]) -> None:
         if self.groups.setdefault(group.key, group) is not group:
@@ -51,6 +48,23 @@ class Model:
             own |= {(group.key, row): entry for row, entry in by_row.items()}
 
 
+@dataclass(frozen=True)
+class TextColumn:
+    """A column of text beside the estimates, such as counts. `titles` run from the top down.
+
+    With a `heading` it belongs to that comparison, and otherwise to all. With a `layout`, only
+    tables of that layout have it. A table that shows it gets its `note`. In a stacked table, one
+    that comes before the estimates and names a `model` stands among that model's columns.
+    """
+
+    titles: tuple[str, ...]
+    cells: dict[Place, str]
+    heading: str | None = None
+    layout: str | None = None
+    note: str = ""
+    model: str = ""
+
+
 def read_models(fits: Any, what: str) -> list[Model]:
     several = isinstance(fits, Mapping) and not isinstance(fits, CrudeModels)
     if isinstance(fits, list | tuple) or (isinstance(fits, Mapping) and not fits):
@@ -61,7 +75,8 @@ def read_models(fits: Any, what: str) -> list[Model]:
         members = [analysis_of(fit, what) for fit in (given.values() if crude else [given])]
         if len({(fit.spec.classes, fit.fit.baseline, fit.spec.nobs) for fit in members}) > 1:
             raise MultinomialError("Crude models must share their rows, classes and baseline.")
-        models.append(Model(one_line(str(name)), members, crude))
+        has_errors = all(fit.has_errors for fit in members)
+        models.append(Model(one_line(str(name)), members, crude, has_errors=has_errors))
     titles = [model.name for model in models]
     if len(set(titles)) < len(titles) or (len(titles) > 1 and not all(titles)):
         raise MultinomialError(f"Each model needs a name of its own, unlike {quoted(titles)}.")
@@ -183,5 +198,7 @@ def lines_of(groups: list[Group]) -> list[tuple[str, bool, Place]]:
     lines: list[tuple[str, bool, Place]] = []
     for group in groups:
         lines.append((group.label, False, (group.key, None)))
-        lines += [(text, True, (group.key, row)) for row, text in group.rows.items() if row]
+        lines += [
+            (text, True, (group.key, row)) for row, text in group.rows.items() if row is not None
+        ]
     return lines

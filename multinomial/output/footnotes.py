@@ -1,7 +1,7 @@
 """The notes under a regression table: what was fitted, and what the marks mean."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from multinomial.errors import listing
 from multinomial.formula.design import INTERCEPT
@@ -13,6 +13,7 @@ from multinomial.inference.statistics import (
     pseudo_r_squared,
     separation,
 )
+from multinomial.output.curves import curve_of
 from multinomial.output.entries import Model
 from multinomial.output.names import Names, outcome_name, variable_names
 from multinomial.output.notes import MARKS, data_notes, fit_notes, in_brief, likelihood_name
@@ -23,18 +24,18 @@ from multinomial.output.writers.grid import MINUS
 _MOST_CAUSES = 3
 
 
-def _statistics(analysis: Analysis) -> list[str]:
+def _statistics(analysis: Analysis, in_rows: Collection[str]) -> list[str]:
     criteria, test = fit_statistics(analysis), null_test(analysis)
-    numbers = [
-        (likelihood_name(analysis.spec), log_likelihood(analysis), 1),
-        ("AIC", criteria["aic"], 1),
-        ("BIC", criteria["bic"], 1),
-        ("McFadden's R²", pseudo_r_squared(analysis)["mcfadden"], 3),
-    ]
+    numbers = {
+        "log_likelihood": (likelihood_name(analysis.spec), log_likelihood(analysis), 1),
+        "aic": ("AIC", criteria["aic"], 1),
+        "bic": ("BIC", criteria["bic"], 1),
+        "r2": ("McFadden's R²", pseudo_r_squared(analysis)["mcfadden"], 3),
+    }
     found = [
         f"{name} = " + f"{value:z,.{decimals}f}".replace("-", MINUS)
-        for name, value, decimals in numbers
-        if not math.isnan(value)
+        for key, (name, value, decimals) in numbers.items()
+        if key not in in_rows and not math.isnan(value)
     ]
     if not math.isnan(test.p_value):
         p = p_text(test.p_value)
@@ -45,12 +46,12 @@ def _statistics(analysis: Analysis) -> list[str]:
     return found
 
 
-def _size(model: Model) -> str:
+def _size(model: Model, in_rows: Collection[str]) -> list[str]:
     fit = model.fits[0]
-    size = f"N = {count_text(fit.spec.nobs)}"
-    if model.crude:
-        return f"{size}; each variable in a model of its own."
-    return "; ".join([size, *_statistics(fit)]) + "."
+    parts = [] if "n" in in_rows else [f"N = {count_text(fit.spec.nobs)}"]
+    parts += ["each variable in a model of its own"] if model.crude else _statistics(fit, in_rows)
+    text = "; ".join(parts)
+    return [f"{text[0].upper()}{text[1:]}."] if text else []
 
 
 def _setting(model: Model, names: Names) -> list[str]:
@@ -87,13 +88,32 @@ def _shared_first(models: list[Model], sentences: Callable[[Model], list[str]]) 
     return notes
 
 
-def model_notes(models: list[Model], names: Names, shown: list[Group], overall: bool) -> list[str]:
+def model_notes(
+    models: list[Model],
+    names: Names,
+    shown: list[Group],
+    overall: bool,
+    in_rows: Collection[str] = (),
+) -> list[str]:
+    """Describe the models. `in_rows` names the statistics that the table has as rows."""
+
     def sentences(model: Model) -> list[str]:
         tests = [f"Overall p: {model.overall_test} test of the term, for all outcomes."]
         tests *= overall and model.has_errors
-        return [_size(model), *_setting(model, names), *_hidden(model, shown), *tests]
+        return [*_size(model, in_rows), *_setting(model, names), *_hidden(model, shown), *tests]
 
     return _shared_first(models, sentences)
+
+
+def curve_notes(models: list[Model], names: Names) -> list[str]:
+    """Give the knots of each spline, and the degree of each polynomial."""
+    notes = {
+        f"{names.variable(spec, text, text)}: {curve.description}.": None
+        for spec in (fit.spec for model in models for fit in model.fits)
+        for text in spec.design.variables
+        if (curve := curve_of(spec, text))
+    }
+    return [" ".join(notes)] if notes else []
 
 
 def coding_notes(models: list[Model], ratios: bool) -> list[str]:

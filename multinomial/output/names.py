@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from multinomial.data.sample import Specification
@@ -12,6 +12,7 @@ from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
 from multinomial.formula.tree import Call, Chain, Expression, Name, Unary, text_of
 from multinomial.formula.values import Factor
+from multinomial.output.curves import Curve, curve_of, curve_tags
 from multinomial.text import one_line
 
 Labels = Mapping[str, str | None] | None
@@ -100,6 +101,7 @@ class Names:
 
     labels: dict[str, str]
     levels: dict[str, dict[str, str]]
+    curves: dict[Curve, str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -158,17 +160,22 @@ class Names:
             by_level[name] = _without_blanks({label_text(k): v for k, v in own_labels.items()})
         merged = _data_labels(specs) | {resolved(k, "labels"): v for k, v in labels.items()}
         shown = {name for each in specs for name in (outcome_name(each), *each.design.columns)}
-        return cls(_unambiguous(_without_blanks(merged), shown.union(others)), by_level)
+        by_name = _unambiguous(_without_blanks(merged), shown.union(others))
+        return cls(by_name, by_level, curve_tags(list(specs)))
 
     def column(self, name: str) -> str:
         return self.labels.get(name, one_line(name))
 
     def variable(self, spec: Specification, text: str, name: str) -> str:
-        """Label a variable. A transform stays in view, as in "log(Income)"."""
+        """Label a variable. A transform stays in view, as in "log(Income)" or "Age (spline)"."""
         expression = spec.formula.variables[text]
         if name in self.labels:
             return self.labels[name]
-        expression = _unwrapped(expression) if name == _plain(expression) else expression
+        if curve := curve_of(spec, text):
+            return f"{self._written(curve.argument)} ({self.curves.get(curve, curve.kind)})"
+        return self._written(_unwrapped(expression) if name == _plain(expression) else expression)
+
+    def _written(self, expression: Expression) -> str:
         if isinstance(expression, Call) and expression.function == "I":
             expression = expression.arguments[0][1]
         found: list[str] = []

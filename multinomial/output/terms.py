@@ -15,6 +15,7 @@ from multinomial.formula.contrasts import Coding
 from multinomial.formula.design import INTERCEPT, TermColumns
 from multinomial.formula.labels import label_text
 from multinomial.formula.nodes import columns_of
+from multinomial.output.curves import curve_of
 from multinomial.output.names import Names
 from multinomial.text import one_line
 
@@ -72,7 +73,9 @@ def _part(spec: Specification, text: str, name: str, coding: Coding, names: Name
     suffixes = coding.suffixes
     if levels is None:
         labels = [f"Term {s}" if s.isdigit() else one_line(s) for s in suffixes]
-        return _Part(name, title, "numbers", list(zip(suffixes, labels, strict=True)))
+        return _Part(
+            name, title, curve_of(spec, text) or "numbers", list(zip(suffixes, labels, strict=True))
+        )
     named = [(label_text(level), names.level(name, level)) for level in levels]
     if coding.matrix is None:
         kept = [each for at, each in enumerate(named) if at != coding.reference]

@@ -73,7 +73,7 @@ def test_each_row_of_an_interaction_has_its_own_coefficient(voters):
         ('C(education, Sum("high school"))', ("education (vs mean of levels)", "degree"), "2"),
         ("ordered(education)", ("education", "Quadratic trend"), ".Q"),
         ("C(education, helmert)", ("education", "Contrast 2"), "2"),
-        ("ns(age, 3)", ("ns(age, 3)", "Term 2"), "2"),
+        ("ns(age, 3)", ("age (spline)", "Term 2"), "2"),
     ],
 )
 def test_other_codings_have_no_reference_row(voters, term, row, suffix):

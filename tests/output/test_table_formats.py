@@ -24,12 +24,17 @@ AWKWARD = ["R&D_5%", "<b>", "a|b", "=1+1", "受教育程度", "$5 to $9", "*x* [
 
 def joined(panels):
     """Join panels, each a pair of flat headings and rows, into {(heading, label): cell}."""
-    return {
-        (heading, row[0].strip()): cell.replace("−", "-").replace("\n", " ")
-        for headings, rows in panels
-        for row in rows
-        for heading, cell in zip(headings[1:], row[1:], strict=True)
-    }
+    found = {}
+    for headings, rows in panels:
+        block = ""
+        for label, *cells in rows:
+            if " vs " in label and set(cells) <= {label, ""}:
+                block = f"{label}: "
+                continue
+            for heading, cell in zip(headings[1:], cells, strict=True):
+                key = (block + heading.replace("\n", " "), label.strip())
+                found[key] = cell.replace("−", "-").replace("\n", " ")
+    return found
 
 
 def flat(heading_rows):
@@ -118,9 +123,12 @@ def read_tex(path):
         return found
 
     text, panels = path.read_text("utf-8").replace("\n  &", " &"), []
+    text = re.sub(r"\\rule\{0pt\}\{1.2em\}\\textbf\{(.*)\}\}", r"\1}", text)
     for table in re.findall(r"\\begin\{(?:tabular|longtable)\}(.*?)\\end\{", text, re.S):
         head, *_, body = table.partition(r"\toprule")[2].split(r"\midrule")
-        head, body = (re.findall(r"^(.*&.*) \\\\\*?$", part, re.M) for part in (head, body))
+        head, body = (
+            re.findall(r"^(.*&.*|\\multicolumn.*) \\\\\*?$", part, re.M) for part in (head, body)
+        )
         panels.append((flat(map(cells, head)), list(map(cells, body))))
     texts = re.findall(r"^\\caption\{(.*)\}|^\\noindent (.*)\\par$", text, re.M)
     return joined(panels), [from_latex(caption or note) for caption, note in texts]
@@ -148,7 +156,7 @@ def label_of(term):
 @pytest.mark.parametrize("model", ["party", "identity"])
 def test_odds_ratios_read_back(model, kind, tmp_path, request):
     fit = request.getfixturevalue(model)
-    cells, texts = round_trip(mn.table(fit, intercept=True), tmp_path, kind)
+    cells, texts = round_trip(mn.table(fit, intercept=True, layout="wide"), tmp_path, kind)
     for row in fit.tidy(exponentiate=True).itertuples():
         heading, label = f"{row.outcome} vs {fit.baseline}", label_of(row.term)
         ratio, p = cells[f"{heading}: OR (95% CI)", label], cells[f"{heading}: p", label]
@@ -161,7 +169,7 @@ def test_odds_ratios_read_back(model, kind, tmp_path, request):
 @pytest.mark.parametrize("kind", FORMATS)
 def test_coefficients_of_two_models_read_back(party, kind, tmp_path):
     fits = {"Small": party.update(". ~ age + education"), "Full": party}
-    cells, _ = round_trip(mn.table(fits, "coef"), tmp_path, kind)
+    cells, _ = round_trip(mn.table(fits, "coef", layout="wide"), tmp_path, kind)
     for name, fit in fits.items():
         for row in fit.tidy().itertuples():
             cell = cells[f"{row.outcome} vs Democrat: {name}: Coef. (SE)", label_of(row.term)]
@@ -186,6 +194,18 @@ def test_labels_stay_text(empty_cell, text, kind, tmp_path):
     assert cells[heading, "degree"] == "Not estimable†"
     assert texts.count(text) >= 2
     assert any(note.startswith("† No finite") and text in note for note in texts)
+
+
+@pytest.mark.parametrize("kind", ["tex", "html", "md", "docx"])
+@pytest.mark.parametrize("text", AWKWARD)
+def test_stacked_models_read_back(party, text, kind, tmp_path):
+    fits = {"Small": party.update(". ~ education"), "Full": party}
+    table = mn.table(fits, level_labels={"party": {"Independent": text}})
+    cells, _ = round_trip(table, tmp_path, kind)
+    for name, fit in fits.items():
+        for outcome, shown in (("Independent", text), ("Republican", "Republican")):
+            cell = cells[f"{shown} vs Democrat: {name}: OR (95% CI)", "degree"]
+            assert agrees(cell, fit.odds_ratios().loc[outcome, "educationdegree"][:3])
 
 
 def labelled(fit, text):
@@ -299,7 +319,7 @@ def test_latex_floats_a_short_table_and_breaks_a_long_one(party, identity):
 
 
 def test_a_wider_line_needs_fewer_panels(identity):
-    table = mn.table(identity)
+    table = mn.table(identity, layout="wide")
     assert table.to_latex().count(r"\endfirsthead") == 3
     assert table.to_latex(width=40).count(r"\toprule") == 1
 

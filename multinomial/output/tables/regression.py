@@ -1,6 +1,6 @@
 """The regression table."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,26 +11,26 @@ from multinomial.output.entries import (
     Fits,
     Model,
     Place,
+    TextColumn,
     add_coefficients,
     add_effects,
     chosen_groups,
-    headings_of,
     interval_method,
     lines_of,
     read_models,
     read_names,
 )
-from multinomial.output.footnotes import coding_notes, mark_notes, model_notes
+from multinomial.output.footnotes import coding_notes, curve_notes, mark_notes, model_notes
 from multinomial.output.names import Labels, LevelLabels, Names, Variables, variable_names
-from multinomial.output.numbers import count_text, p_text
+from multinomial.output.numbers import p_text
 from multinomial.output.tables.cells import CellStyle
-from multinomial.output.tables.tallies import Tallies
-from multinomial.output.terms import level_row, term_group
-from multinomial.output.writers.grid import Grid, Row
+from multinomial.output.tables.counts import count_columns
+from multinomial.output.tables.estimates import FootRow, checked_grid, estimates_table
+from multinomial.output.tables.statistics import chosen_statistics, statistic_rows
+from multinomial.output.terms import Group, term_group
+from multinomial.output.writers.grid import Row
 from multinomial.output.writers.table import Table
-from multinomial.text import one_line
 
-_Columns = dict[tuple[str, ...], dict[Place, str]]
 _KINDS = {
     "or": ("OR", "OR, odds ratio"),
     "rrr": ("RRR", "RRR, relative-risk ratio"),
@@ -50,6 +50,8 @@ def table(
     stars: bool | Sequence[float] | None = None,
     overall_p: bool = False,
     counts: bool = False,
+    statistics: bool | str | Sequence[str] = False,
+    layout: str | None = None,
     intercept: bool | None = None,
     labels: Labels = None,
     level_labels: LevelLabels = None,
@@ -60,7 +62,7 @@ def table(
     caption: str | None = None,
     notes: Variables = None,
 ) -> Table:
-    """Make the regression table of a paper, with a block of columns for each outcome.
+    """Make the regression table of a paper.
 
     Parameters
     ----------
@@ -83,6 +85,12 @@ def table(
         Add one p-value for each term, from `anova`.
     counts : bool
         Add the number of observations of each class at each level.
+    statistics : bool or list of {"n", "log_likelihood", "aic", "bic", "r2"}
+        Show these, or with True all of them, as rows at the foot and not in the notes.
+    layout : {"wide", "stacked"}, optional
+        Each comparison as a block of columns, or of rows. By default, a page gets the stacked
+        table if there are several models or the wide one doesn't fit, and frames and
+        spreadsheets get the wide one.
     intercept : bool, optional
         Whether to show it. By default, for coefficients only.
     labels : dict, optional
@@ -92,7 +100,8 @@ def table(
     order, keep, drop : str or list of str, optional
         The variables or terms to put first, to show alone, or to leave out.
     digits : int, optional
-        Decimals: 2 for ratios and otherwise 3. A tiny effect gets more.
+        Decimals: 2 for ratios and otherwise 3. A cell gets more only if these would hide
+        its effect or its uncertainty.
     caption : str, optional
     notes : str or list of str, optional
         Notes to follow the table's own.
@@ -119,6 +128,7 @@ def table(
         asked = {"uncertainty": uncertainty, "alpha": alpha != 0.05, "stars": bool(stars)}
         for option in (k for k, v in (asked | switches).items() if v and k != "counts"):
             models[0].fits[0].require_errors(option)
+    in_rows = chosen_statistics(statistics)
     style = _style(kind, uncertainty, alpha, stars, digits)
     if kind == "effects" and (overall_p or intercept or uncertainty == "profile"):
         raise MultinomialError(
@@ -134,34 +144,42 @@ def table(
             add_coefficients(model, names, alpha, style.ratios, method)
     show_intercept = kind == "coef" if intercept is None else intercept
     groups = chosen_groups(models, order, keep, drop, show_intercept)
-    lines = lines_of(groups)
+    places = [place for _, _, place in lines_of(groups)]
     with_p = style.intervals if p_values is None else p_values
-    spread = f"{100 * (1 - alpha):.6g}% CI" if style.intervals else "SE"
-    columns = _count_columns(models, names, [place for _, _, place in lines]) if counts else {}
-    columns |= _estimate_columns(models, style, _KINDS[kind][0], spread, with_p)
-    columns |= _overall_columns(models, names) if overall_p else {}
+    overall_columns, overall_rows = _overall(models, names, groups) if overall_p else ([], [])
 
     statuses = {
         own[place].status
         for model in models
         for own in model.entries.values()
-        for _, _, place in lines
+        for place in places
         if place in own
     }
     own_notes = [
-        *model_notes(models, names, groups, overall_p),
+        *model_notes(models, names, groups, overall_p, in_rows),
         _legend(models, kind, uncertainty, style, with_p),
+        *(curve_notes(models, names) if kind != "effects" else []),
         *(coding_notes(models, style.ratios) if kind != "effects" else []),
         *mark_notes(models, names, statuses),
     ]
     samples = (model.fits[0].spec for model in models)
     if counts and any(sample.recipe.groups.sampling_weights for sample in samples):
         own_notes.append("The counts of observations are unweighted.")
-    rows = [
-        Row(label, tuple(cells.get(place, "") for cells in columns.values()), indented)
-        for label, indented, place in lines
-    ]
-    return finished("Variable", list(columns), rows, caption, own_notes, notes)
+    return estimates_table(
+        models,
+        groups,
+        _KINDS[kind][0],
+        style,
+        alpha=alpha,
+        p_values=with_p,
+        before=count_columns(models, names, places) if counts else [],
+        after=overall_columns,
+        foot=[*overall_rows, *statistic_rows(models, statistics)],
+        layout=layout,
+        own_notes=own_notes,
+        caption=caption,
+        notes=notes,
+    )
 
 
 def finished(
@@ -173,11 +191,7 @@ def finished(
     notes: Any,
 ) -> Table:
     """Check the user's caption and notes, and build the table."""
-    notes = [] if notes is None else notes if isinstance(notes, list | tuple) else [notes]
-    if not isinstance(caption, str | None) or not all(isinstance(note, str) for note in notes):
-        raise MultinomialError("caption must be text, and notes text or a list of texts.")
-    all_notes = tuple(one_line(note) for note in (*own_notes, *notes) if note)
-    return Table(Grid(corner, tuple(columns), tuple(rows), one_line(caption or ""), all_notes))
+    return Table(checked_grid(corner, columns, rows, caption, own_notes, notes))
 
 
 def check_digits(digits: Any, least: int) -> None:
@@ -226,72 +240,31 @@ def _legend(models: list[Model], kind: str, uncertainty: Any, style: CellStyle, 
     return " ".join(f"{'; '.join(part)}." for part in (terms, levels) if part)
 
 
-def _estimate_columns(
-    models: list[Model], style: CellStyle, title: str, spread: str, with_p: bool
-) -> _Columns:
-    """Order the columns by comparison and then by model, so a panel holds all the models."""
-    columns: _Columns = {}
-    for heading in headings_of(models):
-        for model in (model for model in models if heading in model.entries):
-            path = (heading, model.name) if model.name else (heading,)
-            entries = model.entries[heading].items()
-            leaf = f"{title} ({spread})" if model.has_errors else title
-            columns[*path, leaf] = {place: style.estimate(entry) for place, entry in entries}
-            if with_p and model.has_errors:
-                columns[*path, "p"] = {place: p_text(entry.p_value) for place, entry in entries}
-    return columns
+def _overall(
+    models: list[Model], names: Names, groups: list[Group]
+) -> tuple[list[TextColumn], list[FootRow]]:
+    """Return each term's p-value: in columns for a wide table, and in rows for a stacked one."""
+    found = {model.name: _term_p_values(model, names) for model in models if model.has_errors}
+    columns = [
+        TextColumn(("Overall p", name) if name else ("Overall p",), cells, layout="wide")
+        for name, cells in found.items()
+    ]
+
+    def row(label: str, group: Group | None, indented: bool = False) -> FootRow:
+        cells = {name: own.get((group.key, None), "") for name, own in found.items() if group}
+        return FootRow(label, cells, indented, is_test=True, layout="stacked")
+
+    tested = [group for group in groups if any(row("", group).cells.values())]
+    if len(groups) == 1:
+        return columns, [row("Overall p", group) for group in tested]
+    return columns, [row("Overall p", None), *(row(group.label, group, True) for group in tested)]
 
 
-def _overall_columns(models: list[Model], names: Names) -> _Columns:
-    columns: _Columns = {}
-    for model in (model for model in models if model.has_errors):
-        cells = columns[("Overall p", model.name) if model.name else ("Overall p",)] = {}
-        for fit in model.fits:
-            sample = fit.spec
-            plain = variable_names(sample)
-            for term, test in zip(sample.design.terms, term_tests(fit, None).values(), strict=True):
-                model.overall_test = test.name or model.overall_test
-                cells[term_group(sample, term, plain, names)[0].key, None] = (
-                    p_text(test.p_value) or "–"
-                )
-    return columns
-
-
-def _level_counts(model: Model, names: Names) -> dict[str, dict[Hashable, str]]:
-    """Return, for each class, its observations at each level of each factor."""
-    found: dict[str, dict[Hashable, str]] = {}
-    for sample in (fit.sample for fit in model.fits):
-        tallies, plain, classes = Tallies(sample), variable_names(sample), names.classes(sample)
-        for label, size in zip(classes, tallies.sizes(), strict=False):
-            found.setdefault(f"{label}\n(n = {count_text(size)})", {})
-        for text, variable in sample.design.variables.items():
-            if variable.levels:
-                sizes = tallies.by_level(variable.values, len(variable.levels))[0]
-                rows = [level_row(plain[text], level) for level in variable.levels]
-                for cells, own in zip(found.values(), sizes, strict=False):
-                    cells |= dict(zip(rows, map(count_text, own), strict=False))
-    return found
-
-
-def _count_columns(models: list[Model], names: Names, places: list[Place]) -> _Columns:
-    """Give one block of counts if the models agree on them, and otherwise one each."""
-    found = [_level_counts(model, names) for model in models]
-    merged: dict[str, dict[Hashable, str]] = {label: {} for own in found for label in own}
-    for own in found:
-        for label, cells in own.items():
-            merged[label] |= cells
-    agree = all(
-        own.keys() == merged.keys() and all(own[k].items() <= merged[k].items() for k in own)
-        for own in found
-    )
-    blocks = {("Observations", model.name): own for model, own in zip(models, found, strict=True)}
-    return {
-        (*path, label): {place: cells.get(place[1], "") for place in places if _is_main(place)}
-        for path, own in ({("Observations",): merged} if agree else blocks).items()
-        for label, cells in own.items()
-    }
-
-
-def _is_main(place: Place) -> bool:
-    """Say whether a row is a main effect. Counts aren't repeated in interaction rows."""
-    return isinstance(place[0], frozenset) and len(place[0]) == 1
+def _term_p_values(model: Model, names: Names) -> dict[Place, str]:
+    cells: dict[Place, str] = {}
+    for fit in model.fits:
+        spec, plain = fit.spec, variable_names(fit.spec)
+        for term, test in zip(spec.design.terms, term_tests(fit, None).values(), strict=True):
+            model.overall_test = test.name or model.overall_test
+            cells[term_group(spec, term, plain, names)[0].key, None] = p_text(test.p_value) or "–"
+    return cells

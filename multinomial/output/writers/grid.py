@@ -2,18 +2,24 @@
 
 import re
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 MINUS = "\N{MINUS SIGN}"
+_MOST_LINES_IN_A_WHOLE_BLOCK = 30
 
 
 @dataclass(frozen=True)
 class Row:
-    """A label, which may be any text, and formatted cells, which may have two lines."""
+    """A label, which may be any text, and formatted cells, which may have two lines.
+
+    A row that `spans` the table heads a block, such as "B vs A". A `ruled` one starts the foot.
+    """
 
     label: str
     cells: tuple[str, ...]
     indented: bool = False
+    spans: bool = False
+    ruled: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,10 @@ class Grid:
     rows: tuple[Row, ...]
     caption: str = ""
     notes: tuple[str, ...] = ()
+
+    @property
+    def is_stacked(self) -> bool:
+        return any(row.spans for row in self.rows)
 
     def headings(self) -> list[list[Span]]:
         """Return the rows of headings. A column with fewer headings is blank at the top."""
@@ -56,10 +66,23 @@ class Grid:
         rows = (replace(row, cells=tuple(row.cells[at] for at in places)) for row in self.rows)
         return replace(self, columns=tuple(self.columns[at] for at in places), rows=tuple(rows))
 
-    def opens_group(self, place: int) -> bool:
-        """Say whether a row heads indented levels, so that no page break should follow it."""
-        below = self.rows[place + 1 : place + 2]
-        return not self.rows[place].indented and any(row.indented for row in below)
+    def kept_with_next(self) -> set[int]:
+        """Return the rows that no page break should follow.
+
+        They are the headings of blocks and of levels, and the inside of a short block or foot.
+        """
+        rows = self.rows
+        kept = {
+            at
+            for at, (row, below) in enumerate(pairwise(rows))
+            if row.spans or below.ruled or (below.indented and not row.indented)
+        }
+        starts = [at for at, row in enumerate(rows) if row.spans or row.ruled]
+        for start, stop in pairwise([*starts, len(rows)]):
+            lines = sum(1 + any("\n" in cell for cell in row.cells) for row in rows[start:stop])
+            if lines <= _MOST_LINES_IN_A_WHOLE_BLOCK:
+                kept.update(range(start, stop - 1))
+        return kept
 
 
 def unbroken(text: str) -> str:

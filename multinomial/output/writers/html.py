@@ -24,8 +24,13 @@ def _heading(span: Span, last: bool) -> str:
 
 
 def _row(row: Row) -> str:
+    if row.spans:
+        return (
+            f'{_PLAIN_ROW}<th scope="rowgroup" colspan="{1 + len(row.cells)}" style="{_CELL};'
+            f'padding-top:0.5em;font-weight:bold;text-align:left">{_text(row.label)}</th></tr>'
+        )
     indent = f";padding-left:{1 + row.indented}em;text-indent:-0.5em"
-    style = f"{_CELL};vertical-align:top;text-align"
+    style = f"{_CELL}{';border-top:1px solid' * row.ruled};vertical-align:top;text-align"
     cells = (
         "".join(f"<sup>{_text(text)}</sup>" if raised else _text(text) for text, raised in runs)
         for runs in map(typeset, row.cells)

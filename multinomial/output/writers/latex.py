@@ -11,8 +11,7 @@ from multinomial.output.writers.folding import fold, pieces
 from multinomial.output.writers.grid import Grid, Row, typeset
 from multinomial.output.writers.layout import FONT_POINTS, Page, Panel, panels
 
-_MOST_LINES_IN_A_FLOAT = 42
-_SETUP = rf"\fontsize{{{FONT_POINTS}}}{{{FONT_POINTS + 2.5}}}\selectfont\setlength\tabcolsep{{4pt}}"
+_MOST_LINES_IN_A_FLOAT, _MOST_TIGHT_LINES = 42, 48
 # A run of superscripts, or one character with its combining accents.
 _PIECE = re.compile(r"(?P<raised>[¹²³⁰ⁱ⁴-ⁿ]+)|.[\u0300-\u036f]*", re.DOTALL)
 _GREEK = "[Ά-ώἀ-ῼ]"
@@ -144,12 +143,22 @@ def _head(panel: Panel) -> list[str]:
 
 
 def _row(row: Row, keep_with_next: bool) -> str:
+    end = r" \\" + "*" * keep_with_next
+    if row.spans:
+        column, strut = _column(0.99, "raggedright"), r"\rule{0pt}{1.2em}"
+        text = rf"{strut}\textbf{{{_label(row.label)}}}"
+        return rf"\multicolumn{{{1 + len(row.cells)}}}{{{column}}}{{{text}}}{end}"
     label = r"\leftskip1em\relax " * row.indented + _label(row.label)
-    return " & ".join([label, *map(_cell, row.cells)]) + r" \\" + "*" * keep_with_next
+    return "\\midrule\n" * row.ruled + " & ".join([label, *map(_cell, row.cells)]) + end
 
 
-def _float(parts: list[Panel], caption: str, notes: list[str]) -> list[str]:
-    lines = [r"\begin{table}[htbp]", caption, r"\smallskip", _SETUP]
+def _setup(page: Page) -> str:
+    points, padding = page.points or FONT_POINTS, 2.5 if page.is_tight else 4
+    return rf"\fontsize{{{points}}}{{{points + 2.5}}}\selectfont\setlength\tabcolsep{{{padding}pt}}"
+
+
+def _float(parts: list[Panel], caption: str, notes: list[str], page: Page) -> list[str]:
+    lines = [r"\begin{table}[htbp]", caption, r"\smallskip", _setup(page)]
     for panel in parts:
         lines += [rf"\noindent\begin{{tabular}}{_columns(panel)}", *_head(panel)]
         lines += [_row(row, False) for row in panel.grid.rows]
@@ -158,7 +167,7 @@ def _float(parts: list[Panel], caption: str, notes: list[str]) -> list[str]:
 
 
 def _long(parts: list[Panel], caption: str, notes: list[str], page: Page) -> list[str]:
-    lines = [r"\begingroup", _SETUP, r"\setlength\LTcapwidth\linewidth\setlength\LTpost{3pt}"]
+    lines = [r"\begingroup", _setup(page), r"\setlength\LTcapwidth\linewidth\setlength\LTpost{3pt}"]
     for panel in parts:
         grid, first = panel.grid, panel is parts[0]
         name = r"\tablename~\thetable{} (continued)" if caption else "(continued)"
@@ -167,10 +176,10 @@ def _long(parts: list[Panel], caption: str, notes: list[str], page: Page) -> lis
         lines += [rf"\begin{{longtable}}{_columns(panel)}", opening, *_head(panel)]
         lines += [r"\endfirsthead", continued, *_head(panel), r"\endhead"]
         lines += [r"\bottomrule", r"\endfoot"]
-        last = len(grid.rows) - 1
+        last, kept = len(grid.rows) - 1, grid.kept_with_next()
         whole = panel.height(page) <= _MOST_LINES_IN_A_FLOAT / 2
         lines += [
-            _row(row, at < last and (whole or grid.opens_group(at) or at == last - 1))
+            _row(row, at < last and (whole or at in kept or at == last - 1))
             for at, row in enumerate(grid.rows)
         ]
         lines.append(r"\end{longtable}")
@@ -192,8 +201,8 @@ def to_latex(grid: Grid, page: Page, label: str | None) -> str:
     parts = panels(grid, page)
     height = sum(panel.height(page) + 2 for panel in parts)
     height += sum(len(fold(text, page.line, page.measure)) for text in (grid.caption, *grid.notes))
-    short = height <= _MOST_LINES_IN_A_FLOAT
-    body = _float(parts, caption, notes) if short else _long(parts, caption, notes, page)
+    short = height <= (_MOST_TIGHT_LINES if page.is_tight else _MOST_LINES_IN_A_FLOAT)
+    body = (_float if short else _long)(parts, caption, notes, page)
     needs = [rf"% Needs \usepackage{{amssymb,array,booktabs{'' if short else ',longtable'}}}"]
     if any(width(character) == 2 for line in body for character in line):
         needs.append(r"% and, for Chinese, Japanese or Korean, XeLaTeX with \usepackage{xeCJK}")

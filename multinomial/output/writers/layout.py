@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from wcwidth import width
@@ -11,7 +11,7 @@ from wcwidth import width
 from multinomial.output.writers.folding import fold, pieces
 from multinomial.output.writers.grid import Grid, Span, typeset
 
-FONT_POINTS = 9
+FONT_POINTS, _TIGHT_POINTS, _TIGHT_GAP, _TIGHT_LABEL_SHARE = 9, 8, 0.7, 0.18
 _POINTS_PER_CM = 72 / 2.54
 # Long labels and headings wrap: each is sure of 30% of the line at most, and a heading is
 # given the width that it needs to fit in about 2.5 lines.
@@ -40,10 +40,25 @@ class Page:
     indent: float = 1
     measure: Callable[[str], float] = ems
     measure_cell: Callable[[str], float] = _cell_ems
+    points: int | None = None  # the size of the type, if it is ours to choose
+    label_share: float = _LABEL_SHARE
 
     @classmethod
     def printed(cls, centimetres: float) -> "Page":
-        return cls(centimetres * _POINTS_PER_CM / FONT_POINTS)
+        return cls(centimetres * _POINTS_PER_CM / FONT_POINTS, points=FONT_POINTS)
+
+    @property
+    def is_tight(self) -> bool:
+        return self.points == _TIGHT_POINTS
+
+    def tightened(self) -> "Page":
+        """Return the page with less room for labels and, in print, smaller type and gaps."""
+        if self.points is None:
+            return replace(self, label_share=_TIGHT_LABEL_SHARE)
+        line = self.line * self.points / _TIGHT_POINTS
+        return replace(
+            self, line=line, gap=_TIGHT_GAP, points=_TIGHT_POINTS, label_share=_TIGHT_LABEL_SHARE
+        )
 
 
 @dataclass(frozen=True)
@@ -73,7 +88,10 @@ class Panel:
             for spans in self.grid.headings()
         ) + sum(
             max(
-                lines(row.label, self.label_width - page.indent * row.indented),
+                lines(
+                    row.label,
+                    page.line if row.spans else self.label_width - page.indent * row.indented,
+                ),
                 *(1 + cell.count("\n") for cell in row.cells),
             )
             for row in self.grid.rows
@@ -115,6 +133,8 @@ def _blocks(grid: Grid, page: Page, room: float, places: list[int], level: int) 
 def _packed(grid: Grid, page: Page, room: float) -> list[list[int]]:
     """Split the columns into the fewest panels that fit, with widths as equal as possible."""
     widths = column_widths(grid, page)
+    if sum(widths) <= room:
+        return [list(range(len(widths)))]
     # A lone first column, such as Table 1's "Overall", shouldn't get a panel to itself.
     beside = widths[0] if len(grid.columns[0]) == 1 else 0
     blocks = _blocks(grid, page, room - beside, list(range(len(widths))), 0)
@@ -144,12 +164,24 @@ def _packed(grid: Grid, page: Page, room: float) -> list[list[int]]:
     return best[-1][2]
 
 
-def panels(grid: Grid, page: Page, fill: bool = True) -> list[Panel]:
-    """Split a table into panels that fit the line. With `fill`, they take all of it."""
-    labels = [(grid.corner, 0.0), *((row.label, page.indent * row.indented) for row in grid.rows)]
+def _label_widths(grid: Grid, page: Page) -> tuple[float, float]:
+    """Return the least room for the labels, and the room in which none of them wraps."""
+    rows = (row for row in grid.rows if not row.spans)
+    labels = [(grid.corner, 0.0), *((row.label, page.indent * row.indented) for row in rows)]
     natural = page.gap + max(page.measure(text) + indent for text, indent in labels)
     least = page.gap + max(_longest_piece(text, page) + indent for text, indent in labels)
-    least = max(least, min(natural, _LABEL_SHARE * page.line))
+    # The corner may wrap freely, since the headings beside it are tall.
+    wanted = page.gap + max(page.measure(text) + indent for text, indent in labels[1:])
+    return max(least, min(wanted, page.label_share * page.line)), natural
+
+
+def fits(grid: Grid, page: Page) -> bool:
+    return _label_widths(grid, page)[0] + sum(column_widths(grid, page)) <= page.line
+
+
+def panels(grid: Grid, page: Page, fill: bool = True) -> list[Panel]:
+    """Split a table into panels that fit the line. With `fill`, they take all of it."""
+    least, natural = _label_widths(grid, page)
     parts = [grid.only(places) for places in _packed(grid, page, page.line - least)]
     needs = [column_widths(part, page) for part in parts]
     spare = page.line - max(map(sum, needs)) - least

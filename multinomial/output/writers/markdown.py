@@ -4,7 +4,7 @@ import re
 
 from wcwidth import ljust, width
 
-from multinomial.output.writers.grid import Grid, unbroken
+from multinomial.output.writers.grid import Grid, Row, unbroken
 from multinomial.output.writers.layout import Page, panels
 
 # A "<" before a digit or a space opens no tag, and "<0.001" reads better bare.
@@ -27,12 +27,14 @@ def _paragraph(text: str) -> str:
     return re.sub(start, r"\1\\\2", _escaped(text.strip()))
 
 
+def _label(row: Row) -> str:
+    text = _escaped(row.label)
+    return f"**{text.strip()}**" if row.spans else "&emsp;" * row.indented + text
+
+
 def _table(grid: Grid) -> str:
     rows = [[_escaped(text) for text in (grid.corner, *grid.flat_headings())]]
-    rows += [
-        ["&emsp;" * row.indented + _escaped(row.label), *map(_escaped, row.cells)]
-        for row in grid.rows
-    ]
+    rows += [[_label(row), *map(_escaped, row.cells)] for row in grid.rows]
     sizes = [max(3, *map(width, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, [":" + "-" * (sizes[0] - 1), *(f":{'-' * (size - 2)}:" for size in sizes[1:])])
     return "\n".join(f"| {' | '.join(map(ljust, row, sizes))} |" for row in rows)

@@ -1,11 +1,13 @@
 """A table as text for a terminal."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
 from wcwidth import center, ljust, rjust, width
 
+from multinomial.output.writers.fitting import fitted
 from multinomial.output.writers.folding import fold
 from multinomial.output.writers.grid import Grid
 from multinomial.output.writers.layout import Page, Panel, panels
@@ -30,7 +32,11 @@ def _lines(panel: Panel) -> list[str]:
             lines.append(joined(label, list(map(rjust if last else center, texts, sizes))))
         dashes = [("-" if s.text else " ") * size for s, size in zip(spans, sizes, strict=True)]
         lines.append(rule if last else joined("", dashes))
-    for row in grid.rows:
+    for at, row in enumerate(grid.rows):
+        lines += [rule] * row.ruled
+        if row.spans:
+            lines += [""] * (at > 0) + fold(row.label, len(rule))
+            continue
         indent = _INDENT * row.indented
         labels = [" " * indent + line for line in fold(row.label, first - indent)]
         stacks = [cell.split("\n") for cell in row.cells]
@@ -39,8 +45,8 @@ def _lines(panel: Panel) -> list[str]:
     return [*lines, rule]
 
 
-def to_text(grid: Grid, characters: int) -> str:
-    page = Page(characters, _GAP, _INDENT, width, width)
+def to_text(grids: Sequence[Grid], characters: int) -> str:
+    grid, page = fitted(grids, Page(characters, _GAP, _INDENT, width, width))
     blocks = [_lines(panel) for panel in panels(grid, page, fill=False)]
     size = min(characters, max(_LEAST_NOTE_WIDTH, *(len(block[0]) for block in blocks)))
     caption = fold(grid.caption, size) if grid.caption else []

@@ -11,7 +11,7 @@ from wcwidth import width
 
 from multinomial.errors import require
 from multinomial.output.writers.folding import fold
-from multinomial.output.writers.grid import MINUS, Grid, is_number, unbroken
+from multinomial.output.writers.grid import MINUS, Grid, Row, is_number, unbroken
 from multinomial.output.writers.layout import Page, column_widths
 
 _LINE_POINTS, _WIDEST_LABEL = 15, 50
@@ -30,19 +30,28 @@ _CONVERTED = re.compile(
 _SHOWN_ALIKE = re.compile(r"TRUE|FALSE|(0|[1-9]\d{0,5})(\.\d{0,3}[1-9])?")
 
 
-def _row_names(grid: Grid) -> list[tuple[str, str]]:
-    names: list[tuple[str, str]] = []
+def _named_rows(grid: Grid) -> list[tuple[tuple[str, ...], Row]]:
+    """Name each row by its variable and level, and first by its block if the table is stacked."""
+    block, variable = "", grid.corner
+    found: list[tuple[tuple[str, ...], Row]] = []
     for row in grid.rows:
-        names.append((names[-1][0], row.label) if row.indented else (row.label, ""))
-    return names
+        if row.spans or row.ruled:
+            block = row.label * row.spans
+        if not row.spans:
+            variable = variable if row.indented else row.label
+            names = (block, variable, row.label * row.indented)
+            found.append((names if grid.is_stacked else names[1:], row))
+    return found
 
 
 def to_frame(grid: Grid) -> pd.DataFrame:
     depth = max(map(len, grid.columns))
     paths = [(*map(unbroken, path), *[""] * (depth - len(path))) for path in grid.columns]
+    names, rows = zip(*_named_rows(grid), strict=True)
+    levels = ["comparison"] * grid.is_stacked + ["variable", "level"]
     return pd.DataFrame(
-        [list(map(unbroken, row.cells)) for row in grid.rows],
-        pd.MultiIndex.from_tuples(_row_names(grid), names=["variable", "level"]),
+        [list(map(unbroken, row.cells)) for row in rows],
+        pd.MultiIndex.from_tuples(names, names=levels),
         pd.MultiIndex.from_tuples(paths),
     )
 
@@ -54,13 +63,15 @@ def _as_text(label: str) -> str:
 
 
 def to_csv(grid: Grid) -> str:
-    rows = [[grid.corner, "Level", *map(_as_text, grid.flat_headings())]]
-    for names, row in zip(_row_names(grid), grid.rows, strict=True):
+    first = ["Comparison", "Variable"] if grid.is_stacked else [grid.corner]
+    rows = [[*first, "Level", *map(_as_text, grid.flat_headings())]]
+    for names, row in _named_rows(grid):
         # After a hyphen, anything but a bare number would be read as a formula.
         cells = [c if is_number(c) else re.sub("(?<!e)-", MINUS, unbroken(c)) for c in row.cells]
+        cells = [_as_text(cell) if "/" in cell else cell for cell in cells]  # or 3/12 is a date
         rows.append([*map(_as_text, names), *cells])
     below = [text for text in (grid.caption, *grid.notes) if text]
-    rows += [[_as_text(text), *[""] * (len(grid.columns) + 1)] for text in below]
+    rows += [[_as_text(text), *[""] * (len(rows[0]) - 1)] for text in below]
     file = io.StringIO()
     csv.writer(file).writerows(rows)
     return file.getvalue()
@@ -110,6 +121,9 @@ def to_xlsx(grid: Grid) -> bytes:
             place = line, span.start + 1, span.stop + 1
             _put(sheet, *place, span.text, horizontal="center", vertical="bottom")
     for line, row in enumerate(grid.rows, body):
+        if row.spans:
+            _put(sheet, line, 0, end, row.label).font = Font(name="Calibri", size=11, bold=True)
+            continue
         _put(sheet, line, 0, 1, row.label, horizontal="left", indent=int(row.indented))
         for at, text in enumerate(row.cells, 1):
             cell = _put(sheet, line, at, at + 1, text, horizontal="center")
@@ -122,6 +136,9 @@ def to_xlsx(grid: Grid) -> bytes:
     for at in range(1, end + 1):
         sheet.cell(body - 1, at).border = sheet.cell(below - 1, at).border = Border(bottom=thin)
         sheet.cell(top, at).border = Border(top=thin, bottom=thin if top == body - 1 else None)
+    for line in (line for line, row in enumerate(grid.rows, body) if row.ruled):
+        for at in range(1, end + 1):
+            sheet.cell(line - 1, at).border = Border(bottom=thin)
     for line, note in enumerate(grid.notes, below):
         _put(sheet, line, 0, end, note)
     sheet.sheet_properties.pageSetUpPr.fitToPage, sheet.page_setup.fitToHeight = True, 0

@@ -1,7 +1,7 @@
 """The table that users hold: it shows itself, converts and saves."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import pandas as pd
 from multinomial.errors import MultinomialError, check_whole, listing
 from multinomial.output.writers import html, latex, markdown, plain, sheets, word
 from multinomial.output.writers.files import replace_file
+from multinomial.output.writers.fitting import fitted
 from multinomial.output.writers.grid import Grid
 from multinomial.output.writers.layout import Page
 from multinomial.text import printable
@@ -24,11 +25,13 @@ _LATEX_WIDTH, _WORD_WIDTH, _SCREEN_WIDTH = 12.1, 16.0, 20.0
 class Table:
     """A table for a paper, from `table` or `table_one`.
 
-    It prints as text and shows as HTML in a notebook. Where it is too wide for the
+    It prints as text and shows as HTML in a notebook. Where no form of it fits the
     line, its columns are split among panels that stand one above another.
     """
 
     _grid: Grid
+    # The layouts for a page, best first, if they aren't just the grid of frames and sheets.
+    _layouts: tuple[Grid, ...] = ()
 
     def to_text(self, width: int = 100) -> str:
         """Return the table as plain text.
@@ -39,7 +42,7 @@ class Table:
             The most characters in a line.
         """
         check_whole("width", width, 40)
-        return plain.to_text(self._grid, width)
+        return plain.to_text(self._layouts or [self._grid], width)
 
     def to_latex(self, width: float = _LATEX_WIDTH, label: str | None = None) -> str:
         r"""Return LaTeX to `\input`. Its first line names the packages that it needs.
@@ -47,12 +50,12 @@ class Table:
         Parameters
         ----------
         width : float
-            The document's line in centimetres, which decides how many columns go in a
-            panel. The default is that of the article class.
+            The document's line in centimetres, which decides how the table is
+            fitted to it. The default is that of the article class.
         label : str, optional
             A key for `\ref`. It needs a caption.
         """
-        return latex.to_latex(self._grid, _page(width), label)
+        return latex.to_latex(*self._on_page(width), label)
 
     def to_html(self, width: float = _SCREEN_WIDTH) -> str:
         """Return HTML to put in a page.
@@ -62,7 +65,7 @@ class Table:
         width : float
             The room for a panel, in centimetres at 9 points.
         """
-        return html.to_html(self._grid, _page(width))
+        return html.to_html(*self._on_screen(width))
 
     def to_markdown(self, width: float = _SCREEN_WIDTH) -> str:
         """Return Markdown with pipe tables.
@@ -72,10 +75,13 @@ class Table:
         width : float
             The room for a panel, in centimetres at 9 points.
         """
-        return markdown.to_markdown(self._grid, _page(width))
+        return markdown.to_markdown(*self._on_screen(width))
 
     def to_frame(self) -> pd.DataFrame:
-        """Return the cells as text, indexed by (variable, level), without the notes."""
+        """Return the cells as text, indexed by (variable, level), without the notes.
+
+        With `layout="stacked"`, the index is (comparison, variable, level).
+        """
         return sheets.to_frame(self._grid)
 
     def save(
@@ -102,17 +108,22 @@ class Table:
             width = {".tex": _LATEX_WIDTH, ".docx": _WORD_WIDTH}.get(kind, _SCREEN_WIDTH)
         replace_file(Path(path), self._content(kind, width, label))
 
+    def _on_page(self, width: float) -> tuple[Grid, Page]:
+        return fitted(self._layouts or [self._grid], _page(width))
+
+    def _on_screen(self, width: float) -> tuple[Grid, Page]:
+        return fitted(self._layouts or [self._grid], replace(_page(width), points=None))
+
     def _content(self, kind: str, width: float, label: str | None) -> bytes:
-        page = _page(width)
         match kind:
             case ".tex":
-                return latex.to_latex(self._grid, page, label).encode()
+                return latex.to_latex(*self._on_page(width), label).encode()
             case ".html":
-                return html.to_document(self._grid, page).encode()
+                return html.to_document(*self._on_screen(width)).encode()
             case ".md":
-                return markdown.to_markdown(self._grid, page).encode()
+                return markdown.to_markdown(*self._on_screen(width)).encode()
             case ".docx":
-                return word.to_docx(self._grid, width)
+                return word.to_docx(*self._on_page(width), width)
             case ".xlsx":
                 return sheets.to_xlsx(self._grid)
         # Without the byte-order mark, Excel doesn't read the file as UTF-8.

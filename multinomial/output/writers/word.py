@@ -63,29 +63,42 @@ def _add_headings(table: Any, grid: Grid) -> None:
                 paragraph._p.pPr.keepNext.addnext(under)
 
 
+def _narrow_margins(table: Any) -> None:
+    margins = _element("tblCellMar")
+    margins.extend(_element(side, w=50, type="dxa") for side in ("left", "right"))  # 2.5 points
+    table._tbl.tblPr.xpath("w:tblLayout")[0].addnext(margins)
+
+
 def _add_panel(document: Any, panel: Panel, page: Page, centimetres: float) -> None:
     from docx.shared import Cm, Pt
 
     grid = panel.grid
     table = document.add_table(0, 1 + len(grid.columns))
     table.autofit = False
+    if page.is_tight:
+        _narrow_margins(table)
     for column, share in zip(table.columns, panel.shares(), strict=True):
         column.width = Cm(share * centimetres)
     _add_headings(table, grid)
+    kept = grid.kept_with_next()
     whole = panel.height(page) <= _MOST_LINES_KEPT_TOGETHER
     for at, row in enumerate(grid.rows):
         cells, last = _new_row(table, repeats=False), at == len(grid.rows) - 1
-        keep = not last and (whole or grid.opens_group(at))
+        keep = not last and (whole or at in kept)
+        if row.spans:
+            heading = _write(cells[0].merge(cells[-1]), [(row.label, False)], False, keep)
+            heading.runs[0].bold, heading.paragraph_format.space_before = True, Pt(4)
+            continue
         label = _write(cells[0], [(row.label, False)], centred=False, keep=keep)
         label.paragraph_format.left_indent = Pt(FONT_POINTS * (0.5 + row.indented))
         label.paragraph_format.first_line_indent = Pt(-FONT_POINTS / 2)
         for cell, text in zip(cells[1:], row.cells, strict=True):
             _write(cell, typeset(text), centred=True, keep=keep)
-        for cell in cells if last else ():
-            _rule(cell, bottom=_HEAVY)
+        for cell in cells if last or row.ruled else ():
+            _rule(cell, top=_LIGHT * row.ruled, bottom=_HEAVY * last)
 
 
-def _blank_document(centimetres: float) -> Any:
+def _blank_document(centimetres: float, points: int) -> Any:
     docx = require("docx", "tables", "python-docx")
     from docx.enum.section import WD_ORIENT
     from docx.shared import Cm, Pt
@@ -98,7 +111,7 @@ def _blank_document(centimetres: float) -> Any:
         section.orientation = WD_ORIENT.LANDSCAPE
         section.page_width, section.page_height = Cm(max(paper, 29.7)), Cm(21)
     style = document.styles["Normal"]
-    style.font.name, style.font.size = "Times New Roman", Pt(FONT_POINTS)
+    style.font.name, style.font.size = "Times New Roman", Pt(points)
     style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(1.5)
     style.paragraph_format.line_spacing = 1
     # The template names its library as the author, which a blinded review doesn't want.
@@ -106,8 +119,8 @@ def _blank_document(centimetres: float) -> Any:
     return document
 
 
-def to_docx(grid: Grid, centimetres: float) -> bytes:
-    document, page = _blank_document(centimetres), Page.printed(centimetres)
+def to_docx(grid: Grid, page: Page, centimetres: float) -> bytes:
+    document = _blank_document(centimetres, page.points or FONT_POINTS)
     for place, panel in enumerate(panels(grid, page)):
         if title := "(continued)" if place else grid.caption:
             paragraph = document.add_paragraph()

@@ -1,0 +1,173 @@
+"""Laying out ready estimates as a table: comparisons side by side, or stacked as blocks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from multinomial.errors import MultinomialError, check_choice
+from multinomial.output.entries import Model, Place, TextColumn, headings_of, lines_of
+from multinomial.output.numbers import p_text
+from multinomial.output.tables.cells import CellStyle
+from multinomial.output.terms import Group
+from multinomial.output.writers.grid import Grid, Row
+from multinomial.output.writers.table import Table
+from multinomial.text import one_line
+
+
+@dataclass(frozen=True)
+class FootRow:
+    """A row under the estimates, with a cell for each model by name, such as its AIC.
+
+    A test goes in the model's column of p-values. With a `layout`, only that one has the row.
+    """
+
+    label: str
+    cells: dict[str, str]
+    indented: bool = False
+    is_test: bool = False
+    layout: str | None = None
+
+
+@dataclass
+class _Column:
+    """A column's titles, its cells in each block of rows, and its cell in each foot row."""
+
+    titles: tuple[str, ...]
+    blocks: dict[str, dict[Place, str]]
+    foot: dict[int, str] = field(default_factory=dict)
+
+
+def estimates_table(
+    models: list[Model],
+    groups: list[Group],
+    title: str,
+    style: CellStyle,
+    *,
+    alpha: float = 0.05,
+    p_values: bool = True,
+    before: Sequence[TextColumn] = (),
+    after: Sequence[TextColumn] = (),
+    foot: Sequence[FootRow] = (),
+    layout: str | None = None,
+    corner: str = "Variable",
+    own_notes: Sequence[str] = (),
+    caption: Any = None,
+    notes: Any = None,
+) -> Table:
+    """Make a table of the models' entries, under a title such as "OR". It reads no fit.
+
+    `layout`, `caption` and `notes` are the user's, and are checked here.
+    """
+    check_choice("layout", layout, [None, "wide", "stacked"])
+    spread = f"{100 * (1 - alpha):.6g}% CI" if style.intervals else "SE"
+
+    def grid(name: str) -> Grid:
+        stacked = name == "stacked"
+        blocks = headings_of(models) if stacked else [""]
+        left, right = ([c for c in side if c.layout in (None, name)] for side in (before, after))
+        below = [row for row in foot if row.layout in (None, name)]
+        middle = [_model_columns(model, title, spread, style, p_values, below) for model in models]
+        if stacked:
+            for model, own in zip(models, middle, strict=True):
+                own[:0] = _text_columns(
+                    [c for c in left if c.model and c.model == model.name], blocks, True
+                )
+        columns = [
+            *_text_columns([c for c in left if not (stacked and c.model)], blocks, stacked),
+            *(sum(middle, []) if stacked else _by_comparison(middle, headings_of(models))),
+            *_text_columns(right, blocks, stacked),
+        ]
+        above, rows = _body(columns, blocks, groups, corner, stacked)
+        rows += [
+            Row(row.label, tuple(c.foot.get(at, "") for c in columns), row.indented, ruled=at == 0)
+            for at, row in enumerate(below)
+        ]
+        explained = [*own_notes, *dict.fromkeys(column.note for column in (*left, *right))]
+        return checked_grid(above, [c.titles for c in columns], rows, caption, explained, notes)
+
+    if layout is not None:
+        return Table(grid(layout))
+    wide, stacked = grid("wide"), grid("stacked")
+    return Table(wide, (stacked,) if len(models) > 1 else (wide, stacked))
+
+
+def checked_grid(
+    corner: str,
+    columns: list[tuple[str, ...]],
+    rows: list[Row],
+    caption: Any,
+    own_notes: list[str],
+    notes: Any,
+) -> Grid:
+    """Check the user's caption and notes, and build the grid."""
+    notes = [] if notes is None else notes if isinstance(notes, list | tuple) else [notes]
+    if not isinstance(caption, str | None) or not all(isinstance(note, str) for note in notes):
+        raise MultinomialError("caption must be text, and notes text or a list of texts.")
+    all_notes = tuple(one_line(note) for note in (*own_notes, *notes) if note)
+    return Grid(corner, tuple(columns), tuple(rows), one_line(caption or ""), all_notes)
+
+
+def _model_columns(
+    model: Model, title: str, spread: str, style: CellStyle, with_p: bool, foot: list[FootRow]
+) -> list[_Column]:
+    """Return a model's estimates and perhaps its p-values, with a block for each comparison."""
+    name = (model.name,) if model.name else ()
+    estimates = _Column((*name, f"{title} ({spread})" if model.has_errors else title), {})
+    with_p = with_p and model.has_errors
+    tests = _Column((*name, "p"), {}) if with_p else estimates
+    for heading, entries in model.entries.items():
+        estimates.blocks[heading] = {at: style.estimate(entry) for at, entry in entries.items()}
+        tests.blocks.setdefault(heading, {}).update(
+            {at: p_text(entry.p_value) for at, entry in entries.items() if with_p or entry.is_test}
+        )
+    for at, row in enumerate(foot):
+        (tests if row.is_test else estimates).foot[at] = row.cells.get(model.name, "")
+    return [estimates, tests] if with_p else [estimates]
+
+
+def _by_comparison(by_model: list[list[_Column]], headings: list[str]) -> list[_Column]:
+    """Set the blocks side by side. A model's foot goes under its first comparison."""
+    return [
+        _Column(
+            (heading, *column.titles) if heading else column.titles,
+            {"": column.blocks[heading]},
+            column.foot if heading == min(column.blocks, key=headings.index) else {},
+        )
+        for heading in headings
+        for columns in by_model
+        for column in columns
+        if heading in column.blocks
+    ]
+
+
+def _text_columns(given: list[TextColumn], blocks: list[str], stacked: bool) -> list[_Column]:
+    """Lay out text columns. Stacked, those with the same titles make one column."""
+    columns: dict[tuple[str, ...], _Column] = {}
+    for text in given:
+        titles = (text.heading, *text.titles) if text.heading and not stacked else text.titles
+        column = columns.setdefault(titles, _Column(titles, {}))
+        for block in [text.heading] if text.heading and stacked else blocks:
+            column.blocks[block] = text.cells
+    return list(columns.values())
+
+
+def _body(
+    columns: list[_Column], blocks: list[str], groups: list[Group], corner: str, stacked: bool
+) -> tuple[str, list[Row]]:
+    """Return the heading of the labels, and the rows of estimates."""
+    lines = lines_of(groups)
+    by_block = {
+        block: [
+            Row(label, tuple(c.blocks.get(block, {}).get(place, "") for c in columns), indented)
+            for label, indented, place in lines
+        ]
+        for block in blocks
+    }
+    # A lone factor is named once, above the labels, and not again in every block.
+    lone = stacked and len(groups) == 1 and len(lines) > 1
+    lone = lone and not any(any(own[0].cells) for own in by_block.values())
+    rows = []
+    for block, own in by_block.items():
+        rows += [Row(block, ("",) * len(columns), spans=True)] * bool(block)
+        rows += own[lone:]
+    return groups[0].label if lone else corner, rows
