@@ -51,6 +51,17 @@ def as_typed(*texts: str) -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": families, "fontsize": FONT_POINTS}
 
 
+def text_points(text: str, size: float, weight: str = "normal") -> float:
+    """Measure the longest line of some text, in points."""
+    require("matplotlib", "plots")
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import text_to_path
+
+    font = FontProperties(family=as_typed(text)["fontfamily"], size=size, weight=weight)
+    measure = text_to_path.get_text_width_height_descent
+    return max((measure(line, font, False)[0] for line in text.split("\n") if line), default=0)
+
+
 def grid_shape(n_panels: int, most_across: int) -> tuple[int, int]:
     down = math.ceil(n_panels / most_across)
     return down, math.ceil(n_panels / down)

@@ -1,12 +1,16 @@
 """Plots with a row for each estimate: odds ratios and marginal effects."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from multinomial.errors import check_choice, check_fraction
+import numpy as np
+
+from multinomial.errors import MultinomialError, check_choice, check_fraction
 from multinomial.output.entries import (
     Fits,
     Model,
+    TextColumn,
     add_coefficients,
     add_effects,
     chosen_groups,
@@ -17,8 +21,12 @@ from multinomial.output.entries import (
     read_names,
 )
 from multinomial.output.names import Labels, LevelLabels, Variables
-from multinomial.output.plots.intervals import Line, Series, draw_intervals
+from multinomial.output.numbers import p_text
+from multinomial.output.plots.intervals import Line, Series, Texts, draw_intervals
+from multinomial.output.tables.cells import CellStyle, Entry
+from multinomial.output.tables.regression import check_digits
 from multinomial.output.terms import Group
+from multinomial.output.writers.grid import MINUS, unbroken
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,6 +37,7 @@ _REMARKS = {
     "unstable": "Some estimates are infinite in replicates",
 }
 _KINDS = {"or": "Odds ratio", "rrr": "Relative-risk ratio", "coef": "Log-odds coefficient"}
+_TITLES = {"or": "OR", "rrr": "RRR", "coef": "Coef."}
 
 
 def forest(
@@ -42,6 +51,8 @@ def forest(
     order: Variables = None,
     keep: Variables = None,
     drop: Variables = None,
+    numbers: bool = False,
+    digits: int | None = None,
     ax: Any = None,
 ) -> "Figure":
     """Plot odds ratios and their intervals, with a panel for each comparison.
@@ -56,6 +67,10 @@ def forest(
         Wald intervals, which are the default, or profile-likelihood or bootstrap ones.
     alpha, labels, level_labels, order, keep, drop
         As for `table`.
+    numbers : bool
+        Print each estimate and its interval in a column beside the plot.
+    digits : int, optional
+        The decimals of those numbers, as for `table`.
     ax : Axes or list of Axes, optional
         One to hold all the comparisons, or one for each.
 
@@ -71,7 +86,17 @@ def forest(
     for model in models:
         add_coefficients(model, names, alpha, ratios, method)
     groups = chosen_groups(models, order, keep, drop, intercept=False)
-    return _draw(models, groups, ratios, _KINDS[kind], alpha, ax)
+    return estimates_forest(
+        models,
+        groups,
+        _TITLES[kind],
+        _KINDS[kind],
+        ratios,
+        alpha=alpha,
+        numbers=numbers,
+        digits=digits,
+        ax=ax,
+    )
 
 
 def marginal_effects(
@@ -83,6 +108,8 @@ def marginal_effects(
     order: Variables = None,
     keep: Variables = None,
     drop: Variables = None,
+    numbers: bool = False,
+    digits: int | None = None,
     ax: Any = None,
 ) -> "Figure":
     """Plot average marginal effects and their intervals, with a panel for each class.
@@ -91,6 +118,10 @@ def marginal_effects(
     ----------
     fit, alpha, labels, level_labels, order, keep, drop
         As for `table`.
+    numbers : bool
+        Print each estimate and its interval in a column beside the plot.
+    digits : int, optional
+        The decimals of those numbers, as for `table`.
     ax : Axes or list of Axes, optional
         One to hold all the classes, or one for each.
 
@@ -103,7 +134,10 @@ def marginal_effects(
     for model in models:
         add_effects(model, names, alpha)
     groups = chosen_groups(models, order, keep, drop, intercept=False)
-    return _draw(models, groups, False, "Average marginal effect on the probability", alpha, ax)
+    label = "Average marginal effect on the probability"
+    return estimates_forest(
+        models, groups, "AME", label, False, alpha=alpha, numbers=numbers, digits=digits, ax=ax
+    )
 
 
 def _models(fit: Fits, what: str, alpha: float, uncertainty: str | None) -> list[Model]:
@@ -120,18 +154,64 @@ def with_level(label: str, alpha: float, has_errors: bool, statuses: Iterable[st
     return "\n".join([f"{label} ({100 * (1 - alpha):.6g}% CI)", *remarks]) if has_errors else label
 
 
-def _draw(
-    models: list[Model], groups: list[Group], ratios: bool, label: str, alpha: float, ax: Any
+def estimates_forest(
+    models: list[Model],
+    groups: list[Group],
+    title: str,
+    label: str,
+    ratios: bool,
+    *,
+    alpha: float = 0.05,
+    numbers: bool = False,
+    digits: int | None = None,
+    before: Sequence[TextColumn] = (),
+    after: Sequence[TextColumn] = (),
+    notes: Sequence[str] = (),
+    ax: Any = None,
 ) -> "Figure":
-    lines = lines_of(groups)
-    series = [
-        Series(heading, model.name, style, [model.entries[heading].get(at) for _, _, at in lines])
-        for heading in headings_of(models)
-        for style, model in enumerate(models)
-        if heading in model.entries
+    """Draw the models' entries. It reads no fit.
+
+    `title`, such as "OR", heads the numbers. `label` names the axis, and `notes` go under it.
+    """
+    if not isinstance(numbers, bool | np.bool_):
+        raise MultinomialError(f"numbers must be True or False, not {numbers!r}.")
+    if digits is not None and not numbers:
+        raise MultinomialError("digits sets the decimals of the numbers: add numbers=True.")
+    digits = (2 if ratios else 3) if digits is None else digits
+    check_digits(digits, 1)
+    cell_style, lines = CellStyle(ratios, True, digits, ()), lines_of(groups)
+    series = []
+    for heading in headings_of(models):
+        for style, model in enumerate(models):
+            if heading in model.entries:
+                entries = [model.entries[heading].get(place) for _, _, place in lines]
+                printed = [_number_text(entry, cell_style) for entry in entries if numbers]
+                series.append(Series(heading, model.name, style, entries, printed))
+    texts = [
+        Texts("\n".join(c.titles), [c.cells.get(at, "") for _, _, at in lines], first, c.heading)
+        for first, columns in ((True, before), (False, after))
+        for c in columns
     ]
     statuses = (entry.status for each in series for entry in each.entries if entry is not None)
-    label = with_level(label, alpha, any(model.has_errors for model in models), statuses)
+    has_errors = any(model.has_errors for model in models)
     return draw_intervals(
-        [Line(text, indent) for text, indent, _ in lines], series, ratios, label, ax
+        [Line(text, indent) for text, indent, _ in lines],
+        series,
+        ratios,
+        "\n".join([with_level(label, alpha, has_errors, statuses), *notes]),
+        ax,
+        with_level(title, alpha, has_errors) if numbers else "",
+        texts,
     )
+
+
+def _number_text(entry: Entry | None, style: CellStyle) -> str:
+    if entry is None:
+        return ""
+    if entry.is_test:
+        p = p_text(entry.p_value)
+        return f"p < {p[1:]}" if p.startswith("<") else f"p = {p}"
+    # A figure has no footnotes, so the signs that point to them are left off.
+    words = "".join(c for c in entry.mark if c.isalpha() or c == " ")
+    text = unbroken(style.estimate(replace(entry, mark=words)))
+    return text.replace("-", MINUS).replace("inf", "∞")

@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from wcwidth import width
 
 from multinomial.output.plots import canvas
+from multinomial.output.plots.columns import Column, Sides, evened, points_of, write_columns
 from multinomial.output.tables.cells import REFERENCE, Entry
 
 _LABEL_CHARACTERS, _MOST_LOG = 30, 1e30
+# In lines of text: from one model's marker to the next, without and with numbers beside them.
+_STEP, _STEP_WITH_NUMBERS = 0.85, 1.05
+_LEAST_PLOT_INCHES = 1.15
 
 
 @dataclass(frozen=True)
@@ -28,16 +32,27 @@ class Series:
     name: str
     style: int
     entries: list[Entry | None]
+    numbers: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A text for each line, `before` the plot or after it, in one panel or with None in all."""
+
+    title: str
+    cells: list[str]
+    before: bool
+    panel: str | None = None
 
 
 def _labels(lines: Sequence[Line]) -> list[str]:
     return [canvas.folded(line.label, _LABEL_CHARACTERS) for line in lines]
 
 
-def _heights(lines: Sequence[Line], n_series: int) -> np.ndarray:
+def _heights(lines: Sequence[Line], n_series: int, step: float) -> np.ndarray:
     """Return each row's height in lines of text: enough for its label and its markers."""
     return np.array(
-        [max(1.35 + text.count("\n"), 0.85 * n_series + 0.4) for text in _labels(lines)]
+        [max(1.35 + text.count("\n"), step * n_series + 0.4) for text in _labels(lines)]
     )
 
 
@@ -82,7 +97,7 @@ def _draw(axes: Any, series: Series, heights: np.ndarray, null: float) -> Any:
     low, high = axes.get_xlim()
     points, references = [], []
     for y, entry in zip(heights, series.entries, strict=True):
-        if entry is None:
+        if entry is None or (math.isnan(entry.estimate) and not entry.mark):
             continue
         if entry.mark == REFERENCE:
             references.append(y)
@@ -116,12 +131,19 @@ def _name_lines(axes: Any, lines: Sequence[Line], middles: np.ndarray) -> None:
         text.set_fontweight("normal" if line.indented else "bold")
 
 
-def _new_panels(lines: Sequence[Line], panels: list[str], n_series: int) -> tuple[list[Any], int]:
-    down, across = canvas.grid_shape(len(panels), 3)
-    label = max(width(part) for text in _labels(lines) for part in text.split("\n"))
-    inches = min(canvas.PAGE_INCHES, 0.085 * label + 0.4 + 3 * across)
+def _new_panels(
+    lines: Sequence[Line], panels: list[str], n_series: int, height: float, text_inches: float
+) -> tuple[list[Any], int]:
+    """Make panels that are `height` lines tall, each with room for columns of text."""
+    label = 0.085 * max(width(part) for text in _labels(lines) for part in text.split("\n")) + 0.4
+    least = text_inches + _LEAST_PLOT_INCHES
+    most = min(max(int((canvas.PAGE_INCHES - label) // least), 1), 3) if text_inches else 3
+    down, across = canvas.grid_shape(len(panels), most)
+    inches = min(canvas.PAGE_INCHES, label + (3 + text_inches) * across)
+    if text_inches:
+        inches = max(inches, label + least)
     title = max(canvas.folded(panel, _title_room(across)).count("\n") for panel in panels)
-    each = 0.15 * (_heights(lines, n_series).sum() + title) + 0.55
+    each = 0.15 * (height + title) + 0.55
     size = (inches, down * each + 0.3 + 0.3 * (n_series > 1))
     return canvas.new_axes(len(panels), across, size), across
 
@@ -130,29 +152,78 @@ def _title_room(across: int) -> float:
     return 52 / across
 
 
+def _in_one_panel(
+    series: Sequence[Series], texts: Sequence[Texts]
+) -> tuple[list[Series], list[Texts]]:
+    def joined(panel: str | None, name: str, joint: str) -> str:
+        return joint.join(filter(None, (panel, name)))
+
+    return [
+        replace(each, panel="", name=joined(each.panel, each.name, ": "), style=style)
+        for style, each in enumerate(series)
+    ], [replace(each, panel=None, title=joined(each.panel, each.title, "\n")) for each in texts]
+
+
+def _columns(
+    drawn: list[tuple[Series, np.ndarray]], texts: list[Texts], title: str, middles: np.ndarray
+) -> Sides:
+    """Return a panel's columns before and after the plot. Each series comes with its heights."""
+
+    def cells(heights: np.ndarray, own: Sequence[str], colour: str = "black") -> list[Any]:
+        return [(y, text, colour) for y, text in zip(heights, own, strict=False) if text]
+
+    numbers = [
+        cell
+        for each, heights in drawn
+        for cell in cells(
+            heights, each.numbers, canvas.colour(each.style) if each.name else "black"
+        )
+    ]
+    before, after = (
+        [Column(each.title, cells(middles, each.cells)) for each in texts if each.before == side]
+        for side in (True, False)
+    )
+    return before, [Column(title, numbers)] * bool(title) + after
+
+
 def draw_intervals(
-    lines: Sequence[Line], series: Sequence[Series], ratios: bool, label: str, ax: Any
+    lines: Sequence[Line],
+    series: Sequence[Series],
+    ratios: bool,
+    label: str,
+    ax: Any,
+    numbers_title: str = "",
+    texts: Sequence[Texts] = (),
 ) -> Any:
+    """Draw the series. With a `numbers_title`, their numbers stand in a column beside them."""
     panels = list(dict.fromkeys(each.panel for each in series))
-    if ax is None:
-        axes, across = _new_panels(lines, panels, len({each.name for each in series}))
-    else:
-        axes = canvas.given_axes(ax, len(panels))
-        across = min(len(axes), 3)
-    if len(axes) < len(panels):
-        panels = [""]
-        series = [
-            Series("", ": ".join(filter(None, (each.panel, each.name))), style, each.entries)
-            for style, each in enumerate(series)
-        ]
+    axes = [] if ax is None else canvas.given_axes(ax, len(panels))
+    if 0 < len(axes) < len(panels):
+        panels, (series, texts) = [""], _in_one_panel(series, texts)
     n_series = 1 + max(each.style for each in series)
-    heights, limits, null = _heights(lines, n_series), _limits(series, ratios), float(ratios)
+    step = _STEP_WITH_NUMBERS if numbers_title else _STEP
+    heights, limits, null = _heights(lines, n_series, step), _limits(series, ratios), float(ratios)
     middles = np.cumsum(heights) - heights / 2
+    drawn: dict[str, list[tuple[Series, np.ndarray]]] = {panel: [] for panel in panels}
+    for each in series:
+        drawn[each.panel].append((each, middles + step * (each.style - (n_series - 1) / 2)))
+    columns = {
+        panel: _columns(own, [t for t in texts if t.panel in (None, panel)], numbers_title, middles)
+        for panel, own in drawn.items()
+    }
+    columns = evened(columns)
+    titles = [column.title for before, after in columns.values() for column in before + after]
+    head = max((1.3 + title.count("\n") for title in titles), default=0)
+    if ax is None:
+        text_inches = max(points_of(before + after) for before, after in columns.values()) / 72
+        axes, across = _new_panels(lines, panels, n_series, heights.sum() + head, text_inches)
+    else:
+        across = min(len(axes), 3)
     handles = {}
     for place, (own, panel) in enumerate(zip(axes, panels, strict=True)):
         canvas.dress(own, canvas.folded(panel, _title_room(across)))
-        _scale(own, limits, ratios, {1: 7, 2: 5, 3: 4}[across])
-        own.set_ylim(heights.sum(), 0)
+        _scale(own, limits, ratios, {1: 7, 2: 5, 3: 4}[min(across + bool(titles), 3)])
+        own.set_ylim(heights.sum(), -head)
         own.axvline(null, color=canvas.GREY, linewidth=0.7)
         _name_lines(own, lines, middles)
         first = place % across == 0 if ax is None else place == 0 or _starts_row(own)
@@ -161,16 +232,23 @@ def draw_intervals(
         for line, top in list(zip(lines, middles - heights / 2, strict=True))[1:]:
             if not line.indented:
                 own.axhline(top, color="0.88", linewidth=0.6, zorder=0)
-        for each in (each for each in series if each.panel == panel):
-            shift = 0.85 * (each.style - (n_series - 1) / 2)
-            handles[each.name] = _draw(own, each, middles + shift, null)
+        for each, places in drawn[panel]:
+            handles[each.name] = _draw(own, each, places, null)
+        write_columns(own, *columns[panel])
     canvas.label_below(axes, label, ax is None, across)
     if len(handles) > 1:
         # The rows leave no room for a key inside the axes.
         beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+        beside["bbox_transform"] = _shifted(axes[-1], points_of(columns[panels[-1]][1]))
         above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
         canvas.legend(axes[-1], handles, "", ax is None, **(beside if axes[1:] else above))
     return canvas.figure_of(axes[0])
+
+
+def _shifted(axes: Any, points: float) -> Any:
+    from matplotlib.transforms import offset_copy
+
+    return offset_copy(axes.transAxes, canvas.figure_of(axes), x=points, units="points")
 
 
 def _starts_row(axes: Any) -> bool:
