@@ -8,10 +8,12 @@ from scipy import linalg
 
 from multinomial import limits
 from multinomial.errors import MultinomialError
+from multinomial.formula.knots import harrell_knots
 from multinomial.formula.nodes import (
     DataSummaries,
     Node,
     apply,
+    columns_of,
     is_given,
     number_settings,
     operation,
@@ -177,3 +179,41 @@ def ns(
     curvature = spline(ends, nu=2)[:, 1 - whole :]
     straight = linalg.qr(curvature.T)[0][:, 2:]
     return apply(spline_columns, x, state=(spline.t, spline.c[:, 1 - whole :] @ straight, 3, ends))
+
+
+@operation
+def restricted_cubics(value: Value, knots: Array, name: str) -> Matrix:
+    """Evaluate x and, for all but the last two knots t, a cubic that is linear beyond them.
+
+    With c(t) = max(x - t, 0)^3 and the last two knots a < b, that cubic is
+    c(t) - c(a) (b - t) / (b - a) + c(b) (a - t) / (b - a). Dividing by the square of the knots'
+    range gives it the unit of x.
+    """
+    x, t, (a, b) = numbers(value), knots[:-2, None], knots[-2:]
+    cubes = np.maximum(x - knots[:, None], 0) ** 3
+    cubics = cubes[:-2] - (cubes[-2] * (b - t) - cubes[-1] * (a - t)) / (b - a)
+    suffixes = tuple(name + "'" * place for place in range(len(knots) - 1))
+    return Matrix(np.vstack([x, cubics / (b - knots[0]) ** 2]), suffixes)
+
+
+def rcs(summaries: DataSummaries, x: Node, parms: Any = None, *, knots: Any = None) -> Node:
+    """Restricted cubic splines, as in rms. `parms` is the number of knots, or the knots."""
+    if is_given(parms) and is_given(knots):
+        raise MultinomialError("its knots are given twice")
+    given = knots if is_given(knots) else parms if is_given(parms) else 5
+    places = number_settings(given, "knots")
+    if len(places) == 1:
+        count = whole_setting(given, "the number of knots", 3, limits.BASIS_COLUMNS)
+        values = summaries.sorted_values(x, "give the knots, as in rcs(x, c(20, 40, 60))")
+        # Thin stacked imputations to the size of one, which the rule for small samples needs.
+        copies = summaries.source.copies
+        places = harrell_knots(values[copies // 2 :: copies], count)
+        if len(places) < 3:
+            raise MultinomialError(
+                "its values are too few or too tied for three distinct knots; give the knots, "
+                "or use factor()"
+            )
+    places = np.unique(places)
+    if not 3 <= len(places) <= limits.BASIS_COLUMNS or not np.isfinite(places).all():
+        raise MultinomialError(f"it needs from 3 to {limits.BASIS_COLUMNS} distinct, finite knots")
+    return apply(restricted_cubics, x, state=(places, next(iter(columns_of(x)), "")))

@@ -172,6 +172,7 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "poly": bases.poly,
     "bs": bases.bs,
     "ns": bases.ns,
+    "rcs": bases.rcs,
 }
 
 # Text passed to one of these is not checked for typing mistakes: the call says how to read it.
