@@ -25,6 +25,7 @@ from multinomial.output.notes import aliasing_note
 from multinomial.output.printouts import Summary
 from multinomial.output.summary import summary, summary_like_r
 from multinomial.results.analyses import Analyses
+from multinomial.results.dose_response import DoseResponse
 from multinomial.storage.files import Storable
 from multinomial.text import printable
 
@@ -140,7 +141,7 @@ class MultinomialLogit(Storable, kind="model"):
 
 @methods_take_synonyms
 @dataclass(frozen=True, eq=False, repr=False)
-class MultinomialResults(Analyses, Storable, kind="results"):
+class MultinomialResults(Analyses, DoseResponse, Storable, kind="results"):
     """A fitted multinomial logit, from `multinom` or `MultinomialLogit.fit`.
 
     Attributes

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from multinomial.checks.nonlinearity import curvatures
 from multinomial.data.sample import Rows, Specification
 from multinomial.errors import MultinomialError
 from multinomial.estimators.fit import Fit
@@ -27,7 +28,8 @@ from multinomial.storage.rows import RecordOfRows, reopened, snapshot
 from multinomial.storage.values import TYPES, Convert, decode_array, encode_array
 
 _ROW_FREE = {
-    each.__name__: each for each in (null_log_likelihood, n_parameters, separation, null_test)
+    each.__name__: each
+    for each in (null_log_likelihood, n_parameters, separation, null_test, curvatures)
 }
 
 
