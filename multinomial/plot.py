@@ -1,6 +1,16 @@
 """Figures for a paper. Each takes the fit first, accepts `ax=` and returns the figure."""
 
+from multinomial.output.plots.dose_response import odds_ratio_curve
 from multinomial.output.plots.forests import forest, marginal_effects
+from multinomial.output.plots.outcome_pairs import odds_ratios
 from multinomial.output.plots.predictions import calibration, confusion, probabilities
 
-__all__ = ["calibration", "confusion", "forest", "marginal_effects", "probabilities"]
+__all__ = [
+    "calibration",
+    "confusion",
+    "forest",
+    "marginal_effects",
+    "odds_ratio_curve",
+    "odds_ratios",
+    "probabilities",
+]

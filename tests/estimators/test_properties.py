@@ -81,7 +81,9 @@ def test_a_far_origin_changes_only_the_intercept():
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 def test_the_scale_of_weights_leaves_the_estimates(scale):
     data = with_empty_cell()
-    plain, scaled = (quiet_fit(FORMULA, data, weights=data.w * s, cov_type="nonrobust") for s in (1, scale))
+    plain, scaled = (
+        quiet_fit(FORMULA, data, weights=data.w * s, cov_type="nonrobust") for s in (1, scale)
+    )
     assert_allclose(scaled.tidy().estimate, plain.tidy().estimate, rtol=1e-7)
     assert_allclose(scaled.bse * np.sqrt(scale), plain.bse, rtol=1e-7)
 
