@@ -1,93 +1,146 @@
-"""How often 95% intervals cover the truth, in seeded simulations.
+"""How often 95% intervals cover the truth and 5% tests reject it, in seeded simulations.
 
-python benchmarks/intervals.py [REPLICATES]
+python benchmarks/intervals.py [SECTION ...] [--samples N]
+
+A cell gives the mean rate over its quantities, such as the four slopes or six effects, and then
+their range. No sample is dropped. A figure that the package withholds neither covers nor rejects,
+and square brackets count the samples with one. Imputing needs statsmodels 0.15.
 """
 
-import sys
+import argparse
 import warnings
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 
 import numpy as np
-import pandas as pd
-from scipy import special
+import trials
+from populations import Design
 
 import multinomial as mn
 
-# Intercept, x and the dummy d, for classes 1 and 2 against 0.
-TRUTH = np.array([[0.0, 1.0, -1.0], [-0.5, -0.5, 1.5]])
-SLOPES = np.tile([False, True, True], 2)
+CLUSTER = {"cluster": "cluster"}
+SURVEY = {"cluster": "cluster", "strata": "stratum", "sampling_weights": "w"}
+BOOTSTRAP = {"cov_type": "bootstrap", "replications": 200}
+JACKKNIFE = {"cov_type": "jackknife"}
+
+CLUSTERED = {
+    "30 equal clusters": Design(30, 20),
+    "100 equal clusters": Design(100, 20),
+    "30 lognormal clusters": Design(30, 20, lognormal=True),
+    "100 lognormal clusters": Design(100, 20, lognormal=True),
+}
+SURVEYED = Design(60, 20, shared=False, survey=True)
+SURVEYED_SHARING = Design(60, 20, survey=True)
+
+# Each section has its usual number of samples, and a trial for each row.
+SECTIONS = {
+    "independent": (
+        1000,
+        {
+            "Wald, 500 rows": trials.slopes_and_effects(Design(500)),
+            "Profile, 500 rows": trials.slopes(Design(500), "profile"),
+            "Wald, 40 rows": trials.slopes(Design(40)),
+            "Profile, 40 rows": trials.slopes(Design(40), "profile"),
+            "Firth, Wald, 40 rows": trials.slopes(Design(40), method="firth"),
+            "Firth, profile, 40 rows": trials.slopes(Design(40), "profile", method="firth"),
+            "100 clusters, ignored": trials.slopes(Design(100, 20)),
+        },
+    ),
+    "clusters": (
+        1000,
+        {
+            f"{name}, {kind or 'default (CR2)'}": trials.clustered(design, cov_type=kind, **CLUSTER)
+            for kind in [None, "CR3", "CR1"]
+            for name, design in CLUSTERED.items()
+        },
+    ),
+    "nhanes": (600, {f"{2 * n - 2} coefficients": trials.noise_on_nhanes(n) for n in [2, 5, 9]}),
+    "nhanes-by-cluster": (
+        300,
+        {f"{2 * n - 2} coefficients": trials.noise_on_nhanes(n, True) for n in [2, 5, 9]},
+    ),
+    "imputations": (1000, {"500 rows, x missing": trials.pooled(Design(500), "x")}),
+    "imputed-designs": (
+        200,
+        {
+            "500 rows, z missing": trials.pooled(Design(500), "z"),
+            "30 clusters, predictors by row, x missing": trials.pooled(
+                Design(30, 20, shared=False), "x", **CLUSTER
+            ),
+            "Survey, x missing": trials.pooled(SURVEYED, "x", **SURVEY),
+        },
+    ),
+    "resampling": (
+        200,
+        {
+            "Bootstrap, 200 rows": trials.resampled(Design(200), **BOOTSTRAP),
+            "Bootstrap, 30 clusters": trials.resampled(Design(30, 20), **BOOTSTRAP, **CLUSTER),
+            "Bootstrap, survey": trials.resampled(SURVEYED, **BOOTSTRAP, **SURVEY),
+            "Jackknife, 200 rows": trials.resampled(Design(200), **JACKKNIFE),
+            "Jackknife, 30 clusters": trials.resampled(Design(30, 20), **JACKKNIFE, **CLUSTER),
+            "Jackknife, survey": trials.resampled(SURVEYED, **JACKKNIFE, **SURVEY),
+        },
+    ),
+    "surveys": (
+        200,
+        {
+            "Linearised": trials.resampled(SURVEYED, **SURVEY),
+            "Linearised, shared predictors": trials.resampled(SURVEYED_SHARING, **SURVEY),
+            **{
+                f"Replicate weights, {kind}": trials.replicate_weighted(SURVEYED, kind)
+                for kind in ["JKn", "BRR", "Fay", "bootstrap", "JK1", "SDR"]
+            },
+        },
+    ),
+    "specification": (
+        400,
+        {
+            "500 rows": trials.specification(Design(500)),
+            **{name: trials.specification(each, **CLUSTER) for name, each in CLUSTERED.items()},
+            "Survey": trials.specification(SURVEYED, **SURVEY),
+            "Survey, shared predictors": trials.specification(SURVEYED_SHARING, **SURVEY),
+        },
+    ),
+}
 
 
-def probabilities(x, d):
-    scores = np.column_stack([np.ones(len(x)), x, d]) @ TRUTH.T
-    return special.softmax(np.column_stack([np.zeros(len(x)), scores]), axis=1)
+def cell(results):
+    """Describe a samples x quantities array of results, in percent."""
+    rates = 100 * (results == 1).mean(axis=0)
+    spread = f" ({rates.min():.1f}–{rates.max():.1f})" if rates.min() < rates.max() else ""
+    gaps = np.isnan(results).any(axis=1).sum()
+    return f"{rates.mean():.1f}{spread}" + (f" [{gaps}]" if gaps else "")
 
 
-def draw(generator, n_rows, cluster_size=1):
-    """Rows of a cluster share their predictors and, half the time, their luck.
-
-    Each row's own distribution is still the model's, so the truth stays the same.
-    """
-    cluster = np.arange(n_rows) // cluster_size
-    x, d, shared = (v[cluster] for v in generator.random((3, n_rows)))
-    x, d = special.ndtri(x), d < 0.3
-    luck = np.where(generator.random(n_rows) < 0.5, shared, generator.random(n_rows))
-    y = (luck[:, None] > probabilities(x, d).cumsum(axis=1)[:, :2]).sum(axis=1)
-    data = pd.DataFrame({"y": y, "x": x, "d": d, "cluster": cluster})
-    return (
-        data
-        if data.y.nunique() == 3 and data.d.nunique() == 2
-        else draw(generator, n_rows, cluster_size)
-    )
+def row(trial, n_samples):
+    samples = [trial(seed) for seed in range(n_samples)]
+    return {name: cell(np.array([each[name] for each in samples])) for name in samples[0]}
 
 
-def slopes(kind="wald", **options):
-    def intervals(data):
-        found = mn.multinom("y ~ x + d", data, **options).conf_int(method=kind)
-        return found[SLOPES], TRUTH.ravel()[SLOPES]
-
-    return intervals
-
-
-def effects(data):
-    """The truth is the average over the sample's own predictors, which the errors take as fixed."""
-    x, d = data.x.to_numpy(), data.d.to_numpy()
-    slope = (probabilities(x + 1e-6, d) - probabilities(x - 1e-6, d)) / 2e-6
-    change = probabilities(x, d | True) - probabilities(x, d & False)
-    return mn.multinom("y ~ x + d", data).marginal_effects(), np.r_[slope.mean(0), change.mean(0)]
+def print_section(name, n_samples):
+    """The first row has every column."""
+    usual, rows = SECTIONS[name]
+    n_samples, columns = n_samples or usual, None
+    print(f"\n## {name}: percentages of {n_samples:,} samples a row\n")
+    for label, trial in rows.items():
+        cells = row(trial, n_samples)
+        if columns is None:
+            columns = list(cells)
+            print(f"| | {' | '.join(columns)} |\n|---|{'---:|' * len(columns)}")
+        print(f"| {label} | {' | '.join(cells.get(each, '') for each in columns)} |", flush=True)
 
 
-SETTINGS = [
-    ("Wald", 500, 1, slopes()),
-    ("Profile", 500, 1, slopes("profile")),
-    ("Marginal effects", 500, 1, effects),
-    ("Wald", 40, 1, slopes()),
-    ("Profile", 40, 1, slopes("profile")),
-    ("Firth, Wald", 40, 1, slopes(method="firth")),
-    ("Firth, profile", 40, 1, slopes("profile", method="firth")),
-    ("Clusters ignored", 2000, 20, slopes()),
-    ("Clustered, 100 clusters", 2000, 20, slopes(cluster="cluster")),
-    ("Clustered, 30 clusters", 600, 20, slopes(cluster="cluster")),
-]
-
-
-def replicate(setting, seed):
-    _, n_rows, cluster_size, intervals = SETTINGS[setting]
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("sections", nargs="*", help=f"{', '.join(SECTIONS)}; all by default")
+    parser.add_argument("--samples", type=int, help="for each row; 200 to 1,000 by default")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"no section {', '.join(sorted(unknown))}; choose from {', '.join(SECTIONS)}")
+    if arguments.samples is not None and arguments.samples < 1:
+        parser.error("--samples must be at least 1")
     warnings.simplefilter("ignore", mn.MultinomialWarning)
-    found, truth = intervals(draw(np.random.default_rng([n_rows, seed]), n_rows, cluster_size))
-    covered = (found.conf_low <= truth) & (truth <= found.conf_high)
-    return covered.mean(), np.isinf(found.conf_high - found.conf_low).mean()
-
-
-def main(replicates):
-    print("| Interval | Rows | Coverage | Unbounded on a side |\n|---|---:|---:|---:|")
-    with ProcessPoolExecutor() as pool:
-        for setting, (name, n_rows, *_) in enumerate(SETTINGS):
-            found = pool.map(partial(replicate, setting), range(replicates), chunksize=10)
-            covered, unbounded = np.mean(list(found), axis=0)
-            print(f"| {name} | {n_rows:,} | {covered:.1%} | {unbounded:.1%} |", flush=True)
+    for name in arguments.sections or SECTIONS:
+        print_section(name, arguments.samples)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    main()
