@@ -248,7 +248,13 @@ def subgroups(
     analysis = analysis_of(fit, "subgroups")
     critical_value(alpha)
     frame, notes = subgroup_frame(analysis, exposure, by, alpha, caller_scope())
-    return finished_frame(frame, analysis, "or", alpha, ["Each subgroup has its own fit.", *notes])
+    return finished_frame(
+        frame,
+        analysis,
+        "or",
+        alpha,
+        ["Each subgroup has its own fit and degrees of freedom.", *notes],
+    )
 
 
 def load(

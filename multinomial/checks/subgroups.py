@@ -21,6 +21,7 @@ from multinomial.formula.nodes import Apply, Node, columns_of, evaluate
 from multinomial.formula.parser import parse_expression
 from multinomial.formula.terms import Formula, label
 from multinomial.formula.tree import Call, Name, text_of
+from multinomial.formula.values import Logical
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.coefficients import tidy
 from multinomial.inference.distributions import NO_TEST, Test
@@ -51,9 +52,11 @@ class _Stratifier:
         is_column = name in sample.source.places
         given = Name(name) if is_column else parse_expression(name, "by")
         factor, compiler = Call("factor", ((None, given),)), Compiler(sample.source.forked(), scope)
-        compiler.node(given)  # checks its labels, which factor() would take as meant
+        inner = compiler.node(given)  # checks its labels, which factor() would take as meant
         node, text = compiler.variable(factor), text_of(factor)
         levels = compiler.summaries.template(node).levels
+        if not is_column and isinstance(compiler.summaries.template(inner), Logical):
+            levels = tuple("Yes" if level else "No" for level in levels)
         if len(levels) > limits.SUBGROUPS:
             raise MultinomialError(
                 f"by={name!r} makes {len(levels):,} subgroups, and the limit is "

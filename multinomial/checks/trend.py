@@ -39,6 +39,11 @@ class Trend:
     joint: Test
     scores: dict[Any, float]
 
+    @property
+    def note(self) -> str:
+        scores = listing((f"{score:.4g}" for score in self.scores.values()), 20)
+        return f"The trend is from a refit with the groups scored {scores}."
+
 
 def trend_test(analysis: Analysis, name: str, scores: Any = None, alpha: float = 0.05) -> Trend:
     """Test for trend over a factor, which is named by its column or as the formula has it."""

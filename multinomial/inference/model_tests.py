@@ -61,12 +61,15 @@ def term_tests(
 
 
 def frame_of(tests: Iterable[Test], index: pd.Index | None = None) -> pd.DataFrame:
+    tests = list(tests)
     rows = [test.row for test in tests]
     df = ["df", "df_denom"] if any("df_denom" in row for row in rows) else ["df"]
     status = ["status"] * any("status" in row for row in rows)
-    return pd.DataFrame(
+    frame = pd.DataFrame(
         [{"status": "ok"} | row for row in rows], index, ["statistic", *df, "p_value", *status]
     )
+    frame.attrs["test"] = next(filter(None, (test.name for test in tests)), "")
+    return frame
 
 
 def anova(analysis: Analysis, test: str | None, type_three: bool = False) -> pd.DataFrame:

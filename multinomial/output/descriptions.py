@@ -44,8 +44,8 @@ class Description:
 def finished_frame(
     frame: pd.DataFrame,
     analysis: Analysis,
-    measure: str,
-    alpha: float,
+    measure: str = "test",
+    alpha: float = 0.05,
     notes: Iterable[str] = (),
     *,
     method: str = "wald",
@@ -54,7 +54,8 @@ def finished_frame(
     """Finish a long frame for the user."""
     spec, variance = analysis.spec, analysis.variance
     said = [f"N = {count_text(spec.nobs)}.", f"Standard errors: {variance.describe(spec)}."]
-    said += [analysis.fit.method.note, *analysis.fit.notes, *variance.notes(spec)]
+    said += [analysis.fit.method.note, *analysis.fit.notes]
+    said += [f"Test: {frame.attrs['test']}."] if frame.attrs.get("test") else variance.notes(spec)
     said += [*in_brief(data_notes(spec)), *notes]
     if method != "wald":
         said.append(

@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from multinomial.checks.crude import CrudeModels
+from multinomial.checks.trend import trend_test
 from multinomial.effects.margins import marginal_effects
 from multinomial.effects.variables import Steps, effect_variables
 from multinomial.errors import MultinomialError, quoted, unknown
@@ -20,9 +21,12 @@ from multinomial.output.tables.cells import REFERENCE, Entry
 from multinomial.output.terms import Group, factor_key, intercept_group, level_row, term_group
 from multinomial.text import one_line
 
-Fits = Results | Mapping[str, Results | CrudeModels] | CrudeModels
+Fits: TypeAlias = (
+    Results | CrudeModels | pd.DataFrame | Mapping[str, Results | CrudeModels | pd.DataFrame]
+)
 # Identifies a row: the key of its term, then the key of its level or column within the term.
 Place = tuple[Hashable, Hashable]
+_TREND = "trend"
 
 
 @dataclass
@@ -36,6 +40,7 @@ class Model:
     groups: dict[Hashable, Group] = field(default_factory=dict)
     entries: dict[str, dict[Place, Entry]] = field(default_factory=dict)
     has_errors: bool = True
+    notes: list[str] = field(default_factory=list)
 
     def add(self, group: Group, entries: dict[str, dict[Hashable, Entry]]) -> None:
         if self.groups.setdefault(group.key, group) is not group:
@@ -68,7 +73,9 @@ class TextColumn:
 def read_models(fits: Any, what: str) -> list[Model]:
     several = isinstance(fits, Mapping) and not isinstance(fits, CrudeModels)
     if isinstance(fits, list | tuple) or (isinstance(fits, Mapping) and not fits):
-        raise MultinomialError(f'{what} takes a fit, or a dict such as {{"Model 1": fit, ...}}.')
+        raise MultinomialError(
+            f'{what} takes a fit or a frame of results, or a dict such as {{"Model 1": fit, ...}}.'
+        )
     models = []
     for name, given in (fits if several else {"": fits}).items():
         crude = isinstance(given, CrudeModels) and bool(given)
@@ -88,7 +95,7 @@ def read_names(models: list[Model], labels: Any, level_labels: Any) -> Names:
     return Names.of(specs, labels, level_labels)
 
 
-def _entries(frame: pd.DataFrame) -> list[Entry]:
+def entries_of(frame: pd.DataFrame) -> list[Entry]:
     numbers = frame[["estimate", "std_error", "conf_low", "conf_high", "p_value"]].to_numpy()
     return [
         Entry(*row, mark=MARKS.get(status, Marks()).cell, status=status)  # type: ignore[misc]
@@ -103,7 +110,7 @@ def interval_method(uncertainty: str | None) -> str:
 def add_coefficients(model: Model, names: Names, alpha: float, ratios: bool, method: str) -> None:
     for analysis in model.fits:
         spec, parameters = analysis.spec, analysis.fit.parameters
-        found = _entries(tidy(analysis, alpha, ratios, method))
+        found = entries_of(tidy(analysis, alpha, ratios, method))
         headings = parameters.headings(names.classes(spec))
         starts = {heading: at * len(parameters.columns) for at, heading in enumerate(headings)}
         plain = variable_names(spec)
@@ -144,7 +151,10 @@ def add_effects(model: Model, names: Names, alpha: float, method: str = "wald") 
         classes = names.classes(fit.spec)
         for column, kind in kinds.items():
             group = _effect_group(fit, column, kind, names)
-            found = _entries(frame[frame["term"] == column])
+            rows = frame[frame["term"] == column]
+            found = entries_of(rows)
+            if not isinstance(kind, Steps) and rows["contrast"].iloc[0] != "slope":
+                model.notes.append(f"The effect of {group.label} is that of a change from 0 to 1.")
             reference = [Entry(mark=REFERENCE)] * isinstance(kind, Steps)
             model.add(
                 group,
@@ -153,6 +163,32 @@ def add_effects(model: Model, names: Names, alpha: float, method: str = "wald") 
                     for k, label in enumerate(classes)
                 },
             )
+
+
+def add_trends(models: list[Model], trend: Any) -> None:
+    """Give each named factor a row "p for trend", in every model that has the factor."""
+    asked = dict(trend) if isinstance(trend, Mapping) else dict.fromkeys(names_of(trend, "trend"))
+    for name, scores in asked.items():
+        having = [
+            (model, fit, group)
+            for model in models
+            for fit in model.fits
+            for group in model.groups.values()
+            if name in group.aliases
+            and (name in fit.spec.design.readers or name in fit.spec.design.variables)
+        ]
+        if not having:
+            raise unknown("variable in trend", name, models[0].fits[0].spec.design.columns)
+        for model, fit, group in having:
+            found, group.rows[_TREND] = trend_test(fit, name, scores), "p for trend"
+            for entries, slope in zip(
+                model.entries.values(), entries_of(found.slopes), strict=True
+            ):
+                mark = "" if slope.p_value >= 0 else slope.mark
+                entries[group.key, _TREND] = Entry(
+                    p_value=slope.p_value, mark=mark, status=slope.status
+                )
+            model.notes.append(f"{group.label}: {found.note}")
 
 
 def chosen_groups(
@@ -164,6 +200,7 @@ def chosen_groups(
         own = merged.setdefault(group.key, replace(group, aliases=set(), rows={}))
         own.aliases |= group.aliases
         own.rows |= {key: label for key, label in group.rows.items() if key not in own.rows}
+        own.rows |= {_TREND: own.rows.pop(_TREND)} if _TREND in own.rows else {}
     groups = sorted(merged.values(), key=lambda group: group.key == INTERCEPT)
     known = [alias for group in groups for alias in sorted(group.aliases)]
 
@@ -202,3 +239,9 @@ def lines_of(groups: list[Group]) -> list[tuple[str, bool, Place]]:
             (text, True, (group.key, row)) for row, text in group.rows.items() if row is not None
         ]
     return lines
+
+
+def statuses_shown(models: list[Model], groups: list[Group]) -> set[str]:
+    shown = {group.key for group in groups}
+    blocks = (block for model in models for block in model.entries.values())
+    return {entry.status for block in blocks for (key, _), entry in block.items() if key in shown}

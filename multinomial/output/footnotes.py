@@ -77,7 +77,7 @@ def _hidden(model: Model, shown: list[Group]) -> list[str]:
     return [f"Also adjusted for {listing(labels, 20)}."] if labels and not model.crude else []
 
 
-def _shared_first(models: list[Model], sentences: Callable[[Model], list[str]]) -> list[str]:
+def shared_first(models: list[Model], sentences: Callable[[Model], list[str]]) -> list[str]:
     """Say once what holds for all models, and the rest under each model's name."""
     said = [sentences(model) for model in models]
     shared = [text for text in said[0] if all(text in own for own in said)]
@@ -100,9 +100,15 @@ def model_notes(
     def sentences(model: Model) -> list[str]:
         tests = [f"Overall p: {model.overall_test} test of the term, for all outcomes."]
         tests *= overall and model.has_errors
-        return [*_size(model, in_rows), *_setting(model, names), *_hidden(model, shown), *tests]
+        return [
+            *_size(model, in_rows),
+            *_setting(model, names),
+            *_hidden(model, shown),
+            *tests,
+            *model.notes,
+        ]
 
-    return _shared_first(models, sentences)
+    return shared_first(models, sentences)
 
 
 def curve_notes(models: list[Model], names: Names) -> list[str]:

@@ -146,7 +146,7 @@ class Names:
 
         def resolved(name: Any, option: str) -> str:
             # A stored fit has forgotten the data's other columns, so it can't tell a typo.
-            if str(name) not in aliases and all(each.data_columns for each in specs):
+            if str(name) not in aliases and specs and all(each.data_columns for each in specs):
                 raise unknown(f"variable in {option}", name, aliases)
             return aliases.get(str(name), str(name))
 

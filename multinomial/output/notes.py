@@ -45,6 +45,7 @@ MARKS = {
         "Not estimable†",
         "† The data don't determine this effect: they are separated or collinear.",
     ),
+    "not fitted": Marks("", "No estimate"),
     "boundary": Marks("", "§", "§ No standard error, because a fitted probability is 0 or 1{why}."),
     "few clusters": Marks(
         "#",

@@ -26,3 +26,7 @@ def p_text(p_value: float, decimals: int = 3) -> str:
 
 def count_text(value: float) -> str:
     return "" if math.isnan(value) else f"{value:,.{2 if value % 1 else 0}f}"
+
+
+def interval_name(alpha: float | None) -> str:
+    return "CI" if alpha is None else f"{100 * (1 - alpha):.6g}% CI"

@@ -114,7 +114,7 @@ class Analyses(Coefficients):
         """
         check_choice("type", str(type), ["2", "3", "II", "III"])
         tests = model_tests.anova if str(type) in ("2", "II") else type_three_tests
-        return tests(self._analysis, test)
+        return finished_frame(tests(self._analysis, test), self._analysis)
 
     def t_test(self, hypotheses: Any, alpha: float = 0.05) -> pd.DataFrame:
         """Estimate and test linear combinations of coefficients, one by one.
@@ -181,7 +181,7 @@ class Analyses(Coefficients):
         DataFrame
             outcome, baseline, statistic, df, p_value. A small p-value says not to merge.
         """
-        return model_tests.merge_tests(self._analysis, test)
+        return finished_frame(model_tests.merge_tests(self._analysis, test), self._analysis)
 
     def iia_test(self) -> pd.DataFrame:
         """Test the independence of irrelevant alternatives, as Stata's `suest` does.
@@ -191,7 +191,7 @@ class Analyses(Coefficients):
         DataFrame
             The outcome that was left out, statistic, df and p_value.
         """
-        return iia.iia_test(self._analysis)
+        return finished_frame(iia.iia_test(self._analysis), self._analysis)
 
     def margins(
         self,

@@ -7,9 +7,9 @@ import pandas as pd
 
 from multinomial.checks import nonlinearity, trend
 from multinomial.effects import curves
-from multinomial.inference.intervals import for_users
 from multinomial.inference.model_tests import frame_of
 from multinomial.keywords import methods_take_synonyms
+from multinomial.output.descriptions import finished_frame
 from multinomial.results.coefficients import Coefficients
 
 
@@ -47,7 +47,9 @@ class DoseResponse(Coefficients):
             A row for each outcome and value. `std_error` is that of the log odds ratio, and
             `attrs["reference"]` has the reference.
         """
-        return for_users(curves.odds_ratio_curve(self._analysis, x, reference, values, at, alpha))
+        frame = curves.odds_ratio_curve(self._analysis, x, reference, values, at, alpha)
+        note = f"Odds ratios are against {x} = {frame.attrs['reference']:.6g}."
+        return finished_frame(frame, self._analysis, "or", alpha, [note])
 
     def nonlinearity_test(self, x: str) -> pd.DataFrame:
         """Test that the log-odds are a straight line in a number, by Wald's test.
@@ -64,7 +66,7 @@ class DoseResponse(Coefficients):
             The row "(all)" for all equations together, then a row for each outcome:
             statistic, df, p_value and, for an F test, df_denom.
         """
-        return nonlinearity.nonlinearity_test(self._analysis, x)
+        return finished_frame(nonlinearity.nonlinearity_test(self._analysis, x), self._analysis)
 
     def trend_test(
         self,
@@ -101,6 +103,6 @@ class DoseResponse(Coefficients):
             frame.insert(0, "outcome", nonlinearity.ALL_OUTCOMES)
             frame.insert(1, "term", x)
         else:
-            frame = for_users(found.slopes)
+            frame = finished_frame(found.slopes, self._analysis, "coef", alpha, [found.note])
         frame.attrs["scores"] = found.scores
         return frame

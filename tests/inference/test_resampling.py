@@ -77,11 +77,11 @@ def test_the_seed_decides_the_draws_and_the_baseline_does_not():
 
 def test_percentile_intervals_are_those_of_a_plain_bootstrap():
     data, generator = simulate(400), np.random.default_rng(5)
-    draws = np.array([peer(data.iloc[generator.integers(400, size=400)]) for _ in range(400)])
+    draws = np.array([peer(data.iloc[generator.integers(400, size=400)]) for _ in range(1000)])
     fit = mn.multinom(FORMULA, data, cov_type="bootstrap", replications=799)
     gaps = fit.conf_int(0.2, "percentile").to_numpy().T - np.quantile(draws, [0.1, 0.9], axis=0)
-    # Two such deciles differ by 0.105 SD, as an SD.
-    assert (np.abs(gaps) < 0.4 * draws.std(axis=0)).all()
+    # Two such deciles differ by 0.08 SD, as an SD.
+    assert (np.abs(gaps) < 0.32 * draws.std(axis=0)).all()
     margins = fit.margins(method="percentile")
     assert ((margins.conf_low < margins.estimate) & (margins.estimate < margins.conf_high)).all()
 

@@ -134,6 +134,7 @@ def test_bad_options_are_refused(party, options):
     ("term", "label", "note"),
     [
         ("ns(age, knots = c(40, 60))", "Age (spline)", "knots at 19, 40, 60 and 91"),
+        ("rcs(age, c(30, 45, 70))", "Age (spline)", "knots at 30, 45 and 70"),
         ("bs(df = 3, x = age)", "Age (spline)", "B-spline of degree 3"),
         ("poly(log(age), 2)", "log(Age) (polynomial)", "orthogonal, of degree 2"),
         ("poly(age, 2, raw = TRUE)", "Age (polynomial)", "powers up to 2"),

@@ -20,11 +20,13 @@ from multinomial.output.entries import (
     read_models,
     read_names,
 )
+from multinomial.output.frames import FrameModels, are_frames, read_frames, refuse_options
+from multinomial.output.measures import MEASURES, Measure
 from multinomial.output.names import Labels, LevelLabels, Variables
-from multinomial.output.numbers import p_text
+from multinomial.output.numbers import interval_name, p_text
 from multinomial.output.plots.intervals import Line, Series, Texts, draw_intervals
 from multinomial.output.tables.cells import CellStyle, Entry
-from multinomial.output.tables.regression import check_digits
+from multinomial.output.tables.styles import check_digits
 from multinomial.output.terms import Group
 from multinomial.output.writers.grid import MINUS, unbroken
 
@@ -36,13 +38,11 @@ _REMARKS = {
     "unsupported": "No interval where too few clusters inform the estimate",
     "unstable": "Some estimates are infinite in replicates",
 }
-_KINDS = {"or": "Odds ratio", "rrr": "Relative-risk ratio", "coef": "Log-odds coefficient"}
-_TITLES = {"or": "OR", "rrr": "RRR", "coef": "Coef."}
 
 
 def forest(
     fit: Fits,
-    kind: str = "or",
+    kind: str | None = None,
     *,
     uncertainty: str | None = None,
     alpha: float = 0.05,
@@ -51,7 +51,7 @@ def forest(
     order: Variables = None,
     keep: Variables = None,
     drop: Variables = None,
-    numbers: bool = False,
+    numbers: bool | None = None,
     digits: int | None = None,
     ax: Any = None,
 ) -> "Figure":
@@ -59,16 +59,17 @@ def forest(
 
     Parameters
     ----------
-    fit : MultinomialResults or dict
-        A fit, or fits by name, as for `table`.
-    kind : {"or", "rrr", "coef"}
-        Odds ratios or relative-risk ratios on a log scale, or log-odds coefficients.
+    fit : MultinomialResults, DataFrame or dict
+        A fit or a frame of results, or several by name, as for `table`.
+    kind : {"or", "rrr", "coef"}, optional
+        Odds ratios (the default for a fit) or relative-risk ratios on a log scale, or log-odds
+        coefficients.
     uncertainty : {"ci", "profile", "percentile"}, optional
         Wald intervals, which are the default, or profile-likelihood or bootstrap ones.
     alpha, labels, level_labels, order, keep, drop
         As for `table`.
-    numbers : bool
-        Print each estimate and its interval in a column beside the plot.
+    numbers : bool, optional
+        Print each estimate and its interval in a column beside the plot. By default, for subgroups.
     digits : int, optional
         The decimals of those numbers, as for `table`.
     ax : Axes or list of Axes, optional
@@ -78,23 +79,29 @@ def forest(
     -------
     Figure
     """
-    check_choice("kind", kind, list(_KINDS))
+    check_choice("kind", kind, [None, "or", "rrr", "coef"])
     check_choice("uncertainty", uncertainty, [None, "ci", "profile", "percentile"])
-    models = _models(fit, "forest", alpha, uncertainty)
-    names, ratios = read_names(models, labels, level_labels), kind != "coef"
     method = interval_method(uncertainty)
-    for model in models:
-        add_coefficients(model, names, alpha, ratios, method)
-    groups = chosen_groups(models, order, keep, drop, intercept=False)
+    if are_frames(fit):
+        refuse_options(alpha=alpha != 0.05, uncertainty=method != "wald")
+        found = read_frames(fit, kind, labels, level_labels)
+    else:
+        found = FrameModels(_models(fit, "forest", alpha, uncertainty), kind or "or", alpha, [], [])
+        names = read_names(found.models, labels, level_labels)
+        for model in found.models:
+            add_coefficients(model, names, alpha, kind != "coef", method)
+    # A figure of subgroups must say what its ratios are of.
+    said = [note for note in found.models[0].notes if note.startswith("Exposure: ")]
     return estimates_forest(
-        models,
-        groups,
-        _TITLES[kind],
-        _KINDS[kind],
-        ratios,
-        alpha=alpha,
-        numbers=numbers,
+        found.models,
+        chosen_groups(found.models, order, keep, drop, intercept=False),
+        MEASURES[found.measure],
+        alpha=found.alpha,
+        numbers=bool(found.before) if numbers is None else numbers,
         digits=digits,
+        before=found.before,
+        after=found.after,
+        notes=[note.removesuffix(".") for note in said],
         ax=ax,
     )
 
@@ -134,9 +141,8 @@ def marginal_effects(
     for model in models:
         add_effects(model, names, alpha)
     groups = chosen_groups(models, order, keep, drop, intercept=False)
-    label = "Average marginal effect on the probability"
     return estimates_forest(
-        models, groups, "AME", label, False, alpha=alpha, numbers=numbers, digits=digits, ax=ax
+        models, groups, MEASURES["effects"], alpha=alpha, numbers=numbers, digits=digits, ax=ax
     )
 
 
@@ -148,20 +154,20 @@ def _models(fit: Fits, what: str, alpha: float, uncertainty: str | None) -> list
     return models
 
 
-def with_level(label: str, alpha: float, has_errors: bool, statuses: Iterable[str] = ()) -> str:
+def with_level(
+    label: str, alpha: float | None, has_errors: bool, statuses: Iterable[str] = ()
+) -> str:
     """Add the level of the intervals to an axis's label, and what some of them lack."""
     remarks = [_REMARKS[status] for status in dict.fromkeys(statuses) if status in _REMARKS]
-    return "\n".join([f"{label} ({100 * (1 - alpha):.6g}% CI)", *remarks]) if has_errors else label
+    return "\n".join([f"{label} ({interval_name(alpha)})", *remarks]) if has_errors else label
 
 
 def estimates_forest(
     models: list[Model],
     groups: list[Group],
-    title: str,
-    label: str,
-    ratios: bool,
+    measure: Measure,
     *,
-    alpha: float = 0.05,
+    alpha: float | None = 0.05,
     numbers: bool = False,
     digits: int | None = None,
     before: Sequence[TextColumn] = (),
@@ -169,10 +175,8 @@ def estimates_forest(
     notes: Sequence[str] = (),
     ax: Any = None,
 ) -> "Figure":
-    """Draw the models' entries. It reads no fit.
-
-    `title`, such as "OR", heads the numbers. `label` names the axis, and `notes` go under it.
-    """
+    """Draw the models' entries, with `notes` under the axis. It reads no fit."""
+    title, label, ratios = measure.title, measure.axis, measure.is_ratio
     if not isinstance(numbers, bool | np.bool_):
         raise MultinomialError(f"numbers must be True or False, not {numbers!r}.")
     if digits is not None and not numbers:

@@ -17,7 +17,8 @@ from multinomial.numerics import Array
 from multinomial.output.names import Labels, LevelLabels, Names, Variables, names_of, variable_names
 from multinomial.output.notes import data_notes, in_brief
 from multinomial.output.numbers import count_text, decimal_text
-from multinomial.output.tables.regression import check_digits, finished
+from multinomial.output.tables.regression import finished
+from multinomial.output.tables.styles import check_digits
 from multinomial.output.tables.tallies import Reading, Tallies
 from multinomial.output.writers.grid import Row
 from multinomial.output.writers.table import Table

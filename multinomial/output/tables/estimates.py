@@ -6,7 +6,7 @@ from typing import Any
 
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.output.entries import Model, Place, TextColumn, headings_of, lines_of
-from multinomial.output.numbers import p_text
+from multinomial.output.numbers import interval_name, p_text
 from multinomial.output.tables.cells import CellStyle
 from multinomial.output.terms import Group
 from multinomial.output.writers.grid import Grid, Row
@@ -43,7 +43,7 @@ def estimates_table(
     title: str,
     style: CellStyle,
     *,
-    alpha: float = 0.05,
+    alpha: float | None = 0.05,
     p_values: bool = True,
     before: Sequence[TextColumn] = (),
     after: Sequence[TextColumn] = (),
@@ -59,7 +59,7 @@ def estimates_table(
     `layout`, `caption` and `notes` are the user's, and are checked here.
     """
     check_choice("layout", layout, [None, "wide", "stacked"])
-    spread = f"{100 * (1 - alpha):.6g}% CI" if style.intervals else "SE"
+    spread = interval_name(alpha) if style.intervals else "SE"
 
     def grid(name: str) -> Grid:
         stacked = name == "stacked"

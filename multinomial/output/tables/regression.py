@@ -1,54 +1,49 @@
 """The regression table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from multinomial.errors import MultinomialError, check_choice, check_fraction, check_whole
-from multinomial.inference.model_tests import term_tests
+from multinomial.errors import MultinomialError, check_choice
 from multinomial.output.entries import (
     Fits,
-    Model,
-    Place,
-    TextColumn,
     add_coefficients,
     add_effects,
+    add_trends,
     chosen_groups,
     interval_method,
     lines_of,
     read_models,
     read_names,
+    statuses_shown,
 )
 from multinomial.output.footnotes import coding_notes, curve_notes, mark_notes, model_notes
-from multinomial.output.names import Labels, LevelLabels, Names, Variables, variable_names
-from multinomial.output.numbers import p_text
-from multinomial.output.tables.cells import CellStyle
+from multinomial.output.frames import are_frames, read_frames, refuse_options
+from multinomial.output.measures import KINDS, MEASURES
+from multinomial.output.names import Labels, LevelLabels, Variables
+from multinomial.output.notes import MARKS
 from multinomial.output.tables.counts import count_columns
-from multinomial.output.tables.estimates import FootRow, checked_grid, estimates_table
+from multinomial.output.tables.estimates import checked_grid, estimates_table
+from multinomial.output.tables.joint_tests import is_joint_tests, joint_tests_table
+from multinomial.output.tables.of_frames import frames_table
+from multinomial.output.tables.overall import overall_p_values
 from multinomial.output.tables.statistics import chosen_statistics, statistic_rows
-from multinomial.output.terms import Group, term_group
+from multinomial.output.tables.styles import cell_style, legend
 from multinomial.output.writers.grid import Row
 from multinomial.output.writers.table import Table
-
-_KINDS = {
-    "or": ("OR", "OR, odds ratio"),
-    "rrr": ("RRR", "RRR, relative-risk ratio"),
-    "coef": ("Coef.", "Coef., log-odds coefficient"),
-    "effects": ("AME", "AME, average marginal effect on the probability"),
-}
-_STARS = (0.1, 0.05, 0.01)
 
 
 def table(
     fit: Fits,
-    kind: str = "or",
+    kind: str | None = None,
     *,
     uncertainty: str | None = None,
     alpha: float = 0.05,
     p_values: bool | None = None,
     stars: bool | Sequence[float] | None = None,
     overall_p: bool = False,
+    trend: Variables | Mapping[str, Any] = None,
     counts: bool = False,
     statistics: bool | str | Sequence[str] = False,
     layout: str | None = None,
@@ -66,11 +61,13 @@ def table(
 
     Parameters
     ----------
-    fit : MultinomialResults or dict
-        A fit, or fits by name to set side by side. `crude_models` counts as one fit.
-    kind : {"or", "rrr", "coef", "effects"}
-        Odds ratios; the same, headed as relative-risk ratios; log-odds coefficients; or
-        average marginal effects.
+    fit : MultinomialResults, DataFrame or dict
+        A fit, or fits by name to set side by side. `crude_models` counts as one fit. Or the same
+        of our frames of results, such as margins, contrasts, subgroups or tests.
+    kind : {"or", "rrr", "coef", "effects"}, optional
+        Odds ratios, the default; the same, headed as relative-risk ratios; log-odds
+        coefficients; or average marginal effects. A frame is shown as it is, but "or" and
+        "rrr" exponentiate one of coefficients.
     uncertainty : {"ci", "profile", "percentile", "se"}, optional
         Wald, profile-likelihood or bootstrap intervals, or standard errors. The default is
         "se" for coefficients and otherwise "ci".
@@ -83,6 +80,8 @@ def table(
         standard errors.
     overall_p : bool
         Add one p-value for each term, from `anova`.
+    trend : str, list of str or dict, optional
+        Ordered factors that get a row "p for trend"; or a dict of their `scores` for `trend_test`.
     counts : bool
         Add the number of observations of each class at each level.
     statistics : bool or list of {"n", "log_likelihood", "aic", "bic", "r2"}
@@ -117,9 +116,30 @@ def table(
     >>> mn.table(fit).to_frame().loc[("education", "high school")].iloc[0]
     'Reference'
     """
-    models = read_models(fit, "table")
+    check_choice("kind", kind, [None, *KINDS])
+    if is_joint_tests(fit):
+        return joint_tests_table(fit, labels, caption, notes)
+    if are_frames(fit):
+        refuse_options(
+            alpha=alpha != 0.05,
+            uncertainty=interval_method(uncertainty) != "wald",
+            overall_p=overall_p,
+            trend=trend,
+            counts=counts,
+            statistics=statistics,
+        )
+        found = read_frames(fit, kind, labels, level_labels)
+        groups = chosen_groups(
+            found.models,
+            order,
+            keep,
+            drop,
+            found.measure == "coef" if intercept is None else intercept,
+        )
+        style = cell_style(found.measure, uncertainty or "ci", 0.05, stars, digits)
+        return frames_table(found, groups, style, p_values, layout, caption, notes)
+    models, kind = read_models(fit, "table"), kind or "or"
     names = read_names(models, labels, level_labels)
-    check_choice("kind", kind, list(_KINDS))
     switches = {"p_values": p_values, "overall_p": overall_p, "counts": counts}
     for option, value in (switches | {"intercept": intercept}).items():
         if not isinstance(value, bool | np.bool_ | None):
@@ -129,10 +149,10 @@ def table(
         for option in (k for k, v in (asked | switches).items() if v and k != "counts"):
             models[0].fits[0].require_errors(option)
     in_rows = chosen_statistics(statistics)
-    style = _style(kind, uncertainty, alpha, stars, digits)
-    if kind == "effects" and (overall_p or intercept or uncertainty == "profile"):
+    style = cell_style(kind, uncertainty, alpha, stars, digits)
+    if kind == "effects" and (overall_p or trend or intercept or uncertainty == "profile"):
         raise MultinomialError(
-            'overall_p, intercept and uncertainty="profile" are about coefficients, so they '
+            'overall_p, trend, intercept and uncertainty="profile" are about coefficients, so they '
             'can\'t go with kind="effects".'
         )
 
@@ -142,22 +162,25 @@ def table(
             add_effects(model, names, alpha, method)
         else:
             add_coefficients(model, names, alpha, style.ratios, method)
+    add_trends(models, trend)
     show_intercept = kind == "coef" if intercept is None else intercept
     groups = chosen_groups(models, order, keep, drop, show_intercept)
     places = [place for _, _, place in lines_of(groups)]
     with_p = style.intervals if p_values is None else p_values
-    overall_columns, overall_rows = _overall(models, names, groups) if overall_p else ([], [])
+    overall_columns, overall_rows = (
+        overall_p_values(models, names, groups) if overall_p else ([], [])
+    )
 
-    statuses = {
-        own[place].status
-        for model in models
-        for own in model.entries.values()
-        for place in places
-        if place in own
-    }
+    statuses = statuses_shown(models, groups)
+    if any(
+        text.endswith(MARKS["few clusters"].cell)
+        for column in overall_columns
+        for text in column.cells.values()
+    ):
+        statuses.add("few clusters")
     own_notes = [
         *model_notes(models, names, groups, overall_p, in_rows),
-        _legend(models, kind, uncertainty, style, with_p),
+        legend(models, kind, uncertainty, style, with_p),
         *(curve_notes(models, names) if kind != "effects" else []),
         *(coding_notes(models, style.ratios) if kind != "effects" else []),
         *mark_notes(models, names, statuses),
@@ -168,7 +191,7 @@ def table(
     return estimates_table(
         models,
         groups,
-        _KINDS[kind][0],
+        MEASURES[kind].title,
         style,
         alpha=alpha,
         p_values=with_p,
@@ -192,79 +215,3 @@ def finished(
 ) -> Table:
     """Check the user's caption and notes, and build the table."""
     return Table(checked_grid(corner, columns, rows, caption, own_notes, notes))
-
-
-def check_digits(digits: Any, least: int) -> None:
-    check_whole("digits", digits, least)
-    if digits > 12:
-        raise MultinomialError(f"digits must be 12 or fewer, not {digits}.")
-
-
-def _style(kind: str, uncertainty: Any, alpha: float, stars: Any, digits: Any) -> CellStyle:
-    check_choice("uncertainty", uncertainty, [None, "ci", "profile", "percentile", "se"])
-    check_fraction("alpha", alpha)
-    ratios = kind in ("or", "rrr")
-    intervals = kind != "coef" if uncertainty is None else uncertainty != "se"
-    if ratios and not intervals:
-        raise MultinomialError(
-            'Standard errors are on the log-odds scale, so they go with kind="coef", not with '
-            "ratios."
-        )
-    if not intervals and alpha != 0.05:
-        raise MultinomialError('alpha sets the level of intervals: add uncertainty="ci".')
-    digits = (2 if ratios else 3) if digits is None else digits
-    check_digits(digits, 1)
-    stars = not intervals if stars is None else stars
-    if isinstance(stars, bool):
-        stars = _STARS * stars
-    if not isinstance(stars, list | tuple):
-        raise MultinomialError("stars must be True, False or levels such as [0.05, 0.01, 0.001].")
-    for level in stars:
-        check_fraction("Each level of stars", level)
-    return CellStyle(ratios, intervals, digits, tuple(sorted(set(stars), reverse=True)))
-
-
-def _legend(models: list[Model], kind: str, uncertainty: Any, style: CellStyle, p: bool) -> str:
-    terms = [_KINDS[kind][1]]
-    if not any(model.has_errors for model in models):
-        return f"{terms[0]}."
-    if not style.intervals:
-        terms.append("SE, standard error")
-    elif uncertainty in ("profile", "percentile"):
-        how = "profile-likelihood" if uncertainty == "profile" else "bootstrap percentile"
-        tests = "; p-values are from Wald tests" * bool(p or style.stars)
-        terms.append(f"CI, {how} confidence interval{tests}")
-    else:
-        terms.append("CI, confidence interval")
-    levels = [f"{'*' * n} p < {level:g}" for n, level in enumerate(style.stars, 1)]
-    return " ".join(f"{'; '.join(part)}." for part in (terms, levels) if part)
-
-
-def _overall(
-    models: list[Model], names: Names, groups: list[Group]
-) -> tuple[list[TextColumn], list[FootRow]]:
-    """Return each term's p-value: in columns for a wide table, and in rows for a stacked one."""
-    found = {model.name: _term_p_values(model, names) for model in models if model.has_errors}
-    columns = [
-        TextColumn(("Overall p", name) if name else ("Overall p",), cells, layout="wide")
-        for name, cells in found.items()
-    ]
-
-    def row(label: str, group: Group | None, indented: bool = False) -> FootRow:
-        cells = {name: own.get((group.key, None), "") for name, own in found.items() if group}
-        return FootRow(label, cells, indented, is_test=True, layout="stacked")
-
-    tested = [group for group in groups if any(row("", group).cells.values())]
-    if len(groups) == 1:
-        return columns, [row("Overall p", group) for group in tested]
-    return columns, [row("Overall p", None), *(row(group.label, group, True) for group in tested)]
-
-
-def _term_p_values(model: Model, names: Names) -> dict[Place, str]:
-    cells: dict[Place, str] = {}
-    for fit in model.fits:
-        spec, plain = fit.spec, variable_names(fit.spec)
-        for term, test in zip(spec.design.terms, term_tests(fit, None).values(), strict=True):
-            model.overall_test = test.name or model.overall_test
-            cells[term_group(spec, term, plain, names)[0].key, None] = p_text(test.p_value) or "–"
-    return cells

@@ -1,0 +1,216 @@
+"""Reading our long frames, such as contrasts or subgroups, as the rows of a table or a forest."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from multinomial.errors import MultinomialError, quoted
+from multinomial.formula.design import INTERCEPT
+from multinomial.formula.labels import label_text
+from multinomial.output.descriptions import Description
+from multinomial.output.entries import Model, TextColumn, entries_of
+from multinomial.output.footnotes import shared_first
+from multinomial.output.names import Names
+from multinomial.output.numbers import count_text, p_text
+from multinomial.output.terms import Group
+from multinomial.text import one_line
+
+_NUMBERS = ["estimate", "std_error", "conf_low", "conf_high", "p_value"]
+# Any other column labels the rows.
+_NO_LABELS = {*_NUMBERS, *"outcome baseline statistic df fmi status note".split()}
+_OF_SUBGROUPS = {"by", "level", "n", "p_interaction"}
+
+
+class _Line(NamedTuple):
+    """A group's name and label, and the row within it; "" if it is the group's only one."""
+
+    name: str
+    title: str
+    row: str = ""
+
+
+@dataclass(frozen=True)
+class FrameModels:
+    """Frames as models. `measure` and `alpha` are those of their `Description`."""
+
+    models: list[Model]
+    measure: str
+    alpha: float | None
+    before: list[TextColumn]
+    after: list[TextColumn]
+
+    @property
+    def notes(self) -> list[str]:
+        return shared_first(self.models, lambda model: model.notes)
+
+
+def are_frames(given: Any) -> bool:
+    members = list(given.values()) if isinstance(given, Mapping) else [given]
+    return bool(members) and all(isinstance(each, pd.DataFrame) for each in members)
+
+
+def refuse_options(**options: Any) -> None:
+    for name in (name for name, value in options.items() if value):
+        raise MultinomialError(f"{name} needs a fit. A frame's figures are shown as they are.")
+
+
+def read_frames(given: Any, kind: str | None, labels: Any, level_labels: Any) -> FrameModels:
+    frames = (
+        {one_line(str(k)): v for k, v in given.items()}
+        if isinstance(given, Mapping)
+        else {"": given}
+    )
+    said = {name: Description.read(frame) for name, frame in frames.items()}
+    if len(meanings := {(each.measure, each.alpha) for each in said.values()}) > 1:
+        raise MultinomialError("Frames side by side must have the same kind of estimate and alpha.")
+    (measure, alpha), names = meanings.pop(), Names.of([], labels, level_labels)
+    exponentiate = measure == "coef" and kind in ("or", "rrr")
+    if kind not in (None, measure) and not exponentiate and (measure, kind) != ("or", "rrr"):
+        raise MultinomialError(f"This frame's estimates can't be shown as kind={kind!r}.")
+    found = FrameModels([], kind or measure, alpha, [], [])
+    for name, frame in frames.items():
+        frame = _with_all_columns(frame)
+        if exponentiate:
+            frame = frame.assign(
+                **{n: np.exp(frame[n]) for n in ("estimate", "conf_low", "conf_high")}
+            )
+        reader = _Reader(said[name], replace(names, labels=said[name].labels | names.labels))
+        if set(frame.columns) >= _OF_SUBGROUPS:
+            reader.add_subgroups(found, name, frame)
+        else:
+            found.models.append(reader.model(name, frame, *reader.lines(frame)))
+    return found
+
+
+def _with_all_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    if "estimate" not in frame or frame.empty:
+        raise MultinomialError(
+            "This needs a fit, or a frame of results with rows and an estimate column, such as "
+            "margins() gives. To describe data, use table_one."
+        )
+    frame = frame.reset_index() if "outcome" in frame.index.names else frame
+    frame = frame.assign(**{name: np.nan for name in _NUMBERS if name not in frame})
+    # An interval is shown only beside a standard error, which odds_ratios() doesn't give.
+    frame["std_error"] = frame["std_error"].mask(
+        frame["std_error"].isna() & frame["conf_low"].notna(), np.inf
+    )
+    return frame if "status" in frame else frame.assign(status="ok")
+
+
+@dataclass(frozen=True)
+class _Reader:
+    said: Description
+    names: Names
+
+    def model(self, name: str, frame: pd.DataFrame, lines: list[_Line], notes: list[str]) -> Model:
+        outcome = self.names.labels.get(self.said.outcome, self.said.outcome)
+        model = Model(name, has_errors=bool(frame["std_error"].notna().any()))
+        model.notes += [f"Outcome: {outcome}."] * bool(outcome) + [*notes, *self.said.notes]
+        for line, heading, entry in zip(
+            lines, self._headings(frame), entries_of(frame), strict=True
+        ):
+            group = model.groups.setdefault(line.name, Group(line.name, line.title, {line.name}))
+            row: Hashable = line.row or None
+            group.rows[row] = line.row
+            if (
+                model.entries.setdefault(heading, {}).setdefault((line.name, row), entry)
+                is not entry
+            ):
+                raise MultinomialError(
+                    f"The frame has two rows for {quoted(filter(None, [heading, *line[1:]]))}. "
+                    "Give frames side by side as a dict."
+                )
+        return model
+
+    def _headings(self, frame: pd.DataFrame) -> list[str]:
+        def named(label: Any) -> str:
+            return self.names.level(self.said.outcome, label)
+
+        if "outcome" not in frame:
+            return [""] * len(frame)
+        baselines = frame.get("baseline", [self.said.baseline] * len(frame))
+        return [
+            named(outcome) + ("" if baseline is None else f" vs {named(baseline)}")
+            for outcome, baseline in zip(frame["outcome"], baselines, strict=True)
+        ]
+
+    def _value(self, column: str, value: Any) -> str:
+        rounded = float(f"{value:.6g}") if isinstance(value, float) and value % 1 else value
+        return self.names.level(column, rounded)
+
+    def _settings(self, row: Mapping[str, Any], columns: list[str]) -> str:
+        present = (column for column in columns if not pd.isna(row[column]))
+        return ", ".join(f"{self.names.column(c)} = {self._value(c, row[c])}" for c in present)
+
+    def _term(self, term: str, contrast: str = "") -> _Line:
+        """Split a coefficient's name into its variable and its levels."""
+        name, *levels = self.said.terms.get(term, [term])
+        levels = contrast.split(" vs ") if contrast else levels
+        row = " vs ".join(self.names.level(name, level) for level in levels)
+        return _Line(INTERCEPT if term == INTERCEPT else name, self.names.column(name), row)
+
+    def lines(self, frame: pd.DataFrame) -> tuple[list[_Line], list[str]]:
+        """Label each row. What all rows share, and what a profile stands for, goes in a note."""
+        named = {"term", "contrast", "comparison", "profile", *_NO_LABELS}
+        columns = [column for column in frame.columns if column not in named]
+        rows = frame.to_dict("records")
+        if "profile" in frame:
+            notes = [f"{row['profile']}: {self._settings(row, columns)}." for row in rows]
+            columns = [c for c in columns if frame.groupby("profile")[c].nunique().max() > 1]
+        else:
+            fixed = [column for column in columns if frame[column].nunique(dropna=False) == 1]
+            notes = [f"At {self._settings(rows[0], fixed)}."] * bool(fixed)
+            columns = [column for column in columns if column not in fixed]
+        if "term" not in frame and "profile" not in frame and not columns:
+            several = frame["outcome"].duplicated().any() if "outcome" in frame else len(frame) > 1
+            titles = [f"Row {label_text(at)}" if several else "Overall" for at in frame.index]
+            return [_Line(title, title) for title in titles], notes
+        return [self._line(row, columns) for row in rows], list(dict.fromkeys(notes))
+
+    def _line(self, row: Mapping[str, Any], columns: list[str]) -> _Line:
+        if "term" in row:
+            contrast = str(row.get("contrast", ""))
+            line = self._term(str(row["term"]), "" if contrast == "slope" else contrast)
+            if columns == [row["term"]] and not contrast:  # the points of a curve
+                return line._replace(row=self._value(columns[0], row[columns[0]]))
+            parts = [
+                line.row,
+                row.get("comparison"),
+                row.get("profile"),
+                self._settings(row, columns),
+            ]
+            return line._replace(row=one_line("; ".join(filter(None, parts))))
+        if "profile" in row:
+            return _Line(row["profile"], one_line(row["profile"]), self._settings(row, columns))
+        first, *others = columns
+        if others:
+            title = self._settings(row, [first]) or f"{self.names.column(first)} as observed"
+            return _Line(title, title, self._settings(row, others))
+        value = "as observed" if pd.isna(row[first]) else self._value(first, row[first])
+        return _Line(first, self.names.column(first), value)
+
+    def add_subgroups(self, found: FrameModels, name: str, frame: pd.DataFrame) -> None:
+        """Add a model for each level of the exposure, and the columns of n and p for
+        interaction."""
+        sizes, tests = {}, {}
+        for term, rows in frame.groupby("term", sort=False):
+            exposure, lines, notes = self._term(str(term)), [], []
+            for row in rows.to_dict("records"):
+                line = _Line(
+                    row["by"], self.names.column(row["by"]), self._value(row["by"], row["level"])
+                )
+                sizes[line.name, line.row] = count_text(row["n"])
+                tests[line.name, None] = p_text(row["p_interaction"]) or "–"
+                notes += [f"{line.title}, {line.row}: {row['note']}"] if row.get("note") else []
+                lines.append(line)
+            several = frame["term"].nunique() > 1
+            what = "" if several else f", {exposure.row or 'per unit'}"
+            notes = [f"Exposure: {exposure.title}{what}.", *dict.fromkeys(notes)]
+            title = ": ".join(filter(None, [name, exposure.row * several]))
+            found.models.append(self.model(title, rows, lines, notes))
+        above = (name,) * bool(name)
+        found.before.append(TextColumn((*above, "n"), dict(sizes.items())))
+        found.after.append(TextColumn((*above, "p for\ninteraction"), dict(tests.items())))

@@ -1,0 +1,32 @@
+"""What estimates are called in a column's heading, in a legend and on an axis."""
+
+from typing import NamedTuple
+
+KINDS = ["or", "rrr", "coef", "effects"]
+
+
+class Measure(NamedTuple):
+    title: str
+    words: str
+    is_ratio: bool = False
+
+    @property
+    def legend(self) -> str:
+        return "" if self.title.lower() == self.words else f"{self.title}, {self.words}"
+
+    @property
+    def axis(self) -> str:
+        return self.words.capitalize()
+
+
+MEASURES = {
+    "or": Measure("OR", "odds ratio", True),
+    "rrr": Measure("RRR", "relative-risk ratio", True),
+    "coef": Measure("Coef.", "log-odds coefficient"),
+    "effects": Measure("AME", "average marginal effect on the probability"),
+    "effect": Measure("Effect", "marginal effect on the probability"),
+    "probability": Measure("Probability", "probability"),
+    "difference": Measure("Difference", "difference in probability"),
+    "second difference": Measure("Difference", "difference between effects on the probability"),
+    "estimate": Measure("Estimate", "estimate"),
+}
