@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from multinomial.checks.comparison import compare_analyses
-from multinomial.checks.crude import CrudeModels, crude_analyses
+from multinomial.checks.crude import crude_analyses
 from multinomial.checks.pooling import pool_analyses
 from multinomial.data.options import ModelOptions
 from multinomial.errors import MultinomialError
@@ -16,8 +16,8 @@ from multinomial.inference.analysis import analysis_of
 from multinomial.keywords import options_of, takes_synonyms
 from multinomial.progress import task
 from multinomial.results import MultinomialLogit, MultinomialResults
-from multinomial.storage.files import Storable, from_json, read_file
-from multinomial.storage.release_0_1_0 import unpickle
+from multinomial.storage.files import CrudeFits, Storable, from_json, read_file
+from multinomial.storage.release_0_1_0 import is_pickle, unpickle
 
 
 @takes_synonyms()
@@ -182,7 +182,7 @@ def pool(fits: Sequence[MultinomialResults]) -> MultinomialResults:
     return MultinomialResults(pool_analyses(analyses))._announced()
 
 
-def crude_models(fit: MultinomialResults) -> CrudeModels:
+def crude_models(fit: MultinomialResults) -> CrudeFits:
     """Fit each variable of a model on its own, to the same rows and in the same way.
 
     Terms of one variable, such as `age + I(age^2)`, stay together, and interactions are
@@ -196,7 +196,8 @@ def crude_models(fit: MultinomialResults) -> CrudeModels:
     Returns
     -------
     dict
-        The fits by variable. It can stand for one model in `table` and `plot.forest`.
+        The fits by variable. It can stand for one model in `table` and `plot.forest`, and has
+        `save`.
 
     Examples
     --------
@@ -205,9 +206,7 @@ def crude_models(fit: MultinomialResults) -> CrudeModels:
     >>> table = mn.table({"Crude": mn.crude_models(fit), "Adjusted": fit})
     """
     analyses = crude_analyses(analysis_of(fit, "crude_models"))
-    return CrudeModels(
-        {name: MultinomialResults(own)._announced() for name, own in analyses.items()}
-    )
+    return CrudeFits({name: MultinomialResults(own)._announced() for name, own in analyses.items()})
 
 
 def load(
@@ -227,8 +226,8 @@ def load(
     functions : dict, optional
         Your own functions and vectors that the formula names, such as `{"senior": senior}`.
     allow_pickle : bool
-        Also open a pickle, of this version or any earlier one. A pickle can run any code, so
-        open only one that you trust.
+        Also open a pickle or a joblib file, of this version or any earlier one. These can run any
+        code, so open only one that you trust.
 
     Returns
     -------
@@ -243,7 +242,7 @@ def load(
     3
     """
     content = read_file(path)
-    if not content.startswith(b"\x80"):  # the first byte of a pickle
+    if not is_pickle(content):
         return from_json(content, str(path), data, functions)
     if not allow_pickle:
         raise MultinomialError(

@@ -17,7 +17,7 @@ from multinomial.formula.nodes import Column, Node
 from multinomial.formula.source import Source, tables
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import text_of
-from multinomial.formula.values import ColumnValues, Logical, Value
+from multinomial.formula.values import ColumnValues, Value, marked
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks, LocalBlocks
 from multinomial.numerics.rows import Block
@@ -179,7 +179,7 @@ class Sample(Specification):
         source, subset = self.source.forked(), None
         if self.rows is not None:
             subset = Column(FITTED)
-            source.keep_as(FITTED, Logical(np.bincount(self.rows, None, len(source.frame)) * 1.0))
+            source.keep_as(FITTED, marked(self.rows, len(source.frame)))
         selection = replace(self.recipe.selection, required={}, subset=subset)
         return replace(self, source=source, recipe=replace(self.recipe, selection=selection))
 
@@ -187,6 +187,10 @@ class Sample(Specification):
     def index(self) -> pd.Index:
         index = self.source.frame.index
         return index if self.rows is None else index[self.rows]
+
+
+class RowsNotStored(MultinomialError):
+    """A stored fit was asked for rows that it doesn't hold."""
 
 
 class Rows:

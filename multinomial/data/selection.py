@@ -74,7 +74,7 @@ class Selection:
 
     @property
     def columns(self) -> list[str]:
-        optional = [node for node in (self.subset, self.weights) if node is not None]
+        optional = [node for node in (self.counts, self.subset, self.weights) if node is not None]
         return columns_of(*self.required.values(), *optional)
 
     def apply(self, table: ColumnValues) -> tuple[Array | None, Dropped]:

@@ -20,7 +20,7 @@ from multinomial.effects.averaging import (
     summed,
     unsummed,
 )
-from multinomial.errors import MultinomialError, unknown
+from multinomial.errors import MultinomialError
 from multinomial.formula import factors
 from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.nodes import DataSummaries, Node, evaluate
@@ -44,7 +44,7 @@ class ByGroups:
         summaries, nodes = DataSummaries(sample.source), []
         for name in names:
             if name not in sample.source.places and name not in sample.recipe.predictors:
-                raise unknown("column", name, sample.source.places)
+                raise Compiler(sample.source, {}).unknown_column(name)
             with naming(f"by={name!r}"):
                 nodes.append(
                     factors.factor(summaries, Compiler(sample.source, {}).column(name, True))

@@ -82,6 +82,7 @@ class UserFunction:
     """A function and its constant arguments. Columns take the places marked `...`.
 
     `template` has the type and levels of its results, and `expected` its results on `trial`.
+    A stored fit has no trial if that would show the labels of an identifier.
     """
 
     name: str
@@ -94,7 +95,7 @@ class UserFunction:
     def __call__(self, *values: Value) -> Value:
         if not length(values[0]):
             return self.template
-        result = self.beside_trial(values)
+        result = self.beside_trial(values) if self.trial else self.run(values)
         if result is None:
             raise MultinomialError(
                 f"{self.name}() no longer gives the results that it gave in the fit. Either "
@@ -105,7 +106,7 @@ class UserFunction:
     @property
     def passes_trial(self) -> bool:
         try:
-            return _same(self.run(self.trial), self.expected)
+            return not self.trial or _same(self.run(self.trial), self.expected)
         except MultinomialError:
             return False
 
@@ -287,6 +288,7 @@ def call_function(
                 "the function looks across rows, so it would mix a survey's subpopulation with "
                 "the rest, or one imputation with another. Store its values in a column"
             )
+        summaries.require_all_rows()
         # With the index that came back, so that rows in another order are noticed.
         own = returned.index if isinstance(returned, pd.Series) else None
         return Constant(whole) if length(whole) == 1 else _to_python(whole, own), False

@@ -93,7 +93,9 @@ class Compiler:
         error = unknown("column", name, self.source.places)
         if not self.source.in_memory or self.source.origin is None:
             return error
-        return MultinomialError(f"{error} An unpickled fit holds no others: pass data=.")
+        return MultinomialError(
+            f"{error} This stored fit holds no others: pass data= to update, with_data or mn.load."
+        )
 
     def check_known(self, name: str) -> None:
         if name not in self.source.places and name not in self.scope:

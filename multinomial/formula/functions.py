@@ -53,6 +53,12 @@ def _concatenate(summaries: DataSummaries, *parts: Node) -> Node:
     return Constant(Logical(joined) if all_logical else joined)
 
 
+def _as_numeric(summaries: DataSummaries, x: Node) -> Node:
+    if getattr(summaries.template(x), "declared", False):
+        summaries.require_all_rows()  # a level's number depends on which other levels occur
+    return apply(operators.as_numeric, x)
+
+
 def _log(summaries: DataSummaries, x: Node, base: Any = None) -> Node:
     natural = call_numpy(np.log, x)
     if not is_given(base):
@@ -135,8 +141,8 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "cut": factors.cut,
     "C": factors.categorical,
     "Treatment": factors.treatment,
-    "as.numeric": lambda summaries, x: apply(operators.as_numeric, x),
-    "as.integer": lambda summaries, x: call_numpy(np.trunc, apply(operators.as_numeric, x)),
+    "as.numeric": _as_numeric,
+    "as.integer": lambda summaries, x: call_numpy(np.trunc, _as_numeric(summaries, x)),
     "as.character": factors.as_character,
     "droplevels": lambda summaries, x: factors.factor(summaries, x),
     "as.Date": lambda summaries, x, format="ISO8601": apply(

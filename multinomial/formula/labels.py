@@ -76,6 +76,10 @@ def distinct_labels(found: Iterable[Any]) -> dict[str, Any]:
     return labels
 
 
+def are_distinct(labels: Sequence[Any]) -> bool:
+    return len(set(map(label_key, labels))) == len(labels)
+
+
 def _collation_key(level: Any) -> tuple[Any, ...]:
     text = unicodedata.normalize("NFD", label_text(level))
     folded = text.casefold()

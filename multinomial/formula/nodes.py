@@ -142,6 +142,14 @@ class DataSummaries:
         columns = {name: self.source.template(name) for name in columns_of(node)}
         return evaluate(node, ColumnValues(columns, 0))
 
+    def require_all_rows(self) -> None:
+        """Refuse to learn from the fitted rows alone what the fit would learn from all."""
+        if self.source.in_memory and self.source.origin and self.source.origin.marks is not None:
+            raise MultinomialError(
+                "it depends on all the rows of the data, and this stored fit has only the fitted "
+                "ones. Pass the whole frame as data="
+            )
+
     def summarise(
         self, node: Node, function: Callable[[Value], T], combine: Callable[[T, T], T] = add
     ) -> T:
@@ -152,6 +160,8 @@ class DataSummaries:
 
     def total(self, node: Node, function: Callable[[Array], Any], combine: Any = add) -> Any:
         """Summarise the numbers that aren't missing."""
+        if not isinstance(node, Constant):
+            self.require_all_rows()
         if self.within is not None and not isinstance(node, Constant):
             node = Apply(
                 lambda x, inside: np.where(numbers(inside) == 1, numbers(x), np.nan),

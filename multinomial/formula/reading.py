@@ -10,7 +10,13 @@ from pandas.api import types
 
 from multinomial.errors import MultinomialError
 from multinomial.formula.frames import as_frame, as_series
-from multinomial.formula.labels import distinct_labels, in_r_order, label_key, text_for_numbers
+from multinomial.formula.labels import (
+    are_distinct,
+    distinct_labels,
+    in_r_order,
+    label_key,
+    text_for_numbers,
+)
 from multinomial.formula.values import (
     LONG,
     Factor,
@@ -23,6 +29,7 @@ from multinomial.formula.values import (
     is_time,
     match_levels,
     numbers,
+    takes_any_label,
     unseen_levels,
 )
 
@@ -139,11 +146,22 @@ def read_vector(values: Any, name: str) -> Value:
 def read_like(column: pd.Series, template: Value, name: str) -> Value:
     """Read a column of new data. A factor's labels may be of any type, such as intervals."""
     labels = isinstance(template, Factor) and column.dtype.kind not in "biuf"
+    if labels and _has_twins(template):
+        codes, found = pd.factorize(column.astype(object))
+        kept = [code if label_key(label) else -1 for code, label in enumerate(found)]
+        return conform(Factor(codes, ()).recoded(kept, found), template, name)
     return conform((read_identifiers if labels else read_column)(column, name), template, name)
+
+
+def _has_twins(template: Value) -> bool:
+    """Say whether some levels differ only in spaces or Unicode form, as in a fit from 0.1.0."""
+    return isinstance(template, Factor) and not are_distinct(template.levels)
 
 
 def conform(value: Value, template: Value, name: str) -> Value:
     """Give new values the type and levels that the column had in the fit."""
+    if takes_any_label(template):
+        return replace(as_factor(value), declared=as_factor(template).declared)
     if isinstance(template, Factor):
         factor, strays = match_levels(value, template.levels)
         if strays:

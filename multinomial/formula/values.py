@@ -87,6 +87,16 @@ def scattered(value: Value, rows: Array, n_rows: int) -> Value:
     return take(value, np.searchsorted(rows, np.arange(n_rows)).clip(max=len(rows) - 1))
 
 
+def marked(rows: Array, n_rows: int) -> Logical:
+    """Return a column that is true at some positions."""
+    return Logical(np.bincount(rows, minlength=n_rows).astype(float))
+
+
+def takes_any_label(template: Value) -> bool:
+    """Say whether this is the template of a text column that was stored without its levels."""
+    return isinstance(template, Factor) and not template.levels
+
+
 def concatenated(first: Any, second: Any) -> Any:
     """Put the rows of one value after those of another with the same type and levels."""
     if isinstance(first, np.ndarray):

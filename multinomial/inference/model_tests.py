@@ -28,6 +28,8 @@ def _uses_likelihood(analysis: Analysis, test: str | None, what: str) -> bool:
 def term_tests(analysis: Analysis, test: str | None) -> dict[str, Test]:
     """Type II tests: each term after all others, apart from those that contain it."""
     submodels = Submodels(analysis) if _uses_likelihood(analysis, test, "anova") else None
+    if test in analysis.statistics.get("term_tests", ()):  # saved, because they need the rows
+        return analysis.statistics["term_tests"][test]
     spec, design = analysis.spec, analysis.spec.design
     spans = {term.variables: term.span for term in design.terms}
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from multinomial import limits
+from multinomial.data.sample import RowsNotStored
 from multinomial.estimators.maximum import maximum_likelihood, null_start
 from multinomial.estimators.ridge import effective_df, ridge_penalty
 from multinomial.families.likelihood import Likelihood
@@ -96,4 +97,7 @@ def separating_cells(analysis: Analysis) -> Array | None:
 
 
 def estimability_of(analysis: Analysis) -> Estimability:
-    return Estimability(analysis.fit.solution, separating_cells(analysis))
+    try:
+        return Estimability(analysis.fit.solution, separating_cells(analysis))
+    except RowsNotStored:
+        return Estimability(analysis.fit.solution, np.empty((0, 0)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from multinomial.errors import MultinomialError
 from multinomial.families.likelihood import Likelihood
 from multinomial.families.softmax import softmax
 from multinomial.numerics import Array
@@ -29,7 +30,8 @@ class Estimability:
     A row must keep the design's collinearities, and every separating direction must rule out
     the same classes for it. The latter holds if its cells' vectors are non-negative
     combinations of the fitted `cells` (Farkas's lemma). Only the cells nearest the boundary are
-    kept, so a determined row may be called undetermined, but not the reverse.
+    kept, so a determined row may be called undetermined, but not the reverse. A stored fit may
+    have no cells.
     """
 
     solution: Solution
@@ -80,6 +82,12 @@ class Estimability:
         _, first, same = np.unique(keys[losers, rows], return_index=True, return_inverse=True)
         if quick and (len(first) > _MOST_CELLS or not determined.all()):
             return np.zeros_like(determined)
+        if len(first) and not len(self.cells):
+            raise MultinomialError(
+                "Because of separation, only the fitted rows can tell whether some of these "
+                "predictions are determined, and a stored fit doesn't hold them. Pass data= to "
+                "mn.load, or use fit.with_data(data)."
+            )
         null = limit.null.reshape(len(along) - 1, z.width, -1)
         null, dense = np.concatenate([np.zeros_like(null[:1]), null]), z.to_array()
         vectors = (dense[:, rows[c]] @ (null[winners[rows[c]]] - null[losers[c]]) for c in first)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,17 +14,19 @@ from multinomial.estimators.fit import Fit
 from multinomial.formula.callers import UserFunction
 from multinomial.formula.nodes import OPERATIONS
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.model_tests import null_test
+from multinomial.inference.model_tests import null_test, term_tests
 from multinomial.inference.statistics import (
     n_parameters,
     null_log_likelihood,
     separating_cells,
     separation,
 )
+from multinomial.inference.variances.clusters import Satterthwaite
 from multinomial.storage.functions import pickled_function, restored_function
+from multinomial.storage.labels import revealing_functions, without_private_labels
 from multinomial.storage.records import FAMILIES, RECORDS
 from multinomial.storage.rows import RecordOfRows, reopened, snapshot
-from multinomial.storage.values import TYPES, Convert, decode_array, encode_array
+from multinomial.storage.values import TYPES, Convert, decode_array, encode_array, unknown_name
 
 _ROW_FREE = {
     each.__name__: each for each in (null_log_likelihood, n_parameters, separation, null_test)
@@ -38,12 +40,13 @@ def _record(kind: str, value: Any, encode: Convert, skip: str = "") -> dict[str,
 
 class Encoder:
     """Writes JSON values. For a pickle it also keeps the fitted rows and the user's functions,
-    and leaves arrays as they are. A tree that stays `in_process` keeps functions whole."""
+    and leaves arrays as they are. A tree that stays `in_process` leaves nothing out."""
 
     def __init__(self, for_pickle: bool, in_process: bool = False) -> None:
         self.for_pickle, self.in_process = for_pickle, in_process
         self._kinds = {cls: kind for kind, cls in RECORDS.items()}
         self._snapshot: tuple[Specification, RecordOfRows]
+        self._revealing: list[UserFunction] = []
 
     def __call__(self, value: Any) -> Any:
         value = value.item() if isinstance(value, np.generic) else value
@@ -55,6 +58,8 @@ class Encoder:
             return [self(item) for item in value]
         if isinstance(value, np.ndarray):
             return value if self.for_pickle else encode_array(value, self)
+        if type(value) in self._kinds and isinstance(value, dict):
+            return {"type": self._kinds[type(value)], "parts": self(tuple(value.items()))}
         if type(value) in self._kinds:
             return _record(self._kinds[type(value)], value, self)
         for kind, cls, parts, _ in TYPES:
@@ -83,11 +88,16 @@ class Encoder:
             }
         if isinstance(value, Rows):
             spec, record = self._snapshot = snapshot(value, self.for_pickle)
+            if not self.in_process:
+                self._revealing = revealing_functions(spec)
+                spec, record = without_private_labels(spec, record)
             return {"type": "rows", "specification": self(spec), "record": self(record)}
         if isinstance(value, UserFunction):
             code = value.function if self.in_process else None
             if self.for_pickle and not self.in_process:
                 code = pickled_function(value, *self._snapshot)
+            if any(value is each for each in self._revealing):
+                value = replace(value, trial=(), expected=None)
             return _record("function", value, self, "function") | {"code": code}
         if isinstance(value, type) and value in FAMILIES.values():
             return {"type": "family", "name": value.name}  # type: ignore[attr-defined]
@@ -138,9 +148,15 @@ class Decoder:
                 return restored_function(function, self.functions, stored["code"])
             case "object":
                 return stored["value"]
-        return {"family": FAMILIES, "operation": OPERATIONS}[kind][stored["name"]]  # type: ignore[index]
+            case "family" if stored["name"] in FAMILIES:
+                return FAMILIES[stored["name"]]
+            case "operation" if stored["name"] in OPERATIONS:
+                return OPERATIONS[stored["name"]]
+        raise unknown_name(stored.get("name", kind))
 
     def _built(self, cls: Any, stored: dict[str, Any], **given: Any) -> Any:
+        if issubclass(cls, dict):
+            return cls(self(stored["parts"]))
         names = {each.name.lstrip("_"): each.name for each in fields(cls)}
         found = {name: self(stored[key]) for key, name in names.items() if key in stored}
         if cls.__dataclass_params__.init:
@@ -154,8 +170,13 @@ def stored_statistics(analysis: Analysis, has_rows: bool) -> dict[str, Any]:
     """Return the figures to keep, computing those that would otherwise need the rows."""
     if not has_rows:
         for compute in _ROW_FREE.values():
-            compute(analysis)
+            with suppress(MultinomialError):  # the data may have changed, or gone
+                compute(analysis)
     statistics = {name: value for name, value in analysis.statistics.items() if name in _ROW_FREE}
+    variance = analysis.copies[0].variance
+    if not has_rows and isinstance(variance, Satterthwaite) and variance.form is None:
+        with suppress(MultinomialError):
+            statistics["term_tests"] = {test: term_tests(analysis, test) for test in (None, "wald")}
     if len(copies := analysis.copies) > 1:
         statistics["imputations"] = [stored_statistics(copy, has_rows) for copy in copies]
         return statistics

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from multinomial.checks.crude import CrudeModels
 from multinomial.errors import MultinomialError
 from multinomial.output.writers.files import replace_file
 from multinomial.storage.codec import Decoder, Encoder
@@ -59,6 +60,16 @@ class Storable:
         return self
 
 
+class CrudeFits(Storable, CrudeModels, kind="crude models"):
+    """One-variable fits by variable, which are saved together."""
+
+    def __copy__(self) -> Self:
+        return type(self)(self)
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return type(self)(self)
+
+
 def restore(state: dict[str, Any]) -> Any:
     """Build a fit from the state in its pickle."""
     return Decoder()(_content_of(state, "The pickle"))
@@ -108,15 +119,24 @@ def read_file(path: Any) -> bytes:
 
 
 def from_json(text: bytes, name: str, data: Any, functions: Mapping[str, Any] | None) -> Any:
+    return _decoded(_content_of(_checked_envelope(text, name), name), data, functions)
+
+
+def _checked_envelope(text: bytes, name: str) -> dict[str, Any]:
+    """Parse a file. Once its checksum matches, no later error is the file's fault."""
+
+    def damaged(reason: str) -> MultinomialError:
+        return MultinomialError(f"{name} is damaged, or is not a saved fit: {reason}.")
+
     try:
         envelope = json.loads(text)
-        if not isinstance(envelope, dict) or envelope.get("format") != FORMAT:
-            raise MultinomialError(f"{name} is not a fit that save() wrote.")
-        if envelope["version"] <= VERSION and envelope["sha256"] != _checksum(envelope["content"]):
-            raise ValueError("its checksum doesn't match")
-        return _decoded(_content_of({"content": None} | envelope, name), data, functions)
-    except MultinomialError:
-        raise
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
-        raise MultinomialError(f"{name} is damaged, or is not a saved fit: {reason}.") from error
+    except (ValueError, RecursionError) as error:
+        raise damaged(str(error)[:200]) from error
+    if not isinstance(envelope, dict) or envelope.get("format") != FORMAT:
+        raise MultinomialError(f"{name} is not a fit that save() wrote.")
+    version, content = envelope.get("version"), envelope.setdefault("content", None)
+    if not isinstance(version, int) or version < 1:
+        raise damaged("it has no valid version")
+    if version <= VERSION and envelope.get("sha256") != _checksum(content):
+        raise damaged("its checksum doesn't match")
+    return envelope

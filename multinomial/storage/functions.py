@@ -3,6 +3,7 @@
 import io
 import pickle
 import sys
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from multinomial.data.sample import Specification
 from multinomial.errors import MultinomialError, warn
@@ -18,6 +20,7 @@ from multinomial.formula.callers import UserFunction
 from multinomial.storage.rows import RecordOfRows
 
 _PYTHON = "{}.{}".format(*sys.version_info)
+_MANY_ENTRIES = 50
 _FRAME_LIBRARIES = ("polars", "pyarrow", "dask", "distributed", "multinomial")
 
 
@@ -27,32 +30,48 @@ class _HoldsData(Exception):
 
 class _WithoutData(cloudpickle.Pickler):
     """Pickles a function. A frame of the fit's data that it mentions is cut down to the rows
-    and columns of the fit, and any other value with an entry for each row stops it."""
+    and columns of the fit, and any other value that may be data stops it."""
 
-    def __init__(self, file: io.BytesIO, spec: Specification, record: RecordOfRows) -> None:
+    def __init__(
+        self, file: io.BytesIO, spec: Specification, record: RecordOfRows, may_cut: bool
+    ) -> None:
         super().__init__(file)
-        self.spec, self.record = spec, record
+        self.spec, self.record, self.may_cut = spec, record, may_cut
 
     def persistent_id(self, value: Any) -> Any:
-        spec, total = self.spec, self.record.total
-        if isinstance(value, pd.DataFrame) and len(value) == total:
-            rows = slice(None) if self.record.marks is None else self.record.positions
-            used = value.iloc[rows].loc[:, [str(name) in spec.templates for name in value.columns]]
-            if self.record.index is not None and used.index.equals(self.record.index):
-                used.attrs = {}
-                return pickle.dumps(used)
-        sized = isinstance(
-            value, pd.DataFrame | pd.Series | pd.Index | np.ndarray | list | set | dict
-        )
-        if (
-            sized
-            and np.ndim(value) + isinstance(value, set | dict)
-            and len(value) >= spec.dropped.kept
-        ):
-            raise _HoldsData
-        if not isinstance(value, type) and type(value).__module__.startswith(_FRAME_LIBRARIES):
+        record = self.record
+        if self.may_cut and isinstance(value, pd.DataFrame) and len(value) == record.total:
+            rows = slice(None) if record.marks is None else record.positions
+            columns = [str(name) in self.spec.templates for name in value.columns]
+            used = value.iloc[rows].loc[:, columns]
+            if record.index is not None and used.index.equals(record.index):
+                return pickle.dumps(_without_unused_labels(used))
+        if _may_be_data(value, self.spec.dropped.kept):
             raise _HoldsData
         return None
+
+
+def _may_be_data(value: Any, n_fitted: int) -> bool:
+    if isinstance(value, pd.DataFrame | pd.Series | pd.Index):
+        return True
+    if isinstance(value, dict):
+        return len(value) >= n_fitted
+    if isinstance(value, np.ndarray):
+        return value.size >= _MANY_ENTRIES
+    if isinstance(value, list | tuple | set | frozenset | deque | ExtensionArray):
+        return len(value) >= _MANY_ENTRIES
+    return not isinstance(value, type) and type(value).__module__.startswith(_FRAME_LIBRARIES)
+
+
+def _without_unused_labels(frame: pd.DataFrame) -> pd.DataFrame:
+    """Drop what pandas remembers of other rows: categories, levels of the index, and attrs."""
+    index = frame.index
+    levels = [index.get_level_values(at).to_numpy() for at in range(index.nlevels)]
+    frame = frame.set_index(levels).rename_axis(index.names)
+    for name in frame.select_dtypes("category"):
+        frame[name] = frame[name].cat.remove_unused_categories()
+    frame.attrs = {}
+    return frame
 
 
 class _WithFrames(pickle.Unpickler):
@@ -66,7 +85,8 @@ def pickled_function(function: UserFunction, spec: Specification, record: Record
         return None
     file = io.BytesIO()
     with suppress(_HoldsData):
-        _WithoutData(file, spec, record).dump(function.function)
+        # Only a trial can show that cutting a frame down leaves the results as they were.
+        _WithoutData(file, spec, record, may_cut=bool(function.trial)).dump(function.function)
         code = _PYTHON, file.getvalue()
         if restored_function(replace(function, function=None), {}, code).function is not None:
             return code
@@ -81,7 +101,7 @@ def restored_function(function: UserFunction, given: Mapping[str, Any], code: An
     """Return the function as the user gave it or as a pickle kept it, or else with none."""
     if function.name in given:
         restored = replace(function, function=given[function.name])
-        if not restored.passes_trial:
+        if not callable(restored.function) or not restored.passes_trial:
             raise MultinomialError(
                 f"The function given for {function.name}() doesn't return what it did in the fit."
             )

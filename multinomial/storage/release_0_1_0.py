@@ -3,6 +3,7 @@
 import io
 import pickle
 import re
+import zlib
 from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
@@ -11,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from multinomial.checks.crude import CrudeModels
 from multinomial.checks.evaluation import Evaluation
 from multinomial.checks.stepwise import SEARCHED
 from multinomial.data.assembly import columns_described
@@ -38,6 +38,7 @@ from multinomial.output.printouts import Equation, Summary
 from multinomial.output.writers.grid import Grid, Row
 from multinomial.output.writers.table import Table
 from multinomial.separation.explanation import Separation
+from multinomial.storage.files import CrudeFits
 from multinomial.storage.records import RECORDS
 
 _PLAIN = {
@@ -60,10 +61,12 @@ _PLAIN = {
 }
 _OUTPUT = {
     cls.__name__: cls
-    for cls in (Summary, Equation, RSummary, Table, Grid, Row, Evaluation, CrudeModels, Separation)
-}
+    for cls in (Summary, Equation, RSummary, Table, Grid, Row, Evaluation, Separation)
+} | {"CrudeModels": CrudeFits}
 _RENAMED = {"_undeclared": "undeclared", "_merged": "two_sides", "_takes_part": "takes_part"}
 _WHOLE = ("MultinomialResults", "MultinomialLogit", "ClassModels", "LabelModels")
+# How joblib's files start if they are compressed by gzip, or by zlib at each of its levels.
+_COMPRESSED = (b"\x1f\x8b", b"x\x01", b"x^", b"x\x9c", b"x\xda")
 _OLD_MODULES = re.compile(
     r"multinomial\.(core|formula|data|fitting|alternatives|report|paper|model|inference"
     r"|results\.fit)\b"
@@ -86,14 +89,19 @@ class _Old:
             self.__dict__, self.__class__ = vars(new), type(new)
 
 
-class _Unpickler(pickle.Unpickler):
+class _Migrating:
+    """Makes an unpickler, Python's or joblib's, find the classes of 0.1.0."""
+
     def find_class(self, module: str, name: str) -> Any:
+        find_as_usual = super().find_class  # type: ignore[misc]
+        if name == "_reconstructor":
+            return partial(_reconstructed, find_as_usual(module, name))
         if module.startswith("scipy.interpolate") and name.endswith("BSpline"):
             return type(name, (_Old,), {"kind": "BSpline"})  # its fields vary with SciPy
         if module == "multinomial.sklearn":
-            return _classifier(super().find_class(module, name))
+            return _classifier(find_as_usual(module, name))
         if not _OLD_MODULES.match(module):
-            return super().find_class(module, name)
+            return find_as_usual(module, name)
         if name == "_load_function":
             return lambda fields: _OldFunction(*_Unpickler(io.BytesIO(fields)).load())
         if name in _OUTPUT:
@@ -101,6 +109,15 @@ class _Unpickler(pickle.Unpickler):
         if name.lstrip("_")[0].isupper():
             return type(name, (_Old,), {"kind": name})
         return _named(_RENAMED.get(name, name))
+
+
+class _Unpickler(_Migrating, pickle.Unpickler):
+    pass
+
+
+def _reconstructed(usual: Callable[..., Any], cls: type, *arguments: Any) -> Any:
+    """Make an object for protocols 0 and 1, which would skip the `__new__` of our stand-ins."""
+    return cls() if cls.__module__ == __name__ else usual(cls, *arguments)
 
 
 def _classifier(cls: Any) -> type:
@@ -124,10 +141,26 @@ def _named(name: str) -> Callable[..., Any]:
     return function
 
 
+def is_pickle(content: bytes) -> bool:
+    # Protocols 0 and 1 have no header: they start by making an object, and end with a full stop.
+    headless = content.startswith((b"c", b"(", b"]", b"}")) and content.endswith(b".")
+    return headless or content.startswith((b"\x80", *_COMPRESSED))
+
+
+def _unpickler_for(content: bytes) -> Any:
+    if content.startswith(_COMPRESSED):
+        content = zlib.decompress(content, zlib.MAX_WBITS | 32)  # with either header
+    if b"joblib.numpy_pickle" not in content:
+        return _Unpickler(io.BytesIO(content))
+    from joblib.numpy_pickle import NumpyUnpickler
+
+    return type("Unpickler", (_Migrating, NumpyUnpickler), {})("", io.BytesIO(content), None)
+
+
 def unpickle(content: bytes, name: str) -> Any:
     """Open a pickle of any release, with whatever it holds beside the fits."""
     try:
-        return _Unpickler(io.BytesIO(content)).load()
+        return _unpickler_for(content).load()
     except MultinomialError:
         raise
     except Exception as error:  # a damaged pickle can raise anything
@@ -229,13 +262,16 @@ def _sample(old: _Old) -> Sample:
         if name in source.places and isinstance(source.template(name), Factor):
             _keep_labels_apart(source, name)
     recipe = replace(recipe, groups=recipe.groups.counted(source, recipe.selection))
+    described = columns_described(source, recipe)
+    for name in () if source.in_memory else recipe.groups.label_columns:
+        described["outside"][name] = str(old.source._readers[name][0])
     vars(old)["converted"] = Sample(
         **{name: _new(getattr(old, name)) for name in ("formula", "dropped", "contrasts")},
         **{
             name: getattr(old, name)
             for name in ("class_totals", "empty_levels", "rows", "from_arrays", "constant_column")
         },
-        **columns_described(source, recipe),
+        **described,
         recipe=recipe,
         source=source,
     )

@@ -3,13 +3,14 @@
 import base64
 from collections import Counter
 from collections.abc import Callable
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from multinomial.errors import MultinomialError
 from multinomial.numerics import Array
 
 # A longer array is written as its bytes, which are a third of the size and far quicker.
@@ -53,9 +54,25 @@ def _frame(index: pd.Index, columns: pd.Index, values: Any) -> pd.DataFrame:
     return pd.DataFrame(dict(enumerate(values))).set_axis(index).set_axis(columns, axis=1)
 
 
+def _duration_fields(value: timedelta) -> tuple[str, str]:
+    duration = pd.Timedelta(value)
+    return str(duration), duration.unit
+
+
+def _period(ordinal: int, frequency: str) -> pd.Period:
+    return pd.Period(ordinal=ordinal, freq=frequency)
+
+
+def unknown_name(name: Any) -> MultinomialError:
+    return MultinomialError(
+        f"The stored fit names {name!r}, which this version doesn't know. It is damaged, or from "
+        "a newer multinomial."
+    )
+
+
 def _ufunc(name: str) -> np.ufunc:
     if not isinstance(function := vars(np).get(name), np.ufunc):
-        raise KeyError(name)
+        raise unknown_name(name)
     return function
 
 
@@ -71,6 +88,8 @@ TYPES: list[tuple[str, Any, Callable[[Any], Any], Callable[..., Any]]] = [
     ("decimal", Decimal, lambda value: (str(value),), Decimal),
     ("time", datetime, lambda value: (value.isoformat(),), pd.Timestamp),
     ("date", date, lambda value: (value.isoformat(),), date.fromisoformat),
+    ("duration", timedelta, _duration_fields, lambda text, unit: pd.Timedelta(text).as_unit(unit)),
+    ("period", pd.Period, lambda value: (value.ordinal, value.freqstr), _period),
     ("interval", pd.Interval, lambda v: (v.left, v.right, v.closed), pd.Interval),
     ("index", pd.Index, _index_fields, _index),
     (

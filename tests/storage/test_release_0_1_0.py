@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from pandas.testing import assert_frame_equal
 from storage.pickles_0_1_0 import write
+from storage.pickles_0_1_0.other_forms.write_other_forms import DATA
 
 import multinomial as mn
 from support import quietly, refused
@@ -72,3 +74,27 @@ def test_an_old_fit_can_be_stored_again_without_its_other_columns(name, tmp_path
 def test_a_pickle_is_opened_only_on_request():
     with refused("allow_pickle=True"):
         mn.load(FOLDER / "newton.pkl")
+
+
+@pytest.mark.parametrize("name", ["protocol_0.pkl", "plain.joblib", "compressed.joblib"])
+def test_other_forms_of_pickle_open(name):
+    with quietly():
+        fit, classifier = mn.load(FOLDER / "other_forms" / name, allow_pickle=True)
+    fresh = mn.multinom("y ~ x + g", DATA.replace({"a ": "a2"}))
+    assert_frame_equal(fit.predict(), fresh.predict())
+    refitted = type(classifier)(**classifier.get_params()).fit(DATA[["x"]], DATA.y)
+    assert classifier.coef_ == pytest.approx(refitted.coef_)
+
+
+def test_labels_that_differ_only_in_spaces_stay_apart(tmp_path):
+    with quietly():
+        fit = mn.load(FOLDER / "other_forms/protocol_0.pkl", allow_pickle=True)[0]
+    assert_frame_equal(fit.predict(DATA), fit.predict())
+    fit.save(tmp_path / "fit.json")
+    assert_frame_equal(mn.load(tmp_path / "fit.json", data=DATA).predict(), fit.predict())
+
+
+def test_a_dask_fit_remembers_the_column_of_its_clusters(tmp_path):
+    fit = mn.load(FOLDER / "other_forms/dask_clusters.pkl", allow_pickle=True)
+    fit.save(tmp_path / "fit.json")
+    assert_frame_equal(mn.load(tmp_path / "fit.json", data=DATA).margins(), fit.margins())

@@ -11,19 +11,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from storage.common import DATA, NEW, pickled, saved
 
 import multinomial as mn
 from multinomial.sklearn import MultinomialClassifier
-from support import assert_same_fit, load, quiet_fit, quietly, refused, simulate, with_empty_cell
+from support import assert_same_fit, load, quiet_fit, quietly, refused, with_empty_cell
 
-DATA = simulate().assign(
-    name=lambda d: "patient-" + d.index.astype(str),
-    clinic=lambda d: "clinic-" + d.site.astype(str),
-    z=lambda d: d.z.mask(d.index % 17 == 0),
-    band=lambda d: pd.qcut(d.x, 3),
-    day=lambda d: pd.Timestamp("2020-01-01") + pd.to_timedelta(d.site, "D"),
-)
-NEW = DATA[1:4]
 FITS = {
     "subset": ("y ~ x * g + log(z)", {"subset": "name != 'patient-7' & x < 1", "baseline": "B"}),
     "transforms": ("y ~ poly(x, 2) + ns(z, 3) + cut(site, 3) + pmin(w, 2) + C(g, Sum)", {}),
@@ -39,15 +32,6 @@ FITS = {
         {"cluster": "clinic", "strata": "h", "sampling_weights": "w", "subset": "x > -1"},
     ),
 }
-
-
-def saved(fit, folder, **options):
-    fit.save(folder / "fit.json")
-    return mn.load(folder / "fit.json", **options)
-
-
-def pickled(fit):
-    return pickle.loads(pickle.dumps(fit))
 
 
 @pytest.mark.parametrize("name", FITS)
@@ -257,3 +241,102 @@ def test_a_file_can_name_no_function_but_ours(name, tmp_path):
         )
         with refused("damaged"):
             mn.load(tmp_path / "bad.json")
+
+
+def ranked(x):
+    return x.rank()
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["scale(x)", "ns(x, 2)", "cut(x, 3)", "I(x > median(x))", "ranked(x)", "as.numeric(factor(w))"],
+)
+def test_the_fitted_rows_alone_teach_no_new_transform(term, tmp_path):
+    fit, change = mn.multinom("y ~ x + w", DATA, subset="x < 1"), f". ~ {term}"
+    for stored in (pickled(fit), saved(fit, tmp_path, data=DATA[DATA.x < 1])):
+        with refused("all the rows", "data="):
+            stored.update(change)
+        assert_same_fit(pickled(stored).update(change, data=DATA), fit.update(change))
+    whole = mn.multinom("y ~ x + w", DATA)
+    assert_same_fit(pickled(whole).update(change), whole.update(change))
+
+
+def test_the_fitted_rows_are_enough_for_terms_that_go_row_by_row():
+    fit = mn.multinom("y ~ scale(x) + w", DATA, subset="x < 1")
+    change = ". ~ . - w + factor(w) + I(x^2)"
+    assert_same_fit(pickled(fit).update(change), fit.update(change))
+    assert_frame_equal(pickled(fit).margins(by="w"), fit.margins(by="w"))
+    with refused("Unknown column 'h'", "data="):
+        pickled(fit).margins(by="h")
+
+
+@pytest.mark.parametrize("subset", [None, "x < 1"])
+def test_a_stored_survey_learns_from_its_subpopulation(subset, tmp_path):
+    fit = mn.multinom("y ~ z", DATA, sampling_weights="w", subset=subset)  # z has missing values
+    for stored in (saved(fit, tmp_path), pickled(fit).update(". ~ 1")):
+        assert_same_fit(stored.update(". ~ scale(x)", data=DATA), fit.update(". ~ scale(x)"))
+
+
+@pytest.mark.parametrize("start", [10**12, 1e12, 2**60])
+def test_a_small_change_to_a_long_whole_number_is_noticed(start, tmp_path):
+    data = DATA.assign(code=start + DATA.site)
+    fit = mn.multinom("y ~ I(code %% 5)", data)
+    assert_frame_equal(saved(fit, tmp_path, data=data).anova(), fit.anova())
+    with refused("values of 'code' differ"):
+        saved(fit, tmp_path, data=data.assign(code=data.code + (data.index == 3)))
+
+
+def test_counts_that_are_the_only_columns_to_choose_rows(tmp_path):
+    fit = mn.multinom("cbind(w, site) ~ x", DATA)
+    assert_frame_equal(saved(fit, tmp_path, data=DATA).margins(), fit.margins())
+
+
+def test_an_error_in_the_data_is_not_blamed_on_the_file(tmp_path):
+    class Unreadable(dict):
+        def __iter__(self):
+            raise LookupError("from the data")
+
+        keys = values = items = __iter__
+
+    with pytest.raises((LookupError, mn.MultinomialError), match="from the data") as caught:
+        saved(mn.multinom("y ~ x", DATA), tmp_path, data=Unreadable(x=[1]))
+    assert "damaged" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [pd.to_timedelta([-1.5, 2, 30], "h"), pd.period_range("2020-01", periods=3, freq="Q-NOV")],
+)
+def test_durations_and_periods_stay_labels_of_their_type(labels, tmp_path):
+    data = DATA.assign(y=pd.Categorical.from_codes(DATA.y.factorize()[0], labels))
+    fit = mn.multinom("y ~ x", data)
+    for stored in (saved(fit, tmp_path, data=data), pickled(fit)):
+        assert list(stored.classes) == list(labels)
+        assert_frame_equal(stored.predict(), fit.predict())
+
+
+def test_a_separated_fit_gives_the_intervals_that_need_no_rows(tmp_path):
+    fit = quiet_fit("y ~ x * g", with_empty_cell())
+    loaded, inside = saved(fit, tmp_path), DATA[DATA.g != "c"]
+    assert_frame_equal(loaded.predict_interval(inside), fit.predict_interval(inside))
+    with refused("separation", "data="):
+        loaded.predict_interval(DATA)
+
+
+def test_crude_models_are_saved_together(tmp_path):
+    crude = mn.crude_models(mn.multinom("y ~ x + g", DATA))
+    for stored in (saved(crude, tmp_path, data=DATA), pickled(crude), copy.copy(crude)):
+        assert type(stored) is type(crude) and stored is not crude
+        assert str(mn.table(stored)) == str(mn.table(crude))
+        assert_frame_equal(stored["g"].margins(), crude["g"].margins())
+
+
+@pytest.mark.parametrize("protocol", [0, 1, 5])
+def test_a_pickle_of_any_protocol_opens(protocol, tmp_path):
+    fit = mn.multinom("y ~ x", DATA)
+    for held in (fit, [fit]):
+        (path := tmp_path / "fit.pkl").write_bytes(pickle.dumps(held, protocol))
+        found = mn.load(path, allow_pickle=True)
+        assert_same_fit(found if held is fit else found[0], fit)
+        with refused("allow_pickle=True"):
+            mn.load(path)

@@ -192,10 +192,13 @@ class DaskSource:
         starts = {type(step).__name__ for step in steps if not step.dependencies()}
         if starts == {"FromPandas"}:
             return "pandas"
-        # A function of the user's could hold any data.
-        own_code = any(type(step).__name__ in ("MapPartitions", "Apply", "Map") for step in steps)
-        read = all(name.startswith("ReadParquet") for name in starts)
-        return "files" if read and not own_code else "elsewhere"
+        # Any other step, even a filter, could hold identifiers or other data.
+        plain = all(
+            type(step).__name__ == "Projection"
+            or (type(step).__name__.startswith("ReadParquet") and step.operand("filters") is None)
+            for step in steps
+        )
+        return "files" if plain else "elsewhere"
 
     def _in_order_of_appearance(self, label: Any) -> bool:
         """Say whether categories come from Parquet, which keeps only the order of pandas' text."""

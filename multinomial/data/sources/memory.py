@@ -14,7 +14,6 @@ from multinomial.formula.digests import data_changed, digest
 from multinomial.formula.frames import as_frame, as_series, column_labels, only_place
 from multinomial.formula.reading import read_column, read_identifiers, read_like, read_vector
 from multinomial.formula.values import ColumnValues, Value, length, take
-from multinomial.numerics import Array
 from multinomial.numerics.blocks import LocalBlocks
 from multinomial.numerics.threads import in_order
 
@@ -32,8 +31,8 @@ class LocalSource:
 
     in_memory = True
     copies = 1
-    # For the fitted rows of a pickle: the number of rows in the data, and their places there.
-    origin: tuple[int, Array | None] | None = None
+    # For a stored fit that has only its fitted rows: its record of their places in the data.
+    origin: Any = None
 
     def __init__(self, data: Any) -> None:
         frame = as_frame(data)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from multinomial.data.sample import Specification
+from multinomial.data.sample import RowsNotStored, Specification
 from multinomial.inference.analysis import Analysis, Variance, statistic
 from multinomial.inference.joint import VANISHING, Style
 from multinomial.inference.quantities import Quantity, parameters_of
@@ -115,7 +115,13 @@ class Satterthwaite(Corrected):
 
 @statistic
 def cluster_leverages(analysis: Analysis) -> Leverages:
-    return leverages(analysis)
+    try:
+        return leverages(analysis)
+    except RowsNotStored as error:
+        raise RowsNotStored(
+            f"With CR2 and over {_MOST_FOR_FORM} coefficients, these degrees of freedom need the "
+            "fitted rows. Pass data= to mn.load, or use fit.with_data(data)."
+        ) from error
 
 
 def corrected(analysis: Analysis, kind: str) -> Corrected:
