@@ -84,6 +84,7 @@ def pool_analyses(analyses: Sequence[Analysis]) -> Analysis:
     samples = [analysis.sample.on_fixed_rows() for analysis in analyses]
     source, spec = ImputedSource([sample.source.frame for sample in samples]), samples[0]
     source.places = spec.source.places
+    source.origin = spec.source.origin and spec.source.origin.stacked(len(samples))
     for name in spec.recipe.columns:
         columns = (tables(each.source, [name]).sum(lambda t: t).columns[name] for each in samples)
         source.keep_as(name, reduce(concatenated, columns))

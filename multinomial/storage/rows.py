@@ -75,6 +75,16 @@ class RecordOfRows:
     def positions(self) -> Array | None:
         return None if self.marks is None else np.flatnonzero(np.unpackbits(self.marks))
 
+    def stacked(self, copies: int) -> "RecordOfRows":
+        """Return the fitted rows' places in several copies of the data, one after another."""
+        marks, domain = (
+            None
+            if bits is None
+            else np.packbits(np.tile(np.unpackbits(bits)[: self.total], copies))
+            for bits in (self.marks, self.domain)
+        )
+        return RecordOfRows(self.total * copies, marks, {}, domain=domain)
+
 
 def _rounded(value: Value) -> Any:
     """Drop the last 22 bits of a fraction, which a round trip through text can change."""

@@ -109,3 +109,12 @@ def test_a_saved_jackknife_of_rows_uses_its_covariance_until_it_is_refitted(tmp_
     by_delta_method = p * (1 - p) * np.sqrt(np.diag(x @ fit.cov_params().to_numpy() @ x.T))
     assert_allclose(loaded.predict_interval(NEW).std_error[1::2], by_delta_method)
     assert_frame_equal(loaded.update().predict_interval(NEW), fit.predict_interval(NEW))
+
+
+def test_pooled_pickles_remember_the_rows_that_they_left_out():
+    fits = [mn.multinom("y ~ x + z", each, subset="x > -1") for each in COPIES]
+    pooled, change = mn.pool(map(pickled, fits)), ". ~ scale(x)"
+    with refused("all the rows", "data="):
+        pooled.update(change)
+    expected = mn.pool(fits).update(change).tidy()
+    assert_frame_equal(pooled.update(change, data=COPIES).tidy(), expected)
