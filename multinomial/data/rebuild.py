@@ -37,7 +37,7 @@ def rebuild_sample(
     `earlier` has variables of an earlier fit to the same rows, which may come back.
     """
     old = {**(earlier or {}), **first.nodes}
-    domain = (first.domain or first.recipe.selection.subset) if first.recipe.groups.survey else None
+    domain = first.subpopulation
     first = first.on_fixed_rows()
     recipe, response = first.recipe, text_of(formula.response)
     compiler = Compiler(first.source.forked(), scope)

@@ -132,3 +132,13 @@ def test_firths_robust_errors_see_an_empty_cell(options):
         mn.multinom("y ~ x + rare", data, method="firth", **o).bse for o in (options, {})
     )
     assert 0.9 < found.loc["rareTRUE", "C"] / model.loc["rareTRUE", "C"] < 1.2
+
+
+@pytest.mark.parametrize("subset", [None, "z > 2"])
+def test_a_second_update_learns_from_the_same_rows(subset):
+    data, design = (
+        DATA.assign(y=DATA.y.mask(DATA.x > 1)),
+        {"sampling_weights": "w", "subset": subset},
+    )
+    updated = mn.multinom("y ~ g", data, **design).update(". ~ 1").update(". ~ scale(x)")
+    assert_frame_equal(updated.params, mn.multinom("y ~ scale(x)", data, **design).params)

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from multinomial.data.sample import Specification
+from multinomial.data.sample import RowsNotStored, Specification
 from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.joint import VANISHING, Style
 from multinomial.inference.quantities import Quantity, parameters_of
-from multinomial.inference.variances.leverages import cluster_leverages
+from multinomial.inference.variances.leverages import Leverages, cluster_leverages
 from multinomial.inference.variances.sandwich import Sandwich, design_notes
 from multinomial.inference.variances.scores import cluster_scores, model_residuals
 from multinomial.numerics import Array
@@ -89,7 +89,7 @@ class Satterthwaite(Corrected):
         contrasts = working @ self.root / np.sqrt(np.where(expected > 0, expected, np.inf))[:, None]
         if self.form is None:
             found = np.array(
-                [cluster_leverages(analysis).instability(c[:, None]) for c in contrasts]
+                [_leverages_from_rows(analysis).instability(c[:, None]) for c in contrasts]
             )
         else:
             first, second = pairs(contrasts.shape[1], diagonal=True)
@@ -106,11 +106,21 @@ class Satterthwaite(Corrected):
             return np.nan
         contrasts = (working @ self.root).T @ axes / np.sqrt(variances)
         if self.form is None:
-            found = cluster_leverages(analysis).instability(contrasts)
+            found = _leverages_from_rows(analysis).instability(contrasts)
         else:
             products = (contrasts @ contrasts.T)[pairs(len(contrasts), diagonal=True)]
             found = products @ self.form @ products
         return float(len(working) * (len(working) + 1) / found)
+
+
+def _leverages_from_rows(analysis: Analysis) -> Leverages:
+    try:
+        return cluster_leverages(analysis)
+    except RowsNotStored as error:
+        raise RowsNotStored(
+            f"With CR2 and over {_MOST_FOR_FORM} coefficients, these degrees of freedom need the "
+            "fitted rows. Pass data= to mn.load, or use fit.with_data(data)."
+        ) from error
 
 
 def corrected(analysis: Analysis, kind: str) -> Corrected:

@@ -1,0 +1,112 @@
+"""Tables and forests of long frames, and the row for trend."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import multinomial as mn
+from support import quiet_fit, refused, simulate, with_empty_cell
+
+DATA = simulate().assign(g=lambda d: pd.Categorical(d.g))
+FIT = mn.multinom("y ~ x + g + h", DATA)
+FRAMES = {
+    "tidy": FIT.tidy(exponentiate=True),
+    "odds ratios": FIT.odds_ratios(),
+    "pairs of outcomes": FIT.pairwise("holm"),
+    "hypotheses": FIT.t_test("B:x = C:x, B:gb"),
+    "predictions": FIT.predict_interval(DATA[:2]),
+    "margins": FIT.margins({"x": [0, 1]}, by="h"),
+    "overall margins": FIT.margins(),
+    "profiles": FIT.margins({"One": {"x": 1}, "Two": {"g": "b", "h": "v"}}),
+    "unnamed profiles": FIT.margins([{"x": 1}, {"g": "b", "h": "v"}]),
+    "contrasts": FIT.margins(by="g", compare="pairwise"),
+    "effects": FIT.marginal_effects(change="sd", by="h"),
+    "second differences": FIT.marginal_effects("g", {"x": [0, 1]}, compare="pairwise"),
+    "curve": FIT.odds_ratio_curve("x", values=[1, 2]),
+    "subgroups": mn.subgroups(FIT, "g", ["h", "z > 3"]),
+    "without its description": pd.DataFrame(FIT.margins(by="g").to_dict("list")),
+}
+
+
+def words(table):
+    return " ".join(table.to_text().split())
+
+
+@pytest.mark.parametrize("name", FRAMES)
+def test_every_estimate_is_printed_and_drawn(name):
+    frame = FRAMES[name]
+    cells = mn.table(frame, digits=5, intercept=True).to_frame().to_numpy().ravel()
+    expected = [
+        f"{r.estimate:.5f} ({r.conf_low:.5f}, {r.conf_high:.5f})" for r in frame.itertuples()
+    ]
+    assert sorted(cell.replace("−", "-") for cell in cells if "(" in cell) == sorted(expected)
+    lines = [line for axes in mn.plot.forest(frame).axes for line in axes.lines]
+    drawn = [x for line in lines if line.get_marker() != "None" for x in line.get_xdata()]
+    slopes = frame.reset_index().pipe(lambda f: f[f.term != "(Intercept)"] if "term" in f else f)
+    assert all(np.isclose(drawn, value).any() for value in slopes.estimate)
+
+
+def test_rows_and_columns_say_what_they_are():
+    frame = FIT.pairwise(alpha=0.1).query("term == 'gb' and baseline == 'B'")
+    labels = {"labels": {"g": "Group"}, "level_labels": {"g": {"b": "Bee"}, "y": {"C": "Sea"}}}
+    found = mn.table(frame, "or", **labels).to_frame()
+    assert found.loc[("Group", "Bee vs a"), ("Sea vs B", "OR (90% CI)")].startswith(
+        f"{np.exp(frame.estimate.item()):.2f}"
+    )
+    assert "adjusted by Holm's method" in words(mn.table(FRAMES["pairs of outcomes"]))
+    assert "Two: g = b, h = v." in words(mn.table(FRAMES["profiles"]))
+    assert "95%" not in words(mn.table(FRAMES["without its description"]))
+
+
+def test_subgroups_have_sizes_and_a_test_in_the_table_and_the_forest():
+    frame = mn.subgroups(FIT, "x", "h")
+    wanted = {*map(str, DATA.h.value_counts()), f"{frame.p_interaction[0]:.3f}"}
+    assert wanted <= set(words(mn.table(frame)).split())
+    figure = mn.plot.forest(frame)
+    texts = {text.get_text() for text in figure.findobj(lambda each: hasattr(each, "get_text"))}
+    assert wanted <= texts and any("Exposure: x, per unit" in text for text in texts)
+
+
+def test_marks_reach_the_table():
+    table = mn.table(quiet_fit("y ~ g", with_empty_cell()).pairwise())
+    assert "Not estimable†" in words(table) and "† No finite estimate" in words(table)
+
+
+def test_a_frame_of_tests():
+    fit = mn.multinom("y ~ x + g", DATA, sampling_weights="w", cluster="site")
+    tests = fit.anova()
+    found = mn.table(tests).to_frame()
+    assert_allclose(found.iloc[:, 0].astype(float), tests.statistic, atol=0.005)
+    assert "Test: Rao–Scott." in words(mn.table(tests)) and " F df p" in words(mn.table(tests))
+
+
+def test_the_row_for_trend_is_the_refit_with_scores():
+    models = {"Crude": mn.crude_models(FIT), "Adjusted": FIT}
+    found = mn.table(models, trend={"g": [0, 1, 5]}).to_frame().loc["g", "p for trend"]
+    scored = DATA.assign(s=DATA.g.map({"a": 0, "b": 1, "c": 5}).astype(float))
+    for name, formula in (("Crude", "y ~ s"), ("Adjusted", "y ~ s + x + h")):
+        expected = mn.multinom(formula, scored).pvalues.loc["s"]
+        assert [found[f"{k} vs A", name, "p"] for k in "BC"] == [f"{p:.3f}" for p in expected]
+
+
+def test_a_zero_one_number_is_explained():
+    fit = mn.multinom("y ~ x + v", DATA.assign(v=1 * (DATA.h == "v")))
+    assert "The effect of v is that of a change from 0 to 1." in words(mn.table(fit, "effects"))
+
+
+@pytest.mark.parametrize(
+    ("given", "options", "message"),
+    [
+        (DATA, {}, "table_one"),
+        (FRAMES["margins"], {"kind": "or"}, "kind='or'"),
+        (FRAMES["margins"], {"alpha": 0.1}, "needs a fit"),
+        (pd.concat([FRAMES["margins"]] * 2), {}, "two rows"),
+        ({"A": FRAMES["margins"], "B": FRAMES["contrasts"]}, {}, "same kind"),
+        (FIT, {"trend": "x"}, "ordered groups"),
+        (FIT, {"trend": "gg"}, "gg"),
+    ],
+)
+def test_refusals(given, options, message):
+    with refused(message):
+        mn.table(given, **options)
