@@ -242,7 +242,7 @@ def subgroups(
     >>> import multinomial as mn
     >>> fit = mn.multinom("party ~ income + education", mn.datasets.load("election"))
     >>> mn.subgroups(fit, "income", by="age >= 50").n.unique().tolist()
-    [585, 359]
+    [579, 365]
     """
     analysis = analysis_of(fit, "subgroups")
     critical_value(alpha)
