@@ -103,6 +103,15 @@ class Rubin(Variance):
         return quantity, np.mean(matrices, axis=0) + _between(values)
 
     def test(self, estimates: Sequence[JointEstimate], wald: bool) -> Test:
+        if len({each.basis.kept.tobytes() for each in self.solutions}) > 1:
+            # The copies differ in what is aliased.
+            estimates = [replace(each, covariance=each.covariance + np.nan) for each in estimates]
+        return self.pooled_test(estimates, self.variances[0].style, wald, self.df)
+
+    @staticmethod
+    def pooled_test(
+        estimates: Sequence[JointEstimate], style: Style, wald: bool, complete_df: float
+    ) -> Test:
         """D1 (Li, Raghunathan and Rubin, 1991): Wald's test with covariance (1 + r) U, where r is
         the mean relative increase in variance. A design keeps its own small-sample form."""
         values = np.array([each.values for each in estimates])
@@ -112,10 +121,8 @@ class Rubin(Variance):
             if estimates[0].model is None
             else np.array([each.model for each in estimates]).mean(axis=0)
         )
-        (count, k), style = values.shape, self.variances[0].style
+        count, k = values.shape
         mean, df = values.mean(axis=0), float(np.mean([each.df for each in estimates]))
-        if len({each.basis.kept.tobytes() for each in self.solutions}) > 1:
-            within = within + np.nan  # the copies differ in what is aliased
         if style == Style.RAO_SCOTT and not wald and model is not None:
             test = joint_test_of(JointEstimate(mean, within + between, df, model), style, wald)
             if np.isnan(test.statistic):
@@ -133,7 +140,7 @@ class Rubin(Variance):
                 "D1",
                 test.statistic / k / (1 + increase),
                 k,
-                _d1_df(increase, k * (count - 1), k, self.df),
+                _d1_df(increase, k * (count - 1), k, complete_df),
             )
         denominator = 1 / (1 / test.df_denom + 1 / _d1_df(increase, k * (count - 1), k, math.inf))
         return Test(test.name, test.statistic / (1 + increase), k, denominator)

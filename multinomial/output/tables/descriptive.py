@@ -1,195 +1,228 @@
-"""Table 1: the fitted rows, described by class."""
+"""Table 1: the rows of a fit or a frame, described by group."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
+from typing import Any
 
-import numpy as np
-
-from multinomial.data.sample import Sample
-from multinomial.errors import MultinomialError, unknown
-from multinomial.formula import factors
-from multinomial.formula.compiler import Compiler, naming
-from multinomial.formula.nodes import DataSummaries, Node, evaluate
-from multinomial.formula.values import ColumnValues, Factor, Logical, Matrix, as_factor, numbers
-from multinomial.inference.analysis import Results, analysis_of
-from multinomial.numerics import Array
-from multinomial.output.names import Labels, LevelLabels, Names, Variables, names_of, variable_names
+from multinomial.data.build import source_for
+from multinomial.data.cohorts import everyone, frame_sample, with_rows_left_out
+from multinomial.data.options import ModelOptions
+from multinomial.data.sample import FITTED, Sample
+from multinomial.data.tallies import Tallies
+from multinomial.errors import MultinomialError, counted, listing, quoted, unknown
+from multinomial.formula.callers import caller_scope
+from multinomial.inference.analysis import Analysis, analysis_of
+from multinomial.keywords import takes_synonyms
+from multinomial.output.names import Labels, LevelLabels, Names, Variables, names_of, outcome_name
 from multinomial.output.notes import data_notes, in_brief
-from multinomial.output.numbers import count_text, decimal_text
+from multinomial.output.numbers import count_text
+from multinomial.output.tables.characteristics import Kind, characteristic, grouping, lines_of
+from multinomial.output.tables.comparisons import Comparison, Described, p_value_column, smd_column
 from multinomial.output.tables.regression import check_digits, finished
-from multinomial.output.tables.tallies import Reading, Tallies
 from multinomial.output.writers.grid import Row
 from multinomial.output.writers.table import Table
 
-_MOST_LEVELS = 100
+_ONLY_FOR_MODELS = ("baseline", "contrasts", "missing")
 
 
-@dataclass(frozen=True)
-class _Described:
-    """A variable of the table. `read` gives codes if it has `levels`, and otherwise values."""
-
-    name: str
-    label: str
-    read: Reading
-    levels: tuple[object, ...] | None = None
-
-
-def _codes(node: Node, rows: ColumnValues) -> Array:
-    return as_factor(evaluate(node, rows)).codes
-
-
-def _values(name: str, rows: ColumnValues) -> Array:
-    return numbers(rows.columns[name])
-
-
-def _missing(read: Reading, rows: ColumnValues) -> Array:
-    """Code a known value as 0 and a missing one as -1, to be counted like a factor."""
-    return -np.isnan(read(rows)).astype(int)
-
-
-def _described(sample: Sample, name: str, as_levels: bool, names: Names) -> _Described:
-    """Treat a column as a factor if the model, its type or `as_levels` makes it one."""
-    readers = [sample.design.variables[text] for text in sample.design.readers.get(name, [])]
-    plain = variable_names(sample) if readers else {}
-    for variable in readers:
-        if variable.levels and plain[variable.text] == name:
-            return _Described(name, names.column(name), variable.values, variable.levels)
-    template = sample.source.template(name)
-    if isinstance(template, Matrix):
-        raise MultinomialError(f"{name} has several columns. List the others in variables=.")
-    if not as_levels and not isinstance(template, Factor | Logical):
-        return _Described(name, names.column(name), partial(_values, name))
-    summaries = DataSummaries(sample.source)
-    with naming(name):
-        node = factors.factor(summaries, Compiler(sample.source, {}).column(name, not as_levels))
-    levels = summaries.template(node).levels
-    if len(levels) > _MOST_LEVELS:
-        raise MultinomialError(f"{name} has {len(levels):,} levels, too many for a table.")
-    return _Described(name, names.column(name), partial(_codes, node), levels)
-
-
-def _overall_first(cells: list[str]) -> tuple[str, ...]:
-    return (cells[-1], *cells[:-1])
-
-
-def _percent(part: float, whole: float) -> str:
-    if not whole:
-        return "–"
-    share = 100 * part / whole
-    return (
-        "<0.1" if 0 < share < 0.05 else ">99.9" if 99.95 <= share < 100 - 1e-9 else f"{share:.1f}"
-    )
-
-
-def _missing_row(sizes: Array) -> Iterator[Row]:
-    if sizes[-1]:
-        yield Row("Missing, n", _overall_first(list(map(count_text, sizes))), True)
-
-
-def _factor_rows(tallies: Tallies, each: _Described, names: Names) -> Iterator[Row]:
-    levels = each.levels or ()
-    sizes, weights = tallies.by_level(each.read, len(levels))
-    yield Row(f"{each.label}, n (%)", ("",) * len(sizes))
-    for at, level in enumerate(levels):
-        cells = [
-            f"{count_text(size[at])} ({_percent(weight[at], weight[:-1].sum())})"
-            for size, weight in zip(sizes, weights, strict=True)
-        ]
-        if sizes[-1, at]:
-            yield Row(names.level(each.name, level), _overall_first(cells), True)
-    yield from _missing_row(sizes[:, -1])
-
-
-def _number_rows(tallies: Tallies, each: _Described, median: bool, digits: int) -> Iterator[Row]:
-    def text(value: float) -> str:
-        return decimal_text(value, digits, 2) or "–"
-
-    if median:
-        cells = [f"{text(b)} ({text(a)}, {text(c)})" for a, b, c in tallies.quartiles(each.read)]
-    else:
-        means, spreads = tallies.moments(each.read)
-        # Show rounding error as 0: a centred column's mean, or a constant column's SD.
-        means[np.abs(means) < 1e-12 * spreads] = 0
-        spreads[spreads < 1e-12 * np.abs(means)] = 0
-        cells = [f"{text(m)} ({text(s)})" for m, s in zip(means, spreads, strict=True)]
-    yield Row(
-        f"{each.label}, {'median (Q1, Q3)' if median else 'mean (SD)'}", _overall_first(cells)
-    )
-    yield from _missing_row(tallies.by_level(partial(_missing, each.read), 1)[0, :, -1])
-
-
+@takes_synonyms(ModelOptions)
 def table_one(
-    fit: Results,
+    fit_or_data: Any = None,
     variables: Variables = None,
     *,
+    by: str | bool | None = None,
+    p_values: bool = False,
+    smd: bool = False,
     median: Variables = None,
     categorical: Variables = None,
+    continuous: Variables = None,
     labels: Labels = None,
     level_labels: LevelLabels = None,
     digits: int = 1,
     caption: str | None = None,
     notes: Variables = None,
+    fit: Any = None,
+    **design: Any,
 ) -> Table:
-    """Describe the fitted rows, overall and by class: the "Table 1" of a paper.
+    """Describe a fit's rows or a frame's, overall and by group: the "Table 1" of a paper.
 
-    A number has its mean and standard deviation, and a factor its counts and column
-    percentages. With sampling weights, the counts are respondents and the rest is weighted.
+    A number has its mean and standard deviation, and a factor or a 0/1 number its counts and
+    column percentages. With sampling weights, the counts are respondents and the rest is weighted.
 
     Parameters
     ----------
-    fit : MultinomialResults
+    fit_or_data : MultinomialResults or data frame
+        A fit, or any data that `multinom` takes, including imputed copies.
     variables : str or list of str, optional
-        Columns of the data, in order; the model's predictors by default.
+        Columns of the data, in order. By default a model's predictors, or all of a frame's
+        columns but those of the design.
+    by : str or False, optional
+        The column that gives the groups: by default a fit's outcome, and none for a frame.
+        False gives no groups. "(fitted)" compares a fit's rows with those that it left out for
+        missing values.
+    p_values : bool
+        Whether to test each variable for a difference between the groups. The test suits the
+        summary shown and the design, and a note names it.
+    smd : bool
+        Whether to show absolute standardised mean differences, averaged over pairs of groups.
     median : str or list of str, optional
         Numeric columns to describe by their median and quartiles.
     categorical : str or list of str, optional
         Numeric columns to describe as factors.
+    continuous : str or list of str, optional
+        0/1 columns to describe by their mean and standard deviation.
     labels, level_labels, caption, notes
         As for `table`.
     digits : int
         Decimals of means, standard deviations and quartiles. A small number gets more.
+    fit : MultinomialResults, optional
+        Another name for `fit_or_data`.
+    **design
+        For a frame, as for `multinom`: `weights`, `sampling_weights`, `cluster`, `strata`, `fpc`,
+        `lone_cluster`, `subset`, `imputations`, `replicate_weights` and its options.
 
     Returns
     -------
     Table
+
+    Examples
+    --------
+    >>> import multinomial as mn
+    >>> voters = mn.datasets.load("election")
+    >>> table = mn.table_one(voters, ["age", "education"], by="vote", p_values=True)
+    >>> table.to_frame().shape
+    (5, 4)
     """
-    sample = analysis_of(fit, "table_one").sample
+    if (fit is None) == (fit_or_data is None):
+        raise MultinomialError("table_one needs one fit or one data frame, as its first argument.")
     check_digits(digits, 0)
-    chosen = sample.design.columns if variables is None else names_of(variables, "variables")
-    names = Names.of([sample], labels, level_labels, chosen)
+    for option, value in (("p_values", p_values), ("smd", smd)):
+        if value not in (True, False):
+            raise MultinomialError(f"{option} must be True or False, not {value!r}.")
+    if not isinstance(by, str | int | None) or by is True:
+        raise MultinomialError("by must be the name of one column, or False for no groups.")
+    given = fit_or_data if fit is None else fit
+    is_fit = isinstance(getattr(given, "_analysis", None), Analysis)
+    sample, chosen = (_of_fit if is_fit else _of_frame)(given, variables, by, design)
+    kinds = _asked_kinds(chosen, median, categorical, continuous)
+
+    # From here on, "" stands for no groups.
+    by = (outcome_name(sample) if is_fit else "") if by is None else "" if by is False else str(by)
+    names = Names.of([sample], labels, level_labels, [*chosen, by])
+    tallies, heading, groups = _grouped(sample, by, chosen[0], names)
+    if (p_values or smd) and len(groups) < 2:
+        why = f"{by} has only {quoted(groups)}" if groups else "name a column in by="
+        raise MultinomialError(f"p_values and smd compare two groups or more: {why}.")
+
+    described: Described = []
+    for name in chosen:
+        own = replace(tallies, carried=(name,))
+        described.append((characteristic(own, name, kinds.get(name)), own))
+    comparisons = [p_value_column(described, by, names)] if p_values else []
+    comparisons += [smd_column(described, by, names, len(groups))] if smd else []
+
+    *sizes, total = map(count_text, tallies.sizes())
+    above = (heading,) if heading else ()
+    columns = [
+        (f"Overall\n(N = {total})",),
+        *((*above, f"{group}\n(n = {size})") for group, size in zip(groups, sizes, strict=False)),
+        *((each.heading,) for each in comparisons),
+    ]
+    rows = _rows(described, comparisons, len(groups), names, digits)
+    own_notes = [_note(sample, tallies, heading), *(each.note for each in comparisons)]
+    return finished("Characteristic", columns, rows, caption, own_notes, notes)
+
+
+def _of_fit(fit: Any, variables: Variables, by: Any, design: Any) -> tuple[Sample, list[str]]:
+    if design:
+        raise MultinomialError(
+            f"A fit has its own rows and design, so leave out {listing(design)}, or pass the data."
+        )
+    sample = analysis_of(fit, "table_one").sample
+    known = [*sample.design.columns, *sample.source.places]
+    return sample, _chosen(variables, sample.design.columns, by, known)
+
+
+def _of_frame(data: Any, variables: Variables, by: Any, design: Any) -> tuple[Sample, list[str]]:
+    if unused := [name for name in _ONLY_FOR_MODELS if name in design]:
+        raise MultinomialError(f"table_one fits no model, so it takes no {listing(unused)}.")
+    options = ModelOptions(**design)
+    source = source_for(data, options.imputations)
+    if by == FITTED:
+        raise MultinomialError(f'by="{FITTED}" needs a fit, not a data frame.')
+    chosen = _chosen(variables, options.other_columns(source), by, list(source.places))
+    return frame_sample(source, chosen[0], caller_scope(), options), chosen
+
+
+def _chosen(variables: Variables, default: list[str], by: Any, known: list[str]) -> list[str]:
+    chosen = [name for name in default if name != str(by)]
+    chosen = chosen if variables is None else names_of(variables, "variables")
     if not chosen:
         raise MultinomialError("There is no variable to describe. Name some in variables=.")
-    medians, as_levels = names_of(median, "median"), names_of(categorical, "categorical")
     for name in chosen:
-        if name not in sample.source.places and name not in sample.design.columns:
-            raise unknown("column", name, sample.source.places)
-    for name in (*medians, *as_levels):
+        if name not in known:
+            raise unknown("column", name, dict.fromkeys(known))
+    return chosen
+
+
+def _asked_kinds(
+    chosen: list[str], median: Variables, categorical: Variables, continuous: Variables
+) -> dict[str, Kind]:
+    kinds = dict.fromkeys(names_of(continuous, "continuous"), Kind.MEAN)
+    kinds |= dict.fromkeys(names_of(median, "median"), Kind.MEDIAN)
+    for name in names_of(categorical, "categorical"):
+        if name in kinds:
+            raise MultinomialError(f"{name} is in categorical=, so it has no median or mean.")
+        kinds[name] = Kind.COUNT
+    for name in kinds:
         if name not in chosen:
             raise unknown("variable of the table", name, chosen)
+    return kinds
 
-    rows: list[Row] = []
-    for name in chosen:
-        each, tallies = _described(sample, name, name in as_levels, names), Tallies(sample, (name,))
-        if each.levels is None:
-            rows += _number_rows(tallies, each, name in medians, digits)
-        elif name in medians:
-            raise MultinomialError(f"{name} is a factor here, so it has no median.")
-        else:
-            rows += _factor_rows(tallies, each, names)
 
-    *sizes, total = map(count_text, Tallies(sample).sizes())
-    above = (names.outcome(sample),) if names.outcome(sample) else ()
-    columns = [
-        (*above, f"{label}\n(n = {size})")
-        for label, size in zip(names.classes(sample), sizes, strict=True)
-    ]
-    own_notes = in_brief(data_notes(sample))
+def _grouped(sample: Sample, by: str, column: str, names: Names) -> tuple[Tallies, str, list[str]]:
+    """Return the tallies by group, the heading over the groups, and their labels."""
+    if not by:
+        return Tallies(sample, by=everyone(column)), "", []
+    if by == FITTED:
+        widened = with_rows_left_out(sample)
+        return Tallies(widened), "Analysis", list(widened.classes)
+    if by == outcome_name(sample):
+        return Tallies(sample), names.outcome(sample), names.classes(sample)
+    if by not in sample.source.places and by not in sample.design.columns:
+        raise unknown("column in by", by, sample.source.places)
+    variable = grouping(sample, by)
+    groups = [names.level(by, level) for level in variable.levels or ()]
+    if len(set(groups)) < len(groups):
+        raise MultinomialError(f"Two groups have the same label: {quoted(groups)}.")
+    return Tallies(sample, by=variable), names.column(by), groups
+
+
+def _rows(
+    described: Described, comparisons: list[Comparison], n_groups: int, names: Names, digits: int
+) -> list[Row]:
+    rows = []
+    for at, (each, tallies) in enumerate(described):
+        for place, (label, cells) in enumerate(lines_of(tallies, each, names, digits)):
+            compared = ["" if place else column.cells[at] for column in comparisons]
+            rows.append(Row(label, (cells[-1], *cells[:n_groups], *compared), place > 0))
+    return rows
+
+
+def _note(sample: Sample, tallies: Tallies, heading: str) -> str:
+    """Say which rows are not in the table, and what was done with the others."""
+    shown, notes = tallies.sample, in_brief(data_notes(tallies.sample))
+    if shown is not sample:
+        notes.insert(0, "Rows were left out of the model for missing values.")
+        if unplaced := sample.dropped.missing - (shown.dropped.kept - sample.dropped.kept):
+            notes.insert(
+                1,
+                f"Not shown, for want of a weight, cluster or stratum: {counted(unplaced, 'row')}.",
+            )
+    if tallies.by and (ungrouped := Tallies(sample).sizes()[-1] - tallies.sizes()[-1]):
+        count = counted(ungrouped, "observation")
+        notes.insert(0, f"Not shown, because {heading} is missing: {count}.")
     if sample.recipe.groups.sampling_weights:
-        own_notes.append("Counts are unweighted; all other figures are weighted.")
+        notes.append("Counts are unweighted; all other figures are weighted.")
     if sample.copies > 1:
-        own_notes.append(
-            f"Figures are averaged over {sample.copies} imputations, and counts rounded."
-        )
-    columns.insert(0, (f"Overall\n(N = {total})",))
-    return finished("Characteristic", columns, rows, caption, [" ".join(own_notes)], notes)
+        notes.append(f"Figures are averaged over {sample.copies} imputations, and counts rounded.")
+    return " ".join(notes)

@@ -1,0 +1,95 @@
+"""Table 1's columns of p-values and standardised differences, with their notes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from multinomial.checks.balance.choosing import compare_levels, compare_numbers
+from multinomial.checks.balance.differences import difference_of_means, difference_of_shares
+from multinomial.checks.balance.observations import NoComparisonError
+from multinomial.data.tallies import Tallies
+from multinomial.errors import listing
+from multinomial.output.names import Names
+from multinomial.output.numbers import p_text
+from multinomial.output.tables.characteristics import BLANK, Characteristic, Kind
+
+_FIGURES = {Kind.MEAN: "means", Kind.MEDIAN: "medians", Kind.COUNT: "percentages"}
+Described = list[tuple[Characteristic, Tallies]]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A column, with a cell for each variable."""
+
+    heading: str
+    cells: list[str]
+    note: str
+
+
+def _test(each: Characteristic, tallies: Tallies) -> tuple[str, float]:
+    if each.kind == Kind.COUNT:
+        return compare_levels(tallies, each.read, len(each.levels))
+    return compare_numbers(tallies, each.read, each.kind == Kind.MEDIAN)
+
+
+def _difference(each: Characteristic, tallies: Tallies) -> float:
+    if each.kind == Kind.COUNT:
+        return difference_of_shares(tallies.by_level(each.read, len(each.levels))[1, :-1, :-1])
+    means, spreads = tallies.moments(each.read)
+    return difference_of_means(means[:-1], spreads[:-1])
+
+
+def _check_not_grouping(each: Characteristic, by: str) -> None:
+    if each.name == by:
+        raise NoComparisonError("it defines the groups")
+
+
+def p_value_column(described: Described, by: str, names: Names) -> Comparison:
+    cells, reasons = [], {}
+    tests: dict[Kind, dict[str, str]] = {kind: {} for kind in Kind}
+    for each, tallies in described:
+        label = names.column(each.name)
+        try:
+            _check_not_grouping(each, by)
+            tests[each.kind][label], p_value = _test(each, tallies)
+            cells.append(p_text(p_value))
+        except NoComparisonError as reason:
+            reasons[label] = str(reason)
+            cells.append(BLANK)
+    clauses = [clause for kind in Kind for clause in _test_clauses(kind, tests[kind])]
+    named = [f"p-values: {'; '.join(clauses)}."] if clauses else []
+    return Comparison("p", cells, " ".join([*named, *_gaps("p-value", reasons)]))
+
+
+def smd_column(described: Described, by: str, names: Names, n_groups: int) -> Comparison:
+    cells, reasons = [], {}
+    for each, tallies in described:
+        try:
+            _check_not_grouping(each, by)
+            cells.append(f"{_difference(each, tallies):.3f}")
+        except NoComparisonError as reason:
+            reasons[names.column(each.name)] = str(reason)
+            cells.append(BLANK)
+    note = "SMD, absolute standardised mean difference"
+    if any(len(each.levels) > 2 for each, _ in described):
+        note += " (Yang and Dalton's for several levels)"
+    note += ", averaged over all pairs of groups." if n_groups > 2 else "."
+    return Comparison("SMD", cells, " ".join([note, *_gaps("SMD", reasons)]))
+
+
+def _sharing(texts: dict[str, str], text: str) -> str:
+    return listing([label for label, own in texts.items() if own == text], len(texts))
+
+
+def _test_clauses(kind: Kind, tests: dict[str, str]) -> Iterator[str]:
+    """Name the variables of each test, but for the commonest, which takes all the others."""
+    by_use = [test for test, _ in Counter(tests.values()).most_common()]
+    for test in by_use[1:]:
+        yield f"for {_sharing(tests, test)}, {test}"
+    if by_use:
+        yield f"for {'other ' * (len(by_use) > 1)}{_FIGURES[kind]}, {by_use[0]}"
+
+
+def _gaps(what: str, reasons: dict[str, str]) -> Iterator[str]:
+    for reason in dict.fromkeys(reasons.values()):
+        yield f"No {what} for {_sharing(reasons, reason)}: {reason}."
