@@ -26,7 +26,7 @@ sets$housing_counts <- cbind(
   matrix(sets$housing$Freq, ncol = 3, byrow = TRUE, dimnames = list(NULL, levels(sets$housing$Sat)))
 )
 
-for (script in c("exact.R", "nnet.R", "formulas.R", "inference.R", "dependent.R")) source(script)
+for (script in c("exact.R", "nnet.R", "formulas.R", "inference.R", "dependent.R", "table_one.R")) source(script)
 
 packages <- c("base", "nnet", "VGAM", "brglm2", "car", "emmeans", "sandwich", "survey")
 save_json(sapply(packages, function(p) as.character(packageVersion(p)), simplify = FALSE), "versions")

@@ -39,6 +39,10 @@ def _difference(each: Characteristic, tallies: Tallies) -> float:
     return difference_of_means(means[:-1], spreads[:-1])
 
 
+def smd_text(difference: float) -> str:
+    return f"{difference:.3f}"
+
+
 def _check_not_grouping(each: Characteristic, by: str) -> None:
     if each.name == by:
         raise NoComparisonError("it defines the groups")
@@ -66,7 +70,7 @@ def smd_column(described: Described, by: str, names: Names, n_groups: int) -> Co
     for each, tallies in described:
         try:
             _check_not_grouping(each, by)
-            cells.append(f"{_difference(each, tallies):.3f}")
+            cells.append(smd_text(_difference(each, tallies)))
         except NoComparisonError as reason:
             reasons[names.column(each.name)] = str(reason)
             cells.append(BLANK)

@@ -32,6 +32,7 @@ def table_one(
     by: str | bool | None = None,
     p_values: bool = False,
     smd: bool = False,
+    overall: bool = True,
     median: Variables = None,
     categorical: Variables = None,
     continuous: Variables = None,
@@ -64,6 +65,8 @@ def table_one(
         summary shown and the design, and a note names it.
     smd : bool
         Whether to show absolute standardised mean differences, averaged over pairs of groups.
+    overall : bool
+        Whether a column for all rows together comes before the groups.
     median : str or list of str, optional
         Numeric columns to describe by their median and quartiles.
     categorical : str or list of str, optional
@@ -95,7 +98,7 @@ def table_one(
     if (fit is None) == (fit_or_data is None):
         raise MultinomialError("table_one needs one fit or one data frame, as its first argument.")
     check_digits(digits, 0)
-    for option, value in (("p_values", p_values), ("smd", smd)):
+    for option, value in (("p_values", p_values), ("smd", smd), ("overall", overall)):
         if value not in (True, False):
             raise MultinomialError(f"{option} must be True or False, not {value!r}.")
     if not isinstance(by, str | int | None) or by is True:
@@ -128,6 +131,8 @@ def table_one(
         *((each.heading,) for each in comparisons),
     ]
     rows = _rows(described, comparisons, len(groups), names, digits)
+    if groups and not overall:
+        columns, rows = columns[1:], [replace(row, cells=row.cells[1:]) for row in rows]
     own_notes = [_note(sample, tallies, heading), *(each.note for each in comparisons)]
     return finished("Characteristic", columns, rows, caption, own_notes, notes)
 
