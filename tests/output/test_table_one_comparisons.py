@@ -202,6 +202,13 @@ def test_groups_with_no_level_in_common_have_no_finite_difference(voters):
     assert "No SMD for identity: two groups have no value in common." in text
 
 
+def test_a_small_group_in_a_survey_gets_a_caution(sites):
+    for size, cautioned in ((8, True), (80, False)):
+        data = sites.assign(first=sites.index < size)
+        text = notes(data, "x", by="first", sampling_weights="w")
+        assert ("a group has under 30 effective rows" in text) == cautioned
+
+
 def test_the_note_names_each_test(voters):
     data = voters.assign(rare=1 * (voters.index < 6))
     text = notes(data, ["age", "income", "education", "ideology", "rare"], by="vote", median="age")

@@ -11,9 +11,11 @@ from multinomial.data.tallies import Reading, Tallies
 from multinomial.errors import MultinomialError
 from multinomial.inference.joint import JointEstimate, Style, joint_test_of
 from multinomial.inference.variances.imputations import Rubin
+from multinomial.inference.variances.sandwich import FEW_DF
 from multinomial.numerics import Array
 
 _POOLED = ", pooled over the imputations"
+_FEW_CLUSTERS, _FEW_ROWS = 10, 30
 
 
 def compare_numbers(tallies: Tallies, read: Reading, by_rank: bool) -> tuple[str, float]:
@@ -23,7 +25,7 @@ def compare_numbers(tallies: Tallies, read: Reading, by_rank: bool) -> tuple[str
         copies = _observations(tallies, read, False)
         copies = [rows.ranked() for rows in copies] if by_rank else copies
         estimates = [dependent.design_estimate(rows, rows.values[None]) for rows in copies]
-        return _design_test(tallies, estimates, "ranks" if by_rank else "means")
+        return _design_test(copies[0], estimates, "ranks" if by_rank else "means")
     if by_rank:
         copies = _observations(tallies, read, False)
         if len(copies) == 1:
@@ -50,10 +52,10 @@ def compare_levels(tallies: Tallies, read: Reading, n_levels: int) -> tuple[str,
         ]
         if len(copies) == 1 and copies[0].design.survey:
             p_value = dependent.rao_scott_table_test(copies[0]).p_value
-            return _checked("the Rao–Scott second-order χ² test", p_value)
+            return _checked("the Rao–Scott second-order χ² test" + _caution(copies[0]), p_value)
         levels = np.arange(1, present.sum())[:, None]
         estimates = [dependent.design_estimate(rows, rows.values == levels) for rows in copies]
-        return _design_test(tallies, estimates, "shares")
+        return _design_test(copies[0], estimates, "shares")
     if _all_same(tables):
         return independent.table_test(tables[0])
     if independent.is_sparse(np.mean(tables, axis=0)):
@@ -70,7 +72,7 @@ def _check_weights(tallies: Tallies) -> None:
     sample = tallies.sample
     fractional = sample.fractional_weights
     if sample.recipe.count_columns is not None:
-        fractional |= sample.chunks().sum(lambda chunk: np.count_nonzero(chunk.counts % 1)) > 0
+        fractional = bool(sample.chunks().sum(lambda chunk: np.count_nonzero(chunk.counts % 1)))
     if fractional:
         raise MultinomialError(
             "p-values need whole counts and weights, but some are fractions. If they are survey or "
@@ -111,17 +113,28 @@ def _observations(tallies: Tallies, read: Reading, is_factor: bool) -> list[Obse
     return copies[:1] if same else copies
 
 
-def _design_test(tallies: Tallies, estimates: list[JointEstimate], of: str) -> tuple[str, float]:
+def _design_test(rows: Observations, estimates: list[JointEstimate], of: str) -> tuple[str, float]:
     """Use the package's joint test for the design. With one contrast, each is a t test."""
-    survey, first = tallies.sample.recipe.groups.survey, estimates[0]
+    survey, first = rows.design.survey, estimates[0]
     # HTZ's degrees of freedom are those of one mean a group, so a factor gets Rao and Scott's.
     style = Style.RAO_SCOTT if survey or of == "shares" else Style.HOTELLING
     name = "the design-based" if survey else "the cluster-robust (CR2)"
     name += " t test" if len(first.values) == 1 else f" {style.value} F test"
     name += " of ranks" * (of == "ranks")
     if len(estimates) == 1:
-        return _checked(name, joint_test_of(first, style, False).p_value)
-    return _checked(name + _POOLED, Rubin.pooled_test(estimates, style, False, first.df).p_value)
+        test = joint_test_of(first, style, False)
+    else:
+        name, test = name + _POOLED, Rubin.pooled_test(estimates, style, False, first.df)
+    return _checked(name + _caution(rows), test.p_value)
+
+
+def _caution(rows: Observations) -> str:
+    """A design's degrees of freedom don't reflect a small group. CR2's do, down to a point."""
+    units, least = ("clusters", _FEW_CLUSTERS) if rows.design.clustered else ("rows", _FEW_ROWS)
+    least = least if rows.design.survey else FEW_DF
+    if dependent.effective_units(rows).min() >= least:
+        return ""
+    return f" (p may be too small: a group has under {least} effective {units})"
 
 
 def _d1(name: str, estimates: list[JointEstimate]) -> tuple[str, float]:

@@ -80,6 +80,12 @@ def check_units(rows: Observations) -> None:
             raise NoComparisonError(f"a group {lone}")
 
 
+def effective_units(rows: Observations) -> Array:
+    """Return Kish's (Σw)² / Σw² for each group, with w its weight in each unit."""
+    weights = _unit_totals(rows, (rows.weights / np.sqrt(rows.repeats))[None])
+    return rows.totals**2 / weights.power(2).sum(axis=0)
+
+
 def design_estimate(rows: Observations, columns: Array) -> JointEstimate:
     """Contrast the groups' means. The model is of independent rows that share one distribution."""
     columns = columns - np.average(columns, 1, rows.weights)[:, None]
