@@ -13,7 +13,10 @@ nav:
       - formulas.md
       - separation.md
       - inference.md
+      - effects.md
+      - dose-response.md
       - standard-errors.md
+      - table-one.md
       - tables.md
       - plots.md
       - models.md

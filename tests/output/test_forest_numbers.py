@@ -7,6 +7,7 @@ import pytest
 
 import multinomial as mn
 from multinomial.output.entries import Model, TextColumn
+from multinomial.output.measures import MEASURES
 from multinomial.output.plots.forests import estimates_forest
 from multinomial.output.tables.cells import Entry
 from multinomial.output.terms import Group
@@ -64,9 +65,7 @@ def test_a_forest_of_entries_needs_no_fit():
     figure = estimates_forest(
         [Model("", entries={"B vs A": own, "C vs A": own})],
         [Group("sex", "Sex", set(), {0: "Women", "trend": "p for trend"})],
-        "OR",
-        "Odds ratio",
-        True,
+        MEASURES["or"],
         numbers=True,
         before=[TextColumn(("n",), {("sex", 0): "$4,000$"})],
         after=[TextColumn(("p for", "interaction"), {("sex", None): "0.500"}, "C vs A")],

@@ -9,6 +9,7 @@ import pandas as pd
 from multinomial.checks.evaluation import complete_rows, evaluate_fit, observed_counts
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample, Specification
+from multinomial.data.tallies import Tallies
 from multinomial.effects.margins import margins
 from multinomial.effects.predictions import pred_table, predict
 from multinomial.errors import MultinomialError, check_whole, unknown
@@ -21,7 +22,6 @@ from multinomial.output.numbers import count_text
 from multinomial.output.plots.curves import Curve, draw_calibration, draw_probabilities
 from multinomial.output.plots.forests import with_level
 from multinomial.output.plots.matrix import draw_matrix
-from multinomial.output.tables.tallies import Tallies
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

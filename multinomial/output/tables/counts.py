@@ -4,10 +4,10 @@ from collections.abc import Hashable
 from itertools import permutations
 from typing import NamedTuple
 
+from multinomial.data.tallies import Tallies
 from multinomial.output.entries import Model, Place, TextColumn, headings_of
 from multinomial.output.names import Names, variable_names
 from multinomial.output.numbers import count_text
-from multinomial.output.tables.tallies import Tallies
 from multinomial.output.terms import level_row
 
 

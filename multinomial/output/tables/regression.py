@@ -24,13 +24,12 @@ from multinomial.output.measures import KINDS, MEASURES
 from multinomial.output.names import Labels, LevelLabels, Variables
 from multinomial.output.notes import MARKS
 from multinomial.output.tables.counts import count_columns
-from multinomial.output.tables.estimates import checked_grid, estimates_table
+from multinomial.output.tables.estimates import estimates_table
 from multinomial.output.tables.joint_tests import is_joint_tests, joint_tests_table
 from multinomial.output.tables.of_frames import frames_table
 from multinomial.output.tables.overall import overall_p_values
 from multinomial.output.tables.statistics import chosen_statistics, statistic_rows
 from multinomial.output.tables.styles import cell_style, legend
-from multinomial.output.writers.grid import Row
 from multinomial.output.writers.table import Table
 
 
@@ -203,15 +202,3 @@ def table(
         caption=caption,
         notes=notes,
     )
-
-
-def finished(
-    corner: str,
-    columns: list[tuple[str, ...]],
-    rows: list[Row],
-    caption: Any,
-    own_notes: list[str],
-    notes: Any,
-) -> Table:
-    """Check the user's caption and notes, and build the table."""
-    return Table(checked_grid(corner, columns, rows, caption, own_notes, notes))

@@ -15,8 +15,8 @@ def fitted(grids: Sequence[Grid], page: Page) -> tuple[Grid, Page]:
 
 def _forms(grids: Sequence[Grid], page: Page) -> Iterator[tuple[Grid, Page]]:
     yield from ((grid, page) for grid in grids)
-    if (last := grids[-1]).is_stacked:
-        yield last, page.tightened()
+    yield (last := grids[-1]), page.tightened()
+    if last.is_stacked:
         yield _on_two_lines(last), page.tightened()
 
 

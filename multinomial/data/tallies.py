@@ -1,15 +1,18 @@
-"""Counts, moments and quantiles of the fitted rows, by class."""
+"""Counts, moments and quantiles of the fitted rows, by class or by other groups."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
-from multinomial.errors import MultinomialError
+from multinomial.errors import MultinomialError, listing
+from multinomial.formula.design import Variable
+from multinomial.formula.nodes import columns_of
 from multinomial.formula.values import ColumnValues
 from multinomial.numerics import Array
+from multinomial.numerics.blocks import Blocks
 
 Reading = Callable[[ColumnValues], Array]
 
@@ -18,11 +21,30 @@ Reading = Callable[[ColumnValues], Array]
 class Tallies:
     """Sums over the fitted rows. Results have a row for each class, then one for all together.
 
-    `carried` names any columns to read besides those of the model.
+    `carried` names any columns to read besides those of the model. The levels of `by` take the
+    place of the classes, and a row where it is missing counts nowhere.
     """
 
     sample: Sample
     carried: tuple[str, ...] = ()
+    by: Variable | None = None
+
+    def chunks(self) -> Blocks[Chunk]:
+        """Return the rows, with their counts by group."""
+        by = self.by
+        if by is None:
+            return self.sample.chunks(collapse=False, carry=self.carried)
+        groups = np.arange(len(by.levels or ()))[:, None]
+        chunks = self.sample.chunks(collapse=False, carry=(*self.carried, *columns_of(by.node)))
+        return chunks.map(
+            lambda chunk: replace(chunk, counts=(by.values(chunk.table) == groups) * chunk.totals)
+        )
+
+    def imputations(self) -> list["Tallies"]:
+        """Return the tallies of each imputed copy, or else just these."""
+        if self.sample.copies == 1:
+            return [self]
+        return [replace(self, sample=self.sample.imputation(n)) for n in range(self.sample.copies)]
 
     def _sum(self, function: Callable[[ColumnValues, Array, Array], Array]) -> Array:
         """Sum function(rows, sizes, weights) over the chunks. Both arrays are (K + 1) x n."""
@@ -34,7 +56,7 @@ class Tallies:
             sizes = (weights > 0) / copies if surveyed else weights
             return function(chunk.table, sizes, weights)
 
-        return self.sample.chunks(collapse=False, carry=self.carried).sum(of_chunk)
+        return self.chunks().sum(of_chunk)
 
     def sizes(self) -> Array:
         return self._whole(self._sum(lambda table, sizes, weights: sizes.sum(axis=1)))
@@ -55,6 +77,10 @@ class Tallies:
         sizes, weights = self._sum(tally)
         return np.array([self._whole(sizes), weights])
 
+    def known(self, values: Reading) -> Array:
+        """Return the counts of known and of missing numbers, (K + 1) x 2."""
+        return self.by_level(lambda table: -np.isnan(values(table)).astype(int), 1)[0]
+
     def moments(self, values: Reading) -> tuple[Array, Array]:
         """Return the weighted mean m and the SD; NaN where there are too few rows.
 
@@ -64,7 +90,7 @@ class Tallies:
         def totals(table: ColumnValues, sizes: Array, weights: Array) -> Array:
             x = values(table)
             if np.isinf(x).any():
-                raise MultinomialError("A variable to be described has infinite values.")
+                raise MultinomialError(f"{listing(self.carried)} has infinite values.")
             known = ~np.isnan(x)
             return np.array([sizes @ known, weights @ known, weights[:, known] @ x[known]])
 
@@ -78,9 +104,15 @@ class Tallies:
         return mean, np.sqrt(self._sum(squares) * size / scale)
 
     def quartiles(self, values: Reading) -> Array:
-        """Return the lower quartile, the median and the upper quartile."""
+        """Return the lower quartile, the median and the upper quartile.
+
+        With imputations, each is its mean over the copies in which the group has values.
+        """
         self.sample.require_local("A median")
-        parts = self.sample.chunks(collapse=False, carry=self.carried).sum(
+        if self.sample.copies > 1:
+            found = np.array([copy.quartiles(values) for copy in self.imputations()])
+            return np.ma.masked_invalid(found).mean(axis=0).filled(np.nan)
+        parts = self.chunks().sum(
             lambda chunk: [np.vstack([values(chunk.table), chunk.counts, chunk.totals])]
         )
         rows = np.hstack(parts)
