@@ -4,6 +4,7 @@ python .ci/examples.py [--save] FILE...     (--save stores a notebook's new outp
 """
 
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,7 @@ def run_page(path, folder):
 
 def run_notebook(path, folder, save):
     notebook = nbformat.read(path, as_version=4)
+    shutil.copytree(path.parent / "data", Path(folder, "data"))
     resources = {"metadata": {"path": folder}}
     NotebookClient(notebook, timeout=900, record_timing=False, resources=resources).execute()
     if save:

@@ -49,7 +49,7 @@ def analyse(
         analysis = Analysis(fit, plain_variance(options), Rows.of(sample))
         if options.method == "nnet":
             return follow_nnet(analysis)
-    return add_variance(analysis)
+        return add_variance(analysis)
 
 
 def _analyse_imputations(sample: Sample, baseline: int, options: FitOptions) -> Analysis:

@@ -13,7 +13,6 @@ from multinomial.data.options import ModelOptions
 from multinomial.data.recipe import Offset, Recipe
 from multinomial.data.sample import FITTED, Sample
 from multinomial.data.selection import Selection
-from multinomial.data.sources.imputed import check_not_stacked
 from multinomial.data.subsets import compile_subset
 from multinomial.errors import MultinomialError
 from multinomial.formula.compiler import Compiler
@@ -41,7 +40,6 @@ def frame_sample(
     source: Source, column: str, scope: Mapping[str, Any], options: ModelOptions
 ) -> Sample:
     """Return a frame's rows and design, as the sample of a model with one class and no terms."""
-    check_not_stacked(source, options)
     if options.weights is not None and options.sampling_weights is not None:
         raise MultinomialError("Give weights or sampling_weights, not both.")
     if source.in_memory and not len(source.frame):
@@ -65,7 +63,7 @@ def frame_sample(
     formula = Formula.parse(f"`{_ALL}` ~ 1", [])
     design, groups = Design.of(formula, {}), groups.counted(source, selection)
     recipe = Recipe(design, Offset((), 1, 0), outcome, None, selection, groups, 1.0)
-    return Sample(
+    sample = Sample(
         formula,
         recipe,
         counts.dropped,

@@ -152,6 +152,12 @@ class _Reader:
         row = " vs ".join(self.names.level(name, level) for level in levels)
         return _Line(INTERCEPT if term == INTERCEPT else name, self.names.column(name), row)
 
+    def _comparison(self, text: str) -> str:
+        """Label one such as "g: b vs a". That of the user's own weights stays as it is."""
+        name, _, levels = text.partition(": ")
+        line = self._term(name, levels)
+        return f"{line.title}: {line.row}" if levels else text
+
     def lines(self, frame: pd.DataFrame) -> tuple[list[_Line], list[str]]:
         """Label each row. What all rows share, and what a profile stands for, goes in a note."""
         named = {"term", "contrast", "comparison", "profile", *_NO_LABELS}
@@ -178,7 +184,7 @@ class _Reader:
                 return line._replace(row=self._value(columns[0], row[columns[0]]))
             parts = [
                 line.row,
-                row.get("comparison"),
+                self._comparison(row.get("comparison", "")),
                 row.get("profile"),
                 self._settings(row, columns),
             ]
