@@ -13,6 +13,7 @@ from multinomial.data.options import ModelOptions
 from multinomial.data.recipe import Offset, Recipe
 from multinomial.data.sample import FITTED, Sample
 from multinomial.data.selection import Selection
+from multinomial.data.sources.imputed import check_not_stacked
 from multinomial.data.subsets import compile_subset
 from multinomial.errors import MultinomialError
 from multinomial.formula.compiler import Compiler
@@ -75,6 +76,9 @@ def frame_sample(
         source=source,
         rows=counts.rows,
     )
+    if options.imputations is None:
+        check_not_stacked(sample)
+    return sample
 
 
 def _fitted_or_not(*values: Value) -> Factor:
