@@ -17,7 +17,8 @@ from populations import Design
 import multinomial as mn
 
 CLUSTER = {"cluster": "cluster"}
-SURVEY = {"cluster": "cluster", "strata": "stratum", "sampling_weights": "w"}
+# Now and then nobody in a cluster responds, which leaves its stratum with one.
+SURVEY = CLUSTER | {"strata": "stratum", "sampling_weights": "w", "lone_cluster": "adjust"}
 BOOTSTRAP = {"cov_type": "bootstrap", "replications": 200}
 JACKKNIFE = {"cov_type": "jackknife"}
 
