@@ -30,7 +30,8 @@ def term_tests(
 ) -> dict[str, Test]:
     """Test each term after all others: apart from those that contain it, unless `type_three`."""
     submodels = Submodels(analysis) if _uses_likelihood(analysis, test, "anova") else None
-    if test in analysis.statistics.get("term_tests", ()):  # saved, because they need the rows
+    # These are saved where they would need the rows.
+    if test in analysis.statistics.get("term_tests", ()) and not type_three and only is None:
         return analysis.statistics["term_tests"][test]
     spec, design = analysis.spec, analysis.spec.design
     spans = {term.variables: term.span for term in design.terms}
