@@ -19,6 +19,7 @@ nav:
       - table-one.md
       - tables.md
       - plots.md
+      - ordinal.md
       - models.md
       - storage.md
       - command.md

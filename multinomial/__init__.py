@@ -1,7 +1,7 @@
 """Multinomial logistic regression with R's formulas, in the style of statsmodels."""
 
 from multinomial import datasets, plot
-from multinomial.api import compare, crude_models, load, multinom, pool, subgroups
+from multinomial.api import compare, crude_models, load, multinom, ordinal, pool, subgroups
 from multinomial.checks.splitting import train_test_split
 from multinomial.data.files import read
 from multinomial.ensembles.classes import one_vs_baseline, one_vs_one, one_vs_rest, output_codes
@@ -30,6 +30,7 @@ __all__ = [
     "one_vs_baseline",
     "one_vs_one",
     "one_vs_rest",
+    "ordinal",
     "output_codes",
     "plot",
     "pool",

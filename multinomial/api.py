@@ -11,8 +11,9 @@ from multinomial.checks.crude import crude_analyses
 from multinomial.checks.pooling import pool_analyses
 from multinomial.checks.subgroups import subgroup_frame
 from multinomial.data.options import ModelOptions
-from multinomial.errors import MultinomialError
+from multinomial.errors import MultinomialError, check_choice
 from multinomial.estimators.options import FitOptions
+from multinomial.families.ordinal_parameters import KINDS
 from multinomial.formula.callers import caller_scope
 from multinomial.inference.analysis import analysis_of
 from multinomial.inference.distributions import critical_value
@@ -45,6 +46,7 @@ def multinom(
     replicate_scales: Any = None,
     replicate_center: str | None = None,
     imputations: Any = None,
+    constraints: Any = None,
     method: str = "newton",
     ridge: float | str | None = None,
     cov_type: str | None = None,
@@ -100,6 +102,8 @@ def multinom(
         What the replicates are compared with; their mean by default.
     imputations : str, optional
         The column that numbers the imputed copies in a long frame. Copy 0 is left out.
+    constraints : str, list of str, matrix or (matrix, values), optional
+        Linear equalities among the coefficients, written as for `wald_test`: "b:x = c:x".
     method : {"newton", "firth", "nnet", "gd"}
         Exact maximum likelihood; Firth's penalised likelihood, which is finite under
         separation; the path and digits of R's nnet; or gradient descent.
@@ -143,6 +147,53 @@ def multinom(
     with task("Fitting", progress):
         model = MultinomialLogit._from_formula(formula, data, options_of(ModelOptions, given))
         return model.fit(cov_kwds=cov_kwds, **vars(options_of(FitOptions, given)))
+
+
+@takes_synonyms(ModelOptions, FitOptions)
+def ordinal(
+    formula: str,
+    data: Any = None,
+    *,
+    order: Sequence[Any] | None = None,
+    kind: str = "cumulative",
+    nominal: str | Sequence[str] | None = None,
+    **options: Any,
+) -> MultinomialResults:
+    """Fit a logit for ordered classes. A positive slope means a higher class.
+
+    Parameters
+    ----------
+    formula, data
+        As for `multinom`.
+    order : list, optional
+        The classes from lowest to highest. Numbers and Categoricals have an order; text needs this.
+    kind : {"cumulative", "adjacent", "continuation"}
+        The odds of being above a threshold (proportional odds); of a class against the one below;
+        or of going beyond a class, among those who reach it.
+    nominal : str or list of str, optional
+        Terms with a slope of their own at each threshold, such as "~ x". They are added to the
+        formula if it lacks them.
+    **options
+        `multinom`'s keywords for the rows, the design and the standard errors.
+
+    Returns
+    -------
+    MultinomialResults
+
+    Examples
+    --------
+    >>> import multinomial as mn
+    >>> fit = mn.ordinal("identity ~ age + ideology", mn.datasets.load("election"))
+    >>> len(fit.params)  # three slopes and six thresholds
+    9
+    """
+    check_choice("kind", kind, list(KINDS))
+    fitting = options_of(FitOptions, options | {"kind": kind, "order": order, "nominal": nominal})
+    with task("Fitting", fitting.progress):
+        model = MultinomialLogit._from_formula(
+            formula, data, options_of(ModelOptions, options), fitting
+        )
+        return model.fit(**vars(fitting))
 
 
 def compare(*fits: MultinomialResults) -> pd.DataFrame:

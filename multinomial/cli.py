@@ -19,9 +19,11 @@ from multinomial.data.survey import LONE_CLUSTER
 from multinomial.errors import MultinomialError, MultinomialWarning, listing, quoted
 from multinomial.estimators.methods import METHODS
 from multinomial.estimators.options import FitOptions
+from multinomial.families.ordinal_parameters import KINDS
 from multinomial.formula.parser import parse_expression, parse_formula
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Name, names_in
+from multinomial.inference.structure import whole_formula
 from multinomial.inference.variances.choosing import COV_TYPES
 from multinomial.keywords import options_of
 from multinomial.output.tables.regression import table
@@ -65,6 +67,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--subset", metavar="CONDITION", help='the rows to use, such as "age > 30"')
     add("--method", choices=list(METHODS), default="newton")
     add("--ridge", type=_ridge, metavar="PENALTY", help='a number, or "cv"')
+    add("--constraints", metavar="EQUATIONS", help='such as "b:x = c:x, b:z = 0"')
+    add = parser.add_argument_group("ordered classes").add_argument
+    add("--ordinal", dest="kind", nargs="?", const="cumulative", choices=list(KINDS))
+    add("--order", nargs="+", metavar="CLASS", help="the classes, from the lowest")
+    add("--nominal", metavar="TERMS", help="terms whose slopes differ by threshold")
     add = parser.add_argument_group("standard errors").add_argument
     add("--cov-type", choices=COV_TYPES, help="by default they follow the design")
     add("--replications", type=int, metavar="N", help="the number of bootstrap samples")
@@ -195,10 +202,12 @@ def _fit(arguments: argparse.Namespace, contents: Contents) -> MultinomialResult
             "holds row numbers, delete it or list the predictors; if there is a title above the "
             "header, use --skiprows."
         )
+    fitting = options_of(FitOptions, vars(arguments))
+    formula = whole_formula(formula, options, fitting)
     _check_doubts(arguments, formula, contents)
     sample = build_sample(source, formula, {}, options)
     model = MultinomialLogit._of(Rows.of(sample), class_number(options.baseline, sample.classes))
-    return model.fit(**vars(options_of(FitOptions, vars(arguments))))
+    return model.fit(**vars(fitting))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,6 +1,7 @@
 """From a sample and the fit's keywords to an analysis: run the method, then add the variance."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 
 from multinomial import progress
 from multinomial.data.sample import Rows, Sample
@@ -15,8 +16,8 @@ from multinomial.estimators.ridge import newton_objective, ridge_penalty, ridge_
 from multinomial.estimators.shared_columns import SharedColumns
 from multinomial.estimators.tuning import choose_ridge
 from multinomial.families.likelihood import Likelihood
-from multinomial.families.parameters import Parameters
 from multinomial.inference.analysis import Analysis
+from multinomial.inference.structure import family_and_parameters, settled
 from multinomial.inference.variances.choosing import variance_for
 from multinomial.inference.variances.delta import plain_variance
 from multinomial.inference.variances.imputations import pooled
@@ -37,6 +38,7 @@ def analyse(
     sample: Sample, baseline: int, options: FitOptions, shared: SharedColumns | None = None
 ) -> Analysis:
     """Fit, in silence: warning the user is the caller's job."""
+    sample, options = settled(sample, baseline, options)
     add_variance = variance_for(sample, options)
     if sample.copies > 1:
         return _analyse_imputations(sample, baseline, options)
@@ -69,15 +71,16 @@ def _fit(sample: Sample, baseline: int, options: FitOptions, shared: SharedColum
     search = choose_ridge(sample, options.seed or 0) if options.ridge == "cv" else None
     ridge = float(options.ridge or 0 if search is None else search["log_loss"].idxmin())
     basis, likelihood = shared.prepare(sample, options.batch_size is None, ridge)
+    family, parameters = family_and_parameters(sample, baseline, options)
+    likelihood = replace(likelihood, family=family, restriction=parameters.restriction(basis))
     if ridge:
         solution = _shrunk_solution(likelihood, basis, sample.intercept_at, ridge, options)
     else:
         solution = _solution(likelihood, basis, options)
     if solution.limit is not None:
         check_spread(sample, solution)
-    parameters = Parameters(sample.classes, sample.design.names, baseline)
-    spec = sample.specification()
-    return Fit(spec, options, likelihood.family, parameters, solution, None, ridge, search)
+    fit = Fit(sample.specification(), options, family, parameters, solution, None, ridge, search)
+    return replace(fit, crossing=likelihood.crossing(solution.working)) if options.nominal else fit
 
 
 def _solution(likelihood: Likelihood, basis: Basis, options: FitOptions) -> Solution:
@@ -87,7 +90,7 @@ def _solution(likelihood: Likelihood, basis: Basis, options: FitOptions) -> Solu
     if options.method != "gd":
         return exact
     # Descent can't tell separation from slow progress, so the exact fit decides that.
-    limited = likelihood if exact.limit is None else likelihood.without(exact.limit.removed)
+    limited = likelihood if exact.limit is None else likelihood.limited(exact.limit)
     optimum = descend(limited, None, DescentSettings(**options.given(DescentSettings)))
     return solution_at(optimum, basis, likelihood, exact.limit)
 

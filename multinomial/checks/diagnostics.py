@@ -8,7 +8,9 @@ import pandas as pd
 from scipy import linalg, special
 
 from multinomial.data.recipe import Chunk
+from multinomial.effects.predictions import CROSSING
 from multinomial.errors import MultinomialError, check_choice, check_whole
+from multinomial.estimators.fit import Fit
 from multinomial.families.likelihood import row_information
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import Test
@@ -67,6 +69,8 @@ def _pearson(observed: Array, expected: Array) -> float:
 def goodness_of_fit(analysis: Analysis, groups: int) -> pd.DataFrame:
     analysis.require_errors("goodness_of_fit")
     check_whole("groups", groups, 3)
+    if analysis.fit.crossing:
+        raise MultinomialError(f"{CROSSING} So the fit can't be tested.")
     observed, probs = _by_pattern(analysis)
     totals, limit = observed.sum(axis=0), analysis.fit.solution.limit
     expected = probs * totals
@@ -78,7 +82,7 @@ def goodness_of_fit(analysis: Analysis, groups: int) -> pd.DataFrame:
     rows: dict[str, dict[str, Any]] = {
         "pearson": _chi_squared(_pearson(observed, expected), df),
         "deviance": _chi_squared(float(deviance), df),
-        "hosmer_lemeshow": _hosmer_lemeshow(observed, probs, analysis.fit.baseline, groups),
+        "hosmer_lemeshow": _hosmer_lemeshow(observed, probs, analysis.fit, groups),
     }
     too_sparse = totals.mean() < 5 or (expected[possible] < 1).mean() > 0.2
     for name, row in rows.items():
@@ -94,9 +98,14 @@ def goodness_of_fit(analysis: Analysis, groups: int) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="test"))
 
 
-def _hosmer_lemeshow(observed: Array, probs: Array, baseline: int, groups: int) -> dict[str, float]:
-    """Group on quantiles of 1 - P(baseline) (Fagerland, Hosmer and Bofin, 2008)."""
-    totals, risk = observed.sum(axis=0), 1 - probs[baseline]
+def _hosmer_lemeshow(observed: Array, probs: Array, fit: Fit, groups: int) -> dict[str, float]:
+    """Group on quantiles of 1 - P(baseline) (Fagerland, Hosmer and Bofin, 2008).
+
+    Ordered classes are grouped on the expected class, and have K - 2 more degrees of freedom
+    (Fagerland and Hosmer, 2016).
+    """
+    totals, ordered = observed.sum(axis=0), fit.parameters.is_ordered
+    risk = np.arange(len(probs)) @ probs if ordered else 1 - probs[fit.baseline]
     order = np.argsort(risk)
     reached = totals[order].cumsum()
     # A group ends at the observation on or before each of R's default quantiles.
@@ -106,7 +115,10 @@ def _hosmer_lemeshow(observed: Array, probs: Array, baseline: int, groups: int) 
     sums = [
         np.array([np.bincount(group, own) for own in each]) for each in (observed, probs * totals)
     ]
-    return _chi_squared(_pearson(*sums), max(int(group.max()) - 1, 0) * (len(probs) - 1))
+    return _chi_squared(
+        _pearson(*sums),
+        max(int(group.max()) - 1, 0) * (len(probs) - 1) + ordered * (len(probs) - 2),
+    )
 
 
 def variance_inflation(analysis: Analysis) -> pd.DataFrame:

@@ -28,6 +28,9 @@ def iia_test(analysis: Analysis) -> pd.DataFrame:
     """Leave out each outcome in turn, and test that the other equations don't change."""
     analysis.require_errors("iia_test")
     fit = analysis.fit
+    fit.require_unordered("iia_test")
+    if fit.restriction is not None:
+        raise MultinomialError("iia_test needs a fit without constraints.")
     if fit.n_classes < 3:
         raise MultinomialError("iia_test needs three classes or more: it leaves one out.")
     if fit.objective.keeps_penalty:

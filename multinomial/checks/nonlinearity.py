@@ -16,9 +16,10 @@ import pandas as pd
 from scipy import linalg
 
 from multinomial.data.sample import Specification
-from multinomial.effects.curves import design_along, in_equations
+from multinomial.effects.curves import design_along, in_equations, parameters_for
 from multinomial.effects.doses import check_dose, probes, terms_reading
 from multinomial.errors import MultinomialError
+from multinomial.families.ordinal_parameters import ALL
 from multinomial.formula.nodes import Apply, columns_of, evaluate
 from multinomial.formula.values import ColumnValues, Value, is_number, numbers
 from multinomial.inference.analysis import Analysis, statistic
@@ -27,7 +28,6 @@ from multinomial.inference.model_tests import frame_of
 from multinomial.inference.wald import joint_test
 from multinomial.numerics import Array
 
-ALL_OUTCOMES = "(all)"
 # Unit vectors that are nearer than this differ only by rounding.
 _ROUNDING = 1e-7
 
@@ -38,9 +38,13 @@ def nonlinearity_test(analysis: Analysis, name: str) -> pd.DataFrame:
     analysis.require_errors("nonlinearity_test")
     rows = analysis.statistics.get(curvatures.__name__, {}).get(name)
     rows = _curvature(analysis, name) if rows is None else rows
-    together = joint_test(analysis, in_equations(analysis.fit, rows), wald=False)
-    frame = frame_of([together, *_by_equation(analysis, rows)])
-    frame.insert(0, "outcome", pd.Index([ALL_OUTCOMES, *analysis.fit.parameters.outcomes]))
+    parameters = parameters_for(analysis.fit, name)
+    together = joint_test(analysis, in_equations(parameters, rows), wald=False)
+    tests = {ALL: together} | dict(
+        zip(parameters.outcomes, _by_equation(analysis, name, rows), strict=True)
+    )
+    frame = frame_of(tests.values())
+    frame.insert(0, "outcome", pd.Index(list(tests)))
     frame.insert(1, "term", name)
     return frame
 
@@ -56,7 +60,9 @@ def curve_tests(
     columns = design_along(analysis.spec, name, x, settings)
     splits = (_beyond_line(columns, line) for line in _lines(analysis.spec, name, x))
     curved = next((rows for rows, has_line in splits if has_line), np.empty((0, len(columns))))
-    return _by_equation(analysis, _variation(columns)[1]), _by_equation(analysis, curved)
+    return _by_equation(analysis, name, _variation(columns)[1]), _by_equation(
+        analysis, name, curved
+    )
 
 
 @statistic
@@ -71,10 +77,12 @@ def curvatures(analysis: Analysis) -> dict[str, Array]:
     return found
 
 
-def _by_equation(analysis: Analysis, rows: Array) -> list[Test]:
-    fit = analysis.fit
-    equations = range(len(fit.parameters.equations))
-    return [joint_test(analysis, in_equations(fit, rows, [k]), wald=False) for k in equations]
+def _by_equation(analysis: Analysis, name: str, rows: Array) -> list[Test]:
+    parameters = parameters_for(analysis.fit, name)
+    equations = range(len(parameters.equations))
+    return [
+        joint_test(analysis, in_equations(parameters, rows, [k]), wald=False) for k in equations
+    ]
 
 
 def _may_bend(spec: Specification, name: str) -> bool:

@@ -13,6 +13,7 @@ from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Rows, Sample
 from multinomial.effects.variables import names_list
 from multinomial.errors import MultinomialError, listing, unknown
+from multinomial.estimators.options import FitOptions
 from multinomial.fitting import analyse
 from multinomial.formula.compiler import Compiler
 from multinomial.formula.design import Variable
@@ -97,7 +98,7 @@ class _Stratifier:
         samples = [subgroup_sample(copy, formula, {}, inside) for copy in copies]
         if len({(each.classes, each.design.names) for each in samples}) > 1:
             raise MultinomialError("A level or class has no rows in some imputations.")
-        fits = [_analysed(analysis, sample) for sample in samples]
+        fits = [_analysed(analysis, sample, analysis.fit.options) for sample in samples]
         return pooled(fits, Rows.of_copies(samples)) if len(fits) > 1 else fits[0]
 
     def interaction(self, analysis: Analysis, exposure: str) -> Test:
@@ -109,15 +110,23 @@ class _Stratifier:
         formula = self.formula.with_terms([*terms, (self.text,), product])
         known = Apply(lambda factor: 1.0 * (factor.codes >= 0), (self.node,))
         sample = subgroup_sample(self.sample, formula, {self.text: self.node}, known)
-        (test,) = term_tests(_analysed(analysis, sample), None, only=product).values()
+        options = analysis.fit.options
+        if options.constraints:
+            raise MultinomialError("The constraints don't say what holds for its product.")
+        if options.nominal:
+            freed = [tuple(self.text if v in self.same else v for v in t) for t in options.nominal]
+            options = replace(options, nominal=(*freed, *[product] * ((exposure,) in freed)))
+        (test,) = term_tests(_analysed(analysis, sample, options), None, only=product).values()
         return test
 
 
-def _analysed(first: Analysis, sample: Sample) -> Analysis:
+def _analysed(first: Analysis, sample: Sample, options: FitOptions) -> Analysis:
+    if first.fit.parameters.is_ordered:
+        return analyse(sample, 0, options)
     baseline = first.spec.classes[first.fit.baseline]
     if baseline not in sample.classes:
         raise MultinomialError(f"The baseline, {label_text(baseline)}, has no rows.")
-    return analyse(sample, sample.classes.index(baseline), replace(first.fit.options, trace=None))
+    return analyse(sample, sample.classes.index(baseline), replace(options, trace=None))
 
 
 def _exposure(sample: Sample, name: str) -> Variable:
@@ -163,8 +172,9 @@ def subgroup_frame(
         raise MultinomialError("subgroups needs a fit from a formula, and a variable in by=.")
     sample, variable = analysis.sample, _exposure(analysis.sample, str(exposure))
     names = [variable.text + suffix for suffix in variable.coding.suffixes]
+    columns = [sample.design.names.index(name) for name in names]
     wanted = pd.MultiIndex.from_product(
-        [analysis.fit.parameters.outcomes, names], None, ["outcome", "term"]
+        [analysis.fit.parameters.on(columns).outcomes, names], None, ["outcome", "term"]
     )
     stratifiers = [_Stratifier.of(sample, name, scope) for name in names_list(by)]
     _check_stratifiers(sample.formula, variable.text, stratifiers)
@@ -181,6 +191,9 @@ def subgroup_frame(
             except MultinomialError as error:
                 test = NO_TEST
                 notes.append(f"{each.name} has no test of interaction. {error}")
+            else:
+                if np.isnan(test.p_value):
+                    notes.append(f"The data can't support a test of interaction with {each.name}.")
             tests.add(test.name)
             for code in np.flatnonzero(sizes).tolist():
                 try:
@@ -201,6 +214,8 @@ def subgroup_frame(
 
 def _check_stratifiers(formula: Formula, exposure: str, stratifiers: list[_Stratifier]) -> None:
     for each in stratifiers:
+        if set(columns_of(each.node)) & set(columns_of(each.sample.recipe.outcome.node)):
+            raise MultinomialError(f"{each.name!r} is made from the outcome, so it can't be in by.")
         if exposure in each.same:
             raise MultinomialError(f"{each.name!r} is the exposure, so it can't be in by too.")
         for term in formula.relatives((exposure,)):

@@ -17,6 +17,7 @@ from multinomial.formula import factors
 from multinomial.formula.design import Variable
 from multinomial.formula.labels import label_key
 from multinomial.formula.nodes import Apply, Column, DataSummaries, Node, columns_of, evaluate
+from multinomial.formula.ordering import RECODINGS, declared_order
 from multinomial.formula.terms import label
 from multinomial.formula.tree import Call, text_of
 from multinomial.formula.values import Value, as_factor, is_number, numbers
@@ -26,9 +27,6 @@ from multinomial.inference.intervals import estimate
 from multinomial.inference.quantities import contrasts_of
 from multinomial.inference.wald import joint_test
 from multinomial.numerics import Array
-
-# The operations that change a factor's labels, reference or contrasts, but not its groups.
-_RECODINGS = (factors.to_factor, factors.relabelled, factors.with_contrast)
 
 
 @dataclass(frozen=True)
@@ -54,9 +52,10 @@ def trend_test(analysis: Analysis, name: str, scores: Any = None, alpha: float =
     if len(set(by_level.values())) < 2:
         raise MultinomialError(f"A trend over {variable.text} needs two different scores or more.")
     refitted, column = _with_scores(analysis, variable, by_level)
-    contrasts = in_equations(refitted.fit, np.eye(len(refitted.spec.design.names))[[column]])
+    parameters = refitted.fit.parameters.on([column])
+    contrasts = in_equations(parameters, np.eye(len(refitted.spec.design.names))[[column]])
     columns = estimate(refitted, lambda each: contrasts_of(each.fit, contrasts), alpha)
-    slopes = pd.DataFrame({"outcome": refitted.fit.parameters.outcomes, "term": name, **columns})
+    slopes = pd.DataFrame({"outcome": parameters.outcomes, "term": name, **columns})
     return Trend(slopes, joint_test(refitted, contrasts, wald=False), by_level)
 
 
@@ -92,7 +91,7 @@ def _scores(sample: Sample, variable: Variable, given: Any) -> dict[Any, float]:
         return _scores_by_name(sample, variable, dict(given))
     if isinstance(given, str):
         return _medians(sample, variable, given)
-    order = _order(DataSummaries(sample.source), variable.node)
+    order = declared_order(DataSummaries(sample.source), variable.node)
     if order is None:
         example = ", ".join(f"{level!r}: ..." for level in levels[:2])
         raise MultinomialError(
@@ -131,34 +130,10 @@ def _scores_by_name(sample: Sample, variable: Variable, given: dict[Any, Any]) -
     return dict(zip(levels, _finite([keyed[label_key(level)] for level in levels]), strict=True))
 
 
-def _order(summaries: DataSummaries, node: Node) -> list[Any] | None:
-    """Return a factor's levels in the order declared for them, whatever `relevel` did since."""
-    template = summaries.template(node)
-    levels = list(as_factor(template).levels)
-    if not isinstance(node, Apply):
-        return levels if getattr(template, "declared", True) else None
-    if node.function not in _RECODINGS:
-        return levels if node.function is factors.binned or levels == [False, True] else None
-    inner = summaries.template(node.operands[0])
-    if node.function is factors.to_factor:
-        closed = node.state[1]
-        if not closed:  # the formula lists the levels
-            return levels
-        if is_number(inner):
-            return sorted(levels)
-    order = _order(summaries, node.operands[0])
-    if order is None:
-        return None
-    if node.function is factors.relabelled:
-        renamed = dict(zip(inner.levels, node.state[0], strict=True))
-        return list(dict.fromkeys(renamed[level] for level in order))
-    return [level for level in order if level in levels]
-
-
 def _grouped_number(summaries: DataSummaries, variable: Variable) -> Node:
     """Return the x of cut(x, ...) or of factor(x)."""
     node = variable.node
-    while isinstance(node, Apply) and node.function in (*_RECODINGS, factors.binned):
+    while isinstance(node, Apply) and node.function in (*RECODINGS, factors.binned):
         node = node.operands[0]
     if not is_number(summaries.template(node)):
         raise MultinomialError(
@@ -212,5 +187,11 @@ def _with_scores(
         intercept=formula.intercept or analysis.fit.has_constant,
     ).with_terms([*(term for term in formula.terms if term != (variable.text,)), (text,)])
     node = Apply(_scored, (variable.node,), (scores,))
+    options, names = analysis.fit.options, [variable.text + s for s in variable.coding.suffixes]
+    if any(column in names for each in options.constraints or () for _, column, _ in each.weights):
+        raise MultinomialError(f"A trend replaces {variable.text}, which is in a constraint.")
+    if (variable.text,) in (options.nominal or ()):
+        options = replace(options, nominal=(*options.nominal, (text,)))
+    analysis = replace(analysis, fit=replace(analysis.fit, options=options))
     refitted = refit(analysis, changed, {}, earlier={text: node})
     return refitted, next(t.start for t in refitted.spec.design.terms if t.variables == (text,))

@@ -6,9 +6,15 @@ import numpy as np
 import pandas as pd
 
 from multinomial.data.rebuild import rebuild_sample
+from multinomial.errors import MultinomialError
 from multinomial.fitting import analyse
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.model_tests import anova
+
+NOTE = (
+    "Type III: a main effect is averaged over the factors that it interacts with, and taken where "
+    "such numbers are 0. Beside an empty cell it has no test."
+)
 
 
 def type_three_tests(analysis: Analysis, test: str | None) -> pd.DataFrame:
@@ -25,6 +31,11 @@ def type_three_tests(analysis: Analysis, test: str | None) -> pd.DataFrame:
     }
     if recoded:
         first, fit = analysis.sample, analysis.fit
+        if fit.options.constraints or any(len(term) > 1 for term in fit.options.nominal or ()):
+            raise MultinomialError(
+                "Type III tests need sum contrasts, and recoding would change this model's "
+                'constraints or nominal terms. Fit it with contrasts="sum".'
+            )
         first = replace(first, contrasts=first.contrasts | recoded)
         sample = rebuild_sample(first, replace(first.formula, written=frozenset()), {}, True)
         analysis = analyse(sample, fit.baseline, replace(fit.options, trace=None))

@@ -12,6 +12,7 @@ from multinomial.effects.doses import check_dose, fitted_quantiles, modifiers, t
 from multinomial.effects.grid import AtGrid
 from multinomial.errors import MultinomialError, quoted, unknown
 from multinomial.estimators.fit import Fit
+from multinomial.families.parameters import Parameters
 from multinomial.formula.design import told_apart
 from multinomial.formula.values import ColumnValues, Value
 from multinomial.inference.analysis import Analysis
@@ -60,10 +61,18 @@ def design_along(spec: Specification, name: str, x: Array, settings: dict[str, V
     return columns
 
 
-def in_equations(fit: Fit, rows: Array, equations: Any = slice(None)) -> Array:
+def parameters_for(fit: Fit, name: str) -> Parameters:
+    """Return the parameters with just the equations in which a column's effect can differ."""
+    terms = terms_reading(fit.spec, name)
+    return fit.parameters.on([at for term in terms for at in range(term.start, term.stop)])
+
+
+def in_equations(parameters: Parameters, rows: Array, equations: Any = slice(None)) -> Array:
     """Turn rows over the design's columns into contrasts, equation by equation."""
-    weights = fit.parameters.equations[equations]
-    return (weights[:, None, :, None] * rows[:, None, :]).reshape(-1, *fit.solution.coef.shape)
+    weights = parameters.equations[equations]
+    return (weights[:, None, :, None] * rows[:, None, :]).reshape(
+        -1, weights.shape[1], rows.shape[1]
+    )
 
 
 def _finite_numbers(given: Any, option: str, wanted: str, dimensions: int) -> Array:
@@ -103,11 +112,12 @@ def odds_ratio_curve(
         raise MultinomialError(f"The curve passes the limit of {limits.GRID_POINTS:,} points.")
     designs = [design_along(spec, name, np.append(x, reference), each) for each in grid.settings]
     rows = np.hstack([np.where(x == reference, 0, d[:, :-1] - d[:, -1:]) for d in designs]).T
-    columns = _log_ratios(analysis, in_equations(fit, rows), alpha)
+    parameters = parameters_for(fit, name)
+    columns = _log_ratios(analysis, in_equations(parameters, rows), alpha)
     with np.errstate(over="ignore"):
         columns |= {n: np.exp(columns[n]) for n in ("estimate", "conf_low", "conf_high")}
 
-    outcomes, taken = fit.parameters.outcomes, ["outcome", "term", *columns]
+    outcomes, taken = parameters.outcomes, ["outcome", "term", *columns]
     points = [(*setting, value) for setting in grid.labels for value in x]
     headings = told_apart([*taken, *grid.names, name])[len(taken) :]
     frame = pd.DataFrame(points * len(outcomes), columns=list(headings))

@@ -19,7 +19,7 @@ from multinomial.inference import multiplicity
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import critical_value
 from multinomial.inference.intervals import columns_from
-from multinomial.inference.quantities import Quantity, Status
+from multinomial.inference.quantities import Quantity, Status, with_fixed_marked
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def _average(fit: Fit, averages: Averages, place: int) -> Quantity:
     """Return the K probabilities (place 0), or their slopes in one column."""
     values, status = averages.values[place], boundary_status(fit, averages.values[0])
     if averages.undetermined[place] or not np.isfinite(values).all():
-        status[:] = Status.UNDETERMINED
+        status = status.clip(Status.UNDETERMINED)
     # What is left of a vanished probability is rounding.
     values = np.where(status == Status.BOUNDARY, values.round(10) + 0.0, values)
     return Quantity(values, np.nan_to_num(averages.gradients[place]), status)
@@ -52,6 +52,8 @@ def _frame(
     critical_value(alpha)
     check_choice("method", method, ["wald", "percentile"])
     multiplicity.check_method(adjust)
+    if adjust is not None:
+        analysis.require_errors("adjust")
 
     def stacked(each: Analysis) -> Quantity:
         parts = parts_of(each)
@@ -59,12 +61,15 @@ def _frame(
             np.concatenate([getattr(part.quantity, name) for part in parts])
             for name in ("values", "gradient", "status")
         )
-        return Quantity(
-            values,
-            gradient,
-            status,
-            scale,
-            tuple((tuple(p.labels.items()), p.family) for p in parts),
+        return with_fixed_marked(
+            each.fit,
+            Quantity(
+                values,
+                gradient,
+                status,
+                scale,
+                tuple((tuple(p.labels.items()), p.family) for p in parts),
+            ),
         )
 
     with progress.task("Averaging", analysis.fit.options.progress):
@@ -113,9 +118,9 @@ def margins(
         ]
 
     if compare is not None:
-        return _frame(analysis, parts_of, "identity", alpha, method, adjust)
+        return request.described(_frame(analysis, parts_of, "identity", alpha, method, adjust))
     frame = _frame(analysis, parts_of, "probability", alpha, method, None)
-    return frame.drop(columns=["statistic", "p_value"])
+    return request.described(frame.drop(columns=["statistic", "p_value"]))
 
 
 def marginal_effects(
@@ -177,7 +182,7 @@ def marginal_effects(
         if variables is not None and len(steep) == len(kinds):
             raise MultinomialError(problem)
         warn(problem)
-    return frame
+    return request.described(frame)
 
 
 def _second_differences(

@@ -22,6 +22,7 @@ from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Rows, Specification
 from multinomial.errors import MultinomialError, check_choice, counted, warn
 from multinomial.estimators.fit import Fit
+from multinomial.families.ordinal_parameters import threshold_names
 from multinomial.formula.frames import is_dask
 from multinomial.formula.values import ColumnValues
 from multinomial.inference.analysis import Analysis
@@ -34,6 +35,7 @@ from multinomial.numerics.columns import Columns
 from multinomial.numerics.covariance import Products
 from multinomial.separation.estimability import VANISHED
 
+CROSSING = "The thresholds' curves cross, so some probabilities would be negative."
 # Rows are taken in groups whose K x K x n derivatives hold about this many numbers.
 _FLOATS_AT_ONCE = 2**20
 
@@ -88,7 +90,9 @@ def likeliest(scores: Array) -> Array:
 
 def labelled(values: Array, index: pd.Index, spec: Specification, which: str) -> Any:
     if which != "class":
-        return pd.DataFrame(values.T, index, spec.labels)
+        # An ordinal model's log-odds are one fewer than its classes.
+        columns = spec.labels if len(values) == len(spec.classes) else threshold_names(spec.classes)
+        return pd.DataFrame(values.T, index, columns)
     classes = pd.Categorical.from_codes(likeliest(values), spec.labels)
     return pd.Series(classes, index, name=spec.recipe.outcome.text)
 
@@ -98,7 +102,13 @@ def _predictor(fits: list[Fit], which: str, baseline: int) -> RowFunction:
 
     def of_fit(fit: Fit, x: Columns, offset: Array | None) -> Array:
         linear = fit.linear(x, offset)
-        return linear - linear[baseline] if which == "linear" else fit.family(linear).predicted
+        if which == "linear":
+            ordered = fit.parameters.is_ordered
+            return fit.parameters.equations @ linear if ordered else linear - linear[baseline]
+        found = fit.family(linear).predicted
+        if fit.family.can_cross and np.isnan(found).any():
+            warn(f"{CROSSING} Those rows' predictions are NaN.")
+        return found
 
     return lambda x, offset: np.mean([of_fit(fit, x, offset) for fit in fits], axis=0)
 
@@ -174,7 +184,7 @@ def _logits(analysis: Analysis, designs: dict[Any, DesignRows], new: bool) -> Qu
     family = fit.distribution(rows.x, rows.offset)
     probabilities, status = family.probabilities, boundary_status(fit, family.probabilities)
     if new and not (estimability := estimability_of(analysis)).always:
-        status[:, ~estimability.rows(rows.x)] = Status.BOUNDARY
+        status = np.maximum(status, ~estimability.rows(rows.x) * Status.BOUNDARY)
     # 1 - p is summed from the other classes, since subtracting loses digits when p is near 1.
     rest = (1 - np.eye(len(probabilities))) @ probabilities
     logits = np.log(probabilities.clip(1e-300)) - np.log(rest.clip(1e-300))
@@ -191,13 +201,16 @@ def _point_estimates(analysis: Analysis, designs: dict[Any, DesignRows]) -> Arra
 
 
 def boundary_status(fit: Fit, probabilities: Array) -> Array:
-    """Mark the probabilities that separation has sent to 0 or 1."""
+    """Mark the probabilities that separation has sent to 0 or 1, and those that don't exist."""
     vanished = (probabilities * (1 - probabilities) < VANISHED) & (fit.solution.limit is not None)
-    return np.where(vanished, Status.BOUNDARY, Status.OK)
+    crossed = np.isnan(probabilities) & fit.family.can_cross
+    return np.where(crossed, Status.CURVES_CROSS, np.where(vanished, Status.BOUNDARY, Status.OK))
 
 
 def confusion(counts: Array, scores: Array) -> Array:
     """Cross K x n observed counts with the predicted classes."""
+    if np.isnan(scores).any():
+        raise MultinomialError(f"{CROSSING} Those rows have no predicted class.")
     return counts @ (likeliest(scores)[:, None] == np.arange(len(counts)))
 
 

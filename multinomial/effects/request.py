@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from multinomial.data.sample import Sample
 from multinomial.effects.averaging import Averages, Scenario
@@ -15,11 +16,13 @@ from multinomial.effects.groups import ByGroups, averages_by_group
 from multinomial.effects.variables import names_list
 from multinomial.errors import MultinomialError
 from multinomial.formula.design import told_apart
+from multinomial.formula.labels import label_text
 from multinomial.formula.values import numbers
 from multinomial.inference.analysis import Analysis
 
-_RESERVED = "outcome term contrast comparison profile estimate std_error statistic df".split()
-_RESERVED += "p_value conf_low conf_high fmi status".split()
+# A column of `at` or `by` that has one of these names gets a suffix, as in "status.1".
+RESERVED = "outcome term contrast comparison profile estimate std_error statistic df".split()
+RESERVED += "p_value conf_low conf_high fmi status".split()
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,21 @@ class Request:
     @property
     def names(self) -> list[str]:
         """The columns that label a cell."""
-        names = list(told_apart([*_RESERVED, *self.groups.names, *self.grid.names]))
-        names[len(_RESERVED) + len(self.groups.names) : 0] = ["profile"] * bool(self.grid.titles)
-        return names[len(_RESERVED) :]
+        names = list(told_apart([*RESERVED, *self.groups.names, *self.grid.names]))
+        names[len(RESERVED) + len(self.groups.names) : 0] = ["profile"] * bool(self.grid.titles)
+        return names[len(RESERVED) :]
+
+    def described(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Record what was set that the frame's rows may not show."""
+        grid = self.grid
+        frame.attrs["profiles"] = {
+            title: {
+                n: label_text(v) for n, v in zip(grid.names, point, strict=True) if v is not None
+            }
+            for title, point in zip(grid.titles or [], grid.labels, strict=False)
+        }
+        frame.attrs["set by row"] = list(self.by_row)
+        return frame
 
     def averages(
         self, analysis: Analysis, states: list[Scenario]

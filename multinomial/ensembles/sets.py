@@ -31,6 +31,8 @@ def split_options(given: dict[str, Any]) -> tuple[ModelOptions, FitOptions]:
     """Sort the keywords of `multinom` into those of the model and those of the fit."""
     if "baseline" in given:
         raise MultinomialError("Only one_vs_baseline takes a baseline.")
+    for name in given.keys() & {"constraints", "kind", "order", "nominal"}:
+        raise MultinomialError(f"A set of binary models takes no {name}.")
     return options_of(ModelOptions, given), options_of(FitOptions, given)
 
 

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from multinomial.data.sample import Specification
+from multinomial.errors import MultinomialError
 from multinomial.estimators.methods import METHODS, MaximumLikelihood, Method
 from multinomial.estimators.options import FitOptions
 from multinomial.families.family import Family
 from multinomial.families.parameters import Parameters
 from multinomial.numerics import Array
 from multinomial.numerics.columns import Columns
+from multinomial.numerics.restriction import Restriction
 from multinomial.numerics.solution import Solution
 
 
@@ -21,7 +23,8 @@ class Fit:
     """The result of any method.
 
     A method that stops short of the maximum on purpose, as nnet's does, keeps the maximum
-    in `maximum`, and says in `notes` how far off it is.
+    in `maximum`, and says in `notes` how far off it is. `crossing` counts the observations
+    whose fitted probabilities would be negative.
     """
 
     spec: Specification
@@ -33,6 +36,7 @@ class Fit:
     ridge: float = 0.0
     ridge_search: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
+    crossing: float = 0.0
 
     @property
     def exact(self) -> Solution:
@@ -62,6 +66,31 @@ class Fit:
     @property
     def has_constant(self) -> bool:
         return self.solution.basis.constant is not None
+
+    @cached_property
+    def restriction(self) -> Restriction | None:
+        return self.parameters.restriction(self.solution.basis)
+
+    @property
+    def n_fixed(self) -> int:
+        """The number of directions in which the working coefficients can't move."""
+        return 0 if self.restriction is None else self.restriction.count
+
+    @property
+    def contains_null(self) -> bool:
+        """Whether the model of intercepts alone is a special case of this one."""
+        constant, restriction = self.solution.basis.constant, self.restriction
+        if constant is None or restriction is None:
+            return constant is not None
+        intercepts = np.kron(np.eye(self.n_classes - 1), constant)
+        return not restriction.origin.any() and np.allclose(intercepts @ restriction.fixed, 0)
+
+    def require_unordered(self, what: str) -> None:
+        if self.parameters.is_ordered:
+            raise MultinomialError(
+                f"{what} is about pairs of classes, which an ordinal model doesn't compare. Ask it "
+                "of a fit from multinom."
+            )
 
     def against(self, baseline: int) -> "Fit":
         return replace(self, parameters=replace(self.parameters, baseline=baseline))

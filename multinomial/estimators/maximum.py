@@ -10,7 +10,14 @@ from multinomial.numerics.basis import Basis
 from multinomial.numerics.covariance import Covariance, invert
 from multinomial.numerics.newton import MAXITER, Objective, Optimum, Point, maximise, solver
 from multinomial.numerics.solution import Limit, Solution
-from multinomial.separation.detection import both, drift, explore, find_limit, maximum_exists
+from multinomial.separation.detection import (
+    both,
+    drift,
+    explore,
+    find_limit,
+    find_threshold_limit,
+    maximum_exists,
+)
 
 
 @dataclass(frozen=True)
@@ -40,11 +47,12 @@ class Penalised:
 
 
 def null_start(likelihood: Likelihood, constant: Array | None) -> Array:
-    """Return the coefficients that give every row the overall class shares."""
-    if constant is None:
-        return np.zeros(likelihood.size)
-    totals = np.log(likelihood.class_totals)
-    return np.outer(totals[1:] - totals[0], constant).ravel()
+    """Return the coefficients that give every row the overall class shares, or the nearest
+    allowed."""
+    start = np.zeros(likelihood.size)
+    if constant is not None:
+        start = np.outer(likelihood.family.linear_at(likelihood.class_totals), constant).ravel()
+    return start if likelihood.restriction is None else likelihood.restriction.nearest(start)
 
 
 def maximum_likelihood(
@@ -57,15 +65,17 @@ def maximum_likelihood(
 
     Under separation the optimum is that of the limiting model.
     """
-    subsample = likelihood.thinned()
-    trial = explore(subsample, start, fixed)
-    if maximum_exists(subsample, trial, fixed):
-        return _finish(likelihood, subsample, trial, fixed, maxiter), None
-
-    limit = find_limit(likelihood, subsample, trial, fixed)
+    subsample, fixed = likelihood.thinned(), likelihood.holding(fixed)
+    if likelihood.family.has_thresholds:
+        limit = find_threshold_limit(likelihood, subsample, fixed)
+    else:
+        trial = explore(subsample, start, fixed)
+        if maximum_exists(subsample, trial, fixed):
+            return _finish(likelihood, subsample, trial, fixed, maxiter), None
+        limit = find_limit(likelihood, subsample, trial, fixed)
     if limit is not None:
-        likelihood, fixed = likelihood.without(limit.removed), both(fixed, limit.null)
-    subsample = likelihood.thinned()
+        likelihood, fixed = likelihood.limited(limit), both(fixed, limit.null)
+        subsample = likelihood.thinned()
     if subsample is likelihood:
         return maximise(likelihood, start, fixed=fixed, maxiter=maxiter).checked(), limit
     # The subsample may lack a rare class or level. A weak penalty keeps its fit finite.
@@ -74,6 +84,8 @@ def maximum_likelihood(
         subsample, np.eye(subsample.n_classes - 1), weak * np.eye(subsample.width), start
     )
     trial = maximise(penalised, start, fixed=fixed, enough=weak, maxiter=40)
+    if likelihood.crossing(trial.coef):  # the other rows may have no likelihood there
+        return maximise(likelihood, start, fixed=fixed, maxiter=maxiter).checked(), limit
     return _finish(likelihood, subsample, trial, fixed, maxiter), limit
 
 
@@ -103,7 +115,7 @@ def solution_at(
     fixed: Array | None = None,
 ) -> Solution:
     """Describe a maximum. Directions that were `fixed`, or that diverge, have no variance."""
-    point, coef = optimum.point, optimum.coef
+    point, coef, fixed = optimum.point, optimum.coef, likelihood.holding(fixed)
     inverse = invert(point.curvature, fixed if limit is None else both(fixed, limit.null))
     return Solution(
         basis=basis,

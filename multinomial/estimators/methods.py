@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from multinomial.errors import MultinomialError
 from multinomial.estimators.firth import Firth, highest_peak
 from multinomial.estimators.maximum import maximum_likelihood, null_start, solution_at
 from multinomial.families.likelihood import Likelihood
@@ -30,14 +33,22 @@ class MaximumLikelihood:
         """Maximise, without moving from `start` along the orthonormal columns of `fixed`."""
         start = null_start(likelihood, basis.constant) if start is None else start
         optimum, limit = maximum_likelihood(likelihood, start, fixed, maxiter)
+        if limit is not None and likelihood.crossing(limit.direction):
+            raise MultinomialError(
+                "The thresholds' curves cross without end, so the model has no fit with positive "
+                "probabilities. A middle class is probably absent at some level of a nominal "
+                "term. Merge that class or level with its neighbour, or free fewer terms."
+            )
         return solution_at(optimum, basis, likelihood, limit, fixed)
 
     def refit(self, likelihood: Likelihood, start: Array) -> tuple[Array, Limit | None]:
         """Fit a replicate, which may lack a level. Return finite coefficients, and the
         directions in which they are not determined."""
-        flat = unmoved_space(likelihood, None)
+        flat = unmoved_space(likelihood, likelihood.holding(None))
         fixed = flat if flat.size else None
         coef, limit = self._peak(replace(likelihood, flat=fixed), start, fixed)
+        if limit is not None and likelihood.crossing(limit.direction):
+            return start, Limit(0 * coef, np.eye(len(coef)))  # it lacks a middle class
         if limit is not None:
             return coef + drift(likelihood, limit, coef), Limit(
                 limit.direction, both(fixed, limit.null)

@@ -7,6 +7,7 @@ from typing import Any
 
 from multinomial.errors import MultinomialError, check_choice, check_whole, quoted
 from multinomial.estimators.methods import METHODS
+from multinomial.families.ordinal_parameters import KINDS, SEPARATE
 
 _ONLY_FOR = {
     "ridge": ("newton", "gd"),
@@ -32,6 +33,10 @@ class FitOptions:
     batch_size: int | None = None
     seed: int | None = None
     replications: int | None = None
+    constraints: Any = None
+    kind: str | None = None
+    order: Any = None
+    nominal: Any = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, list(METHODS))
@@ -41,6 +46,7 @@ class FitOptions:
                     f"{name} is an option of method {quoted(methods, last='or')}, not of "
                     f"{self.method!r}."
                 )
+        self._check_structure()
         if self.seed is not None and not self.is_random:
             raise MultinomialError('seed is only used with a bootstrap, ridge="cv" or batch_size.')
         if self.replications is not None and self.cov_type != "bootstrap":
@@ -50,6 +56,20 @@ class FitOptions:
                 check_whole(name, getattr(self, name), least)
         for name in ("reltol", "abstol", "decay", "learning_rate", "ridge"):
             self._check_number(name, getattr(self, name))
+
+    def _check_structure(self) -> None:
+        if self.kind != SEPARATE:
+            check_choice("kind", self.kind, [None, *KINDS])
+        if self.kind is None and (self.order is not None or self.nominal is not None):
+            raise MultinomialError("order and nominal are for ordered classes: use mn.ordinal.")
+        if self.kind is not None and self.constraints is not None:
+            raise MultinomialError("constraints is for multinom. In ordinal, nominal= frees terms.")
+        restricted = self.kind is not None or self.constraints is not None
+        if restricted and (self.method != "newton" or self.ridge):
+            raise MultinomialError(
+                "An ordinal or constrained model is fitted by maximum likelihood, so it takes no "
+                "other method, and no ridge."
+            )
 
     @staticmethod
     def _check_number(name: str, value: Any) -> None:

@@ -16,10 +16,27 @@ class Family(Protocol):
     """
 
     name: ClassVar[str]
-    title: ClassVar[str]
-    probabilities: Array
+    # Whether eta[k] is the log-odds of passing the threshold below class k, and not class k's own.
+    has_thresholds: ClassVar[bool]
+    # Whether some eta imply a negative probability. Those rows' `probabilities` are NaN.
+    can_cross: ClassVar[bool]
 
     def __init__(self, eta: Array) -> None: ...
+
+    @staticmethod
+    def linear_at(shares: Array) -> Array:
+        """Return the K - 1 values of `eta[1:]` that give these probabilities."""
+
+    @classmethod
+    def contests(cls, counts: Array) -> tuple[Array, Array, Array | bool]:
+        """List the differences eta[winner] - eta[k] that raise a row's likelihood as they grow.
+
+        Return J winners, their J rows, and a K x J mask of the k that each is set against.
+        """
+
+    @property
+    def probabilities(self) -> Array:
+        """K x n, with columns that sum to 1."""
 
     @property
     def predicted(self) -> Array:

@@ -13,7 +13,9 @@ from multinomial.numerics.basis import Basis
 from multinomial.numerics.blocks import Blocks, LocalBlocks, add
 from multinomial.numerics.columns import from_pairs, pairs
 from multinomial.numerics.newton import Point
+from multinomial.numerics.restriction import Restriction
 from multinomial.numerics.rows import Block, join
+from multinomial.numerics.solution import Limit
 
 
 def pair_grams(block: Block, family: Family) -> Array:
@@ -62,6 +64,7 @@ class Likelihood:
     # Orthonormal directions that move no row. They get a curvature of 1, so that it can be
     # factored.
     flat: Array | None = None
+    restriction: Restriction | None = None
 
     @classmethod
     def on(
@@ -106,6 +109,27 @@ class Likelihood:
             information += self.flat @ self.flat.T
         rounding = 1e-14 * float(weight - value)
         return Point(coef, float(value), gradient.ravel(), float(worst), rounding, information)
+
+    def holding(self, fixed: Array | None) -> Array | None:
+        """Return an orthonormal basis of some directions and those of the restriction."""
+        if self.restriction is None:
+            return fixed
+        more = Restriction(self.restriction.fixed, np.zeros(self.size))
+        return more.fixed if fixed is None else (more.with_zero(fixed.T) or more).fixed
+
+    def limited(self, limit: Limit) -> "Likelihood":
+        """Return the likelihood that remains at the end of a direction of separation."""
+        return replace(self, rows=self.rows.map(limit.applied).cache())
+
+    def crossing(self, coef: Array) -> float:
+        """Count the observations in rows that would have a negative probability."""
+
+        def count(block: Block) -> float:
+            return float(
+                block.totals @ (np.diff(block.scores(coef)[1:], axis=0) > 1e-7).any(axis=0)
+            )
+
+        return self.rows.sum(count) if self.family.can_cross else 0.0
 
     def without(self, cells: Any) -> "Likelihood":
         """Remove the cells that a function of a block marks."""

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from multinomial.families.constraints import Constraint, restriction_of
 from multinomial.formula.design import told_apart
 from multinomial.numerics import Array
-from multinomial.numerics.covariance import Products
+from multinomial.numerics.basis import Basis
+from multinomial.numerics.covariance import Gradient, Products
+from multinomial.numerics.restriction import Restriction
 
 
 @dataclass(frozen=True)
 class Parameters:
-    """One equation for each class against the baseline, each with its own slopes.
+    """One equation for each class against the baseline, perhaps under `constraints`.
 
     Parameters are listed equation by equation.
     """
@@ -22,6 +25,10 @@ class Parameters:
     classes: tuple[Any, ...]
     columns: tuple[str, ...]
     baseline: int
+    constraints: tuple[Constraint, ...] = ()
+
+    title: ClassVar[str] = "Multinomial logit"
+    is_ordered: ClassVar[bool] = False
 
     @property
     def others(self) -> list[int]:
@@ -43,6 +50,41 @@ class Parameters:
         return pd.Index([self.classes[k] for k in self.others], tupleize_cols=False)
 
     @property
+    def picks(self) -> tuple[Array, Array, Array]:
+        """Each parameter's equation, its column, and the sign that it gives that coefficient."""
+        equations, columns = np.divmod(
+            np.arange(len(self.others) * len(self.columns)), len(self.columns)
+        )
+        return equations, columns, np.ones(len(columns))
+
+    @property
+    def places(self) -> Array:
+        """The number of the parameter in each equation and column."""
+        return np.arange(len(self.others) * len(self.columns)).reshape(len(self.others), -1)
+
+    def on(self, columns: Any) -> "Parameters":
+        """Return them with just the equations that differ in some columns."""
+        return self
+
+    def blocks(self, labels: Sequence[Any]) -> list[tuple[str, Array]]:
+        """Group the parameters' numbers under the headings of a summary."""
+        return list(zip(self.headings(labels), self.places, strict=True))
+
+    def setting(self, labels: Sequence[Any]) -> tuple[str, str]:
+        """Say how the classes are compared, as ("Baseline", "A")."""
+        return "Baseline", str(labels[self.baseline])
+
+    @property
+    def note(self) -> str:
+        texts = "; ".join(each.text for each in self.constraints)
+        return f"Constraints, against {self.constraints[0].baseline}: {texts}." if texts else ""
+
+    def restriction(self, basis: Basis) -> Restriction | None:
+        if not self.constraints:
+            return None
+        return restriction_of(self.constraints, self.classes, self.columns, basis)
+
+    @property
     def keys(self) -> dict[str, Any]:
         """The outcome and the term of each parameter."""
         terms = self.columns * len(self.others)
@@ -55,7 +97,7 @@ class Parameters:
         return list(told_apart(names))
 
     @property
-    def gradient(self) -> Products:
+    def gradient(self) -> Gradient:
         """The derivatives of the parameters in the coefficients."""
         return Products(self.equations[:, :, None], None)
 

@@ -19,7 +19,8 @@ class Softmax:
     """Unordered classes. See `Family` for the methods' shapes."""
 
     name: ClassVar[str] = "softmax"
-    title: ClassVar[str] = "Multinomial logit"
+    has_thresholds: ClassVar[bool] = False
+    can_cross: ClassVar[bool] = False
 
     def __init__(self, eta: Array) -> None:
         # With the largest at 0, exp can't overflow.
@@ -27,6 +28,15 @@ class Softmax:
         self.probabilities = np.exp(self.eta)
         self._sums = self.probabilities.sum(axis=0)
         self.probabilities *= 1 / self._sums
+
+    @staticmethod
+    def linear_at(shares: Array) -> Array:
+        return np.log(shares[1:]) - np.log(shares[0])
+
+    @classmethod
+    def contests(cls, counts: Array) -> tuple[Array, Array, Array | bool]:
+        """An observed class is set against every other."""
+        return *np.divmod(np.flatnonzero(counts > 0), counts.shape[1]), True
 
     @property
     def predicted(self) -> Array:

@@ -153,7 +153,8 @@ class Analysis:
     def likelihood(self) -> Likelihood:
         """Build the likelihood again, on the solution's working columns."""
         fit = self.fit
-        return Likelihood.on(fit.solution.basis, self.sample.blocks(), fit.n_classes, fit.family)
+        found = Likelihood.on(fit.solution.basis, self.sample.blocks(), fit.n_classes, fit.family)
+        return replace(found, restriction=fit.restriction)
 
     @property
     def has_errors(self) -> bool:

@@ -39,6 +39,7 @@ def shown_figures(analysis: Analysis) -> tuple[Array, Array]:
 
 def centred_coefficients(fit: Fit) -> Array:
     """Return the K x p coefficients less their mean over the classes."""
+    fit.require_unordered("softmax_params")
     centring = np.eye(fit.n_classes) - 1 / fit.n_classes
     weights = centring @ fit.solution.coef
     if not fit.approximate:
@@ -60,6 +61,7 @@ def tidy(analysis: Analysis, alpha: float, exponentiate: bool, method: str) -> p
 
 def pairwise(analysis: Analysis, adjust: str | None, alpha: float) -> pd.DataFrame:
     """Compare every pair of outcomes, adjusting p-values within each term."""
+    analysis.fit.require_unordered("pairwise")
     multiplicity.check_method(adjust)
     spec, frames = analysis.spec, []
     for baseline in range(len(spec.classes) - 1):

@@ -27,6 +27,7 @@ def columns_from(
     values = np.where(status >= Status.SEPARATED, np.nan, quantity.values)
     errors = np.where(status <= Status.FEW_CLUSTERS, np.sqrt(spread.variances), np.nan)
     df = np.where(np.isnan(errors), np.nan, spread.df)
+    errors[status == Status.FIXED] = 0
     usable = np.where(errors == 0, np.nan, errors)
     statistic = (values - null) / usable
     reach = critical_value(alpha, df) * usable

@@ -1,6 +1,7 @@
 """Likelihood-ratio tests. For a Firth fit they use the penalised likelihood."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy import linalg
@@ -8,16 +9,17 @@ from scipy import linalg
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
 from multinomial.estimators.fit import Fit
-from multinomial.estimators.maximum import null_start
+from multinomial.estimators.maximum import maximum_likelihood, null_start
 from multinomial.families.likelihood import Likelihood
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.distributions import Test
+from multinomial.inference.distributions import NO_TEST, Test
 from multinomial.inference.statistics import n_parameters
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Basis, whiten
 from multinomial.numerics.blocks import Blocks, LocalBlocks
 from multinomial.numerics.columns import Columns
 from multinomial.numerics.newton import project
+from multinomial.numerics.restriction import Restriction
 from multinomial.numerics.rows import Block
 from multinomial.numerics.solution import Solution
 
@@ -33,8 +35,29 @@ def _zero_test(fit: Fit, solution: Solution, likelihood: Likelihood, working: Ar
     return Test(objective.ratio_name, 2 * (solution.objective - found.value), len(working))
 
 
+def _restricted_test(fit: Fit, likelihood: Likelihood, given: Array, tested: Array) -> Test:
+    """Test that some working contrasts are 0 beside `given` ones, within the fit's restriction."""
+    assert fit.restriction is not None
+    larger = fit.restriction.with_zero(given)
+    if larger is None or (smaller := larger.with_zero(tested)) is None:
+        return NO_TEST  # the constraints rule out 0
+
+    def maximum(restriction: Restriction) -> float:
+        if restriction.count == fit.n_fixed:
+            return fit.solution.llf
+        confined = replace(likelihood, restriction=restriction)
+        start = null_start(confined, fit.solution.basis.constant)
+        return maximum_likelihood(confined, start)[0].point.value
+
+    ratio = 2 * (maximum(larger) - maximum(smaller))
+    return Test(fit.objective.ratio_name, ratio, smaller.count - larger.count)
+
+
 def contrasts_test(fit: Fit, likelihood: Likelihood, contrasts: Array) -> Test:
-    return _zero_test(fit, fit.exact, likelihood, fit.exact.basis.working_contrasts(contrasts))
+    working = fit.exact.basis.working_contrasts(contrasts)
+    if fit.restriction is not None:
+        return _restricted_test(fit, likelihood, working[:0], working)
+    return _zero_test(fit, fit.exact, likelihood, working)
 
 
 class Submodels:
@@ -42,6 +65,7 @@ class Submodels:
 
     def __init__(self, analysis: Analysis) -> None:
         self.fit, self.rows = analysis.fit, analysis.sample.blocks()
+        self._whole = cache(analysis.likelihood)
         everything = np.ones(len(analysis.spec.design.names), bool)
         self._found = {everything.tobytes(): analysis.fit.exact}
 
@@ -60,6 +84,15 @@ class Submodels:
     def test(self, columns: Array, tested: Array) -> Test:
         """Test some of the columns of the model that has `columns`."""
         fit, rest = self.fit, columns & ~tested
+        if fit.restriction is not None:
+            given, zero = (
+                np.kron(
+                    np.eye(fit.n_classes - 1),
+                    fit.solution.basis.outside(np.eye(len(kept))[:, kept]),
+                )
+                for kept in (columns, rest)
+            )
+            return _restricted_test(fit, self._whole(), given, zero)
         larger, equations = self.solution(columns), fit.n_classes - 1
         if not fit.objective.keeps_penalty and rest.any():
             smaller = self.solution(rest)

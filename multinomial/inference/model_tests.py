@@ -84,7 +84,7 @@ def anova(analysis: Analysis, test: str | None, type_three: bool = False) -> pd.
 def null_test(analysis: Analysis) -> Test:
     """Test all slopes: by likelihood ratio where that is valid, and otherwise by the variance."""
     fit = analysis.fit
-    if not analysis.has_errors or not fit.has_constant:  # without one, the null isn't nested
+    if not analysis.has_errors or not fit.contains_null:
         return NO_TEST
     if analysis.variance.likelihood_ratios and not fit.objective.keeps_penalty:
         ratio = 2 * (fit.solution.llf - null_log_likelihood(analysis))
@@ -97,6 +97,7 @@ def null_test(analysis: Analysis) -> Test:
 
 def merge_tests(analysis: Analysis, test: str | None) -> pd.DataFrame:
     """For each pair of outcomes, test that no predictor tells them apart."""
+    analysis.fit.require_unordered("merge_tests")
     by_likelihood = _uses_likelihood(analysis, test, "merge_tests") and test == "lr"
     fit, likelihood = analysis.fit, analysis.likelihood() if by_likelihood else None
     baselines, outcomes = pairs(fit.n_classes, diagonal=False)

@@ -13,7 +13,7 @@ from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import critical_value
 from multinomial.inference.quantities import Status, parameters_of
 from multinomial.numerics import Array
-from multinomial.numerics.newton import Point, project
+from multinomial.numerics.newton import Point
 
 _MOST_WIDENINGS = 40
 
@@ -45,11 +45,25 @@ def _root_deviance(fit: Fit, point: Point) -> float:
     return float(np.sqrt(max(2 * (fit.solution.objective - point.value), 0)))
 
 
+def _towards(fit: Fit, contrast: Array) -> Array:
+    """Return a move that raises a parameter by 1, and keeps to the model.
+
+    Thresholds that could cross all move together.
+    """
+    move, n_equations = contrast, fit.n_classes - 1
+    if fit.family.can_cross:
+        move = np.tile(contrast.reshape(n_equations, -1).sum(axis=0), n_equations)
+    move = move if fit.restriction is None else fit.restriction.free_part(move)
+    return move / (contrast @ move)
+
+
 def _two_sided(fit: Fit, likelihood: Likelihood, contrast: Array, target: float) -> list[float]:
     solution = fit.solution
     assert solution.covariance is not None
     along = solution.covariance.matrix @ contrast
     along /= np.sqrt(contrast @ along)  # one standard error, with the others following
+    if fit.family.can_cross:
+        along = _towards(fit, contrast) * (contrast @ along)
     fixed = contrast[:, None] / np.linalg.norm(contrast)
     ends = []
     for move in (-along, along):
@@ -100,13 +114,14 @@ def _one_sided(fit: Fit, likelihood: Likelihood, contrast: Array, target: float)
     limit = fit.solution.limit
     assert limit is not None
     unit = contrast / np.linalg.norm(contrast)
-    origin = project(null_start(likelihood, fit.solution.basis.constant), unit[:, None])
+    origin, way_up = null_start(likelihood, fit.solution.basis.constant), _towards(fit, unit)
+    origin = origin - (unit @ origin) * way_up
     held = maximum_likelihood(likelihood, origin, unit[:, None])[1]
     if held is not None and not likelihood.rows.sum(
         lambda block: int((held.removed(block) != limit.removed(block)).sum())
     ):
         return [-np.inf, np.inf]
-    outward = unit * np.sign(unit @ limit.direction)
+    outward = way_up * np.sign(unit @ limit.direction)
 
     def excess(position: float) -> float:
         found = fit.objective.climb(likelihood, origin + position * outward, unit[:, None])

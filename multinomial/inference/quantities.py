@@ -1,6 +1,6 @@
 """Anything that is estimated: a coefficient, a contrast, a margin or a prediction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
 
@@ -18,11 +18,13 @@ class Status(IntEnum):
     FEW_CLUSTERS = 1  # it has every figure, but so few degrees of freedom that they are rough
     UNSUPPORTED = 2  # the clusters or strata can't estimate its standard error
     UNSTABLE = 3  # it has no finite estimate in some replicates
-    BOUNDARY = 4  # a probability is 0 or 1, where the limiting model has no sampling error
-    SEPARATED = 5
-    UNDETERMINED = 6  # it depends on where a separating boundary lies, or on a collinearity
-    COLLINEAR = 7  # another column is aliased, and that takes away this one's meaning
-    ALIASED = 8
+    FIXED = 4  # the constraints give its value
+    BOUNDARY = 5  # a probability is 0 or 1, where the limiting model has no sampling error
+    SEPARATED = 6
+    UNDETERMINED = 7  # it depends on where a separating boundary lies, or on a collinearity
+    CURVES_CROSS = 8  # an ordinal model would give a negative probability
+    COLLINEAR = 9  # another column is aliased, and that takes away this one's meaning
+    ALIASED = 10
 
 
 STATUS_NAMES = np.array([each.name.lower().replace("_", " ") for each in Status], object)
@@ -50,8 +52,22 @@ def parameters_of(fit: Fit) -> Quantity:
     status = np.where(solution.diverges(equations), Status.SEPARATED, Status.OK)
     status[:, fit.unidentified_columns] = Status.COLLINEAR
     status[:, ~solution.basis.kept] = Status.ALIASED
-    values, keys = (equations @ solution.coef).ravel(), ("parameters against", fit.baseline)
-    return Quantity(values, fit.parameters.gradient, status.ravel(), keys=keys)
+    (rows, columns, signs), keys = fit.parameters.picks, ("parameters against", fit.baseline)
+    values = (equations @ solution.coef)[rows, columns] * signs
+    found = Quantity(values, fit.parameters.gradient, status[rows, columns], keys=keys)
+    return with_fixed_marked(fit, found)
+
+
+def with_fixed_marked(fit: Fit, quantity: Quantity) -> Quantity:
+    if fit.restriction is None:
+        return quantity
+    assert fit.solution.covariance is not None
+    fixed = fit.restriction.determines(fit.solution.covariance.working(quantity.gradient))
+    # A value that is fixed at 0 comes out as rounding error.
+    values = np.where(fixed, quantity.values.round(11) + 0.0, quantity.values)
+    return replace(
+        quantity, values=values, status=np.maximum(quantity.status, fixed * Status.FIXED)
+    )
 
 
 def contrasts_of(fit: Fit, contrasts: Array, null: Any = 0.0) -> Quantity:
@@ -62,4 +78,5 @@ def contrasts_of(fit: Fit, contrasts: Array, null: Any = 0.0) -> Quantity:
     uses = contrasts[:, :, fit.unidentified_columns].any(axis=(1, 2))
     outside = solution.outside_span(contrasts.reshape(-1, contrasts.shape[2]).T)
     status[uses & outside.reshape(len(contrasts), -1).any(axis=1)] = Status.ALIASED
-    return Quantity(np.einsum("qkp,kp->q", contrasts, solution.coef) - null, contrasts, status)
+    values = np.einsum("qkp,kp->q", contrasts, solution.coef) - null
+    return with_fixed_marked(fit, Quantity(values, contrasts, status))

@@ -43,7 +43,7 @@ def null_log_likelihood(analysis: Analysis) -> float:
 def n_parameters(analysis: Analysis) -> int | float:
     """Return the number of free coefficients; for ridge, the effective number."""
     fit, basis = analysis.fit, analysis.fit.solution.basis
-    size = (fit.n_classes - 1) * basis.width
+    size = (fit.n_classes - 1) * basis.width - fit.n_fixed
     if not fit.ridge:
         return size
     if size > limits.COEFFICIENTS:
@@ -62,6 +62,8 @@ def separation(analysis: Analysis) -> Separation | None:
     for number, copy in enumerate(copies := analysis.copies, start=1):
         if copy.fit.solution.limit is not None:
             found = describe_separation(copy.fit.solution, copy.sample)
+            if copy.fit.options.kind or copy.fit.options.constraints:
+                found = replace(found, advice="Merge sparse levels or classes, or drop the term.")
             causes = tuple(f"{cause} in imputation {number}" for cause in found.causes)
             return replace(found, causes=causes) if len(copies) > 1 else found
     return None

@@ -15,7 +15,9 @@ from multinomial.inference.intervals import estimate
 from multinomial.inference.joint import quadratic_form
 from multinomial.inference.quantities import Status, contrasts_of
 from multinomial.numerics import Array
-from multinomial.numerics.basis import Basis
+from multinomial.numerics.restriction import DEPENDENT
+
+_CONTRADICTED = Test("", np.nan, np.nan)
 
 
 def t_test(analysis: Analysis, hypotheses: Any, alpha: float) -> pd.DataFrame:
@@ -31,7 +33,11 @@ def t_test(analysis: Analysis, hypotheses: Any, alpha: float) -> pd.DataFrame:
 def wald_test(analysis: Analysis, hypotheses: Any) -> pd.DataFrame:
     parameters = analysis.fit.parameters
     matrix, null = parse_hypotheses(hypotheses, parameters.names)
-    return pd.DataFrame([joint_test(analysis, parameters.contrasts(matrix), True, null).row])
+    test = joint_test(analysis, parameters.contrasts(matrix), True, null)
+    if test is _CONTRADICTED:
+        constrained = " or the constraints" * (analysis.fit.restriction is not None)
+        raise MultinomialError(f"The hypotheses contradict each other{constrained}.")
+    return pd.DataFrame([test.row])
 
 
 def joint_test(analysis: Analysis, contrasts: Array, wald: bool, null: Any = 0.0) -> Test:
@@ -41,24 +47,31 @@ def joint_test(analysis: Analysis, contrasts: Array, wald: bool, null: Any = 0.0
         return Test("", np.nan, 0)
     if (contrasts_of(analysis.fit, contrasts).status == Status.ALIASED).any():
         return NO_TEST
-    contrasts, null = _independent(analysis.fit.solution.basis, contrasts, null)
+    mixing, consistent = _independent(analysis.fit, contrasts, null)
+    if not consistent or not len(mixing):
+        return Test("", np.nan, 0) if consistent else _CONTRADICTED
+    null = mixing @ np.broadcast_to(null, len(contrasts))
+    contrasts = np.tensordot(mixing, contrasts, 1)
     return analysis.variance.joint(analysis, lambda a: contrasts_of(a.fit, contrasts, null), wald)
 
 
-def _independent(basis: Basis, contrasts: Array, null: Any) -> tuple[Array, Array]:
-    """Restate hypotheses as orthonormal ones on the working columns, dropping repeats.
+def _independent(fit: Fit, contrasts: Array, null: Any) -> tuple[Array, bool]:
+    """Return the mixtures of hypotheses that are orthonormal on the free working directions.
 
-    There the columns' units can't make a covariance look singular.
+    There the columns' units can't make a covariance look singular. Also say whether the
+    hypotheses can all hold.
     """
-    working = basis.working_contrasts(contrasts)
-    lengths = np.linalg.norm(working, axis=1)
-    left, sizes, _ = linalg.svd(working / lengths[:, None], full_matrices=False)
-    independent = sizes > 1e-11 * sizes[0]
-    wanted, kept = np.broadcast_to(null, len(contrasts)) / lengths, left[:, independent]
-    if np.linalg.norm(wanted - kept @ (kept.T @ wanted)) > 1e-8 * np.linalg.norm(wanted):
-        raise MultinomialError("The hypotheses contradict each other.")
-    mixing = (kept / sizes[independent]).T
-    return np.tensordot(mixing / lengths, contrasts, 1), mixing @ wanted
+    working, restriction = fit.solution.basis.working_contrasts(contrasts), fit.restriction
+    lengths = np.linalg.norm(working, axis=1).clip(1e-300)
+    rows, wanted = working / lengths[:, None], null / lengths
+    tolerance, size = 1e-11, np.linalg.norm(wanted)
+    if restriction is not None:
+        rows, wanted = restriction.free_part(rows), wanted - rows @ restriction.origin
+        tolerance, size = DEPENDENT, size + np.linalg.norm(restriction.origin)
+    left, sizes, _ = linalg.svd(rows, full_matrices=False)
+    kept = left[:, sizes > tolerance * max(sizes[0], 1)]
+    consistent = np.linalg.norm(wanted - kept @ (kept.T @ wanted)) <= 1e-8 * size
+    return (kept / sizes[: kept.shape[1]]).T / lengths, bool(consistent)
 
 
 def _in_each_equation(fit: Fit, equations: Array, working: Array) -> Array:
@@ -96,15 +109,17 @@ def term_test(analysis: Analysis, columns: Array, relatives: Array, wald: bool) 
     term, others = (
         _in_each_equation(fit, fit.parameters.equations, rows) for rows in (added, inner)
     )
+    if fit.restriction is not None and len(others):
+        others = np.tensordot(_independent(fit, others, 0.0)[0], others, 1)
     if not len(others) or not len(term):
         return joint_test(analysis, term, wald)
     both, size = np.concatenate([others, term]), len(others)
-    if contrasts_of(fit, both).status.any():
+    if (contrasts_of(fit, both).status > Status.FIXED).any():
         return Test("", np.nan, len(term))
     covariance = analysis.mean(lambda copy: copy.model_covariance.of(both))
     if analysis.variance.adjusts_by_own_covariance(wald):
         chosen = analysis.variance.covariance(analysis, lambda a: contrasts_of(a.fit, both))[1]
-        usable = quadratic_form(np.zeros(len(both)), chosen, covariance) == 0
+        usable = quadratic_form(np.zeros(size), chosen[:size, :size], covariance[:size, :size]) == 0
         covariance = chosen if usable else covariance
     slopes = linalg.solve(covariance[:size, :size], covariance[:size, size:], assume_a="pos")
     return joint_test(analysis, term - np.tensordot(slopes.T, others, 1), wald)

@@ -54,13 +54,20 @@ class Basis:
         raw = coef.reshape(-1, self.width) @ self.transform.T
         return np.vstack([np.zeros(len(self.shift)), raw])
 
+    def to_working(self, raw: Array) -> Array:
+        """Turn K x p raw coefficients into flat working ones."""
+        return self._on_working(raw[1:].T).T.ravel()
+
+    def _on_working(self, combinations: Array) -> Array:
+        on_kept = (combinations - self.aliases @ combinations[~self.kept])[self.kept]
+        return linalg.solve_triangular(self.transform[self.kept], on_kept)
+
     def outside(self, combinations: Array) -> Array:
         """Return rows H such that H b = 0 confines working coefficients b to a submodel.
 
         The submodel's s columns are the p x s `combinations` of the design's.
         """
-        on_kept = (combinations - self.aliases @ combinations[~self.kept])[self.kept]
-        inside = linalg.solve_triangular(self.transform[self.kept], on_kept)
+        inside = self._on_working(combinations)
         inside = inside / np.linalg.norm(inside, axis=0).clip(1e-300)
         return linalg.null_space(inside.T, rcond=1e-9).T if inside.size else np.eye(self.width)
 

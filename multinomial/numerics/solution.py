@@ -1,6 +1,6 @@
 """What a fit found, and which functions of the coefficients the data determine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from multinomial.numerics.covariance import Covariance
 from multinomial.numerics.rows import Block
 
 _ORTHOGONAL = 1e-7
+# Log-odds at which a probability is exactly 1 in float64, whatever a fit adds to them.
+CERTAIN = 1e4
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,47 @@ class Limit:
     def removed_from(self, z: Columns) -> Array:
         """Mark the cells whose probability goes to 0. A margin is 0, or else at least 1."""
         return self.margins(z) > 0.5
+
+    def applied(self, block: Block) -> Block:
+        return block.without(self.removed(block))
+
+    def contests(self, along: Array) -> tuple[Array, Array]:
+        """For each of K x n cells, return the classes whose difference is its margin."""
+        winners, losers = along.argmax(axis=0), np.arange(len(along))[:, None]
+        return np.broadcast_to(winners, along.shape), np.broadcast_to(losers, along.shape)
+
+    def behind(self, linear: Array, z: Columns) -> Array:
+        """Return how far each cell's log-odds have fallen at some linear predictors."""
+        return np.where(self.removed_from(z), -np.inf, linear).max(axis=0) - linear
+
+
+@dataclass(frozen=True)
+class ThresholdLimit(Limit):
+    """The same for ordered classes, where the log-odds at a threshold go to plus or minus
+    infinity."""
+
+    def margins(self, z: Columns) -> Array:
+        return np.abs(z.scores(self.direction))
+
+    def _signs(self, z: Columns) -> Array:
+        along = z.scores(self.direction)
+        return np.sign(along) * (np.abs(along) > 0.5)
+
+    def removed_from(self, z: Columns) -> Array:
+        """Mark the classes above a threshold that is never passed, or just below one that
+        always is."""
+        signs = self._signs(z)
+        return np.logical_or.accumulate(signs < 0) | (np.roll(signs, -1, axis=0) > 0)
+
+    def applied(self, block: Block) -> Block:
+        return replace(block, offset=CERTAIN * self._signs(block.x))
+
+    def contests(self, along: Array) -> tuple[Array, Array]:
+        thresholds = np.arange(len(along))[:, None]
+        return thresholds * (along > 0), thresholds * (along <= 0)
+
+    def behind(self, linear: Array, z: Columns) -> Array:
+        return self._signs(z) * linear
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 
 import pandas as pd
 
+from multinomial.effects.request import RESERVED
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
 from multinomial.inference.analysis import Analysis
@@ -35,10 +36,16 @@ class Description:
     notes: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
     terms: dict[str, list[str]] = field(default_factory=dict)
+    levels_with_vs: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, frame: pd.DataFrame) -> "Description":
         return cls(**json.loads(frame.attrs.get(_KEY, "{}")))
+
+
+def unsuffixed(column: str) -> str:
+    """Return the data's name for a column such as "status.1", whose own name was taken."""
+    return column[:-2] if column.endswith(".1") and column[:-2] in RESERVED else column
 
 
 def finished_frame(
@@ -54,8 +61,17 @@ def finished_frame(
     """Finish a long frame for the user."""
     spec, variance = analysis.spec, analysis.variance
     said = [f"N = {count_text(spec.nobs)}.", f"Standard errors: {variance.describe(spec)}."]
-    said += [analysis.fit.method.note, *analysis.fit.notes]
-    said += [f"Test: {frame.attrs['test']}."] if frame.attrs.get("test") else variance.notes(spec)
+    said += [analysis.fit.method.note, analysis.fit.parameters.note, *analysis.fit.notes]
+    if frame.attrs.get("test"):
+        said.append(f"Test: {frame.attrs['test']}.")
+    else:  # a subgroup has degrees of freedom of its own
+        said += [
+            n for n in variance.notes(spec) if "p_interaction" not in frame or " t on " not in n
+        ]
+    said += [
+        f"{name} is set to a value of its own in each row."
+        for name in frame.attrs.get("set by row", ())
+    ]
     said += [*in_brief(data_notes(spec)), *notes]
     if method != "wald":
         said.append(
@@ -66,16 +82,25 @@ def finished_frame(
         said.append(f"p-values are adjusted by {METHODS[adjust]} method; intervals are not.")
     by_equation = measure in ("coef", "or")
     shown = {outcome_name(spec), *spec.design.columns, *frame.columns}
+    shown |= {unsuffixed(str(name)) for name in frame.columns}
     shown |= set(frame["by"]) if "p_interaction" in frame else set()
     shown |= set(frame["term"]) if "term" in frame else set()
     description = Description(
         measure,
         float(alpha),
         outcome_name(spec),
-        label_text(spec.classes[analysis.fit.baseline]) if by_equation else None,
+        label_text(spec.classes[analysis.fit.baseline])
+        if by_equation and not analysis.fit.parameters.is_ordered
+        else None,
         list(filter(None, said)),
         {name: text for name, text in spec.variable_labels.items() if name in shown},
         _terms(analysis) if by_equation else {},
+        [
+            str(level)
+            for t in spec.templates.values()
+            for level in getattr(t, "levels", ())
+            if " vs " in str(level)
+        ],
     )
     frame = for_users(frame) if "status" in frame else frame
     frame.attrs[_KEY] = json.dumps(asdict(description))

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -11,6 +12,7 @@ from multinomial.checks.trend import trend_test
 from multinomial.effects.margins import marginal_effects
 from multinomial.effects.variables import Steps, effect_variables
 from multinomial.errors import MultinomialError, quoted, unknown
+from multinomial.families.ordinal_parameters import threshold_names
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.values import Factor, Logical
 from multinomial.inference.analysis import Analysis, Results, analysis_of
@@ -26,7 +28,7 @@ Fits: TypeAlias = (
 )
 # Identifies a row: the key of its term, then the key of its level or column within the term.
 Place = tuple[Hashable, Hashable]
-_TREND = "trend"
+_TREND, _THRESHOLDS = "trend", "(thresholds)"
 
 
 @dataclass
@@ -107,27 +109,49 @@ def interval_method(uncertainty: str | None) -> str:
     return uncertainty if uncertainty in ("profile", "percentile") else "wald"
 
 
-def add_coefficients(model: Model, names: Names, alpha: float, ratios: bool, method: str) -> None:
-    for analysis in model.fits:
+def add_coefficients(
+    models: list[Model], names: Names, alpha: float, ratios: bool, method: str
+) -> None:
+    members = [(model, analysis) for model in models for analysis in model.fits]
+    # Ordinal models have one block, unless some of them have slopes that differ by threshold.
+    differ = any(analysis.fit.options.nominal for _, analysis in members)
+    for model, analysis in members:
         spec, parameters = analysis.spec, analysis.fit.parameters
+        shown = parameters if differ else parameters.on([])
         found = entries_of(tidy(analysis, alpha, ratios, method))
-        headings = parameters.headings(names.classes(spec))
-        starts = {heading: at * len(parameters.columns) for at, heading in enumerate(headings)}
+        numbers = dict(zip(shown.headings(names.classes(spec)), shown.places, strict=True))
         plain = variable_names(spec)
         groups = [term_group(spec, term, plain, names) for term in spec.design.terms]
-        if spec.design.intercept and not model.crude:
+        if parameters.is_ordered and not model.crude:
+            groups = [each for each in groups if spec.intercept_at not in each[1].values()]
+            _add_thresholds(model, analysis, names, found, list(numbers))
+        elif spec.design.intercept and not model.crude:
             groups.append((intercept_group(spec, names), {None: 0}))
         for group, places in groups:
             model.add(
                 group,
                 {
                     heading: {
-                        row: Entry(mark=REFERENCE) if at is None else found[start + at]
+                        row: Entry(mark=REFERENCE) if at is None else found[by_column[at]]
                         for row, at in places.items()
                     }
-                    for heading, start in starts.items()
+                    for heading, by_column in numbers.items()
                 },
             )
+
+
+def _add_thresholds(
+    model: Model, analysis: Analysis, names: Names, found: list[Entry], headings: list[str]
+) -> None:
+    """Add them in the intercept's place: each in its own block, or all in the only one."""
+    titles = threshold_names(names.classes(analysis.spec))
+    entries: dict[str, dict[Hashable, Entry]] = {heading: {} for heading in headings}
+    for heading, title, entry in zip(cycle(headings), titles, found[-len(titles) :]):
+        entries[heading][title] = entry
+    aliases = {INTERCEPT, "Thresholds"}
+    model.add(
+        Group(_THRESHOLDS, "Thresholds", aliases, {title: title for title in titles}), entries
+    )
 
 
 def _effect_group(fit: Analysis, column: str, kind: Any, names: Names) -> Group:
@@ -181,9 +205,7 @@ def add_trends(models: list[Model], trend: Any) -> None:
             raise unknown("variable in trend", name, models[0].fits[0].spec.design.columns)
         for model, fit, group in having:
             found, group.rows[_TREND] = trend_test(fit, name, scores), "p for trend"
-            for entries, slope in zip(
-                model.entries.values(), entries_of(found.slopes), strict=True
-            ):
+            for entries, slope in zip(model.entries.values(), cycle(entries_of(found.slopes))):
                 mark = "" if slope.p_value >= 0 else slope.mark
                 entries[group.key, _TREND] = Entry(
                     p_value=slope.p_value, mark=mark, status=slope.status
@@ -201,7 +223,7 @@ def chosen_groups(
         own.aliases |= group.aliases
         own.rows |= {key: label for key, label in group.rows.items() if key not in own.rows}
         own.rows |= {_TREND: own.rows.pop(_TREND)} if _TREND in own.rows else {}
-    groups = sorted(merged.values(), key=lambda group: group.key == INTERCEPT)
+    groups = sorted(merged.values(), key=lambda group: INTERCEPT in group.aliases)
     known = [alias for group in groups for alias in sorted(group.aliases)]
 
     def read(given: Any, option: str) -> list[str]:
@@ -213,7 +235,7 @@ def chosen_groups(
     first, kept, dropped = read(order, "order"), set(read(keep, "keep")), set(read(drop, "drop"))
 
     def shown(group: Group) -> bool:
-        by_default = intercept if group.key == INTERCEPT else keep is None
+        by_default = intercept if INTERCEPT in group.aliases else keep is None
         return bool(by_default or group.aliases & kept) and not group.aliases & dropped
 
     def rank(group: Group) -> int:

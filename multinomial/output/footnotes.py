@@ -56,8 +56,8 @@ def _size(model: Model, in_rows: Collection[str]) -> list[str]:
 
 def _setting(model: Model, names: Names) -> list[str]:
     first, spec = model.fits[0], model.fits[0].spec
-    baseline, outcome = names.classes(spec)[first.fit.baseline], names.outcome(spec)
-    notes = [f"Outcome: {outcome}; baseline: {baseline}." if outcome else f"Baseline: {baseline}."]
+    (how, classes), outcome = first.fit.parameters.setting(names.classes(spec)), names.outcome(spec)
+    notes = [f"Outcome: {outcome}; {how.lower()}: {classes}." if outcome else f"{how}: {classes}."]
     if model.has_errors:
         notes.append(f"Standard errors: {first.variance.describe(spec)}.")
     else:
@@ -72,8 +72,9 @@ def _setting(model: Model, names: Names) -> list[str]:
 
 
 def _hidden(model: Model, shown: list[Group]) -> list[str]:
-    keys = {INTERCEPT, *(group.key for group in shown)}
-    labels = [group.label for key, group in model.groups.items() if key not in keys]
+    keys = {group.key for group in shown}
+    hidden = (group for key, group in model.groups.items() if key not in keys)
+    labels = [group.label for group in hidden if INTERCEPT not in group.aliases]
     return [f"Also adjusted for {listing(labels, 20)}."] if labels and not model.crude else []
 
 

@@ -10,17 +10,18 @@ import pandas as pd
 from multinomial.errors import MultinomialError, quoted
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
-from multinomial.output.descriptions import Description
+from multinomial.output.descriptions import Description, unsuffixed
 from multinomial.output.entries import Model, TextColumn, entries_of
 from multinomial.output.footnotes import shared_first
 from multinomial.output.names import Names
 from multinomial.output.numbers import count_text, p_text
+from multinomial.output.tables.cells import REFERENCE, Entry
 from multinomial.output.terms import Group
 from multinomial.text import one_line
 
 _NUMBERS = ["estimate", "std_error", "conf_low", "conf_high", "p_value"]
 # Any other column labels the rows.
-_NO_LABELS = {*_NUMBERS, *"outcome baseline statistic df fmi status note".split()}
+_NO_LABELS = {*_NUMBERS, *"outcome statistic df fmi status".split()}
 _OF_SUBGROUPS = {"by", "level", "n", "p_interaction"}
 
 
@@ -85,6 +86,11 @@ def read_frames(given: Any, kind: str | None, labels: Any, level_labels: Any) ->
     return found
 
 
+def _is_of_pairs(frame: pd.DataFrame) -> bool:
+    """Say whether `baseline` is a class, as in `pairwise`, and not a column of the user's."""
+    return list(frame.columns[:3]) == ["outcome", "baseline", "term"]
+
+
 def _with_all_columns(frame: pd.DataFrame) -> pd.DataFrame:
     if "estimate" not in frame or frame.empty:
         raise MultinomialError(
@@ -114,6 +120,8 @@ class _Reader:
         ):
             group = model.groups.setdefault(line.name, Group(line.name, line.title, {line.name}))
             row: Hashable = line.row or None
+            if entry.std_error == 0 and entry.status == "ok":  # a curve's own reference value
+                entry = Entry(mark=REFERENCE)
             group.rows[row] = line.row
             if (
                 model.entries.setdefault(heading, {}).setdefault((line.name, row), entry)
@@ -131,7 +139,7 @@ class _Reader:
 
         if "outcome" not in frame:
             return [""] * len(frame)
-        baselines = frame.get("baseline", [self.said.baseline] * len(frame))
+        baselines = frame["baseline"] if _is_of_pairs(frame) else [self.said.baseline] * len(frame)
         return [
             named(outcome) + ("" if baseline is None else f" vs {named(baseline)}")
             for outcome, baseline in zip(frame["outcome"], baselines, strict=True)
@@ -139,42 +147,54 @@ class _Reader:
 
     def _value(self, column: str, value: Any) -> str:
         rounded = float(f"{value:.6g}") if isinstance(value, float) and value % 1 else value
-        return self.names.level(column, rounded)
+        return self.names.level(unsuffixed(column), rounded)
 
     def _settings(self, row: Mapping[str, Any], columns: list[str]) -> str:
         present = (column for column in columns if not pd.isna(row[column]))
-        return ", ".join(f"{self.names.column(c)} = {self._value(c, row[c])}" for c in present)
+        return ", ".join(
+            f"{self.names.column(unsuffixed(c))} = {self._value(c, row[c])}" for c in present
+        )
 
     def _term(self, term: str, contrast: str = "") -> _Line:
         """Split a coefficient's name into its variable and its levels."""
-        name, *levels = self.said.terms.get(term, [term])
-        levels = contrast.split(" vs ") if contrast else levels
+        name, *levels = self.said.terms.get(term, [unsuffixed(term)])
+        levels = self._sides(contrast) if contrast else levels
         row = " vs ".join(self.names.level(name, level) for level in levels)
         return _Line(INTERCEPT if term == INTERCEPT else name, self.names.column(name), row)
 
+    def _sides(self, contrast: str) -> list[str]:
+        """Split "b vs a", where a level may itself contain " vs "."""
+        words = contrast.split(" vs ")
+        ways = ([" vs ".join(words[:at]), " vs ".join(words[at:])] for at in range(1, len(words)))
+        known = set(self.said.levels_with_vs)
+        return max(ways, key=lambda sides: len(known.intersection(sides)), default=words)
+
     def _comparison(self, text: str) -> str:
         """Label one such as "g: b vs a". That of the user's own weights stays as it is."""
-        name, _, levels = text.partition(": ")
+        named = (n for n in (*self.names.labels, *self.names.levels) if text.startswith(f"{n}: "))
+        name = max(named, key=len, default=text.partition(": ")[0])
+        levels = text[len(name) + 2 :]
         line = self._term(name, levels)
         return f"{line.title}: {line.row}" if levels else text
 
     def lines(self, frame: pd.DataFrame) -> tuple[list[_Line], list[str]]:
         """Label each row. What all rows share, and what a profile stands for, goes in a note."""
         named = {"term", "contrast", "comparison", "profile", *_NO_LABELS}
+        named |= {"baseline"} if _is_of_pairs(frame) else set()
+        profiles, rows = frame.attrs.get("profiles", {}), frame.to_dict("records")
+        notes = [
+            f"{title}: {self._settings(each, list(each))}." for title, each in profiles.items()
+        ]
+        named |= {name for each in profiles.values() for name in each}
         columns = [column for column in frame.columns if column not in named]
-        rows = frame.to_dict("records")
-        if "profile" in frame:
-            notes = [f"{row['profile']}: {self._settings(row, columns)}." for row in rows]
-            columns = [c for c in columns if frame.groupby("profile")[c].nunique().max() > 1]
-        else:
-            fixed = [column for column in columns if frame[column].nunique(dropna=False) == 1]
-            notes = [f"At {self._settings(rows[0], fixed)}."] * bool(fixed)
-            columns = [column for column in columns if column not in fixed]
+        fixed = [column for column in columns if frame[column].nunique(dropna=False) == 1]
+        notes += [f"At {self._settings(rows[0], fixed)}."] * bool(fixed)
+        columns = [column for column in columns if column not in fixed]
         if "term" not in frame and "profile" not in frame and not columns:
             several = frame["outcome"].duplicated().any() if "outcome" in frame else len(frame) > 1
             titles = [f"Row {label_text(at)}" if several else "Overall" for at in frame.index]
             return [_Line(title, title) for title in titles], notes
-        return [self._line(row, columns) for row in rows], list(dict.fromkeys(notes))
+        return [self._line(row, columns) for row in rows], notes
 
     def _line(self, row: Mapping[str, Any], columns: list[str]) -> _Line:
         if "term" in row:
@@ -193,10 +213,13 @@ class _Reader:
             return _Line(row["profile"], one_line(row["profile"]), self._settings(row, columns))
         first, *others = columns
         if others:
-            title = self._settings(row, [first]) or f"{self.names.column(first)} as observed"
+            title = (
+                self._settings(row, [first])
+                or f"{self.names.column(unsuffixed(first))} as observed"
+            )
             return _Line(title, title, self._settings(row, others))
         value = "as observed" if pd.isna(row[first]) else self._value(first, row[first])
-        return _Line(first, self.names.column(first), value)
+        return _Line(first, self.names.column(unsuffixed(first)), value)
 
     def add_subgroups(self, found: FrameModels, name: str, frame: pd.DataFrame) -> None:
         """Add a model for each level of the exposure, and the columns of n and p for
@@ -215,7 +238,7 @@ class _Reader:
             several = frame["term"].nunique() > 1
             what = "" if several else f", {exposure.row or 'per unit'}"
             notes = [f"Exposure: {exposure.title}{what}.", *dict.fromkeys(notes)]
-            title = ": ".join(filter(None, [name, exposure.row * several]))
+            title = ": ".join(filter(None, [name, (exposure.row or exposure.title) * several]))
             found.models.append(self.model(title, rows, lines, notes))
         above = (name,) * bool(name)
         found.before.append(TextColumn((*above, "n"), dict(sizes.items())))

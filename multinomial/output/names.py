@@ -171,6 +171,11 @@ class Names:
         expression = spec.formula.variables[text]
         if name in self.labels:
             return self.labels[name]
+        if isinstance(expression, Call) and expression.function == "cut":
+            # Its levels show the breaks, so a labelled column that is only cut needs no more.
+            inside = text_of(expression.arguments[0][1])
+            if inside in self.labels and spec.design.readers.get(inside) == [text]:
+                return self.labels[inside]
         if curve := curve_of(spec, text):
             return f"{self._written(curve.argument)} ({self.curves.get(curve, curve.kind)})"
         return self._written(_unwrapped(expression) if name == _plain(expression) else expression)

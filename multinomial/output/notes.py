@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from multinomial.data.sample import Specification
+from multinomial.effects.predictions import CROSSING
 from multinomial.errors import counted, listing
 from multinomial.estimators.fit import Fit
 from multinomial.formula.labels import label_text
@@ -45,6 +46,8 @@ MARKS = {
         "Not estimable†",
         "† The data don't determine this effect: they are separated or collinear.",
     ),
+    "fixed": Marks("constrained", "°", "° Fixed by a constraint."),
+    "curves cross": Marks("", "No estimate†", "† The thresholds' curves cross there."),
     "not fitted": Marks("", "No estimate"),
     "boundary": Marks("", "§", "§ No standard error, because a fitted probability is 0 or 1{why}."),
     "few clusters": Marks(
@@ -98,10 +101,22 @@ def aliasing_note(analysis: Analysis) -> str:
     return f"{start} An aliased column has no estimate and no degree of freedom."
 
 
+def crossing_note(fit: Fit) -> str:
+    if not fit.crossing:
+        return ""
+    return (
+        f"{CROSSING} That is so for {counted(fit.crossing, 'fitted observation')}, which get no "
+        "predictions. Free fewer terms, or use another kind of model."
+    )
+
+
 def fit_notes(analysis: Analysis) -> list[Note]:
     fit, variance, separated = analysis.fit, analysis.variance, separation(analysis)
     notes = [Note(separated.text if separated else ""), Note(aliasing_note(analysis))]
-    notes.append(Note("", fit.method.note))
+    notes += [Note(text, text) for text in (fit.parameters.note, crossing_note(fit))]
+    notes.append(
+        Note("", f"{fit.parameters.title}." if fit.parameters.is_ordered else fit.method.note)
+    )
     notes += [Note(text, text) for text in (*fit.notes, *variance.notes(fit.spec))]
     if fit.spec.formula.offsets:
         notes.append(Note("", f"With {listing(map(text_of, fit.spec.formula.offsets))}."))

@@ -60,7 +60,9 @@ class Summary:
                 for name in ("estimate", "std_error", "conf_low", "conf_high")
             )
             with np.errstate(over="ignore"):
-                odds = decimal_text(float(np.exp(row["estimate"])), 4, 3)
+                odds = decimal_text(float(np.exp(row["estimate"])), 4, 3) * row.get(
+                    "is_ratio", True
+                )
             df = [statistic_text(row["df"], 1)] if len(self._degrees_of_freedom) > 1 else []
             tests = [
                 error,

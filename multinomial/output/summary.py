@@ -30,7 +30,7 @@ def _facts(analysis: Analysis) -> tuple[tuple[str, str], ...]:
     llf, numbers = log_likelihood(analysis), fit_statistics(analysis)
     facts = {
         "Observations": count_text(spec.nobs),
-        "Baseline": str(spec.classes[fit.baseline]),
+        **dict([fit.parameters.setting(spec.classes)]),
         "Method": method_text(fit),
         "Std. errors": analysis.variance.describe(spec),
         "Effective df" if fit.ridge else "Coefficients": count_text(numbers["n_params"]),
@@ -53,17 +53,15 @@ def equations(analysis: Analysis, alpha: float, baseline: int | None = None) -> 
     frame["mark"] = [MARKS.get(status, Marks()).summary for status in frame["status"]]
     if fit.approximate:
         frame["estimate"], frame["std_error"] = shown_figures(analysis)
-    width = len(fit.parameters.columns)
-    return [
-        Equation(heading, frame.iloc[place * width : (place + 1) * width])
-        for place, heading in enumerate(fit.parameters.headings(fit.spec.classes))
-    ]
+    frame["is_ratio"] = fit.parameters.picks[2] > 0  # a threshold is not
+    blocks = fit.parameters.blocks(fit.spec.classes)
+    return [Equation(heading, frame.iloc[places]) for heading, places in blocks]
 
 
 def _other_comparisons(analysis: Analysis, alpha: float) -> list[Equation]:
     """Return the comparisons that are estimable although neither is against the baseline."""
     fit, classes = analysis.fit, np.eye(analysis.fit.n_classes)
-    if fit.solution.limit is None or fit.approximate:
+    if fit.solution.limit is None or fit.approximate or fit.parameters.is_ordered:
         return []
     lost, found = fit.solution.diverges(classes - classes[fit.baseline]), []
     for other in (k for k in fit.parameters.others if lost[k].any()):
@@ -84,7 +82,7 @@ def summary(analysis: Analysis, alpha: float) -> Summary:
         notes.append(
             f"The baseline is affected, so the table also gives what is estimable of {shown}."
         )
-    title = f"{analysis.fit.family.title}: {analysis.spec.title}"
+    title = f"{analysis.fit.parameters.title}: {analysis.spec.title}"
     shown_equations = (*equations(analysis, alpha), *others)
     statuses = {status for each in shown_equations for status in each.frame["status"]}
     notes += [MARKS[name].footnote for name in ("few clusters", "unsupported") if name in statuses]
@@ -95,6 +93,7 @@ def summary(analysis: Analysis, alpha: float) -> Summary:
 
 def summary_like_r(analysis: Analysis) -> RSummary:
     fit, spec = analysis.fit, analysis.spec
+    fit.require_unordered("nnet's printout")
     labels = [label_text(spec.classes[k]) for k in fit.parameters.others]
     values, errors = (
         pd.DataFrame(array.reshape(len(labels), -1), labels, list(spec.design.names))

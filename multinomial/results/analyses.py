@@ -5,8 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from multinomial.checks import diagnostics, evaluation, iia
-from multinomial.checks.type_three import type_three_tests
+from multinomial.checks import diagnostics, evaluation, iia, type_three
 from multinomial.effects import margins, predictions
 from multinomial.errors import check_choice
 from multinomial.inference import coefficients, model_tests, wald
@@ -15,6 +14,7 @@ from multinomial.output.descriptions import finished_frame
 from multinomial.results.coefficients import Coefficients
 
 Names = str | Sequence[str] | None
+_TYPE_TWO = "Type II: each term is tested without the interactions that contain it."
 _AT_MEANS = "Other predictors are at their means."
 At = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 
@@ -113,8 +113,11 @@ class Analyses(Coefficients):
             statistic, df and p_value, indexed by term. An F test also has df_denom.
         """
         check_choice("type", str(type), ["2", "3", "II", "III"])
-        tests = model_tests.anova if str(type) in ("2", "II") else type_three_tests
-        return finished_frame(tests(self._analysis, test), self._analysis)
+        tests = model_tests.anova if str(type) in ("2", "II") else type_three.type_three_tests
+        frame = tests(self._analysis, test)
+        crossed = any(len(term) > 1 for term in self._analysis.spec.formula.terms)
+        notes = [_TYPE_TWO if tests is model_tests.anova else type_three.NOTE] * crossed
+        return finished_frame(frame, self._analysis, notes=notes)
 
     def t_test(self, hypotheses: Any, alpha: float = 0.05) -> pd.DataFrame:
         """Estimate and test linear combinations of coefficients, one by one.

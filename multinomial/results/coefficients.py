@@ -27,7 +27,10 @@ from multinomial.separation.explanation import Separation
 @methods_take_synonyms
 @dataclass(frozen=True, eq=False, repr=False)
 class Coefficients:
-    """Coefficients and fit statistics. Frames are p x (K-1): terms by outcomes."""
+    """Coefficients and fit statistics. Frames are p x (K-1): terms by outcomes.
+
+    An ordinal model has a Series in their place, with a value for each parameter.
+    """
 
     _analysis: Analysis
 
@@ -35,8 +38,10 @@ class Coefficients:
     def _columns(self) -> dict[str, Array]:
         return estimate(self._analysis, relevelled(self._analysis.fit.baseline), 0.05)
 
-    def _wide(self, values: Array) -> pd.DataFrame:
+    def _wide(self, values: Array) -> Any:
         parameters = self._analysis.fit.parameters
+        if parameters.is_ordered:
+            return pd.Series(values, parameters.names, copy=True)
         by_term = values.reshape(-1, len(parameters.columns)).T
         return pd.DataFrame(by_term, list(parameters.columns), parameters.outcomes, copy=True)
 

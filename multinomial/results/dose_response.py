@@ -7,6 +7,7 @@ import pandas as pd
 
 from multinomial.checks import nonlinearity, trend
 from multinomial.effects import curves
+from multinomial.families.ordinal_parameters import ALL
 from multinomial.inference.model_tests import frame_of
 from multinomial.keywords import methods_take_synonyms
 from multinomial.output.descriptions import finished_frame
@@ -100,8 +101,9 @@ class DoseResponse(Coefficients):
         found = trend.trend_test(self._analysis, x, scores, alpha)
         if joint:
             frame = frame_of([found.joint])
-            frame.insert(0, "outcome", nonlinearity.ALL_OUTCOMES)
+            frame.insert(0, "outcome", ALL)
             frame.insert(1, "term", x)
+            frame = finished_frame(frame, self._analysis, notes=[found.note])
         else:
             frame = finished_frame(found.slopes, self._analysis, "coef", alpha, [found.note])
         frame.attrs["scores"] = found.scores

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial.checks import stepwise
+from multinomial.checks.proportional_odds import proportional_odds_test
 from multinomial.data.arrays import array_sample
 from multinomial.data.build import build_sample, read_formula
 from multinomial.data.groups import with_clusters
@@ -18,10 +19,12 @@ from multinomial.estimators.options import FitOptions
 from multinomial.fitting import analyse
 from multinomial.formula.callers import caller_scope
 from multinomial.inference.analysis import Analysis
+from multinomial.inference.structure import whole_formula
 from multinomial.keywords import methods_take_synonyms, takes_synonyms
 from multinomial.nnet.printout import RSummary
 from multinomial.numerics import Array
-from multinomial.output.notes import aliasing_note
+from multinomial.output.descriptions import finished_frame
+from multinomial.output.notes import aliasing_note, crossing_note
 from multinomial.output.printouts import Summary
 from multinomial.output.summary import summary, summary_like_r
 from multinomial.results.analyses import Analyses
@@ -74,9 +77,12 @@ class MultinomialLogit(Storable, kind="model"):
         return model
 
     @classmethod
-    def _from_formula(cls, formula: str, data: Any, options: ModelOptions) -> "MultinomialLogit":
+    def _from_formula(
+        cls, formula: str, data: Any, options: ModelOptions, fitting: FitOptions | None = None
+    ) -> "MultinomialLogit":
         scope = caller_scope()
-        sample = build_sample(*read_formula(formula, data, scope, options), scope, options)
+        source, parsed = read_formula(formula, data, scope, options)
+        sample = build_sample(source, whole_formula(parsed, options, fitting), scope, options)
         return cls._of(Rows.of(sample), class_number(options.baseline, sample.classes))
 
     @classmethod
@@ -134,7 +140,7 @@ class MultinomialLogit(Storable, kind="model"):
             check_choice("key of cov_kwds", name, ["groups"])
             sample = with_clusters(sample, groups)
         results = MultinomialResults(analyse(sample, self._baseline, FitOptions(method, **options)))
-        if not cov_kwds:
+        if not cov_kwds and options.get("kind") is None:
             vars(results)["model"] = self
         return results._announced()
 
@@ -168,7 +174,12 @@ class MultinomialResults(Analyses, DoseResponse, Storable, kind="results"):
         if self.separation is not None:
             warn(self.separation.text, SeparationWarning)
         for note in filter(
-            None, [aliasing_note(self._analysis), self._analysis.variance.warning()]
+            None,
+            [
+                aliasing_note(self._analysis),
+                crossing_note(self._analysis.fit),
+                self._analysis.variance.warning(),
+            ],
         ):
             warn(note)
         return self
@@ -203,6 +214,7 @@ class MultinomialResults(Analyses, DoseResponse, Storable, kind="results"):
             One of `classes`. With `method="nnet"` the model is fitted again, as in R.
         """
         analysis, fit = self._analysis, self._analysis.fit
+        fit.require_unordered("relevel")
         baseline = class_number(label, fit.spec.classes)
         if fit.approximate:
             return MultinomialResults(analyse(analysis.sample, baseline, fit.options))
@@ -231,6 +243,25 @@ class MultinomialResults(Analyses, DoseResponse, Storable, kind="results"):
         return MultinomialResults(
             stepwise.refit(analysis, changed, caller_scope(), options)
         )._announced()
+
+    def proportional_odds_test(self, test: str | None = None, order: Any = None) -> pd.DataFrame:
+        """Test that the slopes are the same at every threshold: all together, and by term.
+
+        Parameters
+        ----------
+        test : {"brant", "lr"}, optional
+            Brant's Wald test, which follows the fit's standard errors, or the likelihood ratio
+            against the model that frees those terms. By default, both if both hold.
+        order : list, optional
+            For a fit from `multinom` whose classes are text, their order from the lowest.
+
+        Returns
+        -------
+        DataFrame
+            test, term, statistic, df and p_value; `note` says why a test is missing. A small
+            p-value says that the slopes differ.
+        """
+        return finished_frame(proportional_odds_test(self._analysis, test, order), self._analysis)
 
     def drop1(self, scope: stepwise.Scope | None = None) -> pd.DataFrame:
         """Drop each term that no interaction contains, one at a time.
@@ -295,7 +326,8 @@ class MultinomialResults(Analyses, DoseResponse, Storable, kind="results"):
         return MultinomialResults(*found)._announced()
 
     def __repr__(self) -> str:
+        how, classes = self._analysis.fit.parameters.setting(self.classes)
         return printable(
-            f"<MultinomialResults: {self._analysis.spec.title}; baseline "
-            f"{self.baseline}; {self.nobs:,} observations. See .summary()>"
+            f"<MultinomialResults: {self._analysis.spec.title}; {how.lower()} "
+            f"{classes}; {self.nobs:,} observations. See .summary()>"
         )

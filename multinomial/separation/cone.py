@@ -3,7 +3,7 @@
 For a row x with observed class y and another class k, the cell's vector is a = (e_y - e_k) kron
 x, and its margin along a direction d is a'd: the change in the log-odds of y against k. The
 cone is the d with no negative margin. The data are separated if some d in it has a positive
-one.
+one. For ordered classes the cells are those of `Family.contests`.
 """
 
 from dataclasses import dataclass
@@ -74,11 +74,11 @@ def lowest_cells(
     probe = generic_vector(space)
 
     def lowest(block: Block) -> Cells:
-        winners, rows = block.observed()
+        winners, rows, against = likelihood.family.contests(block.counts)
         along, probed = block.scores(direction), block.scores(probe)
         margins = along[winners, rows] - along.take(rows, axis=1)
         keys = probed[winners, rows] - probed.take(rows, axis=1)
-        moves = np.abs(keys) > TIE * block.x.norms()[rows]
+        moves = (np.abs(keys) > TIE * block.x.norms()[rows]) & against
         cells = np.flatnonzero(moves & (margins < below))
         margins, keys = margins.ravel()[cells], keys.ravel()[cells].astype(np.float32)
         chosen = _lowest_distinct(margins, keys, most)

@@ -11,7 +11,7 @@ from multinomial.families.softmax import Softmax
 from multinomial.numerics import Array
 from multinomial.numerics.newton import Optimum, maximise, restrict
 from multinomial.numerics.rows import REMOVED, Block
-from multinomial.numerics.solution import Limit
+from multinomial.numerics.solution import Limit, ThresholdLimit
 from multinomial.separation.cone import widest_direction
 
 _MOST_GUESSES = 4
@@ -23,10 +23,8 @@ def drift(likelihood: Likelihood, limit: Limit, coef: Array) -> Array:
     """Return a finite move along the separating direction that makes removed cells negligible."""
 
     def distance(block: Block) -> float:
-        margins, linear = limit.margins(block.x), block.linear(coef)
-        removed = limit.removed(block)
-        ahead = linear - np.where(removed, -np.inf, linear).max(axis=0)
-        needed = (ahead[removed] + _NEGLIGIBLE_LOG_ODDS) / margins[removed]
+        margins, behind = limit.margins(block.x), limit.behind(block.linear(coef), block.x)
+        needed = (_NEGLIGIBLE_LOG_ODDS - behind[margins > 0.5]) / margins[margins > 0.5]
         return float(needed.max(initial=1))
 
     return likelihood.rows.sum(distance, max) * limit.direction
@@ -75,6 +73,16 @@ def find_limit(
     return None if found is None else Limit(*found)
 
 
+def find_threshold_limit(
+    likelihood: Likelihood, subsample: Likelihood, fixed: Array | None
+) -> Limit | None:
+    """Decide the same for ordered classes. They have few free directions, so all are searched."""
+    space = np.eye(likelihood.size) if fixed is None else linalg.null_space(fixed.T)
+    likelihoods = [likelihood] if subsample is likelihood else [subsample, likelihood]
+    found = widest_direction(likelihoods, space)
+    return None if found is None else ThresholdLimit(*found)
+
+
 def _candidate_space(subsample: Likelihood, trial: Optimum, fixed: Array | None) -> Array:
     """Return an orthonormal basis of a space that contains every separating direction.
 
@@ -109,6 +117,10 @@ def unmoved_space(likelihood: Likelihood, fixed: Array | None) -> Array:
     """
 
     def evened(block: Block) -> Block:
+        if likelihood.family.has_thresholds:
+            equal = np.append(0, likelihood.family.linear_at(np.ones(len(block.counts))))
+            offset = np.broadcast_to(equal[:, None], block.counts.shape)
+            return replace(block, counts=1.0 * (block.counts > 0), offset=offset)
         plain = replace(block, offset=None, totals=np.ones_like(block.totals))
         return plain if block.offset is None else plain.without(block.offset <= REMOVED)
 

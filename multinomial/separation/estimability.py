@@ -7,13 +7,14 @@ import numpy as np
 
 from multinomial.errors import MultinomialError
 from multinomial.families.likelihood import Likelihood
-from multinomial.families.softmax import softmax
 from multinomial.numerics import Array
 from multinomial.numerics.columns import Columns
 from multinomial.numerics.solution import Limit, Solution
 from multinomial.separation.cone import TIE, generic_vector, implied, lowest_cells
 
 _MOST_CELLS = 3000
+# Log-odds below this, about a million to one, have not been settled by the separation.
+_SETTLED = 14
 # A probability below this is one that separation has sent to 0.
 VANISHED = 1e-12
 
@@ -64,8 +65,8 @@ class Estimability:
             return determined
         z, probe = solution.basis.apply(x), generic_vector(limit.null)
         probed, along, tolerance = z.scores(probe), z.scores(limit.direction), TIE * z.norms()
-        winners = along.argmax(axis=0)
-        keys = probed[winners, np.arange(len(winners))] - probed
+        (winners, losers), each = limit.contests(along), np.arange(along.shape[1])
+        keys = probed[winners, each] - probed[losers, each]
         doubtful = (np.abs(keys) > tolerance) & determined
         if origin is not None:
             before = solution.basis.apply(origin).scores(probe)
@@ -75,11 +76,11 @@ class Estimability:
             # along the separating direction unchanged.
             before = solution.basis.apply(centre).scores(limit.direction)
             steady = (np.abs(along - before) <= tolerance).all(axis=0)
-            doubtful &= ~(steady & limit.removed_from(z))
-        losers, rows = np.nonzero(doubtful)
-        probs = softmax(x.times(solution.finite_coef))
-        determined[rows[probs[losers, rows] > 1e-6]] = False
-        _, first, same = np.unique(keys[losers, rows], return_index=True, return_inverse=True)
+            doubtful &= ~(steady & (limit.margins(z) > 0.5))
+        winners, losers, rows = winners[doubtful], losers[doubtful], np.nonzero(doubtful)[1]
+        linear = x.times(solution.finite_coef)
+        determined[rows[linear[winners, rows] - linear[losers, rows] < _SETTLED]] = False
+        _, first, same = np.unique(keys[doubtful], return_index=True, return_inverse=True)
         if quick and (len(first) > _MOST_CELLS or not determined.all()):
             return np.zeros_like(determined)
         if len(first) and not len(self.cells):
@@ -90,7 +91,7 @@ class Estimability:
             )
         null = limit.null.reshape(len(along) - 1, z.width, -1)
         null, dense = np.concatenate([np.zeros_like(null[:1]), null]), z.to_array()
-        vectors = (dense[:, rows[c]] @ (null[winners[rows[c]]] - null[losers[c]]) for c in first)
+        vectors = (dense[:, rows[c]] @ (null[winners[c]] - null[losers[c]]) for c in first)
         inside = np.array([implied(self.cells, vector) for vector in vectors], bool)
         determined[rows[~inside[same]]] = False
         return determined

@@ -30,11 +30,16 @@ class Separation:
     empty_cells : tuple
         For each combination of levels in which a class never occurs, a dict from
         variable to level, and the class.
+    advice : str
+        What to do about it.
     """
 
     causes: tuple[str, ...]
     pairs: tuple[tuple[Any, Any], ...]
     empty_cells: tuple[tuple[dict[str, Any], Any], ...]
+    advice: str = (
+        'For finite estimates use method="firth"; for the figures at which R stops, method="nnet".'
+    )
 
     def __repr__(self) -> str:
         return printable(self.text)
@@ -43,8 +48,7 @@ class Separation:
     def text(self) -> str:
         return (
             f"The data are separated: {'; '.join(self.causes)}. Some coefficients have no finite "
-            "estimate, so they get no standard error or p-value. For finite estimates use "
-            'method="firth"; for the figures at which R stops, method="nnet".'
+            "estimate, so they get no standard error or p-value. " + self.advice
         )
 
 

@@ -13,6 +13,9 @@ from multinomial.data.sample import Specification
 from multinomial.data.selection import Dropped, Selection
 from multinomial.data.survey import Groups, Sampling
 from multinomial.estimators.options import FitOptions
+from multinomial.families.constraints import Constraint
+from multinomial.families.ordinal import Continuation, Cumulative
+from multinomial.families.ordinal_parameters import OrdinalParameters
 from multinomial.families.parameters import Parameters
 from multinomial.families.softmax import Softmax
 from multinomial.formula import contrasts, nodes, tree, values
@@ -27,7 +30,7 @@ from multinomial.inference.variances.sandwich import Sandwich
 from multinomial.nnet.optimiser import NnetLogistic
 from multinomial.numerics.basis import Basis
 from multinomial.numerics.covariance import Covariance
-from multinomial.numerics.solution import Limit, Solution
+from multinomial.numerics.solution import Limit, Solution, ThresholdLimit
 from multinomial.separation.explanation import Separation
 from multinomial.storage.rows import RecordOfRows
 
@@ -66,8 +69,11 @@ RECORDS: dict[str, type] = {
     "basis": Basis,
     "covariance": Covariance,
     "limit": Limit,
+    "threshold limit": ThresholdLimit,
     "solution": Solution,
     "parameters": Parameters,
+    "ordinal parameters": OrdinalParameters,
+    "constraint": Constraint,
     "options": FitOptions,
     "separation": Separation,
     "test": Test,
@@ -81,4 +87,4 @@ RECORDS: dict[str, type] = {
     "jackknife's covariance": SavedJackknife,
     "imputations": Rubin,
 }
-FAMILIES = {family.name: family for family in (Softmax, NnetLogistic)}
+FAMILIES = {family.name: family for family in (Softmax, NnetLogistic, Cumulative, Continuation)}

@@ -86,6 +86,7 @@ def test_a_subgroup_that_lacks_something_spoils_no_other(gone, words, n_lost):
         ("y ~ ns(x, 3)", "x", "h", "no single odds ratio"),
         ("y ~ x * g", "x", "h", "x:g"),
         ("y ~ x + g", "g", "g", "is the exposure"),
+        ("y ~ x + g", "g", "y", "outcome"),
         ("y ~ x + g", "w", "h", "exposure"),
         ("y ~ x + g", "g", "x", "limit"),
         ("y ~ x + g", "g", "hh", "hh"),

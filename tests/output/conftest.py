@@ -1,9 +1,6 @@
-import matplotlib
 import pytest
 
 import multinomial as mn
-
-matplotlib.use("agg")
 
 
 @pytest.fixture(scope="package")

@@ -110,3 +110,27 @@ def test_a_zero_one_number_is_explained():
 def test_refusals(given, options, message):
     with refused(message):
         mn.table(given, **options)
+
+
+@pytest.mark.parametrize("name", ["baseline", "note", "status", "outcome", "n", "profile"])
+def test_a_column_may_have_one_of_our_names(name):
+    fit = mn.multinom(f"y ~ x + {name}", DATA.assign(**{name: DATA.h}))
+    named = {"labels": {name: "Arm"}, "level_labels": {name: {"v": "Vee"}}}
+    found = mn.table(fit.margins(by=name), **named).to_frame()
+    assert list(found.index[1:]) == [("Arm", "u"), ("Arm", "Vee")]
+    assert list(found.columns.unique(0)) == ["A", "B", "C"]
+
+
+def test_a_level_may_contain_vs():
+    data = DATA.assign(h=DATA.h.map({"u": "A vs B", "v": "B"}))
+    frame = mn.multinom("y ~ h", data).marginal_effects()
+    assert "Bee vs A vs B " in words(mn.table(frame, level_labels={"h": {"B": "Bee"}}))
+
+
+def test_notes_say_what_was_set_and_tested():
+    types = {"One": {"x": 1}, "Two": {"x": 2}}
+    for options in ({"compare": "pairwise"}, {"by": "h"}):
+        assert "One: x = 1. Two: x = 2." in words(mn.table(FIT.margins(types, **options)))
+    assert "x is set to" in words(mn.table(FIT.margins({"x": DATA.x + 1})))
+    assert "Type III" in words(mn.table(FIT.update(". ~ x * h").anova(type=3)))
+    assert "Reference" in words(mn.table(FIT.odds_ratio_curve("x", reference=0, values=[0, 1])))

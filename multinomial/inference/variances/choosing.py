@@ -12,14 +12,14 @@ from multinomial.estimators.options import FitOptions
 from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.variances.clusters import corrected
 from multinomial.inference.variances.replicates import from_replicate_weights, resampled
-from multinomial.inference.variances.sandwich import sandwich
+from multinomial.inference.variances.sandwich import model_based, sandwich
 
 Build = Callable[[Analysis, str], Variance]
 _RESAMPLING: dict[str, Build] = {"bootstrap": resampled, "jackknife": resampled}
 # For each design, its kinds of standard error. The first is the default.
 VARIANCES: dict[str, dict[str, Build]] = {
     "independent rows": {
-        "nonrobust": lambda analysis, kind: analysis.variance,
+        "nonrobust": model_based,
         "HC0": sandwich,
         "HC1": sandwich,
         **_RESAMPLING,

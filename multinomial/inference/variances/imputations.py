@@ -214,7 +214,12 @@ def pooled(analyses: Sequence[Analysis], rows: Rows) -> Analysis:
         first.variance.cov_type,
     )
     return Analysis(
-        replace(first.fit, spec=rows.spec, notes=notes),
+        replace(
+            first.fit,
+            spec=rows.spec,
+            notes=notes,
+            crossing=max(each.fit.crossing for each in analyses),
+        ),
         variance,
         rows,
         {"imputations": [each.statistics for each in analyses]},

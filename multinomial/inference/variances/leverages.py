@@ -108,7 +108,7 @@ class Leverages:
 def cluster_leverages(analysis: Analysis) -> Leverages:
     variances, axes = linalg.eigh(analysis.model_covariance.matrix)
     limit = analysis.fit.solution.limit
-    lost = 0 if limit is None else limit.null.shape[1]
+    lost = analysis.fit.n_fixed + (0 if limit is None else limit.null.shape[1])
     root = axes[:, lost:] * np.sqrt(variances[lost:].clip(0))
     wanted = _clusters_with_own_leverage(analysis, len(root))
     each, counts = root.T @ _cluster_information(analysis, wanted) @ root, np.ones(wanted.sum())

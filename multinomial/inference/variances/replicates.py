@@ -73,9 +73,7 @@ class Replicates(Variance):
     def warning(self) -> str:
         if not self.limits:
             return ""
-        then = ' Use conf_int(method="percentile"), or method="firth".' * (
-            self.cov_type == "bootstrap"
-        )
+        then = ' Use conf_int(method="percentile").' * (self.cov_type == "bootstrap")
         return (
             f"Of {len(self.coefs):,} replicates, {len(self.limits):,} were separated, or lacked a "
             "level or class. What is infinite or unknown in any of them has no standard "
@@ -118,9 +116,9 @@ class Replicates(Variance):
                 solution = replace(
                     fit.solution, coef=fit.solution.basis.to_raw(coef), drift=0.0, limit=None
                 )
-                quantity = of(
-                    Analysis(replace(fit, solution=solution), ModelBased(), analysis.rows)
-                )
+                replicate = replace(fit, solution=solution)
+                vars(replicate)["restriction"] = fit.restriction  # it has the same basis
+                quantity = of(Analysis(replicate, ModelBased(), analysis.rows))
                 values = quantity.values
                 if (limit := self.limits.get(number)) is not None:
                     working, least = model.working(quantity.gradient), _DETERMINED * lengths
@@ -228,7 +226,9 @@ def _refitted(
     with progress.task("Replicating", fit.options.progress, "replicate", count), one_blas_thread():
         for number, factors in enumerate(reweightings):
             blocks = rows.map(partial(_reweighted, factors=factors)).cache()
-            likelihood = Likelihood(blocks, fit.n_classes, solution.basis.width, fit.family)
+            likelihood = Likelihood(
+                blocks, fit.n_classes, solution.basis.width, fit.family, None, fit.restriction
+            )
             coefs[number], limit = fit.objective.refit(likelihood, solution.working)
             if limit is not None:
                 found[number] = limit

@@ -9,14 +9,17 @@ import numpy as np
 from multinomial.data.sample import Sample, Specification
 from multinomial.data.survey import FEW_DF, Groups
 from multinomial.errors import MultinomialError, counted
+from multinomial.families.ordinal import SeparateLogits
 from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
 from multinomial.inference.joint import VANISHING, Style
 from multinomial.inference.quantities import Quantity, Status
 from multinomial.inference.statistics import n_parameters
 from multinomial.inference.variances.delta import with_status
 from multinomial.inference.variances.leverages import cluster_leverages
-from multinomial.inference.variances.scores import model_residuals, score_spread
+from multinomial.inference.variances.scores import model_residuals, score_spread, working_rows
 from multinomial.numerics import Array
+from multinomial.numerics.columns import from_pairs, pairs
+from multinomial.numerics.rows import Block
 
 # An estimate is unsupported if more than this share of its variance lies where V is blind.
 MOST_BLIND = 0.05
@@ -141,6 +144,25 @@ def sandwich(analysis: Analysis, kind: str) -> Sandwich:
     df = sampling.df if kind == "survey" and sampling is not None else math.inf
     blind = cluster_leverages(analysis).blind if sample.recipe.groups.clustered else None
     return Sandwich(kind, bread @ meat @ bread, df, blind)
+
+
+def model_based(analysis: Analysis, kind: str) -> Variance:
+    """Return the inverse of the information or, for separate logits, Brant's (1990) sandwich.
+
+    There the scores of thresholds k <= l have covariance s_l (1 - s_k) x x'.
+    """
+    fit = analysis.fit
+    if fit.family is not SeparateLogits:
+        return analysis.variance
+    (lower, upper), bread = pairs(fit.n_classes - 1, True), analysis.model_covariance.matrix
+
+    def grams(item: tuple[Block, Any]) -> Array:
+        block = item[0]
+        family = SeparateLogits(block.linear(fit.solution.working))
+        return block.x.grams(family.passing[upper] * family.stopping[lower] * block.totals)
+
+    meat = from_pairs(working_rows(analysis, collapse=True).sum(grams), fit.n_classes - 1, True)
+    return Sandwich(kind, bread @ meat.reshape(bread.shape) @ bread)
 
 
 def n_units(sample: Sample) -> float:

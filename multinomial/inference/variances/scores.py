@@ -66,7 +66,7 @@ def working_rows(
             chunk = chunk.take(np.flatnonzero(clusters[chunk.units.clusters]))
         block = recipe.block(chunk)
         block = replace(block, x=basis.apply(block.x))
-        return block if limit is None else block.without(limit.removed(block)), chunk
+        return block if limit is None else limit.applied(block), chunk
 
     return analysis.sample.chunks(collapse).map(working)
 

@@ -75,7 +75,7 @@ def odds_ratio_curve(
     if points[0] < reference < points[-1]:
         points = np.union1d(points, [reference])
     frame = curves.odds_ratio_curve(analysis, x, reference, points, at, alpha)
-    titles = analysis.fit.parameters.headings(names.classes(spec))
+    titles = curves.parameters_for(analysis.fit, x).headings(names.classes(spec))
     remarks = [""] * len(titles)
     if analysis.has_errors:
         remarks = list(map(_p_values, *curve_tests(analysis, x, grid.settings[0])))

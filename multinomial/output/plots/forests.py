@@ -88,8 +88,7 @@ def forest(
     else:
         found = FrameModels(_models(fit, "forest", alpha, uncertainty), kind or "or", alpha, [], [])
         names = read_names(found.models, labels, level_labels)
-        for model in found.models:
-            add_coefficients(model, names, alpha, kind != "coef", method)
+        add_coefficients(found.models, names, alpha, kind != "coef", method)
     # A figure of subgroups must say what its ratios are of.
     said = [note for note in found.models[0].notes if note.startswith("Exposure: ")]
     return estimates_forest(

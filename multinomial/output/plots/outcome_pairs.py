@@ -73,6 +73,7 @@ def odds_ratios(
     Figure
     """
     analysis = analysis_of(fit, "odds_ratios")
+    analysis.fit.require_unordered("The odds-ratio plot")
     check_choice("change", change, [None, "sd"])
     analysis.require_errors("The odds-ratio plot")
     spec, baseline = analysis.spec, analysis.fit.baseline

@@ -166,14 +166,23 @@ def _count_lines(tallies: Tallies, each: Characteristic, names: Names) -> Iterat
 
 
 def _number_cells(tallies: Tallies, each: Characteristic, digits: int) -> list[str]:
-    def cell(centre: float, *others: float) -> str:
-        first, *rest = (decimal_text(value, digits, 2) or BLANK for value in (centre, *others))
-        return BLANK if np.isnan(centre) else f"{first} ({', '.join(rest)})"
-
     if each.kind == Kind.MEDIAN:
-        return [cell(middle, low, high) for low, middle, high in tallies.quartiles(each.read)]
-    means, spreads = tallies.moments(each.read)
+        figures = tallies.quartiles(each.read)[:, [1, 0, 2]]
+    else:
+        figures = np.column_stack(tallies.moments(each.read))
     # Show rounding error as 0: a centred column's mean, or a constant column's SD.
-    means[np.abs(means) < 1e-12 * spreads] = 0
-    spreads[spreads < 1e-12 * np.abs(means)] = 0
-    return [cell(mean, spread) for mean, spread in zip(means, spreads, strict=True)]
+    sizes = np.nan_to_num(np.abs(figures))
+    figures[sizes < 1e-12 * sizes.max(axis=1, keepdims=True)] = 0
+    # One row has the same decimals throughout: enough for two digits of its SD or upper quartile.
+    overall = np.abs(figures[-1])[np.abs(figures[-1]) > 0]
+    typical = overall[-1] if len(overall) else 1
+    decimals = max(digits, 1 - int(np.floor(np.log10(typical))))
+
+    def text(value: float) -> str:
+        plain = decimals <= max(digits, 6) and abs(value) < 1e6
+        return f"{value:z.{decimals}f}" if plain else decimal_text(value, digits, 2) or BLANK
+
+    return [
+        BLANK if np.isnan(centre) else f"{text(centre)} ({', '.join(map(text, others))})"
+        for centre, *others in figures
+    ]

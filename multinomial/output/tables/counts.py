@@ -56,10 +56,11 @@ def _stacked(
     members |= {f"{a.label} vs {b.label}": [a, b] for a, b in permutations(counts, 2)}
     totals = "; ".join(f"{each.label}, {each.size}" for each in counts)
     columns = []
-    for heading in filter(members.__contains__, headings):
-        own = [counts[each] for each in members[heading]]
+    for heading in headings:
+        own = [counts[each] for each in members.get(heading, counts)]
         cells = {at: "/".join(c[at[1]] for c in own) for at in places if at[1] in own[0]}
         where = "the class compared/in the baseline" if own[1:] else "the class"
+        where = where if heading in members else "each class, in order"
         note = f"n, observations in {where}." + f" In all: {totals}." * (not model)
         titles = (model, "n") if model else ("n",)
         columns.append(TextColumn(titles, cells, heading, "stacked", note, model))

@@ -151,6 +151,14 @@ def _text_columns(given: list[TextColumn], blocks: list[str], stacked: bool) -> 
     return list(columns.values())
 
 
+def _is_used(place: Place, cells: list[dict[Place, str]]) -> bool:
+    """Say whether a block has something in a row or, for a heading, in the rows under it."""
+    return any(
+        place in each or (place[1] is None and any(key == place[0] for key, _ in each))
+        for each in cells
+    )
+
+
 def _body(
     columns: list[_Column], blocks: list[str], groups: list[Group], corner: str, stacked: bool
 ) -> tuple[str, list[Row]]:
@@ -160,12 +168,13 @@ def _body(
         block: [
             Row(label, tuple(c.blocks.get(block, {}).get(place, "") for c in columns), indented)
             for label, indented, place in lines
+            if not stacked or _is_used(place, [c.blocks.get(block, {}) for c in columns])
         ]
         for block in blocks
     }
     # A lone factor is named once, above the labels, and not again in every block.
     lone = stacked and len(groups) == 1 and len(lines) > 1
-    lone = lone and not any(any(own[0].cells) for own in by_block.values())
+    lone = lone and not any(any(own[0].cells) for own in by_block.values() if own)
     rows = []
     for block, own in by_block.items():
         rows += [Row(block, ("",) * len(columns), spans=True)] * bool(block)

@@ -14,6 +14,8 @@ from multinomial.output.tables.estimates import checked_grid
 from multinomial.output.writers.grid import Row
 from multinomial.output.writers.table import Table
 
+_TESTS = {"brant": "Brant", "lr": "Likelihood ratio"}
+
 
 def is_joint_tests(given: Any) -> bool:
     columns = set(given.columns) if isinstance(given, pd.DataFrame) else set()
@@ -26,8 +28,9 @@ def joint_tests_table(frame: pd.DataFrame, labels: Any, caption: Any, notes: Any
     rows, said, few = [], dict.fromkeys([" ".join(description.notes)]), MARKS["few clusters"]
     for index, row in zip(frame.index, frame.to_dict("records"), strict=True):
         classes = [label_text(row[name]) for name in ("outcome", "baseline") if name in row]
-        term = str(index) if frame.index.name else ""
+        term = str(index) if frame.index.name else str(row.get("term", ""))
         label = " vs ".join(classes) or " × ".join(map(names.column, term.split(":")))
+        label = f"{names.column(term)}: {label}" if classes and term else label
         df = [row[name] for name in ("df", "df_denom") if name in row and not pd.isna(row[name])]
         marked = row.get("status") == "few clusters"
         said |= dict.fromkeys([few.footnote * marked, str(row.get("note", ""))])
@@ -36,6 +39,7 @@ def joint_tests_table(frame: pd.DataFrame, labels: Any, caption: Any, notes: Any
             ", ".join(f"{round(each, 1):.10g}" for each in df),
             (p_text(row["p_value"]) or "–") + few.cell * marked,
         )
+        label = f"{_TESTS[row['test']]}: {label}" if row.get("test") in _TESTS else label
         rows.append(Row(label or "Joint test", cells))
     columns: list[tuple[str, ...]] = [("F" if "df_denom" in frame else "χ²",), ("df",), ("p",)]
     corner = "Outcome" if "outcome" in frame else "Term" if frame.index.name == "term" else "Test"

@@ -155,12 +155,11 @@ def table(
             'can\'t go with kind="effects".'
         )
 
-    for model in models:
-        method = interval_method(uncertainty)
-        if kind == "effects":
-            add_effects(model, names, alpha, method)
-        else:
-            add_coefficients(model, names, alpha, style.ratios, method)
+    if kind == "effects":
+        for model in models:
+            add_effects(model, names, alpha, interval_method(uncertainty))
+    else:
+        add_coefficients(models, names, alpha, style.ratios, interval_method(uncertainty))
     add_trends(models, trend)
     show_intercept = kind == "coef" if intercept is None else intercept
     groups = chosen_groups(models, order, keep, drop, show_intercept)
