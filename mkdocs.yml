@@ -20,6 +20,7 @@ nav:
       - tables.md
       - plots.md
       - ordinal.md
+      - random-intercepts.md
       - models.md
       - storage.md
       - command.md

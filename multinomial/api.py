@@ -47,6 +47,8 @@ def multinom(
     replicate_center: str | None = None,
     imputations: Any = None,
     constraints: Any = None,
+    re_covariance: str | None = None,
+    points: int | None = None,
     method: str = "newton",
     ridge: float | str | None = None,
     cov_type: str | None = None,
@@ -104,6 +106,10 @@ def multinom(
         The column that numbers the imputed copies in a long frame. Copy 0 is left out.
     constraints : str, list of str, matrix or (matrix, values), optional
         Linear equalities among the coefficients, written as for `wald_test`: "b:x = c:x".
+    re_covariance : {"unstructured", "independent", "shared"}, optional
+        With `(1 | id)` in the formula, the covariance of the equations' random intercepts.
+    points : int, optional
+        Their quadrature's points in each dimension. By default, enough for 0.01 in the deviance.
     method : {"newton", "firth", "nnet", "gd"}
         Exact maximum likelihood; Firth's penalised likelihood, which is finite under
         separation; the path and digits of R's nnet; or gradient descent.

@@ -68,6 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--method", choices=list(METHODS), default="newton")
     add("--ridge", type=_ridge, metavar="PENALTY", help='a number, or "cv"')
     add("--constraints", metavar="EQUATIONS", help='such as "b:x = c:x, b:z = 0"')
+    add("--re-covariance", choices=["unstructured", "independent", "shared"], help="of (1 | id)")
     add = parser.add_argument_group("ordered classes").add_argument
     add("--ordinal", dest="kind", nargs="?", const="cumulative", choices=list(KINDS))
     add("--order", nargs="+", metavar="CLASS", help="the classes, from the lowest")

@@ -12,6 +12,7 @@ from multinomial.estimators.guards import check_spread, checked_size
 from multinomial.estimators.maximum import null_start, solution_at
 from multinomial.estimators.methods import METHODS
 from multinomial.estimators.options import FitOptions
+from multinomial.estimators.random_intercepts import fit_random_intercepts
 from multinomial.estimators.ridge import newton_objective, ridge_penalty, ridge_solution
 from multinomial.estimators.shared_columns import SharedColumns
 from multinomial.estimators.tuning import choose_ridge
@@ -79,6 +80,8 @@ def _fit(sample: Sample, baseline: int, options: FitOptions, shared: SharedColum
         solution = _solution(likelihood, basis, options)
     if solution.limit is not None:
         check_spread(sample, solution)
+    if sample.formula.group is not None:
+        solution = fit_random_intercepts(sample, parameters, options, likelihood, solution)
     fit = Fit(sample.specification(), options, family, parameters, solution, None, ridge, search)
     return replace(fit, crossing=likelihood.crossing(solution.working)) if options.nominal else fit
 

@@ -13,3 +13,6 @@ BASIS_COLUMNS = 200
 GRID_POINTS = 10_000
 REPLICATES = 20_000
 SUBGROUPS = 100
+RANDOM_CLASSES = 6
+# Points of the grid over a group's random intercepts.
+NODES = 150_000

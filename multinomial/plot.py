@@ -1,5 +1,6 @@
 """Figures for a paper. Each takes the fit first, accepts `ax=` and returns the figure."""
 
+from multinomial.output.plots.caterpillar import caterpillar
 from multinomial.output.plots.dose_response import odds_ratio_curve
 from multinomial.output.plots.forests import forest, marginal_effects
 from multinomial.output.plots.outcome_pairs import odds_ratios
@@ -7,6 +8,7 @@ from multinomial.output.plots.predictions import calibration, confusion, probabi
 
 __all__ = [
     "calibration",
+    "caterpillar",
     "confusion",
     "forest",
     "marginal_effects",

@@ -1,15 +1,18 @@
 """Comparing whole fits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from multinomial.data.sample import Sample
+from multinomial.formula.terms import label
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import NO_TEST, Test
 from multinomial.inference.likelihood_ratios import nested_test, nesting
+from multinomial.inference.random_intercepts import boundary_df, random_of
 from multinomial.inference.statistics import fit_statistics, n_parameters
 from multinomial.numerics import Array
 
@@ -20,21 +23,30 @@ def compare_analyses(analyses: Sequence[Analysis]) -> pd.DataFrame:
     for previous, analysis in pairwise([None, *analyses]):
         assert analysis is not None
         analysis.sample.require_local("compare")
-        if analysis.has_errors:
+        if analysis.has_errors and not analysis.fit.crossing:
             analysis.require_likelihood_ratios("compare")
         found = "" if previous is None else _test(previous, analysis)
         test, note = (NO_TEST, found) if isinstance(found, str) else (found, "")
-        parameters = analysis.fit.parameters
-        title = f"{parameters.title}: " * parameters.is_ordered + analysis.spec.title
-        name = {"model": title, "nobs": analysis.spec.nobs}
+        name = {"model": _title(analysis), "nobs": analysis.spec.nobs}
         rows.append({**name, **fit_statistics(analysis), **test.row, "note": note})
     return pd.DataFrame(rows)
+
+
+def _title(analysis: Analysis) -> str:
+    parameters, options = analysis.fit.parameters, analysis.fit.options
+    parts = [f"{parameters.title}: " * parameters.is_ordered + analysis.spec.title]
+    parts += [f"nominal {' + '.join(map(label, options.nominal))}"] if options.nominal else []
+    parts += [each.text for each in parameters.constraints]
+    parts += [options.re_covariance] if analysis.fit.n_random and options.re_covariance else []
+    return "; ".join(parts)
 
 
 def _test(first: Analysis, second: Analysis) -> Test | str:
     """Return the likelihood-ratio test, or the reason why there is none."""
     if not _same_rows(first.sample, second.sample):
         return "different rows, outcome or weights, so AIC and BIC can't be compared either"
+    if first.fit.crossing or second.fit.crossing:
+        return "a fit whose curves cross has no valid likelihood"
     if not first.has_errors or not second.has_errors:
         return "a penalised fit has no likelihood-ratio test"
     if first.fit.objective.keeps_penalty != second.fit.objective.keeps_penalty:
@@ -43,14 +55,41 @@ def _test(first: Analysis, second: Analysis) -> Test | str:
     combinations = nesting(smaller, larger)
     if combinations is None or not _structure_nested(smaller, larger, combinations):
         return "not nested"
+    small, large = (each.fit.solution.random for each in (smaller, larger))
+    if small is not None and (large is None or not _random_nested(smaller, larger)):
+        return "not nested"
     if n_parameters(smaller) == n_parameters(larger):
         return "the same model"
-    return nested_test(smaller, larger, combinations)
+    test = nested_test(smaller, larger, combinations)
+    if large is not None and small is None:
+        df = test.df - larger.fit.n_random + boundary_df(larger.fit)
+        return replace(test, df=df, on_boundary=True)
+    lower_rank = small and large and small.loadings.shape != large.loadings.shape
+    return replace(test, on_boundary=bool(lower_rank))
+
+
+def _random_nested(smaller: Analysis, larger: Analysis) -> bool:
+    """Say whether two fits have the same groups, and the larger allows the smaller's covariance."""
+    ours, theirs = (
+        each.sample.by_row(lambda chunk: np.asarray(chunk.units.clusters), "compare")
+        for each in (smaller, larger)
+    )
+    if not np.array_equal(pd.factorize(ours)[0], pd.factorize(theirs)[0]):
+        return False
+    small, large = smaller.fit, larger.fit
+    kinds = [
+        "shared" if f.parameters.is_ordered else random_of(f).structure for f in (small, large)
+    ]
+    if small.n_classes == 2 or (kinds[1] == "unstructured"):
+        return True
+    if kinds == ["independent"] * 2:
+        return small.spec.classes[small.baseline] == large.spec.classes[large.baseline]
+    return kinds == ["shared"] * 2 and small.parameters.is_ordered >= large.parameters.is_ordered
 
 
 def _is_saturated(analysis: Analysis) -> bool:
     """Say whether every pattern of predictors has free probabilities, so that links are alike."""
-    if analysis.fit.restriction is not None or analysis.spec.recipe.offset.nodes:
+    if analysis.fit.restriction or analysis.fit.n_random or analysis.spec.recipe.offset.nodes:
         return False
     design = analysis.spec.design
     x = analysis.sample.by_row(lambda chunk: design.matrix(chunk.table).to_array(), "compare")
@@ -75,7 +114,7 @@ def _structure_nested(smaller: Analysis, larger: Analysis, combinations: Array) 
     basis, size = small.solution.basis, len(small.solution.working)
     point = np.random.default_rng(0).normal(size=size)
     raw = basis.to_raw(point if small.restriction is None else small.restriction.nearest(point))
-    raw = raw[[small.spec.classes.index(label) for label in large.spec.classes]]
+    raw = raw[[small.spec.classes.index(each) for each in large.spec.classes]]
     working = large.solution.basis.to_working((raw - raw[0]) @ combinations.T)
     return np.allclose(large.restriction.nearest(working), working, 0, 1e-6)
 
@@ -85,7 +124,7 @@ def _same_rows(first: Sample, second: Sample) -> bool:
     if set(first.classes) != set(second.classes):
         return False
     a, b = (each.by_row(lambda chunk: chunk.counts, "compare") for each in (first, second))
-    if not np.array_equal(a, b[[second.classes.index(label) for label in first.classes]]):
+    if not np.array_equal(a, b[[second.classes.index(each) for each in first.classes]]):
         return False
     # Data sorted by the outcome can lose different rows and keep the same sequence.
     same_frame = first.source.frame.index.equals(second.source.frame.index)

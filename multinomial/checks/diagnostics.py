@@ -14,7 +14,7 @@ from multinomial.estimators.fit import Fit
 from multinomial.families.likelihood import row_information
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import Test
-from multinomial.inference.statistics import n_parameters
+from multinomial.inference.statistics import expected_covariance, n_parameters, with_expected_counts
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Moments, whiten
 from multinomial.numerics.covariance import quadratic_forms
@@ -68,6 +68,7 @@ def _pearson(observed: Array, expected: Array) -> float:
 
 def goodness_of_fit(analysis: Analysis, groups: int) -> pd.DataFrame:
     analysis.require_errors("goodness_of_fit")
+    analysis.fit.require_independent("goodness_of_fit")
     check_whole("groups", groups, 3)
     if analysis.fit.crossing:
         raise MultinomialError(f"{CROSSING} So the fit can't be tested.")
@@ -159,17 +160,18 @@ def influence(analysis: Analysis) -> pd.DataFrame:
     leverage is tr(W Q), and the step moves the predictors by Q (I - W Q)^-1 s.
     """
     analysis.require_errors("influence")
+    analysis.fit.require_independent("influence")
     fit = replace(analysis.fit, solution=analysis.fit.exact)
-    covariance, limit, recipe = fit.solution.covariance, fit.solution.limit, fit.spec.recipe
-    assert covariance is not None
+    limit, recipe = fit.solution.limit, fit.spec.recipe
+    covariance = expected_covariance(replace(analysis, fit=fit))
     identity = np.eye(fit.n_classes - 1)
     n_params = n_parameters(analysis) - (0 if limit is None else limit.null.shape[1])
 
     def measures(chunk: Chunk) -> Array:
         block = recipe.block(chunk)
         family, z = fit.distribution(block.x, block.offset), fit.solution.basis.apply(block.x)
-        spread = quadratic_forms(covariance.matrix, z.to_array()).transpose(2, 0, 1)
-        hat = row_information(block, family) @ spread
+        spread = quadratic_forms(covariance, z.to_array()).transpose(2, 0, 1)
+        hat = row_information(with_expected_counts(fit, replace(block, x=z)), family) @ spread
         # A row that alone determines a coefficient can't be left out.
         alone = np.linalg.det(identity - hat) < 1e-9
         rest = np.where(alone[:, None, None], identity, identity - hat)

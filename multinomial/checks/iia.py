@@ -29,6 +29,7 @@ def iia_test(analysis: Analysis) -> pd.DataFrame:
     analysis.require_errors("iia_test")
     fit = analysis.fit
     fit.require_unordered("iia_test")
+    fit.require_independent("iia_test")
     if fit.restriction is not None:
         raise MultinomialError("iia_test needs a fit without constraints.")
     if fit.n_classes < 3:

@@ -28,6 +28,10 @@ Freed = dict[str, list[TermColumns]]
 def proportional_odds_test(analysis: Analysis, test: str | None, order: Any) -> pd.DataFrame:
     check_choice("test", test, [None, "brant", "lr"])
     analysis.require_errors("proportional_odds_test")
+    if analysis.fit.n_random:
+        if test == "brant":
+            analysis.fit.require_independent("Brant's test")
+        test = "lr"
     if test == "lr":
         analysis.require_likelihood_ratios("A likelihood-ratio test")
     spec, options = analysis.spec, _ordinal_options(analysis.fit.options, order)
@@ -44,7 +48,7 @@ def proportional_odds_test(analysis: Analysis, test: str | None, order: Any) -> 
     with progress.task("Testing", options.progress):
         if test != "lr":
             found["brant"] = list(_brant(analysis, options, freed))
-        if test != "brant" and analysis.variance.likelihood_ratios:
+        if test != "brant" and analysis.has_likelihood_ratios:
             found["lr"] = list(_likelihood_ratios(analysis, options, freed))
     kinds, terms, tests, notes = zip(*((k, *row) for k in found for row in found[k]), strict=True)
     frame = frame_of(tests)
@@ -97,5 +101,5 @@ def _likelihood_ratios(analysis: Analysis, options: FitOptions, freed: Freed) ->
         except MultinomialError as error:
             yield name, NO_TEST, str(error)
             continue
-        crossed = "With those slopes freed, some fitted probabilities are negative."
+        crossed = "With those slopes freed, the thresholds' curves cross."
         yield name, nested_test(smaller, larger), crossed * bool(larger.fit.crossing)

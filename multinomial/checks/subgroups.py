@@ -122,7 +122,10 @@ class _Stratifier:
 
 def _analysed(first: Analysis, sample: Sample, options: FitOptions) -> Analysis:
     if first.fit.parameters.is_ordered:
-        return analyse(sample, 0, options)
+        found = analyse(sample, 0, options)
+        if found.fit.crossing:
+            raise MultinomialError("The thresholds' curves cross.")
+        return found
     baseline = first.spec.classes[first.fit.baseline]
     if baseline not in sample.classes:
         raise MultinomialError(f"The baseline, {label_text(baseline)}, has no rows.")

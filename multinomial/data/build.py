@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from multinomial.data.assembly import assemble_sample
-from multinomial.data.groups import given_name, per_row, read_groups
+from multinomial.data.groups import given_name, per_row, read_groups, with_group
 from multinomial.data.loose import loose_frame
 from multinomial.data.options import ModelOptions
 from multinomial.data.outcome import compile_outcome, is_counts
@@ -19,7 +19,7 @@ from multinomial.errors import MultinomialError, check_choice, counted, listing,
 from multinomial.formula.compiler import Compiler
 from multinomial.formula.contrasts import contrast_name, own_contrast
 from multinomial.formula.frames import is_dask
-from multinomial.formula.nodes import DataSummaries, Node, columns_of
+from multinomial.formula.nodes import Column, DataSummaries, Node, columns_of
 from multinomial.formula.parser import parse_formula
 from multinomial.formula.source import Source
 from multinomial.formula.terms import Formula
@@ -65,6 +65,8 @@ def build_sample(
             "Give weights (how many times each row occurred) or sampling_weights (from a "
             "survey design), not both."
         )
+    if formula.group is not None:
+        options = with_group(options, formula.group, source)
     if isinstance(source, LocalSource):
         if not len(source.frame):
             raise MultinomialError("The data have no rows.")
@@ -93,6 +95,10 @@ def build_sample(
         f"{role} {given!r}" if isinstance(given, str) else role,
     )
     design = read_groups(compiler, selection, options)
+    if formula.group is not None:  # a row with no group is dropped, as one with no predictor is
+        selection = replace(
+            selection, required=selection.required | {formula.group: Column(CLUSTER)}
+        )
     contrasts = _contrasts(options.contrasts, formula)
     sample = assemble_sample(
         compiler, formula, outcome, nodes, selection, design, contrasts, options.baseline

@@ -17,7 +17,7 @@ from multinomial.formula.frames import is_dask
 from multinomial.formula.functions import number
 from multinomial.formula.labels import check_cell_errors, check_spelling
 from multinomial.formula.nodes import Column, Node
-from multinomial.formula.source import tables
+from multinomial.formula.source import Source, tables
 from multinomial.formula.values import as_factor
 
 
@@ -44,6 +44,33 @@ def given_name(given: Any, role: str) -> str:
     """Return the column in which to look for these values when the data are given again."""
     name = group_column(given) if isinstance(given, str | int) else getattr(given, "name", None)
     return str(name) if name is not None else role[1:-1] if role.startswith("(") else role
+
+
+def with_group(options: ModelOptions, group: str, source: Source) -> ModelOptions:
+    """Read the groups of random intercepts as clusters, which no other design may go with."""
+    if not source.in_memory:
+        raise MultinomialError(
+            "Random intercepts need data in memory, not a Dask frame. Use data.compute(), or "
+            "cluster=."
+        )
+    for name in ("sampling_weights", "strata", "fpc", "replicate_weights", "cluster"):
+        if getattr(options, name) is not None:
+            raise MultinomialError(
+                f"Random intercepts can't go with {name}. For a survey or for robust errors, take "
+                f"out (1 | {group}) and use cluster=."
+            )
+    return replace(options, cluster=group)
+
+
+def regrouped(first: Sample, group: str | None) -> Sample:
+    """Return the same rows with random intercepts for another column, or for none."""
+    groups = first.recipe.groups
+    if first.formula.group is None and (groups.survey or groups.clustered):
+        raise MultinomialError("Random intercepts can't go with a survey's design or cluster=.")
+    plain = replace(first, recipe=replace(first.recipe, groups=Groups()))
+    if group is None:
+        return plain
+    return with_clusters(plain, with_group(ModelOptions(), group, first.source).cluster)
 
 
 def read_groups(compiler: Compiler, selection: Selection, options: ModelOptions) -> Groups:

@@ -8,29 +8,41 @@ import pandas as pd
 
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError, quoted
+from multinomial.formula.factors import to_factor
 from multinomial.formula.labels import label_key
-from multinomial.formula.nodes import DataSummaries
-from multinomial.formula.ordering import declared_order
+from multinomial.formula.nodes import Apply, Column, DataSummaries
+from multinomial.formula.ordering import RECODINGS, declared_order
+from multinomial.formula.values import as_factor
 
 
-def in_order(sample: Sample, order: Any) -> Sample:
-    """Return the sample with its classes from the lowest to the highest."""
+def in_order(sample: Sample, order: Any, evenly_spaced: bool) -> Sample:
+    """Return the sample with its classes from the lowest to the highest.
+
+    If the model takes them as `evenly_spaced`, none may be absent from among the others.
+    """
     recipe, classes = sample.recipe, sample.classes
     outcome, is_counts = recipe.outcome, recipe.count_columns is not None
-    if order is None:
+    if not (given := order is not None):
         order = classes if is_counts else declared_order(DataSummaries(sample.source), outcome.node)
-    if order is None:
+    if order is None or (not given and _is_merely_sorted(sample)):
         raise MultinomialError(
             f"The classes of {outcome.text} are text, so their order is unknown: "
             f"{quoted(classes)}. "
-            "List them from lowest to highest in order=, or make the column a Categorical."
+            "List them from lowest to highest in order=, or make the column an ordered Categorical."
         )
     keys = [label_key(label) for label in order]
     if len(set(keys)) < len(keys):
         raise MultinomialError(f"order lists a class twice: {quoted(order)}.")
     if lacking := [label for label in classes if label_key(label) not in keys]:
         raise MultinomialError(f"order must list every class, but lacks {quoted(lacking)}.")
-    places = np.argsort([keys.index(label_key(label)) for label in classes])
+    ranks = [keys.index(label_key(label)) for label in classes]
+    if evenly_spaced and (absent := sorted(set(range(min(ranks), max(ranks))) - set(ranks))):
+        raise MultinomialError(
+            f"Class {quoted(order[at] for at in absent)} has no rows, so an adjacent-category "
+            "model "
+            "would count two steps as one. If that is meant, leave it out of order=."
+        )
+    places = np.argsort(ranks)
     if (places == np.arange(len(places))).all():
         return sample
     if is_counts:
@@ -41,6 +53,20 @@ def in_order(sample: Sample, order: Any) -> Sample:
     return replace(
         sample, recipe=replace(recipe, outcome=outcome), class_totals=sample.class_totals[places]
     )
+
+
+def _is_merely_sorted(sample: Sample) -> bool:
+    """Say whether the outcome is a Categorical of text that `astype("category")` put in order."""
+    node = sample.recipe.outcome.node
+    while isinstance(node, Apply) and node.function in RECODINGS:
+        if node.function is to_factor and not node.state[1]:  # the formula lists the levels
+            return False
+        node = node.operands[0]
+    dtype = sample.source.frame.dtypes.get(node.name) if isinstance(node, Column) else None
+    if not isinstance(dtype, pd.CategoricalDtype) or dtype.ordered:
+        return False
+    labels = list(as_factor(DataSummaries(sample.source).template(node)).levels)
+    return all(isinstance(label, str) for label in labels) and labels == sorted(labels)
 
 
 def listed_order(order: Any) -> tuple[Any, ...] | None:

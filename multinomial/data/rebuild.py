@@ -10,6 +10,7 @@ from typing import Any
 
 from multinomial.data.assembly import assemble_sample
 from multinomial.data.build import compile_variables
+from multinomial.data.groups import regrouped
 from multinomial.data.outcome import compile_outcome
 from multinomial.data.replicate_weights import df_and_unit
 from multinomial.data.sample import Sample
@@ -39,6 +40,8 @@ def rebuild_sample(
     old = {**(earlier or {}), **first.nodes}
     domain = first.subpopulation
     first = first.on_fixed_rows()
+    if formula.group != first.formula.group:
+        first = regrouped(first, formula.group)
     recipe, response = first.recipe, text_of(formula.response)
     compiler = Compiler(first.source.forked(), scope)
     compiler.summaries = DataSummaries(compiler.source, domain)

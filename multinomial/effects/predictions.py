@@ -97,15 +97,13 @@ def labelled(values: Array, index: pd.Index, spec: Specification, which: str) ->
     return pd.Series(classes, index, name=spec.recipe.outcome.text)
 
 
-def _predictor(fits: list[Fit], which: str, baseline: int) -> RowFunction:
+def _predictor(fits: list[Fit], which: str) -> RowFunction:
     """Return the function that averages some fits' predictions. It holds no rows."""
 
     def of_fit(fit: Fit, x: Columns, offset: Array | None) -> Array:
-        linear = fit.linear(x, offset)
         if which == "linear":
-            ordered = fit.parameters.is_ordered
-            return fit.parameters.equations @ linear if ordered else linear - linear[baseline]
-        found = fit.family(linear).predicted
+            return fit.parameters.log_odds(fit.linear(x, offset))
+        found = fit.distribution(x, offset).predicted
         if fit.family.can_cross and np.isnan(found).any():
             warn(f"{CROSSING} Those rows' predictions are NaN.")
         return found
@@ -115,16 +113,16 @@ def _predictor(fits: list[Fit], which: str, baseline: int) -> RowFunction:
 
 def predict(analysis: Analysis, data: Any, which: str) -> Any:
     check_choice("value of which", which, ["probs", "class", "linear"])
-    spec, baseline = analysis.spec, analysis.fit.baseline
+    spec = analysis.spec
     fits = [copy.fit for copy in analysis.copies]
     if is_dask(data) or (data is None and not analysis.sample.is_local):
-        return _predict_lazily(analysis, data, _predictor(fits, which, baseline), which)
+        return _predict_lazily(analysis, data, _predictor(fits, which), which)
     if data is not None:
-        with watching_collinearity(fits, _predictor(fits, which, baseline)) as function:
+        with watching_collinearity(fits, _predictor(fits, which)) as function:
             return labelled(*for_rows(spec, analysis.rows, data, function, "predict"), spec, which)
 
     def of_copy(copy: Analysis) -> Array:
-        function = _predictor([copy.fit], which, baseline)
+        function = _predictor([copy.fit], which)
         return for_rows(spec, copy.rows, None, function, "predict")[0]
 
     return labelled(analysis.mean(of_copy), analysis.copies[0].sample.index, spec, which)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from multinomial.data.sample import Specification
 from multinomial.errors import MultinomialError
 from multinomial.estimators.methods import METHODS, MaximumLikelihood, Method
 from multinomial.estimators.options import FitOptions
+from multinomial.families.averaged import Averaged
 from multinomial.families.family import Family
 from multinomial.families.parameters import Parameters
 from multinomial.numerics import Array
@@ -77,6 +79,11 @@ class Fit:
         return 0 if self.restriction is None else self.restriction.count
 
     @property
+    def n_random(self) -> int:
+        """The number of parameters in the covariance of the random intercepts."""
+        return 0 if self.solution.random is None else len(self.solution.random.directions)
+
+    @property
     def contains_null(self) -> bool:
         """Whether the model of intercepts alone is a special case of this one."""
         constant, restriction = self.solution.basis.constant, self.restriction
@@ -95,11 +102,25 @@ class Fit:
     def against(self, baseline: int) -> "Fit":
         return replace(self, parameters=replace(self.parameters, baseline=baseline))
 
+    def require_independent(self, what: str) -> None:
+        if self.solution.random is not None:
+            raise MultinomialError(
+                f"{what} rests on each row's own likelihood, which a model with random intercepts "
+                "doesn't have."
+            )
+
     def distribution(self, x: Columns, offset: Array | None) -> Family:
-        """Return the family at the linear predictors of some rows."""
-        return self.family(self.linear(x, offset))
+        """Return the family at some rows, averaged over any random intercepts."""
+        linear, random = self.linear(x, offset), self.solution.random
+        if random is None or random.shift is not None:
+            return self.family(linear)
+        return cast(Family, Averaged(self.family, linear, random.loadings))
 
     def linear(self, x: Columns, offset: Array | None) -> Array:
+        linear, random = self.fixed_part(x, offset), self.solution.random
+        return linear if random is None or random.shift is None else linear + random.shift[:, None]
+
+    def fixed_part(self, x: Columns, offset: Array | None) -> Array:
         linear = x.times(self.solution.finite_coef)
         return linear if offset is None else linear + offset
 

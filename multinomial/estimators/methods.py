@@ -11,6 +11,7 @@ from multinomial.families.likelihood import Likelihood
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Basis
 from multinomial.numerics.newton import MAXITER, Point, maximise
+from multinomial.numerics.restriction import Restriction
 from multinomial.numerics.solution import Limit, Solution
 from multinomial.separation.detection import both, drift, unmoved_space
 
@@ -44,11 +45,13 @@ class MaximumLikelihood:
     def refit(self, likelihood: Likelihood, start: Array) -> tuple[Array, Limit | None]:
         """Fit a replicate, which may lack a level. Return finite coefficients, and the
         directions in which they are not determined."""
+        if likelihood.family.can_cross:
+            likelihood, start = _without_absent_classes(likelihood, start)
         flat = unmoved_space(likelihood, likelihood.holding(None))
         fixed = flat if flat.size else None
         coef, limit = self._peak(replace(likelihood, flat=fixed), start, fixed)
         if limit is not None and likelihood.crossing(limit.direction):
-            return start, Limit(0 * coef, np.eye(len(coef)))  # it lacks a middle class
+            return start, Limit(0 * coef, np.eye(len(coef)))
         if limit is not None:
             return coef + drift(likelihood, limit, coef), Limit(
                 limit.direction, both(fixed, limit.null)
@@ -68,6 +71,19 @@ class MaximumLikelihood:
     def highest(self, likelihood: Likelihood, found: Point, fixed: Array | None) -> Point:
         """Look for a higher peak. The likelihood is concave, so it has no other."""
         return found
+
+
+def _without_absent_classes(likelihood: Likelihood, start: Array) -> tuple[Likelihood, Array]:
+    """Join the two thresholds around each middle class that a replicate lacks."""
+    absent, size = likelihood.class_totals[1:-1] == 0, likelihood.size
+    if not absent.any():
+        return likelihood, start
+    gaps = np.kron(
+        np.diff(np.eye(likelihood.n_classes - 1), axis=0)[absent], np.eye(likelihood.width)
+    )
+    joined = (likelihood.restriction or Restriction.none(size)).with_zero(gaps)
+    assert joined is not None
+    return replace(likelihood, restriction=joined), joined.nearest(start)
 
 
 class PenalisedLikelihood(MaximumLikelihood):

@@ -37,6 +37,8 @@ class FitOptions:
     kind: str | None = None
     order: Any = None
     nominal: Any = None
+    re_covariance: str | None = None
+    points: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, list(METHODS))
@@ -51,17 +53,28 @@ class FitOptions:
             raise MultinomialError('seed is only used with a bootstrap, ridge="cv" or batch_size.')
         if self.replications is not None and self.cov_type != "bootstrap":
             raise MultinomialError('replications is only used with cov_type="bootstrap".')
-        for name, least in (("maxiter", 1), ("batch_size", 1), ("seed", 0), ("replications", 2)):
+        for name, least in (
+            ("maxiter", 1),
+            ("batch_size", 1),
+            ("seed", 0),
+            ("replications", 2),
+            ("points", 3),
+        ):
             if getattr(self, name) is not None:
                 check_whole(name, getattr(self, name), least)
         for name in ("reltol", "abstol", "decay", "learning_rate", "ridge"):
             self._check_number(name, getattr(self, name))
 
     def _check_structure(self) -> None:
+        check_choice(
+            "re_covariance", self.re_covariance, [None, "unstructured", "independent", "shared"]
+        )
         if self.kind != SEPARATE:
             check_choice("kind", self.kind, [None, *KINDS])
         if self.kind is None and (self.order is not None or self.nominal is not None):
-            raise MultinomialError("order and nominal are for ordered classes: use mn.ordinal.")
+            raise MultinomialError(
+                "order and nominal are for ordered classes: use an ordinal model."
+            )
         if self.kind is not None and self.constraints is not None:
             raise MultinomialError("constraints is for multinom. In ordinal, nominal= frees terms.")
         restricted = self.kind is not None or self.constraints is not None

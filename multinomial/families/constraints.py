@@ -18,30 +18,14 @@ class Constraint:
     """A weighted sum of coefficients, as (class, column, weight), and its value.
 
     `text` is against `baseline`. That has its weight too, so the meaning holds against any other.
+    `alike` has the first model's terms that read the same columns of the data as its own do.
     """
 
     text: str
     weights: tuple[tuple[Any, str, float], ...]
     value: float
     baseline: Any
-
-
-def applying(
-    constraints: Sequence[Constraint], classes: tuple[Any, ...], columns: tuple[str, ...]
-) -> tuple[Constraint, ...]:
-    """Leave out those that hold of themselves, since a refit has dropped all their columns."""
-    kept = []
-    for each in constraints:
-        gone = [column not in columns for _, column, _ in each.weights]
-        if all(gone) and not each.value:
-            continue
-        if any(gone) or any(label not in classes for label, _, _ in each.weights):
-            raise MultinomialError(
-                f"The constraint {each.text} needs a coefficient that this model lacks. Fit it "
-                "with other constraints, or with constraints=None."
-            )
-        kept.append(each)
-    return tuple(kept)
+    alike: tuple[tuple[str, ...], ...] = ()
 
 
 def restriction_of(

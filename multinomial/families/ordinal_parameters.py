@@ -107,6 +107,9 @@ class OrdinalParameters(Parameters):
         places[:, self._shared] = places[0, self._shared]
         return places[: len(self.equations)]
 
+    def log_odds(self, linear: Array) -> Array:
+        return self.equations @ linear
+
     def on(self, columns: Any) -> "OrdinalParameters":
         wanted = np.arange(len(self.columns))[columns]
         return replace(self, shared_only=not np.isin(wanted, self.nominal).any())

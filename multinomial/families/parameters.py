@@ -62,6 +62,10 @@ class Parameters:
         """The number of the parameter in each equation and column."""
         return np.arange(len(self.others) * len(self.columns)).reshape(len(self.others), -1)
 
+    def log_odds(self, linear: Array) -> Array:
+        """Turn K x n linear predictors into those that `predict` reports."""
+        return linear - linear[self.baseline]
+
     def on(self, columns: Any) -> "Parameters":
         """Return them with just the equations that differ in some columns."""
         return self

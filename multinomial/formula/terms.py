@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from multinomial import limits
-from multinomial.errors import MultinomialError, unknown
+from multinomial.errors import MultinomialError, listing, unknown
 from multinomial.formula.parser import parse_formula
 from multinomial.formula.tree import (
     DOT,
@@ -19,6 +19,7 @@ from multinomial.formula.tree import (
     bracketed,
     joined,
     names_in,
+    parts_of,
     text_of,
 )
 
@@ -35,7 +36,8 @@ _MOST_WORK = 20 * limits.TERMS
 class Formula:
     """An expanded formula. Terms, and the variables within them, are in R's order.
 
-    After an update, `written` has the variables that the update spelt out.
+    After an update, `written` has the variables that the update spelt out. `group` is the
+    column whose levels have random intercepts.
     """
 
     response: Expression
@@ -45,6 +47,7 @@ class Formula:
     offsets: tuple[Expression, ...] = ()
     removed: tuple[Expression, ...] = ()
     written: frozenset[str] = frozenset()
+    group: str | None = None
 
     @classmethod
     def parse(cls, text: str, columns: Sequence[str]) -> "Formula":
@@ -52,14 +55,15 @@ class Formula:
         response, right = parse_formula(text)
         if response is None:
             raise MultinomialError(f'The formula has no outcome. Write "outcome {text}".')
-        taken = set(names_in(response))
+        taken = {*names_in(response), *filter(None, map(_group_in, parts_of(right)))}
         others: list[Expression] = [Name(name, True) for name in columns if name not in taken]
         return _Expander(others).formula(response, _without_mlogit_bar(right))
 
     @property
     def right_side(self) -> Expression:
         parts = [joined(":", [self.variables[v] for v in term]) for term in self.terms]
-        parts = [*parts, *self.offsets] or [Literal(1.0)]
+        random = [] if self.group is None else [_random_intercept(self.group)]
+        parts = [*parts, *self.offsets, *random] or [Literal(1.0)]
         signs = ("+",) * (len(parts) - 1)
         if self.intercept:
             return Chain(tuple(parts), signs)
@@ -119,6 +123,20 @@ def _with_dot(expression: Expression, value: Expression) -> Expression:
     return value if expression == DOT else expression
 
 
+def _random_intercept(group: str) -> Expression:
+    return bracketed(Chain((Literal(1.0), Name(group)), ("|",)))
+
+
+def _group_in(expression: Expression) -> str | None:
+    """Return the column of `(1 | id)` or `(1 | factor(id))`."""
+    match expression:
+        case Call("(", ((_, Chain((Literal(1), group), ("|",))),)):
+            match group:
+                case Name(name) | Call("factor", ((None, Name(name)),)):
+                    return name
+    return None
+
+
 def _is_offset(expression: Expression) -> bool:
     return isinstance(expression, Call) and expression.function.split("::")[-1] == "offset"
 
@@ -158,9 +176,18 @@ class _Expander:
         texts = list(self.numbers)
         used = sorted({number for term in found for number in term})
         offsets = {number for number in used if _is_offset(self.expressions[number])}
-        if any(len(term) > 1 and term & offsets for term in found):
-            raise MultinomialError("An offset can't be part of an interaction.")
-        variables = {texts[n]: self.expressions[n] for n in used if n not in offsets}
+        groups = {n: name for n in used if (name := _group_in(self.expressions[n])) is not None}
+        apart = offsets | groups.keys()
+        if any(len(term) > 1 and term & apart for term in found):
+            raise MultinomialError(
+                "An offset or a random intercept can't be part of an interaction."
+            )
+        if len(groups) > 1:
+            raise MultinomialError(
+                f"Random intercepts take one grouping, not {listing(groups.values())}. Keep one, "
+                "and enter the other as a factor."
+            )
+        variables = {texts[n]: self.expressions[n] for n in used if n not in apart}
         if text_of(response) in variables:
             raise MultinomialError(
                 f"The outcome {text_of(response)} is also among the predictors. Remove it."
@@ -168,10 +195,11 @@ class _Expander:
         return Formula(
             response,
             variables,
-            tuple(tuple(texts[n] for n in sorted(term)) for term in found if not term & offsets),
+            tuple(tuple(texts[n] for n in sorted(term)) for term in found if not term & apart),
             self.intercept,
             tuple(self.expressions[number] for number in sorted(offsets)),
             tuple(self.expressions[n] for n in sorted(set(range(len(texts))) - set(used))),
+            group=next(iter(groups.values()), None),
         )
 
     def terms(self, expression: Expression, adding: bool) -> _Terms:
@@ -188,6 +216,8 @@ class _Expander:
                 )
             case Name(".", False):
                 return {term: None for part in self.dot for term in self.terms(part, adding)}
+            case Call("(") if (group := _group_in(expression)) is not None:
+                expression = _random_intercept(group)
             case Call("(", ((_, inner),)):
                 return self.terms(inner, adding)
             case Unary("+", operand):
@@ -197,9 +227,11 @@ class _Expander:
                 return {}
             case Chain(_, ("|", *_)):
                 raise MultinomialError(
-                    f"Random effects, as in ({text_of(expression)}), are not supported. "
-                    "Nor are mlogit's predictors of each alternative. For clustered data use "
-                    "cluster=; for a logical 'or', use I()."
+                    f"Random effects such as ({text_of(expression)}) are not supported: only an "
+                    "intercept for one column, as in (1 | id), with no random slope or second "
+                    "grouping. Nor are mlogit's predictors of each alternative. For a "
+                    "logical 'or', "
+                    "use I()."
                 )
             case Chain((base, exponent), ("^",)):
                 return self.power(base, exponent, adding)

@@ -160,6 +160,11 @@ class Analysis:
     def has_errors(self) -> bool:
         return not self.fit.options.shrinks
 
+    @property
+    def has_likelihood_ratios(self) -> bool:
+        """Negative probabilities inflate the likelihood, so crossing curves rule them out too."""
+        return self.variance.likelihood_ratios and not self.fit.crossing
+
     def require_errors(self, what: str) -> None:
         if not self.has_errors:
             raise MultinomialError(
@@ -169,6 +174,11 @@ class Analysis:
 
     def require_likelihood_ratios(self, what: str) -> None:
         self.require_errors(what)
+        if self.fit.crossing:
+            raise MultinomialError(
+                f"{what} rests on the likelihood, which is not valid where the thresholds' "
+                "curves cross."
+            )
         if not self.variance.likelihood_ratios:
             raise MultinomialError(
                 f"{what} rests on the likelihood, which is not valid with "

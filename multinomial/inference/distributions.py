@@ -30,7 +30,9 @@ def two_sided_p(statistic: Array, df: Any) -> Array:
 class Test:
     """A joint test: chi-squared on `df` or, if it has `df_denom`, F.
 
-    The statistic is NaN where the data can't support it.
+    The statistic is NaN where the data can't support it. If the hypothesis is `on_boundary`,
+    the p-value is the mean of those on df - 1 and df: exact for one variance, and otherwise a bound
+    (Kodde and Palm, 1986).
     """
 
     name: str
@@ -38,6 +40,7 @@ class Test:
     df: float
     df_denom: float | None = None
     few_clusters: bool = False
+    on_boundary: bool = False
 
     @property
     def p_value(self) -> float:
@@ -45,6 +48,11 @@ class Test:
         if not self.df > 0 or self.statistic < -1e-3:
             return np.nan
         statistic = max(self.statistic, 0)
+        if self.on_boundary:
+            fewer = special.chdtrc(self.df - 1, statistic) if self.df > 1 else 0
+            return (
+                float(fewer + special.chdtrc(self.df, statistic)) / 2 if statistic > 1e-6 else 1.0
+            )
         if self.df_denom is None or self.df_denom == np.inf:
             chi_squared = statistic if self.df_denom is None else statistic * self.df
             return float(special.chdtrc(self.df, chi_squared))

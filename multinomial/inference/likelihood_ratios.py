@@ -9,7 +9,8 @@ from scipy import linalg
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
 from multinomial.estimators.fit import Fit
-from multinomial.estimators.maximum import maximum_likelihood, null_start
+from multinomial.estimators.maximum import null_start
+from multinomial.estimators.random_intercepts import fit_random_intercepts
 from multinomial.families.likelihood import Likelihood
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import NO_TEST, Test
@@ -35,10 +36,12 @@ def _zero_test(fit: Fit, solution: Solution, likelihood: Likelihood, working: Ar
     return Test(objective.ratio_name, 2 * (solution.objective - found.value), len(working))
 
 
-def _restricted_test(fit: Fit, likelihood: Likelihood, given: Array, tested: Array) -> Test:
+def _restricted_test(
+    analysis: Analysis, likelihood: Likelihood, given: Array, tested: Array
+) -> Test:
     """Test that some working contrasts are 0 beside `given` ones, within the fit's restriction."""
-    assert fit.restriction is not None
-    larger = fit.restriction.with_zero(given)
+    fit, size = analysis.fit, likelihood.size
+    larger = (fit.restriction or Restriction.none(size)).with_zero(given)
     if larger is None or (smaller := larger.with_zero(tested)) is None:
         return NO_TEST  # the constraints rule out 0
 
@@ -46,17 +49,23 @@ def _restricted_test(fit: Fit, likelihood: Likelihood, given: Array, tested: Arr
         if restriction.count == fit.n_fixed:
             return fit.solution.llf
         confined = replace(likelihood, restriction=restriction)
-        start = null_start(confined, fit.solution.basis.constant)
-        return maximum_likelihood(confined, start)[0].point.value
+        plain, random = fit.objective.fit(confined, fit.solution.basis), fit.solution.random
+        if random is None:
+            return plain.llf
+        sample = analysis.sample
+        return fit_random_intercepts(
+            sample, fit.parameters, fit.options, confined, plain, random
+        ).llf
 
     ratio = 2 * (maximum(larger) - maximum(smaller))
     return Test(fit.objective.ratio_name, ratio, smaller.count - larger.count)
 
 
-def contrasts_test(fit: Fit, likelihood: Likelihood, contrasts: Array) -> Test:
+def contrasts_test(analysis: Analysis, likelihood: Likelihood, contrasts: Array) -> Test:
+    fit = analysis.fit
     working = fit.exact.basis.working_contrasts(contrasts)
-    if fit.restriction is not None:
-        return _restricted_test(fit, likelihood, working[:0], working)
+    if fit.restriction is not None or fit.n_random:
+        return _restricted_test(analysis, likelihood, working[:0], working)
     return _zero_test(fit, fit.exact, likelihood, working)
 
 
@@ -65,7 +74,7 @@ class Submodels:
 
     def __init__(self, analysis: Analysis) -> None:
         self.fit, self.rows = analysis.fit, analysis.sample.blocks()
-        self._whole = cache(analysis.likelihood)
+        self.analysis, self._whole = analysis, cache(analysis.likelihood)
         everything = np.ones(len(analysis.spec.design.names), bool)
         self._found = {everything.tobytes(): analysis.fit.exact}
 
@@ -84,7 +93,7 @@ class Submodels:
     def test(self, columns: Array, tested: Array) -> Test:
         """Test some of the columns of the model that has `columns`."""
         fit, rest = self.fit, columns & ~tested
-        if fit.restriction is not None:
+        if fit.restriction is not None or fit.n_random:
             given, zero = (
                 np.kron(
                     np.eye(fit.n_classes - 1),
@@ -92,7 +101,7 @@ class Submodels:
                 )
                 for kept in (columns, rest)
             )
-            return _restricted_test(fit, self._whole(), given, zero)
+            return _restricted_test(self.analysis, self._whole(), given, zero)
         larger, equations = self.solution(columns), fit.n_classes - 1
         if not fit.objective.keeps_penalty and rest.any():
             smaller = self.solution(rest)
@@ -134,6 +143,8 @@ def nesting(smaller: Analysis, larger: Analysis) -> Array | None:
 def nested_test(smaller: Analysis, larger: Analysis, combinations: Array | None = None) -> Test:
     """Test two fits that are known to be nested."""
     fit, df = larger.fit, n_parameters(larger) - n_parameters(smaller)
+    if fit.crossing or smaller.fit.crossing:
+        return Test("", np.nan, df)
     if not fit.objective.keeps_penalty:
         return Test(fit.objective.ratio_name, 2 * (fit.solution.llf - smaller.fit.solution.llf), df)
     combinations = nesting(smaller, larger) if combinations is None else combinations

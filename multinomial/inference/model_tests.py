@@ -22,7 +22,7 @@ def _uses_likelihood(analysis: Analysis, test: str | None, what: str) -> bool:
     analysis.require_errors(what)
     if test == "lr":
         analysis.require_likelihood_ratios("A likelihood-ratio test")
-    return test != "wald" and analysis.variance.likelihood_ratios
+    return test != "wald" and analysis.has_likelihood_ratios
 
 
 def term_tests(
@@ -86,12 +86,14 @@ def null_test(analysis: Analysis) -> Test:
     fit = analysis.fit
     if not analysis.has_errors or not fit.contains_null:
         return NO_TEST
-    if analysis.variance.likelihood_ratios and not fit.objective.keeps_penalty:
+    if fit.n_random:  # a likelihood ratio would take another slow fit
+        return joint_test(analysis, slope_contrasts(fit, fit.parameters.equations), wald=False)
+    if analysis.has_likelihood_ratios and not fit.objective.keeps_penalty:
         ratio = 2 * (fit.solution.llf - null_log_likelihood(analysis))
         return Test(fit.objective.ratio_name, ratio, df_model(analysis))
     contrasts = slope_contrasts(fit, fit.parameters.equations)
-    if analysis.variance.likelihood_ratios:
-        return contrasts_test(fit, analysis.likelihood(), contrasts)
+    if analysis.has_likelihood_ratios:
+        return contrasts_test(analysis, analysis.likelihood(), contrasts)
     return joint_test(analysis, contrasts, wald=False)
 
 
@@ -108,7 +110,7 @@ def merge_tests(analysis: Analysis, test: str | None) -> pd.DataFrame:
             if likelihood is None:
                 tests.append(joint_test(analysis, contrasts, test == "wald"))
             else:
-                tests.append(contrasts_test(fit, likelihood, contrasts))
+                tests.append(contrasts_test(analysis, likelihood, contrasts))
             progress.advance("pair")
     frame = frame_of(tests)
     frame.insert(0, "outcome", fit.spec.labels[outcomes])

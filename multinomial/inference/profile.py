@@ -25,6 +25,7 @@ def profile_intervals(analysis: Analysis, alpha: float) -> Array:
     """
     analysis.require_likelihood_ratios("A profile interval")
     fit = analysis.fit
+    fit.require_independent("A profile interval")
     if fit.approximate:
         raise MultinomialError('A profile interval needs the exact fit: use method="newton".')
     target, likelihood = float(critical_value(alpha)), analysis.likelihood()

@@ -1,18 +1,21 @@
 """Figures of a whole fit. Those that need the rows are computed once, and saved with it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from multinomial import limits
 from multinomial.data.sample import RowsNotStored
+from multinomial.estimators.fit import Fit
 from multinomial.estimators.maximum import maximum_likelihood, null_start
 from multinomial.estimators.ridge import effective_df, ridge_penalty
 from multinomial.families.likelihood import Likelihood
 from multinomial.inference.analysis import Analysis, statistic
 from multinomial.numerics import Array
 from multinomial.numerics.columns import Columns
+from multinomial.numerics.covariance import invert
 from multinomial.numerics.rows import Block
 from multinomial.separation.estimability import Estimability, boundary_cells
 from multinomial.separation.explanation import Separation, describe_separation
@@ -25,6 +28,8 @@ def log_likelihood(analysis: Analysis) -> float:
 @statistic
 def null_log_likelihood(analysis: Analysis) -> float:
     """Return the log-likelihood with only intercepts and the offsets."""
+    if analysis.fit.solution.random is not None:
+        return np.nan  # it would take another fit, and R² has no agreed meaning here
     if len(analysis.copies) > 1:
         return float(analysis.mean(null_log_likelihood))
     totals = analysis.spec.class_totals
@@ -43,7 +48,7 @@ def null_log_likelihood(analysis: Analysis) -> float:
 def n_parameters(analysis: Analysis) -> int | float:
     """Return the number of free coefficients; for ridge, the effective number."""
     fit, basis = analysis.fit, analysis.fit.solution.basis
-    size = (fit.n_classes - 1) * basis.width - fit.n_fixed
+    size = (fit.n_classes - 1) * basis.width - fit.n_fixed + fit.n_random
     if not fit.ridge:
         return size
     if size > limits.COEFFICIENTS:
@@ -53,7 +58,12 @@ def n_parameters(analysis: Analysis) -> int | float:
 
 
 def df_model(analysis: Analysis) -> int | float:
-    return n_parameters(analysis) - (analysis.fit.n_classes - 1) * analysis.fit.has_constant
+    fit = analysis.fit
+    n_intercepts = (fit.n_classes - 1) * fit.has_constant
+    if n_intercepts and fit.restriction is not None:
+        intercepts = np.kron(np.eye(n_intercepts), np.asarray(fit.solution.basis.constant))
+        n_intercepts -= int(np.linalg.matrix_rank(intercepts @ fit.restriction.fixed, 1e-8))
+    return n_parameters(analysis) - fit.n_random - n_intercepts
 
 
 @statistic
@@ -62,16 +72,39 @@ def separation(analysis: Analysis) -> Separation | None:
     for number, copy in enumerate(copies := analysis.copies, start=1):
         if copy.fit.solution.limit is not None:
             found = describe_separation(copy.fit.solution, copy.sample)
-            if copy.fit.options.kind or copy.fit.options.constraints:
+            if copy.fit.options.kind or copy.fit.restriction or copy.fit.n_random:
                 found = replace(found, advice="Merge sparse levels or classes, or drop the term.")
             causes = tuple(f"{cause} in imputation {number}" for cause in found.causes)
             return replace(found, causes=causes) if len(copies) > 1 else found
     return None
 
 
+def with_expected_counts(fit: Fit, block: Block) -> Block:
+    """Make a working block's information the expected one, where the observed one differs much.
+
+    A cumulative model's observed information puts a rare class's whole gap on its few rows.
+    """
+    if not fit.family.can_cross:
+        return block
+    expected = fit.family(block.linear(fit.solution.working)).probabilities * block.totals
+    return replace(block, counts=np.where(np.isnan(expected), block.counts, expected))
+
+
+def expected_covariance(analysis: Analysis) -> Array:
+    """Return the inverse of that information, on which leverages rest."""
+    fit, limit = analysis.fit, analysis.fit.solution.limit
+    if not fit.family.can_cross:
+        return analysis.model_covariance.matrix
+    likelihood = analysis.likelihood()
+    rows = (likelihood if limit is None else likelihood.limited(limit)).rows
+    expected = replace(likelihood, rows=rows.map(partial(with_expected_counts, fit)))
+    information = expected.at(fit.solution.working, curvature=True).curvature
+    return invert(information, likelihood.holding(None if limit is None else limit.null))
+
+
 def information_criterion(analysis: Analysis, name: str) -> float:
     """Return AIC or BIC, or NaN where the likelihood is not that of the data."""
-    if not analysis.variance.information_criteria:
+    if not analysis.variance.information_criteria or analysis.fit.crossing:
         return np.nan
     price = 2 if name == "aic" else np.log(analysis.spec.nobs)
     return float(-2 * log_likelihood(analysis) + price * n_parameters(analysis))

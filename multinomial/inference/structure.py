@@ -1,5 +1,6 @@
 """From `constraints`, `kind`, `order` and `nominal` to a fit's family and parameters."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,17 +11,22 @@ from multinomial.data.ordering import in_order, listed_order
 from multinomial.data.sample import Sample, Specification
 from multinomial.errors import MultinomialError
 from multinomial.estimators.options import FitOptions
-from multinomial.families.constraints import Constraint, applying
+from multinomial.estimators.random_intercepts import check_size
+from multinomial.families.constraints import Constraint
 from multinomial.families.family import Family
 from multinomial.families.ordinal_parameters import EVERY_KIND, OrdinalParameters
 from multinomial.families.parameters import Parameters
 from multinomial.families.softmax import Softmax
+from multinomial.formula.design import Design, TermColumns
+from multinomial.formula.nodes import columns_of
 from multinomial.formula.terms import Formula, Term, label
 from multinomial.inference.hypotheses import parse_hypotheses, written_out
+from multinomial.numerics import Array
 
 
 def settled(sample: Sample, baseline: int, options: FitOptions) -> tuple[Sample, FitOptions]:
     """Order the classes, and read the user's text into a form that any refit can take."""
+    _check_random(sample, options)
     if options.kind is None:
         if options.constraints is None:
             return sample, options
@@ -33,7 +39,19 @@ def settled(sample: Sample, baseline: int, options: FitOptions) -> tuple[Sample,
     order, nominal = listed_order(options.order), options.nominal
     if nominal is not None and not _is_tuple_of(nominal, tuple):
         nominal = _nominal_terms(sample, nominal)
-    return in_order(sample, order), replace(options, order=order, nominal=nominal)
+    return in_order(sample, order, options.kind == "adjacent"), replace(
+        options, order=order, nominal=nominal
+    )
+
+
+def _check_random(sample: Sample, options: FitOptions) -> None:
+    if sample.formula.group is None:
+        return
+    if options.method != "newton" or options.shrinks:
+        raise MultinomialError(
+            "Random intercepts are fitted by maximum likelihood, with no other method or penalty."
+        )
+    check_size(sample, options)
 
 
 def whole_formula(formula: Formula, model: ModelOptions, options: FitOptions | None) -> Formula:
@@ -82,19 +100,66 @@ def _constraints(spec: Specification, baseline: int, given: Any) -> tuple[Constr
     if _is_tuple_of(given, Constraint) or (isinstance(given, list) and not given):
         return tuple(given)
     parameters = Parameters(spec.classes, spec.design.names, baseline)
-    matrix, values = parse_hypotheses(given, parameters.names)
+    (matrix, values), names = parse_hypotheses(given, parameters.names), _lasting_names(spec)
     return tuple(
         Constraint(
             written_out(row, value, parameters.names),
             tuple(
-                (spec.classes[k], spec.design.names[j], float(contrast[k, j]))
-                for k, j in np.argwhere(contrast)
+                (spec.classes[k], names[j], float(contrast[k, j])) for k, j in np.argwhere(contrast)
             ),
             float(value),
             spec.classes[baseline],
+            _alike(spec.design, contrast.any(axis=0)),
         )
         for row, value, contrast in zip(matrix, values, parameters.contrasts(matrix), strict=True)
     )
+
+
+def _lasting_names(spec: Specification) -> list[str]:
+    """Name the design's columns so that x:b and b:x are the same."""
+    names = list(spec.design.names)
+    for term in () if spec.from_arrays else spec.design.terms:
+        if len(term.variables) > 1:
+            parts = (sorted(map(str.__add__, term.variables, each)) for each in term.parts())
+            names[term.span] = map(":".join, parts)
+    return names
+
+
+def _reads(design: Design, term: TermColumns) -> frozenset[str]:
+    return frozenset(columns_of(*(design.variables[text].node for text in term.variables)))
+
+
+def _alike(design: Design, used: Array) -> tuple[tuple[str, ...], ...]:
+    """List each used term's columns of the data, and then the other terms that read just those."""
+    found = []
+    for term in (term for term in design.terms if used[term.span].any()):
+        reads = _reads(design, term)
+        others = (t for t in design.terms if t is not term and _reads(design, t) == reads)
+        found.append(
+            (label(tuple(sorted(reads))), *(label(tuple(sorted(t.variables))) for t in others))
+        )
+    return tuple(found)
+
+
+def _applying(constraints: Sequence[Constraint], spec: Specification) -> Iterator[Constraint]:
+    """Put them in this design's names. Skip one that holds of itself, since its terms are gone."""
+    design, names = spec.design, dict(zip(_lasting_names(spec), spec.design.names, strict=True))
+    for each in constraints:
+        if all(name in names and k in spec.classes for k, name, _ in each.weights):
+            yield replace(each, weights=tuple((k, names[name], w) for k, name, w in each.weights))
+            continue
+        # A term that is still there in another form, as C(g) is for g, is not gone.
+        lives_on = any(
+            label(tuple(sorted(_reads(design, term)))) == reads
+            and label(tuple(sorted(term.variables))) not in others
+            for reads, *others in each.alike
+            for term in design.terms
+        )
+        if each.value or lives_on or any(name in names for _, name, _ in each.weights):
+            raise MultinomialError(
+                f"The constraint {each.text} needs a coefficient that this model lacks. Fit it "
+                "with other constraints, or with constraints=None."
+            )
 
 
 def family_and_parameters(
@@ -102,7 +167,7 @@ def family_and_parameters(
 ) -> tuple[type[Family], Parameters]:
     classes, design = spec.classes, spec.design
     if options.kind is None:
-        constraints = applying(options.constraints or (), classes, design.names)
+        constraints = tuple(_applying(options.constraints or (), spec))
         return Softmax, Parameters(classes, design.names, baseline, constraints)
     freed = [set(term) for term in options.nominal or ()]
     spans = [range(t.start, t.stop) for t in design.terms if set(t.variables) in freed]

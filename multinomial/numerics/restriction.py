@@ -18,6 +18,10 @@ class Restriction:
     fixed: Array
     origin: Array
 
+    @classmethod
+    def none(cls, size: int) -> "Restriction":
+        return cls(np.empty((size, 0)), np.zeros(size))
+
     @property
     def count(self) -> int:
         return self.fixed.shape[1]

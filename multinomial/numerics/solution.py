@@ -82,6 +82,26 @@ class ThresholdLimit(Limit):
 
 
 @dataclass(frozen=True)
+class RandomIntercepts:
+    """A group adds `loadings` @ u to its rows' K linear predictors, with u standard normal.
+
+    Each of the d `directions` is a K x q change in the loadings. `covariance` is that of the
+    working coefficients and, after them, those d amounts. `plain_llf` is the log-likelihood with
+    no random intercepts. If `shift` is set, predictions add it in place of averaging, and
+    `shift_root` times a standard normal vector is its error.
+    """
+
+    structure: str
+    loadings: Array
+    directions: Array
+    covariance: Array
+    n_points: int
+    plain_llf: float
+    shift: Array | None = None
+    shift_root: Array | None = None
+
+
+@dataclass(frozen=True)
 class Solution:
     """The result of any method.
 
@@ -100,6 +120,7 @@ class Solution:
     converged: bool = True
     limit: Limit | None = None
     drift: Array | float = 0.0
+    random: RandomIntercepts | None = None
 
     @property
     def finite_coef(self) -> Array:

@@ -18,6 +18,7 @@ from multinomial.inference.multiplicity import METHODS
 from multinomial.output.names import outcome_name, variable_names
 from multinomial.output.notes import data_notes, in_brief
 from multinomial.output.numbers import count_text
+from multinomial.output.random_notes import setting_note
 
 _KEY = "multinomial"
 
@@ -61,7 +62,12 @@ def finished_frame(
     """Finish a long frame for the user."""
     spec, variance = analysis.spec, analysis.variance
     said = [f"N = {count_text(spec.nobs)}.", f"Standard errors: {variance.describe(spec)}."]
-    said += [analysis.fit.method.note, analysis.fit.parameters.note, *analysis.fit.notes]
+    said += [
+        analysis.fit.method.note,
+        analysis.fit.parameters.note,
+        setting_note(analysis),
+        *analysis.fit.notes,
+    ]
     if frame.attrs.get("test"):
         said.append(f"Test: {frame.attrs['test']}.")
     else:  # a subgroup has degrees of freedom of its own

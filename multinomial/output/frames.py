@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial.errors import MultinomialError, quoted
+from multinomial.families.ordinal_parameters import ALL
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
 from multinomial.output.descriptions import Description, unsuffixed
@@ -135,7 +136,11 @@ class _Reader:
 
     def _headings(self, frame: pd.DataFrame) -> list[str]:
         def named(label: Any) -> str:
-            return self.names.level(self.said.outcome, label)
+            return (
+                "All thresholds"
+                if str(label) == ALL
+                else self.names.level(self.said.outcome, label)
+            )
 
         if "outcome" not in frame:
             return [""] * len(frame)

@@ -14,6 +14,7 @@ from multinomial.formula.tree import text_of
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.model_tests import null_test
 from multinomial.inference.statistics import separation
+from multinomial.output.random_notes import setting_note
 from multinomial.text import one_line
 
 
@@ -49,7 +50,9 @@ MARKS = {
     "fixed": Marks("constrained", "°", "° Fixed by a constraint."),
     "curves cross": Marks("", "No estimate†", "† The thresholds' curves cross there."),
     "not fitted": Marks("", "No estimate"),
-    "boundary": Marks("", "§", "§ No standard error, because a fitted probability is 0 or 1{why}."),
+    "boundary": Marks(
+        "", "§", "§ No standard error at a boundary, as where a fitted probability is 0 or 1{why}."
+    ),
     "few clusters": Marks(
         "#",
         "#",
@@ -118,6 +121,7 @@ def fit_notes(analysis: Analysis) -> list[Note]:
         Note("", f"{fit.parameters.title}." if fit.parameters.is_ordered else fit.method.note)
     )
     notes += [Note(text, text) for text in (*fit.notes, *variance.notes(fit.spec))]
+    notes.append(Note(setting_note(analysis), setting_note(analysis)))
     if fit.spec.formula.offsets:
         notes.append(Note("", f"With {listing(map(text_of, fit.spec.formula.offsets))}."))
     if not fit.has_constant:

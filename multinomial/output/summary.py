@@ -21,6 +21,7 @@ from multinomial.output.notes import (
 )
 from multinomial.output.numbers import count_text, p_text, statistic_text
 from multinomial.output.printouts import Equation, Summary
+from multinomial.output.random_notes import detail_notes
 
 _SHORT_NAMES = {"likelihood-ratio": "LR", "penalised likelihood-ratio": "Penalised LR"}
 
@@ -33,7 +34,11 @@ def _facts(analysis: Analysis) -> tuple[tuple[str, str], ...]:
         **dict([fit.parameters.setting(spec.classes)]),
         "Method": method_text(fit),
         "Std. errors": analysis.variance.describe(spec),
-        "Effective df" if fit.ridge else "Coefficients": count_text(numbers["n_params"]),
+        "Effective df"
+        if fit.ridge
+        else "Parameters"
+        if fit.n_random
+        else "Coefficients": count_text(numbers["n_params"]),
         "McFadden R²": statistic_text(pseudo_r_squared(analysis)["mcfadden"], 4),
         likelihood_name(spec).capitalize(): statistic_text(llf, 3),
         "Deviance": statistic_text(numbers["deviance"], 3),
@@ -77,6 +82,7 @@ def _other_comparisons(analysis: Analysis, alpha: float) -> list[Equation]:
 
 def summary(analysis: Analysis, alpha: float) -> Summary:
     notes = in_full([*data_notes(analysis.spec), *fit_notes(analysis)])
+    notes += detail_notes(analysis, alpha)
     if others := _other_comparisons(analysis, alpha):
         shown = listing(equation.heading for equation in others)
         notes.append(

@@ -7,6 +7,7 @@ import pandas as pd
 
 from multinomial.checks import diagnostics, evaluation, iia, type_three
 from multinomial.effects import margins, predictions
+from multinomial.effects.own_groups import predict_in_groups
 from multinomial.errors import check_choice
 from multinomial.inference import coefficients, model_tests, wald
 from multinomial.keywords import methods_take_synonyms
@@ -24,7 +25,7 @@ class Analyses(Coefficients):
     """Every test and margin uses the fit's covariance, and gives no standard error or
     p-value for a quantity that the data don't determine."""
 
-    def predict(self, data: Any = None, which: str = "probs") -> Any:
+    def predict(self, data: Any = None, which: str = "probs", own_group: bool = False) -> Any:
         """Predict for new data, or for the fitted rows.
 
         Parameters
@@ -33,13 +34,17 @@ class Analyses(Coefficients):
             A row with a missing predictor gives NaN. A Dask frame gives a lazy result.
         which : {"probs", "class", "linear"}
             Probabilities, the likeliest class, or log-odds against the baseline.
+        own_group : bool
+            With random intercepts, add each row's own group's, in place of averaging over them.
 
         Returns
         -------
         DataFrame or Series
             With the index of `data`, and one column per class unless `which="class"`.
         """
-        return predictions.predict(self._analysis, data, which)
+        return (predict_in_groups if own_group else predictions.predict)(
+            self._analysis, data, which
+        )
 
     def predict_interval(self, data: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """Predict probabilities with confidence intervals that stay within 0 and 1.

@@ -110,15 +110,14 @@ class Coefficients:
     @property
     def llr(self) -> float:
         """The likelihood-ratio statistic against the null; NaN where it isn't valid."""
-        if not self._analysis.variance.likelihood_ratios:
+        if not self._analysis.has_likelihood_ratios or self._analysis.fit.n_random:
             return np.nan
         return null_test(self._analysis).row["statistic"] if self.df_model else 0.0
 
     @property
     def llr_pvalue(self) -> float:
         """The p-value of `llr`."""
-        valid = self._analysis.variance.likelihood_ratios
-        return null_test(self._analysis).p_value if valid else np.nan
+        return np.nan if np.isnan(self.llr) else null_test(self._analysis).p_value
 
     @property
     def prsquared(self) -> float:

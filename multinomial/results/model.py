@@ -19,6 +19,7 @@ from multinomial.estimators.options import FitOptions
 from multinomial.fitting import analyse
 from multinomial.formula.callers import caller_scope
 from multinomial.inference.analysis import Analysis
+from multinomial.inference.random_intercepts import conditional
 from multinomial.inference.structure import whole_formula
 from multinomial.keywords import methods_take_synonyms, takes_synonyms
 from multinomial.nnet.printout import RSummary
@@ -29,6 +30,7 @@ from multinomial.output.printouts import Summary
 from multinomial.output.summary import summary, summary_like_r
 from multinomial.results.analyses import Analyses
 from multinomial.results.dose_response import DoseResponse
+from multinomial.results.random_effects import RandomEffects
 from multinomial.storage.files import Storable
 from multinomial.text import printable
 
@@ -136,6 +138,9 @@ class MultinomialLogit(Storable, kind="model"):
         MultinomialResults
         """
         sample = self._rows()
+        for name in ("re_covariance", "points") if sample.formula.group is None else ():
+            if options.get(name) is not None:
+                raise MultinomialError(f"{name} is for a random intercept, such as (1 | id).")
         for name, groups in (cov_kwds or {}).items():
             check_choice("key of cov_kwds", name, ["groups"])
             sample = with_clusters(sample, groups)
@@ -147,7 +152,7 @@ class MultinomialLogit(Storable, kind="model"):
 
 @methods_take_synonyms
 @dataclass(frozen=True, eq=False, repr=False)
-class MultinomialResults(Analyses, DoseResponse, Storable, kind="results"):
+class MultinomialResults(Analyses, DoseResponse, RandomEffects, Storable, kind="results"):
     """A fitted multinomial logit, from `multinom` or `MultinomialLogit.fit`.
 
     Attributes
@@ -168,6 +173,18 @@ class MultinomialResults(Analyses, DoseResponse, Storable, kind="results"):
         """For imputed data, the fit to each copy; otherwise an empty list."""
         copies = self._analysis.copies
         return [MultinomialResults(copy) for copy in copies] if len(copies) > 1 else []
+
+    def conditional(self, group: Any = None) -> "MultinomialResults":
+        """Return the fit with its random intercepts at 0, or at one group's.
+
+        Its predictions, margins and effects are then for that group, and not averages over groups.
+
+        Parameters
+        ----------
+        group : optional
+            The label of a fitted group. By default, a group whose intercepts are 0.
+        """
+        return MultinomialResults(conditional(self._analysis, group), self.step_history)
 
     def _announced(self) -> "MultinomialResults":
         """Warn of anything that a user who reads only `params` must know."""

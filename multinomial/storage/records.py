@@ -25,12 +25,13 @@ from multinomial.inference.distributions import Test
 from multinomial.inference.variances.clusters import Corrected, Satterthwaite
 from multinomial.inference.variances.delta import ModelBased, Shrunk
 from multinomial.inference.variances.imputations import Rubin
+from multinomial.inference.variances.mixed import Mixed
 from multinomial.inference.variances.replicates import Replicates, SavedJackknife
 from multinomial.inference.variances.sandwich import Sandwich
 from multinomial.nnet.optimiser import NnetLogistic
 from multinomial.numerics.basis import Basis
 from multinomial.numerics.covariance import Covariance
-from multinomial.numerics.solution import Limit, Solution, ThresholdLimit
+from multinomial.numerics.solution import Limit, RandomIntercepts, Solution, ThresholdLimit
 from multinomial.separation.explanation import Separation
 from multinomial.storage.rows import RecordOfRows
 
@@ -71,6 +72,7 @@ RECORDS: dict[str, type] = {
     "limit": Limit,
     "threshold limit": ThresholdLimit,
     "solution": Solution,
+    "random intercepts": RandomIntercepts,
     "parameters": Parameters,
     "ordinal parameters": OrdinalParameters,
     "constraint": Constraint,
@@ -79,6 +81,7 @@ RECORDS: dict[str, type] = {
     "test": Test,
     "model-based": ModelBased,
     "shrunk": Shrunk,
+    "mixed": Mixed,
     "sandwich": Sandwich,
     "CR3": Corrected,
     "CR2": Satterthwaite,

@@ -157,6 +157,8 @@ def test_the_order_is_never_guessed():
             mn.ordinal(formula, text)
     with refused("order is unknown"):
         mn.multinom("y ~ x", text).proportional_odds_test()
+    with refused("order is unknown"):
+        mn.ordinal("y ~ x", text.astype({"y": "category"}))
     expected, declared = mn.ordinal("y ~ x", DATA), text.assign(y=pd.Categorical(text.y, names))
     for fit in (
         mn.ordinal("y ~ x + z", text, order=names).update(". ~ . - z"),
@@ -233,6 +235,10 @@ def test_crossing_in_the_fitted_rows_is_announced():
     )
     with refused("curves cross"):
         fit.pred_table()
+    shared = mn.ordinal("y ~ x", data)
+    assert "curves cross" in mn.compare(shared, fit).note[1] and np.isnan([fit.aic, fit.llr]).all()
+    assert shared.proportional_odds_test("lr").p_value.isna().all()
+    assert_frame_equal(fit.anova(), fit.anova("wald"))
 
 
 def test_compare_tests_only_what_is_nested():
@@ -256,7 +262,7 @@ def test_compare_tests_only_what_is_nested():
     "options",
     [
         {"cov_type": "HC1"},
-        {"cluster": "site", "nominal": "~ x"},
+        {"cluster": "site", "nominal": "~ factor(w)"},
         {"cluster": "site", "cov_type": "jackknife", "kind": "continuation"},
         {"cov_type": "bootstrap", "replications": 30, "kind": "adjacent"},
         {"data": [DATA, DATA.assign(x=DATA.x.round())], "sampling_weights": "w"},
@@ -327,3 +333,20 @@ def test_what_is_about_pairs_of_classes_is_refused():
     for call in (fit.pairwise, fit.iia_test, fit.merge_tests, lambda: fit.relevel(1)):
         with refused("pairs of classes"):
             call()
+
+
+def test_adjacent_steps_are_not_closed_up():
+    data = DATA.assign(y=DATA.y.mask((DATA.g == "c") & (DATA.y == 1), 2))
+    found = mn.subgroups(mn.ordinal("y ~ x + g", data, kind="adjacent"), "x", "g")
+    assert list(found.estimate.isna()) == [False, False, True] and "two steps" in found.note[2]
+
+
+@pytest.mark.parametrize("cov_type", ["CR2", "CR3", "jackknife"])
+def test_a_middle_class_in_one_cluster_leaves_the_slopes_error(cov_type):
+    data = DATA[(DATA.y != 1) | (DATA.site == DATA.site[DATA.y == 1].mode()[0])]
+    draws = [mn.ordinal("y ~ x", data[data.site != site]).params["x"] for site in range(25)]
+    fit = mn.ordinal("y ~ x", data, cluster="site", cov_type=cov_type)
+    assert_allclose(
+        fit.bse["x"], np.sqrt(24 * np.var(draws)), 1e-6 if cov_type == "jackknife" else 0.06
+    )
+    assert fit.influence().leverage.max() < 0.1

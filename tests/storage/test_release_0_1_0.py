@@ -34,6 +34,8 @@ def opened(name):
         pytest.skip("written by pandas 3")
     if name.startswith("function_") and sys.version_info[:2] != (3, 11):
         pytest.skip("holds the bytecode of Python 3.11")
+    if "dask" in name:
+        pytest.importorskip("dask._collections", reason="holds the graph of a newer Dask")
     return mn.load(FOLDER / f"{name}.pkl", allow_pickle=True)
 
 
@@ -96,6 +98,6 @@ def test_labels_that_differ_only_in_spaces_stay_apart(tmp_path):
 
 
 def test_a_dask_fit_remembers_the_column_of_its_clusters(tmp_path):
-    fit = mn.load(FOLDER / "other_forms/dask_clusters.pkl", allow_pickle=True)
+    fit = opened("other_forms/dask_clusters")
     fit.save(tmp_path / "fit.json")
     assert_frame_equal(mn.load(tmp_path / "fit.json", data=DATA).margins(), fit.margins())

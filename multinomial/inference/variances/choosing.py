@@ -11,6 +11,7 @@ from multinomial.estimators.maximum import maximum_likelihood
 from multinomial.estimators.options import FitOptions
 from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.variances.clusters import corrected
+from multinomial.inference.variances.mixed import Mixed
 from multinomial.inference.variances.replicates import from_replicate_weights, resampled
 from multinomial.inference.variances.sandwich import model_based, sandwich
 
@@ -33,6 +34,10 @@ COV_TYPES = list(dict.fromkeys(kind for kinds in VARIANCES.values() for kind in 
 
 def variance_for(spec: Specification, options: FitOptions) -> Callable[[Analysis], Analysis]:
     """Return the function that adds the variance, or refuse one that the model rules out."""
+    if spec.formula.group is not None:
+        if options.cov_type not in (None, "nonrobust"):
+            raise MultinomialError("Random intercepts have only model-based standard errors.")
+        return lambda analysis: replace(analysis, variance=Mixed())
     groups, (plain, clustered, survey, replicated) = spec.recipe.groups, VARIANCES
     design = (
         replicated

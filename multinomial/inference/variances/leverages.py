@@ -14,6 +14,7 @@ from scipy import linalg
 
 from multinomial.families.likelihood import row_information
 from multinomial.inference.analysis import Analysis, statistic
+from multinomial.inference.statistics import expected_covariance, with_expected_counts
 from multinomial.inference.variances.scores import GroupSums, working_rows
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
@@ -106,7 +107,7 @@ class Leverages:
 
 @statistic
 def cluster_leverages(analysis: Analysis) -> Leverages:
-    variances, axes = linalg.eigh(analysis.model_covariance.matrix)
+    variances, axes = linalg.eigh(expected_covariance(analysis))
     limit = analysis.fit.solution.limit
     lost = analysis.fit.n_fixed + (0 if limit is None else limit.null.shape[1])
     root = axes[:, lost:] * np.sqrt(variances[lost:].clip(0))
@@ -138,11 +139,12 @@ def _clusters_with_own_leverage(analysis: Analysis, size: int) -> Array:
 
 
 def _cluster_information(analysis: Analysis, wanted: Array) -> Array:
-    family, coef = analysis.fit.family, analysis.fit.solution.working
+    fit = analysis.fit
+    family, coef = fit.family, fit.solution.working
     place, count = np.cumsum(wanted) - 1, int(wanted.sum())
 
     def sums(item: tuple[Block, Any]) -> GroupSums:
-        block, clusters = item[0], place[item[1].units.clusters]
+        block, clusters = with_expected_counts(fit, item[0]), place[item[1].units.clusters]
         z, weights = block.x.to_array().T, row_information(block, family(block.linear(coef)))
         present, sizes = np.unique(clusters, return_counts=True)
         order, starts = np.argsort(clusters, kind="stable"), np.cumsum(sizes) - sizes

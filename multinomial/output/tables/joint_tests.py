@@ -40,7 +40,7 @@ def joint_tests_table(frame: pd.DataFrame, labels: Any, caption: Any, notes: Any
             (p_text(row["p_value"]) or "–") + few.cell * marked,
         )
         label = f"{_TESTS[row['test']]}: {label}" if row.get("test") in _TESTS else label
-        rows.append(Row(label or "Joint test", cells))
+        rows.append(Row(row.get("model") or label or "Joint test", cells))
     columns: list[tuple[str, ...]] = [("F" if "df_denom" in frame else "χ²",), ("df",), ("p",)]
     corner = "Outcome" if "outcome" in frame else "Term" if frame.index.name == "term" else "Test"
     return Table(checked_grid(corner, columns, rows, caption, list(said), notes))

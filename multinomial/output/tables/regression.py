@@ -30,6 +30,7 @@ from multinomial.output.tables.of_frames import frames_table
 from multinomial.output.tables.overall import overall_p_values
 from multinomial.output.tables.statistics import chosen_statistics, statistic_rows
 from multinomial.output.tables.styles import cell_style, legend
+from multinomial.output.tables.variances import variance_rows
 from multinomial.output.writers.table import Table
 
 
@@ -195,7 +196,11 @@ def table(
         p_values=with_p,
         before=count_columns(models, names, places) if counts else [],
         after=overall_columns,
-        foot=[*overall_rows, *statistic_rows(models, statistics)],
+        foot=[
+            *overall_rows,
+            *variance_rows(models, names, style.digits),
+            *statistic_rows(models, statistics),
+        ],
         layout=layout,
         own_notes=own_notes,
         caption=caption,

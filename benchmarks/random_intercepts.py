@@ -1,0 +1,80 @@
+"""Simulate and time models with random intercepts.
+
+python benchmarks/random_intercepts.py coverage [SAMPLES] | null [SAMPLES] | speed | scale
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from workloads import best_time
+
+import multinomial as mn
+
+FORMULA = "y ~ x + z + (1 | id)"
+# By equation: the intercept, a predictor of the row, and one of the group.
+TRUTH = np.array([[-0.3, 0.8, -0.6], [0.2, -0.5, 1.0]])
+COVARIANCE = np.array([[1.5, 0.6], [0.6, 1.0]])
+R_SCRIPT = """
+data <- transform(read.csv(commandArgs(TRUE)[1]), y = factor(y), id = factor(id))
+cat(system.time(summary(mclogit::mblogit(
+  y ~ x + z, data, random = ~ 1 | id, control = mclogit::mmclogit.control(trace = FALSE)
+)))[["elapsed"]])
+"""
+
+
+def sample(n_groups, seed, scale=1):
+    generator, ids = np.random.default_rng(seed), np.arange(n_groups).repeat(4)
+    x, z = generator.normal(size=len(ids)), generator.integers(2, size=n_groups)[ids]
+    effects = scale * generator.multivariate_normal([0, 0], COVARIANCE, n_groups)[ids]
+    scores = np.column_stack([np.ones(len(ids)), x, z]) @ TRUTH.T + effects
+    scores = np.pad(scores, [(0, 0), (1, 0)]) + generator.gumbel(size=(len(ids), 3))
+    return pd.DataFrame({"y": scores.argmax(axis=1), "x": x, "z": z, "id": ids})
+
+
+def coverage(n_samples=500):
+    sds = np.sqrt(COVARIANCE.diagonal())
+    truth = np.concatenate([TRUTH.ravel(), sds, [COVARIANCE[0, 1] / sds.prod()]])
+    estimates, covered = [], []
+    for seed in range(int(n_samples)):
+        fit = mn.multinom(FORMULA, sample(500, seed))
+        found = pd.concat([fit.tidy(), fit.variance_components().query("term != 'ICC'")])
+        estimates.append(found.estimate.to_numpy())
+        covered.append(((found.conf_low < truth) & (truth < found.conf_high)).to_numpy())
+    bias, cover = 100 * (np.mean(estimates, axis=0) / truth - 1), 100 * np.mean(covered, axis=0)
+    print(found[["outcome", "term"]].assign(bias=bias, coverage=cover).round(1))
+
+
+def null(n_samples=500):
+    fits = (mn.multinom(FORMULA, sample(200, seed, 0)) for seed in range(int(n_samples)))
+    rejected = [fit.random_effects_test().p_value[0] < 0.05 for fit in fits]
+    print(f"With no random intercepts, the test rejects {100 * np.mean(rejected):.1f}%")
+
+
+def speed():
+    data = sample(1000, 0)
+    seconds = best_time(lambda: mn.multinom(FORMULA, data).bse)[0]
+    with tempfile.TemporaryDirectory() as folder:
+        data.to_csv(path := Path(folder) / "data.csv", index=False)
+        theirs = float(subprocess.check_output(["Rscript", "-e", R_SCRIPT, str(path)]).split()[-1])
+    print(f"multinomial {seconds:.3f} s; mblogit {theirs:.1f} s, {theirs / seconds:.0f}x")
+
+
+def scale():
+    for n_rows in (10**4, 10**5, 10**6):
+        data, start = sample(n_rows // 4, 0), time.process_time()
+        mn.multinom(FORMULA, data)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+        print(
+            f"{n_rows:,} rows: {time.process_time() - start:.1f} s of CPU, {peak:.0f} MB in all",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    {"coverage": coverage, "null": null, "speed": speed, "scale": scale}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,44 @@
+"""Predictions with each row's own group's random intercepts."""
+
+from typing import Any
+
+import numpy as np
+
+from multinomial.data.survey import CLUSTER
+from multinomial.effects.predictions import for_rows, labelled
+from multinomial.errors import MultinomialError, check_choice
+from multinomial.formula.frames import as_frame, column_labels, only_place
+from multinomial.formula.reading import read_identifiers
+from multinomial.formula.values import as_factor
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.random_intercepts import group_effects, group_numbers, random_of
+from multinomial.numerics import Array
+
+
+def predict_in_groups(analysis: Analysis, data: Any, which: str) -> Any:
+    check_choice("value of which", which, ["probs", "class", "linear"])
+    random_of(analysis.fit)
+    name = str(analysis.spec.formula.group)
+    if data is None:
+        codes = as_factor(analysis.copies[0].sample.table("predict").columns[CLUSTER]).codes
+        numbers = np.searchsorted(analysis.spec.recipe.groups.keys, codes)  # type: ignore[arg-type]
+    else:
+        data = as_frame(data)
+        if name not in (places := column_labels(data)):
+            raise MultinomialError(f"own_group=True needs the column {name!r} in the new data.")
+        groups = read_identifiers(data.iloc[:, only_place(places, name)], name)
+        present = np.unique(groups.codes[groups.codes >= 0])
+        found = np.full(len(groups.levels) + 1, -1)
+        found[present] = group_numbers(analysis, [groups.levels[code] for code in present])
+        numbers = found[groups.codes]
+
+    def of_copy(copy: Analysis) -> Array:
+        fit = copy.fit
+        linear = for_rows(copy.spec, copy.rows, data, fit.fixed_part, "predict")[0]
+        linear = linear + np.where(numbers < 0, np.nan, group_effects(copy)[0][numbers].T)
+        return (
+            fit.parameters.log_odds(linear) if which == "linear" else fit.family(linear).predicted
+        )
+
+    index = analysis.copies[0].sample.index if data is None else data.index
+    return labelled(analysis.mean(of_copy), index, analysis.spec, which)

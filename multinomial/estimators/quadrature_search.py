@@ -1,0 +1,134 @@
+"""Newton's method on a likelihood of groups, with as many points as its accuracy needs."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+from scipy import linalg
+
+from multinomial import limits
+from multinomial.errors import MultinomialError
+from multinomial.families.grouped import GroupedLikelihood
+from multinomial.numerics import Array
+from multinomial.numerics.quadrature import hermite_grid
+
+INSTEAD = "For dependent rows, take out the random intercept and use cluster= instead."
+_POINTS = (5, 7, 9, 11, 13, 17, 21, 27, 35, 45, 61, 85, 121, 171)
+# Neighbouring numbers of points must agree in the deviance to a third of the promised 0.01.
+_AGREEMENT = 0.003
+_CONVERGED, _LONGEST_STEP, _LARGEST_SD = 1e-7, 0.9, 25
+
+
+@dataclass(frozen=True)
+class Peak:
+    """`information` is along the coefficients' free directions, and then `directions`."""
+
+    coef: Array
+    value: float
+    information: Array
+    directions: Array
+    n_points: int
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Search:
+    """The coefficients are (K-1) x (r + q): those of the working columns, and then the loadings.
+
+    The first may move along the columns of `moving`, and the loadings along the d x (K-1) x q
+    `directions`. With none given, their covariance is unstructured.
+    """
+
+    likelihood: GroupedLikelihood
+    moving: Array
+    dimensions: int
+    directions: Array | None
+
+    def _aligned(self, coef: Array) -> tuple[Array, Array]:
+        """Return equivalent coefficients, and the directions of their loadings.
+
+        Turning unstructured loadings changes nothing. On their principal axes, any that vanish come
+        last, so that a triangle of directions stays well conditioned at a boundary.
+        """
+        if self.directions is not None:
+            return coef, self.directions
+        size = self.dimensions
+        axes, lengths, turn = np.linalg.svd(coef[:, -size:])
+        axes = axes * np.where(turn.diagonal() < 0, -1, 1)
+        rows, columns = np.tril_indices(size)
+        directions = axes.T[rows, :, None] * np.eye(size)[columns, None]
+        return np.hstack([coef[:, :-size], axes * lengths]), directions
+
+    def _free(self, directions: Array) -> Array:
+        """Return every free direction as a column over the flat coefficients."""
+        n_moving, n_equations = self.moving.shape[1], directions.shape[1]
+        width = len(self.moving) // n_equations
+        free = np.zeros((n_moving + len(directions), n_equations, width + self.dimensions))
+        free[:n_moving, :, :width] = self.moving.T.reshape(n_moving, n_equations, width)
+        free[n_moving:, :, width:] = directions
+        return free.reshape(len(free), -1).T
+
+    def climb(self, coef: Array, n_points: int, enough: float = _CONVERGED) -> Peak:
+        """Take Newton steps until the decrement is `enough`.
+
+        The likelihood is not concave, so each curvature counts by its size, whatever its sign.
+        """
+        coef, directions = self._aligned(coef)
+        value, gradient, whole = self.likelihood.derivatives(coef, n_points)
+        for _ in range(100):
+            free = self._free(directions)
+            information, slope = free.T @ whole @ free, gradient @ free
+            sizes, axes = linalg.eigh(information)
+            step = axes @ (slope @ axes / np.abs(sizes).clip(1e-10 * sizes[-1]))
+            move, decrement = (free @ step).reshape(coef.shape), slope @ step
+            peak = Peak(coef + move, value + decrement / 2, information, directions, n_points, True)
+            # The gradient is the integral's, so a step may lose as much as the quadrature's error.
+            least = value - min(decrement, _AGREEMENT) - 1e-5
+            if decrement < enough:
+                if sizes[0] > -1e-2:
+                    return peak
+                # Loadings of 0 have no gradient even when larger ones are better.
+                move, least = (free @ axes[:, 0]).reshape(coef.shape) / 2, value + 1e-6
+            move *= _LONGEST_STEP / max(_LONGEST_STEP, np.abs(move).max())
+            for length in 0.5 ** np.arange(3 if enough > _CONVERGED else 12):
+                moved = self._aligned(coef + length * move)
+                if (trial := self.likelihood.derivatives(moved[0], n_points))[0] >= least:
+                    break
+            else:
+                if decrement < enough:
+                    return peak
+                break
+            (coef, directions), (value, gradient, whole) = moved, trial
+            if np.abs(coef[:, -self.dimensions :]).max() > _LARGEST_SD:
+                raise MultinomialError(
+                    "The variance of the random intercepts grows without end: within the groups, "
+                    f"the data are separated, or nearly so. {INSTEAD}"
+                )
+        return Peak(coef, value, information, directions, n_points, False)
+
+    def accurate_peak(self, coef: Array) -> Peak:
+        """Add points until one step fewer and one step more leave the deviance as it is.
+
+        The error swings in sign as points are added, so two numbers alone may agree by chance.
+        """
+        value_at, size = self.likelihood.value, self.dimensions
+        counts = list(takewhile(lambda n: len(hermite_grid(n, size)[1]) <= limits.NODES, _POINTS))
+        coef = self.climb(coef, counts[0], 0.3).coef
+        values: dict[int, float] = {}
+        for fewer, n_points, more in zip(counts, counts[1:], counts[2:], strict=False):
+            for _ in range(2):
+                values = {n: values.get(n) or value_at(coef, n) for n in (fewer, n_points)}
+                if 2 * np.ptp(list(values.values())) < _AGREEMENT:
+                    values[more] = value_at(coef, more)
+                if not 2 * np.ptp(list(values.values())) < _AGREEMENT:
+                    break
+                peak = self.climb(coef, n_points)
+                # If it moved far, the agreement must be found again where it ended.
+                if peak.converged and peak.value - values[n_points] < 0.5:
+                    return peak
+                coef, values = peak.coef, {}
+        raise MultinomialError(
+            f"With {n_points} points in each of {self.dimensions} dimensions, the integral over "
+            "the random intercepts is still not accurate. Their variances are large, or the "
+            f'groups nearly separated. Try re_covariance="shared". {INSTEAD}'
+        )

@@ -1,0 +1,193 @@
+"""The likelihood of groups with random intercepts, by adaptive Gauss-Hermite quadrature.
+
+A group's u is q more columns of its rows, and the loadings are those columns' coefficients. So
+the coefficients here are (K-1) x (r + q). With the posterior of u as weights, the gradient is
+the mean score, and the information is the mean information less the scores' covariance
+(Louis, 1982).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from multinomial import progress
+from multinomial.families.family import Family
+from multinomial.families.likelihood import information_from
+from multinomial.numerics import Array
+from multinomial.numerics.blocks import LocalBlocks
+from multinomial.numerics.columns import pairs
+from multinomial.numerics.quadrature import hermite_grid
+from multinomial.numerics.rows import Block
+
+# The numbers of each class that are worked on together, so that they stay in cache.
+_CELLS = 2**15
+_MODE_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Batch:
+    """G groups, padded to S rows with counts of 0.
+
+    `x` is G x S x r, and `counts` and `offset` are K x G x S. `modes` is G x q, and is updated.
+    """
+
+    numbers: Array
+    x: Array
+    counts: Array
+    offset: Array | None
+    modes: Array
+
+    def take(self, groups: slice) -> "Batch":
+        offset = None if self.offset is None else self.offset[:, groups]
+        parts = self.numbers[groups], self.x[groups], self.counts[:, groups]
+        return Batch(*parts, offset, self.modes[groups])
+
+
+def batches(block: Block, groups: Array, dimensions: int) -> list[Batch]:
+    """Sort rows into batches of groups whose sizes are within a fifth of each other."""
+    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    starts, x, found = np.cumsum(sizes) - sizes, block.x.to_array().T, []
+    tiers = np.floor(np.log(sizes.clip(1)) / np.log(1.2))
+    for tier in np.unique(tiers[sizes > 0]):
+        members = np.flatnonzero((tiers == tier) & (sizes > 0))
+        steps = np.arange(sizes[members].max())
+        real = steps < sizes[members, None]
+        rows = order[starts[members, None] + steps * real]
+        offset = None if block.offset is None else block.offset[:, rows]
+        modes = np.zeros((len(members), dimensions))
+        found.append(Batch(members, x[rows], block.counts[:, rows] * real, offset, modes))
+    return found
+
+
+class _Posterior:
+    """A batch's groups at some coefficients: their G x J x q points u, and each one's weight."""
+
+    def __init__(self, batch: Batch, family: type[Family], coef: Array, n_points: int) -> None:
+        self.batch, self.family, width = batch, family, batch.x.shape[2]
+        coef = np.vstack([np.zeros(coef.shape[1]), coef])
+        self.loadings = coef[:, width:]
+        self.fixed = np.moveaxis(batch.x @ coef[:, :width].T, 2, 0)
+        if batch.offset is not None:
+            self.fixed = self.fixed + batch.offset
+        roots, (grid, weights) = self._adapt(), hermite_grid(n_points, self.loadings.shape[1])
+        self.points = batch.modes[:, None] + grid @ roots
+        step = max(1, 4 * _CELLS // batch.counts[0].size)
+        self.parts = [slice(at, at + step) for at in range(0, len(grid), step)]
+        logs = np.log(weights) + ((grid**2).sum(axis=1) - (self.points**2).sum(axis=2)) / 2
+        for part in self.parts:
+            self._last = self._at(self.points[:, part])
+            by_row = self._last[0].log_likelihoods(*self._last[1:])
+            logs[:, part] += by_row.reshape(*batch.x.shape[:2], -1).sum(axis=1)
+        totals = special.logsumexp(logs, axis=1)
+        self.value = float(totals.sum() + np.log(np.einsum("gqq->gq", roots)).sum())
+        self.weights = np.exp(logs - totals[:, None]) if np.isfinite(self.value) else logs
+
+    def _at(self, points: Array) -> tuple[Family, Array, Array]:
+        """Return the family, the counts and the totals, flat in the order group, row, point."""
+        shifts = np.moveaxis(points @ self.loadings.T, 2, 0)
+        eta = np.add(self.fixed[..., None], shifts[:, :, None], order="C")
+        counts = self.batch.counts.reshape(len(eta), -1)
+        repeated = (each.repeat(points.shape[1], axis=-1) for each in (counts, counts.sum(axis=0)))
+        return self.family(eta.reshape(len(eta), -1)), *repeated  # type: ignore[return-value]
+
+    def _adapt(self) -> Array:
+        """Move to each group's mode, and return R with R'R the inverse curvature there."""
+        modes, loadings, shape = self.batch.modes, self.loadings, self.batch.x.shape[:2]
+        first, second = pairs(len(loadings), diagonal=False)
+        gaps = loadings[first] - loadings[second]
+        for _ in range(_MODE_STEPS):
+            family, counts, totals = self._at(modes[:, None])
+            scores = family.scores(counts, totals).reshape(-1, *shape).sum(axis=2)
+            weights = family.pair_weights(counts, totals, first, second).reshape(-1, *shape)
+            curvature = (gaps.T * weights.sum(axis=2).T[:, None]) @ gaps + np.eye(modes.shape[1])
+            step = np.linalg.solve(curvature, (scores.T @ loadings[1:] - modes)[..., None])[..., 0]
+            # If a step moves log-odds by d, the share log(1 + d) / d of it is sure to climb.
+            reach = np.abs(step @ gaps.T).max(axis=1, keepdims=True).clip(1e-12)
+            modes += np.nan_to_num(step * np.log1p(reach) / reach)
+            if not reach.max() > 1e-4:
+                break
+        return np.linalg.inv(np.linalg.cholesky(curvature))
+
+    def derivatives(self) -> tuple[Array, Array, Array]:
+        """Return the gradient, the mean information by pair of classes, and the scores' spread."""
+        (n_groups, size, width), n_classes = self.batch.x.shape, len(self.loadings)
+        x, (first, second) = self.batch.x, pairs(n_classes, diagonal=False)
+        flat, total = x.reshape(-1, width), width + self.loadings.shape[1]
+        grams, means = (
+            np.zeros((len(first), total, total)),
+            np.zeros((n_groups, (n_classes - 1) * total)),
+        )
+        squares = np.zeros((means.shape[1],) * 2)
+        for part in self.parts:
+            u, weights = self.points[:, part], self.weights[:, part]
+            family, counts, totals = self._last if len(self.parts) == 1 else self._at(u)
+            by_pair = family.pair_weights(counts, totals, first, second)
+            by_pair = by_pair.reshape(len(first), n_groups, size, -1)
+            moments = by_pair @ np.dstack([weights, weights[..., None] * u])
+            moments = moments.reshape(len(first), len(flat), -1)
+            grams[:, :width, :width] += (flat.T * moments[:, None, :, 0]) @ flat
+            grams[:, :width, width:] += flat.T @ moments[..., 1:]
+            flat_u, on_points = u.reshape(-1, u.shape[2]), by_pair.sum(axis=2) * weights
+            grams[:, width:, width:] += (flat_u.T * on_points.reshape(len(first), 1, -1)) @ flat_u
+            residuals = family.scores(counts, totals).reshape(n_classes - 1, n_groups, size, -1)
+            scores = np.empty((n_classes - 1, total, *weights.shape))
+            scores[:, :width] = (x.transpose(0, 2, 1) @ residuals).transpose(0, 2, 1, 3)
+            scores[:, width:] = residuals.sum(axis=2)[:, None] * u.transpose(2, 0, 1)
+            scores = scores.reshape(-1, *weights.shape)
+            means += np.einsum("mgj,gj->gm", scores, weights)
+            scores = (scores * np.sqrt(weights)).reshape(len(scores), -1)
+            squares += scores @ scores.T
+        grams[:, width:, :width] = grams[:, :width, width:].transpose(0, 2, 1)
+        return means.sum(axis=0), grams, squares - means.T @ means
+
+
+@dataclass(frozen=True)
+class GroupedLikelihood:
+    batches: list[Batch]
+    family: type[Family]
+
+    def _posteriors(self, coef: Array, n_points: int) -> LocalBlocks[_Posterior]:
+        n_nodes = len(hermite_grid(n_points, self.batches[0].modes.shape[1])[1])
+
+        def cut() -> Iterator[Batch]:
+            for batch in self.batches:
+                step = max(1, _CELLS // (batch.x.shape[1] * n_nodes))
+                for at in range(0, len(batch.x), step):
+                    yield batch.take(slice(at, at + step))
+
+        def posterior(batch: Batch) -> _Posterior:
+            progress.advance()
+            with np.errstate(all="ignore"):  # a trial step may leave the model's range
+                return _Posterior(batch, self.family, coef, n_points)
+
+        return LocalBlocks(list(cut()), posterior)
+
+    def value(self, coef: Array, n_points: int) -> float:
+        return self._posteriors(coef, n_points).sum(lambda each: each.value)
+
+    def derivatives(self, coef: Array, n_points: int) -> tuple[float, Array, Array]:
+        """Return the log-likelihood, its gradient and the information."""
+
+        def sums(each: _Posterior) -> tuple[Any, ...]:
+            return each.value, *(each.derivatives() if np.isfinite(each.value) else (0, 0, 0))
+
+        value, gradient, grams, spread = self._posteriors(coef, n_points).sum(sums)
+        if not np.isfinite(value):
+            return -np.inf, np.empty(0), np.empty(0)
+        return value, gradient, information_from(grams, len(coef) + 1) - spread
+
+    def moments(self, coef: Array, n_points: int) -> tuple[Array, Array]:
+        """Return each group's posterior mean of u and its covariance, by the groups' numbers."""
+
+        def of_batch(each: _Posterior) -> list[tuple[Array, ...]]:
+            means = np.einsum("gj,gjq->gq", each.weights, each.points)
+            centred = each.points - means[:, None]
+            spreads = centred.transpose(0, 2, 1) @ (centred * each.weights[..., None])
+            return [(each.batch.numbers, means, spreads)]
+
+        found = self._posteriors(coef, n_points).sum(of_batch)
+        numbers, means, spreads = map(np.concatenate, zip(*found, strict=True))
+        return means[np.argsort(numbers)], spreads[np.argsort(numbers)]

@@ -1,0 +1,74 @@
+"""Each group's random intercept, in order of size."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from multinomial.errors import MultinomialError
+from multinomial.inference.analysis import Results, analysis_of
+from multinomial.inference.random_intercepts import random_effects
+from multinomial.output.names import Labels, LevelLabels, Names
+from multinomial.output.numbers import interval_name
+from multinomial.output.plots import canvas
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_NAMED = 40
+
+
+def caterpillar(
+    fit: Results,
+    *,
+    alpha: float = 0.05,
+    labels: Labels = None,
+    level_labels: LevelLabels = None,
+    ax: Any = None,
+) -> "Figure":
+    """Plot the groups' random intercepts and their intervals, with a panel for each equation.
+
+    Parameters
+    ----------
+    fit : MultinomialResults
+        A fit whose formula has `(1 | id)`. Up to 40 groups are named.
+    alpha, labels, level_labels
+        As for `table`.
+    ax : Axes or list of Axes, optional
+        One for each equation.
+
+    Returns
+    -------
+    Figure
+    """
+    analysis = analysis_of(fit, "caterpillar")
+    frame, names = random_effects(analysis, alpha), Names.of([analysis.spec], labels, level_labels)
+    titles = analysis.fit.parameters.on([]).headings(names.classes(analysis.spec))
+    count, group = len(frame) // len(titles), str(analysis.spec.formula.group)
+    named, (down, across) = count <= _MOST_NAMED, canvas.grid_shape(len(titles), 3)
+    if ax is None:
+        height = down * (1 + 0.15 * count if named else 3.5)
+        panels = canvas.new_axes(len(titles), across, (canvas.PAGE_INCHES, height))
+    elif len(panels := canvas.given_axes(ax, len(titles))) != len(titles):
+        raise MultinomialError(f"ax needs {len(titles)} axes, one for each equation.")
+    for place, (axes, title) in enumerate(zip(panels, titles, strict=True)):
+        rows, ranks = frame[place :: len(titles)].sort_values("estimate"), np.arange(count)
+        style = {"color": canvas.colour(0), "rasterized": count > 5000}
+        axes.axvline(0, color=canvas.GREY, linewidth=0.8)
+        axes.hlines(
+            ranks,
+            rows["conf_low"],
+            rows["conf_high"],
+            linewidth=1 if named else 0.4,
+            alpha=1 if named else 0.35,
+            **style,
+        )
+        axes.plot(rows["estimate"], ranks, "o", markersize=3.5 if named else 1.2, **style)
+        axes.yaxis.set_tick_params(labelleft=True)
+        texts = [names.level(group, label) for label in rows["group"]] if named else []
+        axes.set_yticks(ranks if named else [], texts, **canvas.as_typed(*texts))
+        side = f"{names.column(group)}, by rank" * (place % across == 0)
+        canvas.dress(axes, canvas.folded(title, 76 / across), y=side)
+    canvas.label_below(
+        panels, f"Random intercept, log-odds ({interval_name(alpha)})", ax is None, across
+    )
+    return canvas.figure_of(panels[0])

@@ -1,0 +1,60 @@
+"""The random intercepts of a fit whose formula has `(1 | id)`."""
+
+import pandas as pd
+
+from multinomial.inference import random_intercepts
+from multinomial.inference.model_tests import frame_of
+from multinomial.keywords import methods_take_synonyms
+from multinomial.output.descriptions import finished_frame
+from multinomial.results.coefficients import Coefficients
+
+
+@methods_take_synonyms
+class RandomEffects(Coefficients):
+    """Each equation has a random intercept, or an ordinal model has one for them all."""
+
+    @property
+    def cov_re(self) -> pd.DataFrame:
+        """The covariance of the random intercepts. `variance_components` has intervals."""
+        matrix = self._analysis.mean(lambda copy: random_intercepts.covariance_of(copy.fit))
+        outcomes = self._analysis.fit.parameters.on([]).outcomes
+        return pd.DataFrame(matrix, outcomes, outcomes)
+
+    @property
+    def icc(self) -> pd.Series:
+        """Each equation's intraclass correlation on the latent scale: v / (v + π² / 3)."""
+        variances = pd.Series(self.cov_re.to_numpy().diagonal(), self.cov_re.index, name="icc")
+        return variances / (variances + random_intercepts.LOGISTIC_VARIANCE)
+
+    @property
+    def random_effects(self) -> pd.DataFrame:
+        """Each group's intercepts: their posterior means and SDs, with 95% intervals."""
+        frame = random_intercepts.random_effects(self._analysis)
+        return finished_frame(frame, self._analysis, "estimate")
+
+    def variance_components(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the intercepts' SDs, intraclass correlations and correlations, with intervals.
+
+        Parameters
+        ----------
+        alpha : float
+            Intervals have level 1 - alpha.
+
+        Returns
+        -------
+        DataFrame
+            An SD of 0, or a correlation of ±1, has the status "boundary" and no interval.
+        """
+        frame = random_intercepts.variance_components(self._analysis, alpha)
+        return finished_frame(frame, self._analysis, "estimate", alpha)
+
+    def random_effects_test(self) -> pd.DataFrame:
+        """Test against the model with no random intercepts, allowing for the boundary at 0.
+
+        Returns
+        -------
+        DataFrame
+            One row. The p-value is exact for one variance, and otherwise conservative.
+        """
+        frame = frame_of([random_intercepts.random_effects_test(self._analysis)])
+        return finished_frame(frame, self._analysis)
