@@ -83,7 +83,7 @@ class Search:
             move, decrement = (free @ step).reshape(coef.shape), slope @ step
             peak = Peak(coef + move, value + decrement / 2, information, directions, n_points, True)
             # The gradient is the integral's, so a step may lose as much as the quadrature's error.
-            least = value - min(decrement, _AGREEMENT) - 1e-5
+            least = value - _AGREEMENT
             if decrement < enough:
                 if sizes[0] > -1e-2:
                     return peak
