@@ -10,11 +10,13 @@ from multinomial.errors import MultinomialError, MultinomialWarning, SeparationW
 from multinomial.output.tables.descriptive import table_one
 from multinomial.output.tables.regression import table
 from multinomial.output.writers.table import Table
-from multinomial.results import MultinomialLogit, MultinomialResults
+from multinomial.results import LassoPath, MultinomialLogit, MultinomialResults
+from multinomial.selection import lasso
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "LassoPath",
     "MultinomialError",
     "MultinomialLogit",
     "MultinomialResults",
@@ -24,6 +26,7 @@ __all__ = [
     "compare",
     "crude_models",
     "datasets",
+    "lasso",
     "load",
     "multilabel",
     "multinom",

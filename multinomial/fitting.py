@@ -9,6 +9,7 @@ from multinomial.errors import MultinomialError
 from multinomial.estimators.descent import DescentSettings, descend
 from multinomial.estimators.fit import Fit
 from multinomial.estimators.guards import check_spread, checked_size
+from multinomial.estimators.lasso.path import lasso_fit
 from multinomial.estimators.maximum import null_start, solution_at
 from multinomial.estimators.methods import METHODS
 from multinomial.estimators.options import FitOptions
@@ -38,6 +39,10 @@ def analyse(
     sample: Sample, baseline: int, options: FitOptions, shared: SharedColumns | None = None
 ) -> Analysis:
     """Fit, in silence: warning the user is the caller's job."""
+    if options.lasso:
+        with progress.task("Fitting", options.progress):
+            fit = lasso_fit(sample, baseline, options)
+        return Analysis(fit, plain_variance(options), Rows.of(sample))
     sample, options = settled(sample, baseline, options)
     add_variance = variance_for(sample, options)
     if sample.copies > 1:

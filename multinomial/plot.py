@@ -2,6 +2,7 @@
 
 from multinomial.output.plots.dose_response import odds_ratio_curve
 from multinomial.output.plots.forests import forest, marginal_effects
+from multinomial.output.plots.lasso import lasso_path, lasso_validation
 from multinomial.output.plots.outcome_pairs import odds_ratios
 from multinomial.output.plots.predictions import calibration, confusion, probabilities
 
@@ -9,6 +10,8 @@ __all__ = [
     "calibration",
     "confusion",
     "forest",
+    "lasso_path",
+    "lasso_validation",
     "marginal_effects",
     "odds_ratio_curve",
     "odds_ratios",

@@ -23,7 +23,7 @@ LAYERS = [
     "output",
     "storage",
     "results",
-    "api ensembles sklearn plot datasets",
+    "api selection ensembles sklearn plot datasets",
     "__init__",
     "cli",
     "__main__",

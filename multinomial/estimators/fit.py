@@ -37,6 +37,7 @@ class Fit:
     ridge_search: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
     crossing: float = 0.0
+    penalty: float = 0.0  # the lasso's, as given or as cross-validation chose it
 
     @property
     def exact(self) -> Solution:

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 from multinomial.errors import MultinomialError, check_choice, check_whole, quoted
+from multinomial.estimators.lasso.options import LassoOptions
 from multinomial.estimators.methods import METHODS
 from multinomial.families.ordinal_parameters import KINDS, SEPARATE
 
@@ -37,6 +38,7 @@ class FitOptions:
     kind: str | None = None
     order: Any = None
     nominal: Any = None
+    lasso: LassoOptions | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, list(METHODS))
@@ -47,6 +49,7 @@ class FitOptions:
                     f"{self.method!r}."
                 )
         self._check_structure()
+        self._check_lasso()
         if self.seed is not None and not self.is_random:
             raise MultinomialError('seed is only used with a bootstrap, ridge="cv" or batch_size.')
         if self.replications is not None and self.cov_type != "bootstrap":
@@ -71,6 +74,17 @@ class FitOptions:
                 "other method, and no ridge."
             )
 
+    def _check_lasso(self) -> None:
+        if self.lasso is None:
+            return
+        if not isinstance(self.lasso, LassoOptions):
+            raise MultinomialError("For the lasso, use mn.lasso(formula, data).")
+        for each in fields(self):
+            if each.name not in ("lasso", "progress") and getattr(self, each.name) != each.default:
+                raise MultinomialError(
+                    f"A lasso fit takes no {each.name}. To refit with no penalty, add lasso=None."
+                )
+
     @staticmethod
     def _check_number(name: str, value: Any) -> None:
         if value is None or (name == "ridge" and isinstance(value, str) and value == "cv"):
@@ -88,7 +102,7 @@ class FitOptions:
     @property
     def shrinks(self) -> bool:
         """Whether a penalty rules out ordinary tests and intervals."""
-        return bool(self.ridge or self.decay)
+        return bool(self.ridge or self.decay or self.lasso)
 
     def changed(self, changes: dict[str, Any]) -> "FitOptions":
         """Apply changes. A new method leaves behind the old one's own options."""

@@ -19,12 +19,13 @@ class Status(IntEnum):
     UNSUPPORTED = 2  # the clusters or strata can't estimate its standard error
     UNSTABLE = 3  # it has no finite estimate in some replicates
     FIXED = 4  # the constraints give its value
-    BOUNDARY = 5  # a probability is 0 or 1, where the limiting model has no sampling error
-    SEPARATED = 6
-    UNDETERMINED = 7  # it depends on where a separating boundary lies, or on a collinearity
-    CURVES_CROSS = 8  # an ordinal model would give a negative probability
-    COLLINEAR = 9  # another column is aliased, and that takes away this one's meaning
-    ALIASED = 10
+    NOT_SELECTED = 5  # the lasso set it to 0
+    BOUNDARY = 6  # a probability is 0 or 1, where the limiting model has no sampling error
+    SEPARATED = 7
+    UNDETERMINED = 8  # it depends on where a separating boundary lies, or on a collinearity
+    CURVES_CROSS = 9  # an ordinal model would give a negative probability
+    COLLINEAR = 10  # another column is aliased, and that takes away this one's meaning
+    ALIASED = 11
 
 
 STATUS_NAMES = np.array([each.name.lower().replace("_", " ") for each in Status], object)
@@ -50,6 +51,9 @@ def parameters_of(fit: Fit) -> Quantity:
     """Return the parameters that the fit reports."""
     equations, solution = fit.parameters.equations, fit.solution
     status = np.where(solution.diverges(equations), Status.SEPARATED, Status.OK)
+    if fit.penalty:
+        is_slope = np.arange(status.shape[1]) != fit.spec.intercept_at
+        status[(equations @ solution.coef == 0) & is_slope] = Status.NOT_SELECTED
     status[:, fit.unidentified_columns] = Status.COLLINEAR
     status[:, ~solution.basis.kept] = Status.ALIASED
     (rows, columns, signs), keys = fit.parameters.picks, ("parameters against", fit.baseline)

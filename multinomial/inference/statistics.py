@@ -43,6 +43,10 @@ def null_log_likelihood(analysis: Analysis) -> float:
 def n_parameters(analysis: Analysis) -> int | float:
     """Return the number of free coefficients; for ridge, the effective number."""
     fit, basis = analysis.fit, analysis.fit.solution.basis
+    if fit.penalty:
+        # A column's distinct values over the classes, less one, whatever the baseline.
+        slopes = np.delete(fit.solution.coef, fit.spec.intercept_at or 0, axis=1)
+        return fit.n_classes - 1 + int(np.count_nonzero(np.diff(np.sort(slopes, axis=0), axis=0)))
     size = (fit.n_classes - 1) * basis.width - fit.n_fixed
     if not fit.ridge:
         return size
@@ -70,8 +74,8 @@ def separation(analysis: Analysis) -> Separation | None:
 
 
 def information_criterion(analysis: Analysis, name: str) -> float:
-    """Return AIC or BIC, or NaN where the likelihood is not that of the data."""
-    if not analysis.variance.information_criteria:
+    """Return AIC or BIC, or NaN where the likelihood is not that of the data, or for the lasso."""
+    if not analysis.variance.information_criteria or analysis.fit.penalty:
         return np.nan
     price = 2 if name == "aic" else np.log(analysis.spec.nobs)
     return float(-2 * log_likelihood(analysis) + price * n_parameters(analysis))

@@ -61,8 +61,13 @@ def _setting(model: Model, names: Names) -> list[str]:
     if model.has_errors:
         notes.append(f"Standard errors: {first.variance.describe(spec)}.")
     else:
-        penalties = {f"{each.fit.ridge or each.fit.options.decay:.3g}" for each in model.fits}
+        penalties = {
+            f"{each.fit.ridge or each.fit.penalty or each.fit.options.decay:.3g}"
+            for each in model.fits
+        }
         kind = "Ridge penalty" if first.fit.ridge else "Weight decay"
+        if lasso := first.fit.options.lasso:
+            kind = f"{lasso.title.capitalize()} penalty"
         notes.append(
             f"{kind} {listing(sorted(penalties, key=float))}: the estimates are shrunk, and "
             "have no standard errors."

@@ -47,6 +47,7 @@ MARKS = {
         "† The data don't determine this effect: they are separated or collinear.",
     ),
     "fixed": Marks("constrained", "°", "° Fixed by a constraint."),
+    "not selected": Marks("not selected", "Not selected"),
     "curves cross": Marks("", "No estimate†", "† The thresholds' curves cross there."),
     "not fitted": Marks("", "No estimate"),
     "boundary": Marks("", "§", "§ No standard error, because a fitted probability is 0 or 1{why}."),
@@ -133,6 +134,8 @@ def fit_notes(analysis: Analysis) -> list[Note]:
         notes.append(
             Note(f"Ridge shrinks the coefficients, so they have no ordinary p-values.{chosen}")
         )
+    if fit.penalty:
+        notes += lasso_notes(fit)
     if not variance.information_criteria:
         notes.append(Note("With these standard errors there is no AIC or likelihood-ratio test."))
     if analysis.has_errors and not variance.likelihood_ratios and not separated:
@@ -141,6 +144,20 @@ def fit_notes(analysis: Analysis) -> list[Note]:
             text = "There are too few clusters or replicates to test all the slopes at once."
             notes.append(Note(text, text))
     return notes
+
+
+def lasso_notes(fit: Fit) -> list[Note]:
+    lasso = fit.options.lasso
+    assert lasso is not None
+    texts = [f"The L1 ratio is {lasso.l1_ratio:g}."] * (lasso.l1_ratio < 1)
+    if isinstance(lasso.penalty, str):
+        rule = "least log-loss" if lasso.penalty == "min" else "one-standard-error rule"
+        texts.append(f"The penalty was chosen by {lasso.cv}-fold cross-validation ({rule}).")
+    present = [set(term) for term in fit.spec.formula.terms]
+    if free := [":".join(term) for term in lasso.unpenalised if set(term) in present]:
+        texts.append(f"Not penalised: {listing(free)}.")
+    shrunk = f"The {lasso.title} selects and shrinks, so there are no p-values and no AIC."
+    return [Note(shrunk), *(Note(text, text) for text in texts)]
 
 
 def in_full(notes: Iterable[Note]) -> list[str]:
@@ -152,6 +169,8 @@ def in_brief(notes: Iterable[Note]) -> list[str]:
 
 
 def method_text(fit: Fit) -> str:
+    if fit.options.lasso:
+        return f"{fit.options.lasso.title}, penalty {fit.penalty:.4g}"
     return fit.method.title + (f", ridge {fit.ridge:.4g}" if fit.ridge else "")
 
 

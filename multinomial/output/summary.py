@@ -86,9 +86,8 @@ def summary(analysis: Analysis, alpha: float) -> Summary:
     shown_equations = (*equations(analysis, alpha), *others)
     statuses = {status for each in shown_equations for status in each.frame["status"]}
     notes += [MARKS[name].footnote for name in ("few clusters", "unsupported") if name in statuses]
-    return Summary(
-        title, _facts(analysis), shown_equations, tuple(notes), alpha, not analysis.fit.ridge
-    )
+    has_tests = not (analysis.fit.ridge or analysis.fit.penalty)
+    return Summary(title, _facts(analysis), shown_equations, tuple(notes), alpha, has_tests)
 
 
 def summary_like_r(analysis: Analysis) -> RSummary:

@@ -187,6 +187,11 @@ class Coefficients:
         return None if search is None else search.copy()
 
     @property
+    def penalty(self) -> float:
+        """The lasso's penalty, as given or as cross-validation chose it; 0 for none."""
+        return self._analysis.fit.penalty
+
+    @property
     def loss_history(self) -> pd.Series:
         """The objective per observation at each step: the cross-entropy and any penalty."""
         losses = -np.array(self._analysis.fit.solution.history) / self.nobs

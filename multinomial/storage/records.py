@@ -12,6 +12,7 @@ from multinomial.data.replicate_weights import ReplicateWeights
 from multinomial.data.sample import Specification
 from multinomial.data.selection import Dropped, Selection
 from multinomial.data.survey import Groups, Sampling
+from multinomial.estimators.lasso.options import LassoOptions
 from multinomial.estimators.options import FitOptions
 from multinomial.families.constraints import Constraint
 from multinomial.families.ordinal import Continuation, Cumulative
@@ -75,6 +76,7 @@ RECORDS: dict[str, type] = {
     "ordinal parameters": OrdinalParameters,
     "constraint": Constraint,
     "options": FitOptions,
+    "lasso options": LassoOptions,
     "separation": Separation,
     "test": Test,
     "model-based": ModelBased,

@@ -51,7 +51,7 @@ class Shrunk(ModelBased):
 
 def plain_variance(options: FitOptions) -> Variance:
     """Return the variance of independent rows. With decay, the summary shows R's errors."""
-    return Shrunk("none" if options.ridge else "model-based") if options.shrinks else ModelBased()
+    return Shrunk("model-based" if options.decay else "none") if options.shrinks else ModelBased()
 
 
 def with_status(quantity: Quantity, where: Array, status: Status) -> Quantity:
