@@ -98,6 +98,7 @@ def read_names(models: list[Model], labels: Any, level_labels: Any) -> Names:
 
 
 def entries_of(frame: pd.DataFrame) -> list[Entry]:
+    frame = frame.assign(estimate=frame["estimate"].mask(frame["status"] == "not selected"))
     numbers = frame[["estimate", "std_error", "conf_low", "conf_high", "p_value"]].to_numpy()
     return [
         Entry(*row, mark=MARKS.get(status, Marks()).cell, status=status)  # type: ignore[misc]

@@ -51,6 +51,7 @@ def equations(analysis: Analysis, alpha: float, baseline: int | None = None) -> 
     fit = analysis.fit if baseline is None else analysis.fit.against(baseline)
     frame = coefficient_frame(analysis, alpha, fit.baseline)
     frame["mark"] = [MARKS.get(status, Marks()).summary for status in frame["status"]]
+    frame.loc[frame["status"] == "not selected", "estimate"] = np.nan
     if fit.approximate:
         frame["estimate"], frame["std_error"] = shown_figures(analysis)
     frame["is_ratio"] = fit.parameters.picks[2] > 0  # a threshold is not

@@ -60,7 +60,7 @@ def test_a_zero_reads_as_not_selected(fit):
     assert "Elastic net penalty" in table and "Not penalised: h." in table
     assert "P>|z|" not in summary
     texts = [text.get_text() for axes in mn.plot.forest(fit).axes for text in axes.texts]
-    assert texts.count("Not selected") >= zeros.sum()
+    assert texts.count("not selected") == zeros.sum()
 
 
 @pytest.mark.parametrize(

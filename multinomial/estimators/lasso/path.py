@@ -112,7 +112,7 @@ def lasso_fit(sample: Sample, baseline: int, options: FitOptions) -> Fit:
         validation = cross_validate(sample, options.lasso, _penalties(sample, solver))
         strength = chosen_penalty(validation, strength)
     coef, loss = solver.at(strength)
-    objective = -sample.nobs * (loss + solver.problem.penalty.scaled(strength).value(coef))
+    objective = -sample.nobs * (loss + strength * solver.problem.penalty.value(coef))
     raw = solver.problem.raw(coef)
     raw = raw - raw[0]
     # The working columns are the selected ones, as they are. None counts as aliased.

@@ -87,8 +87,8 @@ class Problem:
     def loss(self, coef: Array) -> tuple[float, Array]:
         """Return the mean cross-entropy and the probabilities."""
         by_class = coef.reshape(self.shape)
-        used = by_class.any(axis=0)
-        few = 4 * used.sum() < len(used)
+        used = np.flatnonzero(by_class.any(axis=0))
+        few = 4 * len(used) < len(self.x)
         linear = by_class[:, used] @ self.x[used] if few else by_class @ self.x
         return cross_entropy(linear + self.offset, self.shares)
 

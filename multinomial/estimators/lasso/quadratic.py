@@ -4,18 +4,17 @@ Proximal gradient steps find which groups are 0. The penalty is smooth in the ot
 steps finish the work, however correlated the columns are.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy import linalg
+from scipy.linalg.blas import dtrsv
 
+from multinomial.estimators.lasso.hessian import Hessian, HessianProducts
 from multinomial.estimators.lasso.penalty import Penalty
 from multinomial.estimators.lasso.problem import Problem
 from multinomial.numerics import Array
 
 # With more coefficients than this the Hessian is not formed, and there are no Newton steps.
 MOST_TO_FORM = 2500
-_FLOATS_AT_ONCE = 2**16
 _MOST_ROUNDS = 50
 # Adding one vector to every class changes no probability, so the Hessian needs this to factor.
 _DAMPING = 1e-11
@@ -30,39 +29,29 @@ class Quadratic:
         self.columns = columns
         self.places = (columns + width * np.arange(n_classes)[:, None]).ravel()
         self._penalty = problem.penalty.take(self.places)
-        self._probabilities, self._weights = probabilities, problem.weights
-        self._hessian: Array | None = None
-        self._factor: tuple[Array, Any] | None = None
-        if len(self.places) <= MOST_TO_FORM:
-            self._hessian = _hessian(problem, columns, probabilities)
-        else:
-            self._x = problem.x if len(columns) == width else problem.x[columns]
+        form = Hessian if len(self.places) <= MOST_TO_FORM else HessianProducts
+        self._hessian = form(problem, columns, probabilities)
+        self._factor: tuple[Array, Array] | None = None
         self._largest = self._largest_eigenvalue()
-
-    def times(self, vector: Array) -> Array:
-        if self._hessian is not None:
-            return self._hessian @ vector
-        change = self._probabilities * (vector.reshape(-1, len(self._x)) @ self._x)
-        change -= self._probabilities * change.sum(axis=0)
-        return ((change * self._weights) @ self._x.T).ravel()
 
     def _largest_eigenvalue(self) -> float:
         """Estimate it by the power method, with a margin because that falls short."""
         vector = np.random.default_rng(0).normal(size=len(self.places))
         for _ in range(15):
-            vector = self.times(vector / max(np.sqrt(vector @ vector), 1e-150))
-        return max(1.3 * float(np.sqrt(vector @ vector)), 1e-12)
+            vector = self._hessian.times(vector / max(float(np.linalg.norm(vector)), 1e-150))
+        return max(1.3 * float(np.linalg.norm(vector)), 1e-12)
 
     def minimise(self, coef: Array, gradient: Array, strength: float, tolerance: float) -> Array:
         """Minimise the model that has this gradient at `coef`, plus the penalty."""
         penalty, last = self._penalty.scaled(strength), np.inf
-        at_origin = gradient - self.times(coef)
-        for _ in range(_MOST_ROUNDS):
-            coef = self._descend(coef, at_origin, penalty, 20 if self._hessian is None else 3)
-            dropped = self._hessian is not None
+        at_origin = gradient - self._hessian.times(coef)
+        formed = isinstance(self._hessian, Hessian)
+        for number in range(1, _MOST_ROUNDS + 1):
+            coef = self._descend(coef, at_origin, penalty, 2 if formed else 8 * number)
+            dropped = formed
             while dropped:
                 coef, dropped = self._newton_step(coef, at_origin, penalty)
-            violation = penalty.violations(coef, at_origin + self.times(coef)).max()
+            violation = penalty.violations(coef, at_origin + self._hessian.times(coef)).max()
             if violation <= tolerance:
                 break
             if violation > last / 4:
@@ -74,7 +63,7 @@ class Quadratic:
         """Take accelerated proximal gradient steps (FISTA)."""
         ahead, step = coef, 1 / self._largest
         for number in range(steps):
-            new = penalty.proximal(ahead - step * (at_origin + self.times(ahead)), step)
+            new = penalty.proximal(ahead - step * (at_origin + self._hessian.times(ahead)), step)
             coef, ahead = new, new + number / (number + 3) * (new - coef)
         return coef
 
@@ -85,9 +74,10 @@ class Quadratic:
         if self._factor is None or not np.array_equal(support, self._factor[0]):
             self._factor = None  # frees its memory first
             self._factor = support, self._factored(coef, penalty, support)
-        gradient, direction = at_origin + self.times(coef), np.zeros(len(coef))
+        gradient, direction = at_origin + self._hessian.times(coef), np.zeros(len(coef))
         total = (gradient + penalty.slope(coef))[support]
-        direction[support] = -linalg.cho_solve(self._factor[1], total, check_finite=False)
+        lower = self._factor[1]
+        direction[support] = -dtrsv(lower, dtrsv(lower, total, lower=1), lower=1, trans=1)
         # A group stops at 0 once the step has used up its length.
         inward = -penalty.sums(coef * direction) * (penalty.l1 > 0)
         reach = np.divide(squares, inward, out=np.full(len(coef), np.inf), where=inward > 0)
@@ -96,42 +86,23 @@ class Quadratic:
         for size in (*longer, first, first / 2, first / 8):
             new = np.where(reach <= size, 0.0, coef + size * direction)
             change = new - coef
-            rise = change @ (gradient + self.times(change) / 2) + penalty.value(new) - before
+            rise = (
+                change @ (gradient + self._hessian.times(change) / 2) + penalty.value(new) - before
+            )
             if rise <= ROUNDING * before:
                 return new, bool((reach <= size).any())
         self._factor = None
         return coef, False
 
-    def _factored(self, coef: Array, penalty: Penalty, support: Array) -> Any:
+    def _factored(self, coef: Array, penalty: Penalty, support: Array) -> Array:
         """Add the penalty's curvature, l1 (I - u u') / |b| + l2 I for u = b / |b|, and factor."""
-        assert self._hessian is not None
+        assert isinstance(self._hessian, Hessian)
         norms, groups = penalty.norms(coef)[support], penalty.groups[support]
         unit, bend = coef[support] / norms, penalty.l1[support] / norms
-        matrix = self._hessian[np.ix_(support, support)]
+        matrix = self._hessian.among(support)
         rows, columns = np.nonzero(groups[:, None] == groups)
         across = (rows == columns) - unit[rows] * unit[columns]
         matrix[rows, columns] += bend[rows] * across
         diagonal = np.diag_indices_from(matrix)
         matrix[diagonal] += penalty.l2[support] + _DAMPING * (self._largest + matrix[diagonal])
-        return linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-
-
-def _hessian(problem: Problem, columns: Array, probabilities: Array) -> Array:
-    """Sum (e_k - e_l)(e_k - e_l)' kron X diag(w p_k p_l) X' over the pairs of classes k < l."""
-    n_classes, width = len(probabilities), len(columns)
-    hessian = np.zeros((n_classes, width, n_classes, width))
-    size = max(_FLOATS_AT_ONCE // width, 256)
-    for start in range(0, len(problem.weights), size):
-        rows = slice(start, start + size)
-        x, roots = problem.x[columns, rows], np.sqrt(probabilities[:, rows])
-        x *= np.sqrt(problem.weights[rows])
-        for one in range(n_classes):
-            for other in range(one):
-                scaled = x * (roots[one] * roots[other])
-                hessian[one, :, other] -= scaled @ scaled.T
-    for one in range(n_classes):
-        for other in range(one):
-            hessian[other, :, one] = block = hessian[one, :, other]
-            hessian[one, :, one] -= block
-            hessian[other, :, other] -= block
-    return hessian.reshape(n_classes * width, -1)
+        return linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)[0]

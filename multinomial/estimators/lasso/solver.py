@@ -11,7 +11,7 @@ from multinomial.estimators.lasso.quadratic import ROUNDING, Quadratic
 from multinomial.numerics import Array
 
 # How far from the optimality conditions a fit may end, and a point that only draws the path.
-FIT_TOLERANCE, PATH_TOLERANCE = 1e-11, 1e-7
+FIT_TOLERANCE, PATH_TOLERANCE = 1e-11, 1e-6
 _MOST_STEPS = 500
 # A penalty that no gradient on standardised columns can overcome.
 _PROHIBITIVE = 1e100
@@ -39,11 +39,11 @@ class Solver:
     def along(self, strengths: Array, tolerance: float) -> Iterator[tuple[Array, float]]:
         """Yield the coefficients and the loss at penalties that fall by a constant ratio."""
         before = coef = self.null
-        loss = self.null_loss
+        loss, ratio = self.null_loss, strengths[1] / strengths[0]
         for strength in strengths:
             if strength < self.top:
-                # Carry on in a straight line, but not through 0.
-                start = 2 * coef - before
+                # The path is nearly linear in the penalty. Follow that line, but not through 0.
+                start = coef + ratio * (coef - before)
                 start[self.problem.penalty.sums(start * coef) <= 0] = 0
                 before, (coef, loss) = coef, self.solve(strength, start, tolerance)
             yield coef, loss
@@ -87,7 +87,7 @@ class Solver:
     def _working_set(self, needed: Array, gradient: Array) -> Array:
         """Add the columns that are nearest to entering, so that the set lasts a while."""
         pull = self._pull(gradient).reshape(self.problem.shape).max(axis=0)
-        size = min(int(1.3 * needed.sum()) + 10, len(pull))
+        size = min(2 * int(needed.sum()) + 10, len(pull))
         least = np.sort(np.where(needed, np.inf, pull))[-size]
         # A group's columns have the same pull, so they come in together.
         return np.flatnonzero(needed | ((pull >= least) & (pull > 1e-100)))

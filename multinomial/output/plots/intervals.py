@@ -104,8 +104,9 @@ def _draw(axes: Any, series: Series, heights: np.ndarray, null: float) -> Any:
         elif low <= entry.estimate <= high:
             points.append((y, entry.estimate, max(entry.conf_low, low), min(entry.conf_high, high)))
         else:
+            reason = entry.status if entry.status == "not selected" else "not estimable"
             axes.annotate(
-                "not estimable" if entry.mark else "off the scale",
+                reason if entry.mark else "off the scale",
                 (0.5, y),
                 xycoords=("axes fraction", "data"),
                 bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.5},

@@ -52,7 +52,7 @@ def lasso_path(path: Any, *, named: int = 7, ax: Any = None) -> Any:
         _penalty_axis(panel, path, labelled=k == 0)
         canvas.dress(panel, label_text(classes[k]), y="Coefficient per SD" * (k % across == 0))
     if ax is None:
-        axes[0].set_ylim(1.08 * slopes.min(), 1.08 * slopes.max())
+        axes[0].set_ylim(1.08 * slopes.min(), slopes.max() + 0.2 * np.ptp(slopes))
     canvas.label_below(axes, "Penalty", ax is None, across)
     if handles:
         canvas.legend(axes[-1], handles, "", ax is None)

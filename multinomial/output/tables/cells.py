@@ -37,8 +37,6 @@ class CellStyle:
     stars: tuple[float, ...]
 
     def estimate(self, entry: Entry) -> str:
-        if entry.status == "not selected":
-            return entry.mark
         decimals = self._decimals(entry)
         middle, error, low, high = (
             self._number(value, decimals)
