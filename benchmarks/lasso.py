@@ -58,7 +58,7 @@ def main(n_rows=10_000, width=200, n_classes=5):
             print(
                 f"{kind}: {seconds:.2f} s for 100 penalties; glmnet {theirs:.2f} s for "
                 f"{n_penalties:.0f}; {theirs / seconds:.2f} times as fast; peak memory "
-                f"{peak / 1e6:.0f} MB, {peak / (8 * n_rows * width):.1f} times the design"
+                f"{peak / 1e6:.0f} MB, {peak / (8 * n_rows * width):.2f} times the design"
             )
 
 

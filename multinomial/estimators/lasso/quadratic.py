@@ -14,7 +14,7 @@ from multinomial.estimators.lasso.problem import Problem
 from multinomial.numerics import Array
 
 # With more coefficients than this the Hessian is not formed, and there are no Newton steps.
-MOST_TO_FORM = 2500
+MOST_TO_FORM = 6000
 _MOST_ROUNDS = 50
 # Adding one vector to every class changes no probability, so the Hessian needs this to factor.
 _DAMPING = 1e-11

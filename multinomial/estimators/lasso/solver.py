@@ -7,7 +7,7 @@ import numpy as np
 from multinomial.errors import MultinomialError
 from multinomial.estimators.lasso.penalty import Penalty
 from multinomial.estimators.lasso.problem import Problem
-from multinomial.estimators.lasso.quadratic import ROUNDING, Quadratic
+from multinomial.estimators.lasso.quadratic import MOST_TO_FORM, ROUNDING, Quadratic
 from multinomial.numerics import Array
 
 # How far from the optimality conditions a fit may end, and a point that only draws the path.
@@ -87,7 +87,8 @@ class Solver:
     def _working_set(self, needed: Array, gradient: Array) -> Array:
         """Add the columns that are nearest to entering, so that the set lasts a while."""
         pull = self._pull(gradient).reshape(self.problem.shape).max(axis=0)
-        size = min(2 * int(needed.sum()) + 10, len(pull))
+        count, formable = int(needed.sum()), MOST_TO_FORM // self.problem.shape[0]
+        size = min(2 * count + 10, formable if count <= formable else len(pull), len(pull))
         least = np.sort(np.where(needed, np.inf, pull))[-size]
         # A group's columns have the same pull, so they come in together.
         return np.flatnonzero(needed | ((pull >= least) & (pull > 1e-100)))
