@@ -21,6 +21,7 @@ nav:
       - plots.md
       - ordinal.md
       - random-intercepts.md
+      - lasso.md
       - models.md
       - storage.md
       - command.md

@@ -56,6 +56,7 @@ def equations(analysis: Analysis, alpha: float, baseline: int | None = None) -> 
     fit = analysis.fit if baseline is None else analysis.fit.against(baseline)
     frame = coefficient_frame(analysis, alpha, fit.baseline)
     frame["mark"] = [MARKS.get(status, Marks()).summary for status in frame["status"]]
+    frame.loc[frame["status"] == "not selected", "estimate"] = np.nan
     if fit.approximate:
         frame["estimate"], frame["std_error"] = shown_figures(analysis)
     frame["is_ratio"] = fit.parameters.picks[2] > 0  # a threshold is not
@@ -92,9 +93,8 @@ def summary(analysis: Analysis, alpha: float) -> Summary:
     shown_equations = (*equations(analysis, alpha), *others)
     statuses = {status for each in shown_equations for status in each.frame["status"]}
     notes += [MARKS[name].footnote for name in ("few clusters", "unsupported") if name in statuses]
-    return Summary(
-        title, _facts(analysis), shown_equations, tuple(notes), alpha, not analysis.fit.ridge
-    )
+    has_tests = not (analysis.fit.ridge or analysis.fit.penalty)
+    return Summary(title, _facts(analysis), shown_equations, tuple(notes), alpha, has_tests)
 
 
 def summary_like_r(analysis: Analysis) -> RSummary:

@@ -267,3 +267,10 @@ def test_tables_and_the_plot_show_the_groups():
 def test_refusals(formula, data, options, words):
     with refused(words):
         quiet_fit(formula, data, **options)
+
+
+def test_the_lasso_refuses_them():
+    with refused("random intercept"):
+        mn.lasso(FORMULA, DATA)
+    with refused("random intercept"):
+        mn.lasso("y ~ x + z", DATA, cv=None).at(0.01).update(". ~ . + (1 | id)")
