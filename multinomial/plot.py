@@ -4,6 +4,7 @@ from multinomial.output.plots.dose_response import odds_ratio_curve
 from multinomial.output.plots.forests import forest, marginal_effects
 from multinomial.output.plots.outcome_pairs import odds_ratios
 from multinomial.output.plots.predictions import calibration, confusion, probabilities
+from multinomial.output.plots.roc import roc
 
 __all__ = [
     "calibration",
@@ -13,4 +14,5 @@ __all__ = [
     "odds_ratio_curve",
     "odds_ratios",
     "probabilities",
+    "roc",
 ]

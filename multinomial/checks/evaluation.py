@@ -1,11 +1,17 @@
 """How well predictions match held-out rows."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from multinomial.checks.calibration import brier, common_slope
+from multinomial.checks.discrimination import Discrimination
+from multinomial.checks.performance import score_frame, with_intervals
+from multinomial.checks.scored import Scored, independent_units, scored
 from multinomial.data.new import Reader
 from multinomial.data.sample import Rows, Specification
 from multinomial.effects.predictions import confusion, confusion_frame, predict
@@ -46,11 +52,73 @@ class Evaluation:
     per_class: pd.DataFrame
     hamming_loss: float | None = None
     exact_match: float | None = None
+    _rows: Scored | None = field(default=None, compare=False)
+    # What a pickle keeps in place of the rows.
+    _stored: pd.DataFrame | None = field(default=None, compare=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return kept | {"_stored": self._scores}
+
+    @cached_property
+    def _scores(self) -> pd.DataFrame | None:
+        return self._stored if self._rows is None else score_frame(self._rows, self.per_class.index)
+
+    def _score(self, term: str, compute: Callable[[Array, Array], tuple[float, Array]]) -> Any:
+        if self._rows is not None:
+            return compute(self._rows.counts, self._rows.probs)[0]
+        stored = self._stored
+        return None if stored is None else float(stored.set_index("term").at[term, "estimate"])
+
+    @cached_property
+    def auc(self) -> float | None:
+        """Hand and Till's AUC: the mean over all pairs of the observed classes."""
+        return self._score("auc", lambda *rows: Discrimination(*rows).auc())
+
+    @cached_property
+    def pdi(self) -> float | None:
+        """The polytomous discrimination index, which is 1 / K for guesses."""
+        return self._score("pdi", lambda *rows: Discrimination(*rows).pdi())
+
+    @cached_property
+    def brier(self) -> float | None:
+        """The Brier score, summed over the classes, so from 0 to 2."""
+        return self._score("brier", brier)
+
+    @cached_property
+    def calibration_slope(self) -> float | None:
+        """The one slope of all the log-odds. Below 1, the predictions are too extreme."""
+        return self._score("calibration_slope", common_slope)
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """List the scores of discrimination and calibration, with intervals.
+
+        Parameters
+        ----------
+        alpha : float
+            Intervals have level 1 - alpha. They take the model as fixed, so on its fitted rows
+            they are as optimistic as the scores.
+
+        Returns
+        -------
+        DataFrame
+            `term` is auc, pdi, brier or calibration_slope; auc_pair, for an `outcome` `versus`
+            another; or auc_class, class_intercept or class_slope, for an `outcome` against the
+            rest. `note` says why a figure is missing.
+        """
+        if self._scores is None:
+            raise MultinomialError(
+                "This evaluation has no AUC or calibration: it is of several labels, or was "
+                "stored by release 0.1.0. Evaluate one of the members, or evaluate again."
+            )
+        return with_intervals(self._scores, alpha)
 
     def _headline(self) -> str:
         scores = {
             "accuracy": self.accuracy,
             "log-loss": self.log_loss,
+            "AUC": self.auc,
+            "Brier score": self.brier,
             "Hamming loss": self.hamming_loss,
             "exact match": self.exact_match,
         }
@@ -106,7 +174,7 @@ def complete_rows(*arrays: Array) -> Array:
     return complete
 
 
-def _log_loss(counts: Array, probs: Array) -> float:
+def total_log_loss(counts: Array, probs: Array) -> float:
     # The floor is scikit-learn's, so that one confident miss doesn't give infinity.
     return float(-(counts * np.log(probs.clip(np.finfo(float).eps))).sum())
 
@@ -124,21 +192,34 @@ def _per_class(hits: Array, observed: Array, predicted: Array, labels: pd.Index)
     return pd.DataFrame(columns, labels.rename("outcome"))
 
 
-def evaluate_classes(counts: Array, probs: Array, scores: Array, labels: pd.Index) -> Evaluation:
+def evaluate_classes(
+    counts: Array, probs: Array, scores: Array, labels: pd.Index, units: Array | str | None
+) -> Evaluation:
     """Score K x n probabilities, with classes chosen by the highest of `scores`."""
-    rows = complete_rows(counts, probs)
+    rows, kept = complete_rows(counts, probs), scored(counts, probs, units)
     counts, nobs = counts[:, rows], float(counts[:, rows].sum())
     frame = confusion_frame(confusion(counts, scores[:, rows]), labels)
     table = frame.to_numpy()
     per_class = _per_class(table.diagonal(), table.sum(axis=1), table.sum(axis=0), labels)
-    loss = _log_loss(counts, probs[:, rows]) / nobs
-    return Evaluation(nobs, float(table.trace() / nobs), loss, frame, per_class)
+    loss = total_log_loss(counts, probs[:, rows]) / nobs
+    return Evaluation(nobs, float(table.trace() / nobs), loss, frame, per_class, _rows=kept)
+
+
+def _predicted(analysis: Analysis, data: Any) -> tuple[Array, Array, Array | str | None]:
+    counts = observed_counts(analysis.spec, analysis.rows, data)
+    probs = predict(analysis, data, "probs").to_numpy().T
+    return counts, probs, independent_units(analysis.spec, analysis.rows, data, counts.shape[1])
 
 
 def evaluate_fit(analysis: Analysis, data: Any) -> Evaluation:
-    counts = observed_counts(analysis.spec, analysis.rows, data)
-    probs = predict(analysis, data, "probs").to_numpy().T
-    return evaluate_classes(counts, probs, probs, analysis.spec.labels)
+    counts, probs, units = _predicted(analysis, data)
+    return evaluate_classes(counts, probs, probs, analysis.spec.labels, units)
+
+
+def scored_rows(analysis: Analysis, data: Any) -> Scored:
+    counts, probs, units = _predicted(analysis, data)
+    complete_rows(counts, probs)
+    return scored(counts, probs, units)
 
 
 def evaluate_labels(counts: Array, probs: Array, chosen: Array, labels: pd.Index) -> Evaluation:
@@ -158,6 +239,6 @@ def evaluate_labels(counts: Array, probs: Array, chosen: Array, labels: pd.Index
         frame["true_positive"].to_numpy(), yes.sum(axis=1), chosen @ weights, labels
     )
     hamming = float(wrong.sum() / nobs / len(labels))
-    loss = (_log_loss(yes, probs) + _log_loss(no, 1 - probs)) / nobs
+    loss = (total_log_loss(yes, probs) + total_log_loss(no, 1 - probs)) / nobs
     exact = float(weights[~wrong.any(axis=0)].sum() / nobs)
     return Evaluation(nobs, 1 - hamming, loss, frame, per_class, hamming, exact)

@@ -20,6 +20,7 @@ from multinomial.data.new import (
 )
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Rows, Specification
+from multinomial.effects.ranges import warn_far_outside
 from multinomial.errors import MultinomialError, check_choice, counted, warn
 from multinomial.estimators.fit import Fit
 from multinomial.families.ordinal_parameters import threshold_names
@@ -120,8 +121,10 @@ def predict(analysis: Analysis, data: Any, which: str) -> Any:
     if is_dask(data) or (data is None and not analysis.sample.is_local):
         return _predict_lazily(analysis, data, _predictor(fits, which, baseline), which)
     if data is not None:
+        table, index = _new_rows(spec, data, "predict")
+        warn_far_outside(analysis, table)
         with watching_collinearity(fits, _predictor(fits, which, baseline)) as function:
-            return labelled(*for_rows(spec, analysis.rows, data, function, "predict"), spec, which)
+            return labelled(by_row(spec.recipe, table, function), index, spec, which)
 
     def of_copy(copy: Analysis) -> Array:
         function = _predictor([copy.fit], which, baseline)
@@ -156,6 +159,7 @@ def predict_interval(analysis: Analysis, data: Any, alpha: float) -> pd.DataFram
         index = analysis.copies[0].sample.index
     else:
         table, index = _new_rows(spec, data, "predict_interval")
+        warn_far_outside(analysis, table)
         tables = {copy.rows: table for copy in analysis.copies}
     size = max(16, _FLOATS_AT_ONCE // (n_classes * max(n_classes, len(spec.design.names))))
     undefined: Counter[str] = Counter()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial.checks import evaluation
+from multinomial.checks.scored import independent_units
 from multinomial.data.binary import binary_sample
 from multinomial.data.build import build_sample, read_formula
 from multinomial.data.options import ModelOptions
@@ -82,8 +83,9 @@ class ClassModels(BinaryModels, kind="class models"):
         counts = evaluation.observed_counts(self._rows.spec, self._rows, data)
         chosen = self.predict(data, "class").cat.codes.to_numpy() == np.arange(len(counts))[:, None]
         probs = self.predict(data).to_numpy().T
+        units = independent_units(self._rows.spec, self._rows, data, counts.shape[1])
         return evaluation.evaluate_classes(
-            counts, probs, chosen.astype(float), self._rows.spec.labels
+            counts, probs, chosen.astype(float), self._rows.spec.labels, units
         )
 
 

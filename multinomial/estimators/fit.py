@@ -10,6 +10,7 @@ from multinomial.data.sample import Specification
 from multinomial.errors import MultinomialError
 from multinomial.estimators.methods import METHODS, MaximumLikelihood, Method
 from multinomial.estimators.options import FitOptions
+from multinomial.estimators.search import Search
 from multinomial.families.family import Family
 from multinomial.families.parameters import Parameters
 from multinomial.numerics import Array
@@ -37,6 +38,8 @@ class Fit:
     ridge_search: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
     crossing: float = 0.0
+    # The stepwise searches that chose the terms, in their order.
+    searches: tuple[Search, ...] = ()
 
     @property
     def exact(self) -> Solution:

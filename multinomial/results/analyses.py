@@ -80,7 +80,8 @@ class Analyses(Coefficients):
         Returns
         -------
         Evaluation
-            Accuracy, log-loss, the confusion matrix, and precision, recall and F1.
+            Accuracy, log-loss, the confusion matrix, precision, recall and F1; and the AUC,
+            Brier score and calibration, whose intervals are in its `tidy()`.
         """
         return evaluation.evaluate_fit(self._analysis, data)
 

@@ -29,6 +29,7 @@ from multinomial.output.printouts import Summary
 from multinomial.output.summary import summary, summary_like_r
 from multinomial.results.analyses import Analyses
 from multinomial.results.dose_response import DoseResponse
+from multinomial.results.validation import Validation
 from multinomial.storage.files import Storable
 from multinomial.text import printable
 
@@ -147,7 +148,7 @@ class MultinomialLogit(Storable, kind="model"):
 
 @methods_take_synonyms
 @dataclass(frozen=True, eq=False, repr=False)
-class MultinomialResults(Analyses, DoseResponse, Storable, kind="results"):
+class MultinomialResults(Analyses, DoseResponse, Validation, Storable, kind="results"):
     """A fitted multinomial logit, from `multinom` or `MultinomialLogit.fit`.
 
     Attributes
@@ -302,9 +303,11 @@ class MultinomialResults(Analyses, DoseResponse, Storable, kind="results"):
         keep: stepwise.Scope | None = None,
         direction: str = "both",
         criterion: str = "aic",
+        p_enter: float | None = None,
+        p_remove: float | None = None,
         data: Any = None,
     ) -> "MultinomialResults":
-        """Add and drop single terms for as long as that lowers AIC or BIC.
+        """Add and drop single terms for as long as that lowers AIC or BIC, or by p-value.
 
         Parameters
         ----------
@@ -313,7 +316,10 @@ class MultinomialResults(Analyses, DoseResponse, Storable, kind="results"):
         keep : str or list of str, optional
             Terms that must stay.
         direction : {"both", "backward", "forward"}
-        criterion : {"aic", "bic"}
+        criterion : {"aic", "bic", "p"}
+        p_enter, p_remove : float, optional
+            With "p", a term enters if its likelihood-ratio p-value is below the first, 0.05 by
+            default, and leaves if it is above the second, 0.10.
         data : data frame, optional
             As for `update`.
 
@@ -322,7 +328,11 @@ class MultinomialResults(Analyses, DoseResponse, Storable, kind="results"):
         MultinomialResults
             The chosen fit, with its `step_history`.
         """
-        found = stepwise.step(self._on(data), scope, keep, direction, criterion, caller_scope())
+        start = self._on(data)
+        search = stepwise.new_search(
+            start.spec.formula, scope, keep, direction, criterion, p_enter, p_remove
+        )
+        found = stepwise.run_search(start, search, caller_scope(), start.spec.nodes)
         return MultinomialResults(*found)._announced()
 
     def __repr__(self) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from multinomial.checks.nonlinearity import curvatures
 from multinomial.data.sample import Rows, Specification
+from multinomial.effects.ranges import fitted_ranges
 from multinomial.errors import MultinomialError
 from multinomial.estimators.fit import Fit
 from multinomial.formula.callers import UserFunction
@@ -31,7 +32,14 @@ from multinomial.storage.values import TYPES, Convert, decode_array, encode_arra
 
 _ROW_FREE = {
     each.__name__: each
-    for each in (null_log_likelihood, n_parameters, separation, null_test, curvatures)
+    for each in (
+        null_log_likelihood,
+        n_parameters,
+        separation,
+        null_test,
+        curvatures,
+        fitted_ranges,
+    )
 }
 
 

@@ -13,6 +13,7 @@ from multinomial.data.sample import Specification
 from multinomial.data.selection import Dropped, Selection
 from multinomial.data.survey import Groups, Sampling
 from multinomial.estimators.options import FitOptions
+from multinomial.estimators.search import Search
 from multinomial.families.constraints import Constraint
 from multinomial.families.ordinal import Continuation, Cumulative
 from multinomial.families.ordinal_parameters import OrdinalParameters
@@ -75,6 +76,7 @@ RECORDS: dict[str, type] = {
     "ordinal parameters": OrdinalParameters,
     "constraint": Constraint,
     "options": FitOptions,
+    "search": Search,
     "separation": Separation,
     "test": Test,
     "model-based": ModelBased,

@@ -26,7 +26,7 @@ sets$housing_counts <- cbind(
   matrix(sets$housing$Freq, ncol = 3, byrow = TRUE, dimnames = list(NULL, levels(sets$housing$Sat)))
 )
 
-scripts <- c("exact", "nnet", "formulas", "inference", "dependent", "effects", "dose_response", "table_one", "ordinal")
+scripts <- c("exact", "nnet", "formulas", "inference", "dependent", "effects", "dose_response", "table_one", "ordinal", "validation")
 for (script in scripts) source(paste0(script, ".R"))
 
 packages <- c("base", "nnet", "VGAM", "brglm2", "car", "emmeans", "sandwich", "survey")

@@ -1,4 +1,4 @@
-"""Probabilities along a variable, and calibration."""
+"""Probabilities along a variable, calibration and ROC curves."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -96,17 +96,45 @@ def draw_probabilities(
     return canvas.figure_of(axes[0])
 
 
-def draw_calibration(curves: Sequence[Curve], x: str, y: str, ax: Any) -> Any:
+def _unit_square(axes: Any) -> None:
+    axes.axline((0, 0), (1, 1), color=canvas.GREY, linewidth=0.7, linestyle="--", zorder=0)
+    axes.set(xlim=(0, 1), ylim=(0, 1))
+    axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
+    axes.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
+
+
+def draw_roc(
+    curves: Sequence[tuple[str, np.ndarray, np.ndarray]], key: str, x: str, ax: Any
+) -> Any:
+    """Draw each labelled curve of false against true positive rates."""
+    axes, across = _panels(ax, len(curves), apart=len(curves) > _MOST_IN_ONE_PANEL)
+    together, handles = len(axes) == 1, {}
+    for place, (label, false, true) in enumerate(curves):
+        own, style = (axes[0], place) if together else (axes[place], 0)
+        look = {"color": canvas.colour(style), "linestyle": canvas.dashes(style), "linewidth": 1.5}
+        handles[label] = own.plot(false, true, clip_on=False, in_layout=False, **look)[0]
+    for own in axes:
+        _unit_square(own)
+    _finish(axes, across, [curve[0] for curve in curves], x, "Sensitivity", ax is None)
+    if together:
+        canvas.legend(axes[0], handles, key, own_figure=False, loc="lower right", frameon=False)
+    if ax is None:
+        canvas.make_room(axes, across, 4.5 if together else 5.6 / across)
+    return canvas.figure_of(axes[0])
+
+
+def draw_calibration(
+    curves: Sequence[Curve], lines: Sequence[Curve], x: str, y: str, ax: Any
+) -> Any:
     axes, across = _panels(ax, len(curves), apart=True)
     together, handles = len(axes) == 1, {}
     for place, curve in enumerate(curves):
         own, style = (axes[0], place) if together else (axes[place], 0)
         handles[curve.outcome] = _points(own, curve, 0, canvas.colour(style), canvas.marker(style))
+        if lines:
+            _band(own, lines[place], canvas.colour(style), canvas.dashes(style))
     for own in axes:
-        own.axline((0, 0), (1, 1), color=canvas.GREY, linewidth=0.7, linestyle="--", zorder=0)
-        own.set(xlim=(0, 1), ylim=(0, 1))
-        own.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
-        own.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
+        _unit_square(own)
     titles = [curve.outcome for curve in curves]
     _finish(axes, across, titles, x, y, ax is None)
     if together:

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from multinomial.checks.evaluation import complete_rows, evaluate_fit, observed_counts
+from multinomial.checks.calibration import smooth_curve
+from multinomial.checks.evaluation import evaluate_fit, scored_rows
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample, Specification
 from multinomial.data.tallies import Tallies
 from multinomial.effects.margins import margins
-from multinomial.effects.predictions import pred_table, predict
+from multinomial.effects.predictions import pred_table
 from multinomial.errors import MultinomialError, check_whole, unknown
 from multinomial.formula.values import Factor, Logical, as_factor, numbers
 from multinomial.inference.analysis import Results, analysis_of
@@ -142,7 +143,7 @@ def probabilities(
     )
 
 
-def _axis(what: str, sample: Specification, names: Names, data: Any) -> str:
+def prediction_axis(what: str, sample: Specification, names: Names, data: Any) -> str:
     """Name the axis of predictions, and say if they are of the rows that the model has seen."""
     outcome = names.labels.get(outcome_name(sample))
     text = f"{what}: {outcome}" if outcome else what
@@ -190,7 +191,7 @@ def confusion(
         ]
         for row in (shares if percent else counts)
     ]
-    x = _axis("Predicted class", sample, names, data)
+    x = prediction_axis("Predicted class", sample, names, data)
     y = "Observed class" + " (weighted)" * (sample.recipe.groups.sampling_weights and data is None)
     return draw_matrix(shares, cells, names.classes(sample), x, y, ax)
 
@@ -200,6 +201,7 @@ def calibration(
     data: Any = None,
     *,
     bins: int = 10,
+    smooth: bool = False,
     alpha: float = 0.05,
     labels: Labels = None,
     level_labels: LevelLabels = None,
@@ -217,6 +219,9 @@ def calibration(
         Test rows, as for `fit.evaluate`; the fitted rows by default.
     bins : int
         The number of bins of about equal weight. Equal probabilities share a bin.
+    smooth : bool
+        Add a spline curve with a pointwise band, in place of the bars. The band follows weights
+        and clusters.
     alpha, labels, level_labels
         As for `table`.
     ax : Axes or list of Axes, optional
@@ -231,23 +236,27 @@ def calibration(
     names = Names.of([sample], labels, level_labels)
     check_whole("bins", bins, 2)
     independent = not (sample.recipe.groups.clustered or sample.recipe.groups.survey)
-    if not independent and alpha != 0.05:
+    if not independent and not smooth and alpha != 0.05:
         raise MultinomialError("A clustered or survey fit has no bars here, so it takes no alpha.")
-    z = critical_value(alpha) if independent else np.nan
+    z = critical_value(alpha) if independent and not smooth else np.nan
     if data is None:
         analysis.sample.require_local("Calibration on the fitted rows")
-    counts, probs = (
-        observed_counts(sample, analysis.rows, data),
-        predict(analysis, data, "probs").to_numpy().T,
-    )
-    rows = complete_rows(counts, probs)
-    counts, probs = counts[:, rows], probs[:, rows]
+    rows = scored_rows(analysis, data)
+    counts, probs = rows.counts, rows.probs
     curves = [
         Curve(label, "", *_binned(probs[k], counts[k], counts.sum(axis=0), bins, z))
         for k, label in enumerate(names.classes(sample))
     ]
-    x = _axis("Predicted probability", sample, names, data)
-    return draw_calibration(curves, x, with_level("Observed share", alpha, independent), ax)
+    x = prediction_axis("Predicted probability", sample, names, data)
+    lines = [
+        Curve(curve.outcome, "", *smooth_curve(rows, k, alpha))
+        for k, curve in enumerate(curves if smooth else [])
+    ]
+    if smooth and rows.withheld:
+        x += f"\n(no band: {rows.withheld})"
+    x += "\n(a missing curve is not estimable)" * any(np.isnan(c.estimate).all() for c in lines)
+    y = with_level("Observed share", alpha, not rows.withheld if smooth else independent)
+    return draw_calibration(curves, lines, x, y, ax)
 
 
 def _binned(probs: Array, hits: Array, totals: Array, bins: int, z: float) -> list[Array]:

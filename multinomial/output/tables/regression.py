@@ -30,6 +30,7 @@ from multinomial.output.tables.of_frames import frames_table
 from multinomial.output.tables.overall import overall_p_values
 from multinomial.output.tables.statistics import chosen_statistics, statistic_rows
 from multinomial.output.tables.styles import cell_style, legend
+from multinomial.output.tables.validation import is_validation, validation_table
 from multinomial.output.writers.table import Table
 
 
@@ -118,6 +119,8 @@ def table(
     check_choice("kind", kind, [None, *KINDS])
     if is_joint_tests(fit):
         return joint_tests_table(fit, labels, caption, notes)
+    if is_validation(fit):
+        return validation_table(fit, digits, caption, notes)
     if are_frames(fit):
         refuse_options(
             alpha=alpha != 0.05,

@@ -1,0 +1,229 @@
+"""Internal validation: how much a fit's scores on its own rows flatter it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multinomial import progress
+from multinomial.checks.calibration import brier, common_slope
+from multinomial.checks.discrimination import Discrimination
+from multinomial.checks.evaluation import total_log_loss
+from multinomial.checks.refitting import Procedure
+from multinomial.checks.stepwise import SEARCHED, Names
+from multinomial.effects.predictions import confusion, predict
+from multinomial.errors import MultinomialError, check_whole, counted, listing
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.variances.resampling import SamplingUnits
+from multinomial.numerics import Array
+
+SCORES = ["auc", "pdi", "brier", "log_loss", "accuracy", "calibration_slope"]
+_RANK_SCORES = slice(2)
+_BOOTSTRAP = 200
+
+
+@dataclass
+class _Tally:
+    """What happened in the resamples that a reader should know."""
+
+    separated: int = 0
+    unpredicted: int = 0
+    slopeless: int = 0
+    incomplete_folds: int = 0
+    failures: Counter[str] = field(default_factory=Counter)
+
+
+def _scores(counts: Array, probs: Array) -> Array:
+    ranks, total = Discrimination(counts, probs), counts.sum()
+    return np.array(
+        [
+            ranks.auc()[0],
+            ranks.pdi()[0],
+            brier(counts, probs)[0],
+            total_log_loss(counts, probs) / total,
+            confusion(counts, probs).trace() / total,
+            common_slope(counts, probs)[0],
+        ]
+    )
+
+
+def _predictions(procedure: Procedure, factors: Array, rows: Array, tally: _Tally) -> Array:
+    """Refit with the rows' weights multiplied by `factors`, and predict for `rows`."""
+    if not (totals := procedure.counts @ factors).all():
+        raise MultinomialError(f"No row has class {procedure.sample.classes[totals.argmin()]!r}.")
+    refit = procedure.refit(factors)
+    probs, n_unpredicted = procedure.predict(refit, rows)
+    tally.separated += refit.fit.exact.limit is not None
+    tally.unpredicted += n_unpredicted > 0
+    return probs
+
+
+def _bootstrap_optimism(procedure: Procedure, count: int, seed: int, tally: _Tally) -> Array:
+    """Average each refit's scores on its resample less those on all the rows (Efron, 1983)."""
+    counts, sample, gaps = procedure.counts, procedure.sample, []
+    rows = np.arange(counts.shape[1])
+    units = rows if procedure.clusters is None else procedure.clusters
+    # A survey draws n - 1 of each stratum's n clusters, since n is often only 2.
+    for by_unit in SamplingUnits.of(sample).bootstrap(count, seed, sample.recipe.groups.survey):
+        factors = by_unit[units]
+        try:
+            probs = _predictions(procedure, factors, rows, tally)
+        except MultinomialError as error:
+            tally.failures[str(error)] += 1
+        else:
+            gaps.append(_scores(counts * factors, probs) - _scores(counts, probs))
+        progress.advance("resample")
+    if len(gaps) < count / 2:
+        raise MultinomialError(
+            f"Only {len(gaps)} of {count} bootstrap samples could be fitted. The commonest "
+            f"reason: {tally.failures.most_common(1)[0][0]}"
+        )
+    frame = pd.DataFrame(gaps, columns=SCORES)
+    tally.slopeless += int(frame["calibration_slope"].isna().sum())
+    return frame.mean().to_numpy()
+
+
+def _held_out_shares(procedure: Procedure, folds: int, seed: int) -> Array:
+    """Return the share of each row's weight that each fold holds out, as folds x n.
+
+    Shuffled clusters, or each class's shuffled observations, are dealt to the folds in turn.
+    """
+    generator, sample = np.random.default_rng(seed), procedure.sample
+    weights = procedure.counts.sum(axis=0)
+    if procedure.clusters is not None:
+        unit_of_row = np.unique(procedure.clusters, return_inverse=True)[1]
+        order = generator.permutation(unit_of_row.max() + 1)
+        sizes, unit = np.ones(len(order)), "cluster"
+    else:
+        unit_of_row = np.arange(len(weights))
+        order = np.lexsort((generator.random(len(weights)), procedure.counts.argmax(axis=0)))
+        are_counts = not (sample.recipe.groups.sampling_weights or sample.fractional_weights)
+        sizes, unit = weights.round() if are_counts else np.ones(len(order)), "observation"
+    if folds > sizes.sum():
+        raise MultinomialError(f"cv={folds} is more than the {counted(sizes.sum(), unit)}.")
+    ends, turn = np.empty(len(order)), np.arange(folds)[:, None]
+    ends[order] = sizes[order].cumsum()
+    return (((ends + turn) // folds - (ends - sizes + turn) // folds) / sizes)[:, unit_of_row]
+
+
+def _cross_validated(procedure: Procedure, folds: int, seed: int, tally: _Tally) -> Array:
+    """Score the held-out predictions together, but rank them only within a fold.
+
+    Folds differ in their intercepts, which would bias a pooled AUC downwards.
+    """
+    parts = []
+    for fold, shares in enumerate(_held_out_shares(procedure, folds, seed), 1):
+        rows = np.flatnonzero(shares)
+        try:
+            probs = _predictions(procedure, 1 - shares, rows, tally)
+        except MultinomialError as error:
+            raise MultinomialError(
+                f"The model can't be fitted without fold {fold}. {error}"
+            ) from error
+        parts.append(((procedure.counts * shares)[:, rows], probs))
+        progress.advance("resample")
+    scores = _scores(*map(np.hstack, zip(*parts, strict=True)))
+    complete = [Discrimination(*part) for part in parts if part[0].any(axis=1).all()]
+    tally.incomplete_folds += folds - len(complete)
+    if complete:
+        scores[_RANK_SCORES] = np.mean([(each.auc()[0], each.pdi()[0]) for each in complete], 0)
+    return scores
+
+
+def _check(analysis: Analysis) -> None:
+    recipe = analysis.spec.recipe
+    analysis.sample.require_local("validate")
+    if recipe.groups.replicates is not None:
+        raise MultinomialError(
+            "validate resamples clusters, which replicate weights don't show. Fit with cluster= "
+            "and strata=, or use evaluate on test data."
+        )
+    if recipe.count_columns is not None:
+        raise MultinomialError(
+            "validate needs one class in each row. Reshape the counts to a row for each class, "
+            "and pass them as weights=."
+        )
+    if SEARCHED in analysis.fit.notes and not analysis.fit.searches:
+        raise MultinomialError(
+            "This fit was stored without its stepwise search, which validate must repeat. Run "
+            "step again from the first model."
+        )
+
+
+def _method(analysis: Analysis, count: int, unit: str) -> list[str]:
+    spec = analysis.spec
+    notes = [
+        f"Corrected by {counted(count, unit)}"
+        + " of whole clusters" * spec.recipe.groups.clustered
+        + ", each with its own stepwise search" * bool(analysis.fit.searches)
+        + "."
+    ]
+    if spec.copies > 1:
+        notes.append(f"Averaged over {spec.copies} imputations, which were not made again.")
+    return notes
+
+
+def _remarks(procedure: Procedure, tally: _Tally, total: int, unit: str) -> list[str]:
+    notes, of_all = [], f"of {counted(total, unit)}"
+    if procedure.frozen:
+        notes.append(f"Not learnt again in each {unit}: {listing(procedure.frozen)}.")
+    if tally.separated:
+        notes.append(f"{tally.separated} {of_all} were separated; their limiting fits were scored.")
+    if tally.unpredicted:
+        notes.append(
+            f"{tally.unpredicted} {of_all} could not predict some rows, as for a level that they "
+            "lacked. Those rows got the class shares."
+        )
+    if tally.slopeless:
+        notes.append(
+            f"{tally.slopeless} {of_all} gave no calibration slope, since their predictions were "
+            "constant or separated the classes."
+        )
+    if tally.incomplete_folds == total:
+        notes.append("No fold holds every class, so the AUC and PDI are pooled, and biased low.")
+    elif tally.incomplete_folds:
+        notes.append(
+            f"The AUC and PDI leave out {tally.incomplete_folds} {of_all}: they lack a class."
+        )
+    if tally.failures:
+        notes.append(
+            f"{tally.failures.total()} {of_all} could not be fitted, and were left out. The "
+            f"commonest reason: {tally.failures.most_common(1)[0][0]}"
+        )
+    return notes
+
+
+def validate(
+    analysis: Analysis, bootstrap: Any, cv: Any, seed: int, show: bool | None, names: Names
+) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """Return the scores, notes on the method, and remarks on what went amiss in the resamples."""
+    if bootstrap is not None and cv is not None:
+        raise MultinomialError("Give bootstrap or cv, not both.")
+    count = cv if cv is not None else _BOOTSTRAP if bootstrap is None else bootstrap
+    check_whole("bootstrap" if cv is None else "cv", count, 2)
+    check_whole("seed", seed, 0)
+    _check(analysis)
+    tally, copies, found = _Tally(), analysis.copies, []
+    show = analysis.fit.options.progress if show is None else show
+    with progress.task("Validating", show, "resample", count * len(copies)):
+        for copy in copies:
+            procedure = Procedure(copy, names, analysis.sample)
+            apparent = _scores(procedure.counts, predict(copy, None, "probs").to_numpy().T)
+            if cv is None:
+                corrected = apparent - _bootstrap_optimism(procedure, count, seed, tally)
+            else:
+                corrected = _cross_validated(procedure, count, seed, tally)
+            found.append([apparent, apparent - corrected, corrected])
+    frame = pd.DataFrame(
+        np.mean(found, axis=0).T,
+        pd.Index(SCORES, name="score"),
+        ["apparent", "optimism", "corrected"],
+    )
+    unit = "bootstrap sample" if cv is None else "fold"
+    return (
+        frame,
+        _method(analysis, count, unit),
+        _remarks(procedure, tally, count * len(copies), unit),
+    )

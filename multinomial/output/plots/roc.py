@@ -1,0 +1,51 @@
+"""ROC curves."""
+
+from typing import TYPE_CHECKING, Any
+
+from multinomial.checks.discrimination import Discrimination
+from multinomial.checks.evaluation import scored_rows
+from multinomial.errors import MultinomialError
+from multinomial.inference.analysis import Results, analysis_of
+from multinomial.output.names import Labels, LevelLabels, Names
+from multinomial.output.plots.curves import draw_roc
+from multinomial.output.plots.predictions import prediction_axis
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def roc(
+    fit: Results,
+    data: Any = None,
+    *,
+    labels: Labels = None,
+    level_labels: LevelLabels = None,
+    ax: Any = None,
+) -> "Figure":
+    """Plot the ROC curve of each observed class against the rest, with its AUC.
+
+    Parameters
+    ----------
+    fit : MultinomialResults
+    data : data frame, optional
+        Test rows, as for `fit.evaluate`; the fitted rows by default.
+    labels, level_labels
+        As for `table`.
+    ax : Axes or list of Axes, optional
+        One to hold all the classes, or one for each.
+
+    Returns
+    -------
+    Figure
+    """
+    analysis = analysis_of(fit, "roc")
+    spec, rows = analysis.spec, scored_rows(analysis, data)
+    names, ranks = Names.of([spec], labels, level_labels), Discrimination(rows.counts, rows.probs)
+    if len(ranks.present) < 2:
+        raise MultinomialError("An ROC curve needs test rows of two classes or more.")
+    classes = names.classes(spec)
+    curves = [
+        (f"{classes[k]} (AUC {ranks.against_rest(k)[0]:.2f})", *ranks.roc(k)) for k in ranks.present
+    ]
+    x = prediction_axis("1 − specificity", spec, names, data)
+    return draw_roc(curves, "Against the rest", x, ax)

@@ -1,0 +1,53 @@
+"""Internal validation of a fit, by the bootstrap or by cross-validation."""
+
+import pandas as pd
+
+from multinomial.checks import validation
+from multinomial.errors import warn
+from multinomial.formula.callers import caller_scope
+from multinomial.keywords import methods_take_synonyms
+from multinomial.results.coefficients import Coefficients
+
+
+@methods_take_synonyms
+class Validation(Coefficients):
+    """How well the model should do on new rows from the same population."""
+
+    def validate(
+        self,
+        bootstrap: int | None = None,
+        *,
+        cv: int | None = None,
+        seed: int = 0,
+        progress: bool | None = None,
+    ) -> pd.DataFrame:
+        """Correct the fit's scores on its own rows for their optimism.
+
+        Each resample learns the transforms again, and repeats any stepwise search and any choice
+        of penalty. Clusters are resampled whole.
+
+        Parameters
+        ----------
+        bootstrap : int, optional
+            The number of bootstrap samples: 200 unless `cv` is given.
+        cv : int, optional
+            The number of folds, to cross-validate instead.
+        seed : int
+            It sets the samples or the folds.
+        progress : bool, optional
+            Whether to show a bar. By default, as for the fit.
+
+        Returns
+        -------
+        DataFrame
+            auc, pdi, brier, log_loss, accuracy and calibration_slope, by `apparent`, `optimism`
+            and `corrected`. One warning counts any resamples that were separated, lacked a level
+            or failed. `attrs["notes"]` keeps it, and `mn.table` prints it.
+        """
+        frame, method, remarks = validation.validate(
+            self._analysis, bootstrap, cv, seed, progress, caller_scope()
+        )
+        if remarks:
+            warn(" ".join(remarks))
+        frame.attrs["notes"] = [*method, *remarks]
+        return frame
