@@ -3,8 +3,9 @@
 Each score comes with its influence: its derivative with respect to each of the K x n counts.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, permutations
 
 import numpy as np
 
@@ -70,34 +71,29 @@ class Discrimination:
         self.present: list[int] = np.flatnonzero(counts.any(axis=1)).tolist()
         self._rankings = {k: Ranking.of(probs[k], counts) for k in self.present}
 
-    def _among(self, classes: list[int]) -> Score:
-        """Average, over some classes, the chance that each one's case has its top probability."""
+    def _mean(self, contests: Sequence[Sequence[int]]) -> Score:
+        """Average the chance that, of one case from each class of a contest, the first class's
+        case has the highest probability of that class."""
         total, influence = 0.0, np.zeros(self._shape)
-        if len(classes) < 2 or not set(classes) <= set(self.present):
+        if len(self.present) < 2 or not set(chain(*contests)) <= set(self.present):
             return np.nan, influence
-        for k in classes:
-            order, ranking = [k, *(j for j in classes if j != k)], self._rankings[k]
-            chance, by_value = _chance_highest(ranking.counts[order])
+        for classes in map(list, contests):
+            ranking = self._rankings[classes[0]]
+            chance, by_value = _chance_highest(ranking.counts[classes])
             total += chance
-            influence[order] += by_value[:, ranking.places] / len(classes)
-        return total / len(classes), influence
+            influence[classes] += by_value[:, ranking.places]
+        return total / len(contests), influence / len(contests)
 
     def pair(self, first: int, second: int) -> Score:
         """Return Hand and Till's A(i, j) = [A(i | j) + A(j | i)] / 2."""
-        return self._among([first, second])
-
-    def pdi(self) -> Score:
-        return self._among(self.present)
+        return self._mean([(first, second), (second, first)])
 
     def auc(self) -> Score:
         """Return Hand and Till's M, the mean over the pairs."""
-        pairs = list(combinations(self.present, 2))
-        total, influence = 0.0 if pairs else np.nan, np.zeros(self._shape)
-        for pair in pairs:
-            chance, own = self.pair(*pair)
-            total += chance / len(pairs)
-            influence += own / len(pairs)
-        return total, influence
+        return self._mean(list(permutations(self.present, 2)))
+
+    def pdi(self) -> Score:
+        return self._mean([[k, *(j for j in self.present if j != k)] for k in self.present])
 
     def against_rest(self, k: int) -> Score:
         if len(self.present) < 2 or k not in self.present:

@@ -23,6 +23,8 @@ from multinomial.inference.analysis import Analysis
 from multinomial.numerics import Array
 from multinomial.text import printable
 
+_QUICK_AUC = 10**7
+
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
@@ -114,10 +116,12 @@ class Evaluation:
         return with_intervals(self._scores, alpha)
 
     def _headline(self) -> str:
+        # The AUC takes K² n steps, which printing should not wait for on large data.
+        quick = self._rows is None or self._rows.counts.size * len(self.per_class) <= _QUICK_AUC
         scores = {
             "accuracy": self.accuracy,
             "log-loss": self.log_loss,
-            "AUC": self.auc,
+            "AUC": self.auc if quick else None,
             "Brier score": self.brier,
             "Hamming loss": self.hamming_loss,
             "exact match": self.exact_match,

@@ -17,28 +17,30 @@ from multinomial.inference.distributions import critical_value
 _LIMITS = {"auc": 1, "pdi": 1, "auc_pair": 1, "auc_class": 1, "brier": 2}
 
 
-def _scores(rows: Scored, labels: pd.Index) -> Iterator[tuple[str, Any, Any, Score]]:
+def _scores(rows: Scored, labels: pd.Index) -> Iterator[tuple[str, Any, Any, Score, Any]]:
+    """Yield each score's term, its one or two classes, itself, and the sides that it compares."""
     counts, probs = rows.counts, rows.probs
     ranks = Discrimination(counts, probs)
-    yield "auc", "", "", ranks.auc()
-    yield "pdi", "", "", ranks.pdi()
-    yield "brier", "", "", calibration.brier(counts, probs)
-    yield "calibration_slope", "", "", calibration.common_slope(counts, probs)
-    for first, second in combinations(range(len(labels)), 2):
-        yield "auc_pair", labels[second], labels[first], ranks.pair(first, second)
+    yield "auc", "", "", ranks.auc(), [[k] for k in ranks.present]
+    yield "pdi", "", "", ranks.pdi(), [[k] for k in ranks.present]
+    yield "brier", "", "", calibration.brier(counts, probs), None
+    yield "calibration_slope", "", "", calibration.common_slope(counts, probs), None
+    for j, k in combinations(range(len(labels)), 2):
+        yield "auc_pair", labels[k], labels[j], ranks.pair(j, k), [[j], [k]]
     for k, label in enumerate(labels):
-        yield "auc_class", label, "", ranks.against_rest(k)
+        rest = [j for j in range(len(labels)) if j != k]
+        yield "auc_class", label, "", ranks.against_rest(k), [[k], rest]
     for k, label in enumerate(labels):
-        yield "class_intercept", label, "", calibration.class_intercept(counts, probs, k)
+        yield "class_intercept", label, "", calibration.class_intercept(counts, probs, k), None
     for k, label in enumerate(labels):
-        yield "class_slope", label, "", calibration.class_slope(counts, probs, k)
+        yield "class_slope", label, "", calibration.class_slope(counts, probs, k), None
 
 
 def score_frame(rows: Scored, labels: pd.Index) -> pd.DataFrame:
     """Estimate every score, with its standard error or the reason that it has none."""
     found, absent = [], set(labels[~rows.counts.any(axis=1)])
-    for term, outcome, versus, (estimate, influence) in _scores(rows, labels):
-        error = rows.std_error(influence, by_class=_LIMITS.get(term) == 1)
+    for term, outcome, versus, (estimate, influence), sides in _scores(rows, labels):
+        error = rows.std_error(influence, sides)
         if np.isnan(estimate):
             lacking = absent & {outcome, versus} or len(labels) - len(absent) < 2
             note = (

@@ -69,7 +69,8 @@ class Procedure:
             self._options = self._options.changed({"cov_type": "nonrobust"})
 
         compiler = Compiler(sample.source.forked(), self._names)
-        self._nodes, expressions = dict(sample.nodes), {}
+        self._nodes = dict(sample.nodes)
+        expressions: dict[str, Expression] = {}
         for formula in (self._start, *map(stepwise.upper_formula, searches)):
             self._nodes |= compile_variables(compiler, formula, self._nodes)
             expressions |= formula.expressions

@@ -32,28 +32,29 @@ class Scored:
     def df(self) -> float:
         return np.inf if self.units is None else float(self.units.max())
 
-    def std_error(self, influence: Array, by_class: bool = False) -> float:
+    def std_error(self, influence: Array, sides: list[list[int]] | None = None) -> float:
         """Linearise a score, given its derivative with respect to each of the K x n counts.
 
         The variance is m / (m - 1) times the sum of the m units' squared influences. DeLong's,
-        for a score that compares classes, takes that factor `by_class`.
+        for a score that compares some `sides` of classes, takes that factor within each side.
         """
-        totals = self.counts.sum(axis=1)
-        if self.withheld or (by_class and self._rests_on_one_unit(influence)):
+        groups = sides or [list(range(len(self.counts)))]
+        if self.withheld or not all(map(self._has_two_units, groups)):
             return np.nan
         if self.units is not None:
             sums = np.bincount(self.units, (self.counts * influence).sum(axis=0))
             return float(np.sqrt(len(sums) * sums.var(ddof=1)))
-        sizes = totals if by_class else np.full(len(totals), totals.sum())
-        factors = np.divide(sizes, sizes - 1, out=np.zeros(len(sizes)), where=sizes > 1)
-        return float(np.sqrt(factors @ (self.counts * influence**2).sum(axis=1)))
+        variance = 0.0
+        for group in groups:
+            counts = self.counts[group]
+            variance += (counts * influence[group] ** 2).sum() / (1 - 1 / counts.sum())
+        return float(np.sqrt(variance))
 
-    def _rests_on_one_unit(self, influence: Array) -> bool:
-        """Say whether a class that the score uses has no second unit to show its spread."""
-        used = self.counts[influence.any(axis=1) & self.counts.any(axis=1)]
+    def _has_two_units(self, classes: list[int]) -> bool:
+        totals = self.counts[classes].sum(axis=0)
         if self.units is None:
-            return bool((used.sum(axis=1) <= 1).any())
-        return any(np.ptp(self.units[counts > 0]) == 0 for counts in used)
+            return bool(totals.sum() > 1)
+        return bool(totals.any() and np.ptp(self.units[totals > 0]))
 
 
 def scored(counts: Array, probs: Array, units: Array | str | None) -> Scored:
