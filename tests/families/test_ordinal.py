@@ -214,11 +214,13 @@ def test_separation_agrees_with_a_linear_programme(seed):
 def test_crossing_curves_give_no_negative_probability():
     fit = mn.ordinal("y ~ x", DATA, nominal="~ x")
     far = {"x": [0, 1e3, -1e3]}
-    with pytest.warns(mn.MultinomialWarning, match="curves cross"):
-        found = fit.predict(far)
+    with pytest.warns(mn.MultinomialWarning, match="far outside"):
+        with pytest.warns(mn.MultinomialWarning, match="curves cross"):
+            found = fit.predict(far)
+        intervals = fit.predict_interval(far)
     assert found.iloc[0].between(0, 1).all() and found.iloc[1:].isna().any(axis=None)
     assert not (found < 0).any(axis=None)
-    for frame in (fit.predict_interval(far), fit.margins(far)):
+    for frame in (intervals, fit.margins(far)):
         assert "curves cross" in set(frame.status) and not (frame.estimate < 0).any()
     with refused("cross without end"):
         mn.ordinal("y ~ g", DATA.query("g != 'c' or y != 1"), nominal="~ g")
