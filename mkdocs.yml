@@ -22,6 +22,7 @@ nav:
       - ordinal.md
       - random-intercepts.md
       - lasso.md
+      - prediction.md
       - models.md
       - storage.md
       - command.md

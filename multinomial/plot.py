@@ -6,6 +6,7 @@ from multinomial.output.plots.forests import forest, marginal_effects
 from multinomial.output.plots.lasso import lasso_path, lasso_validation
 from multinomial.output.plots.outcome_pairs import odds_ratios
 from multinomial.output.plots.predictions import calibration, confusion, probabilities
+from multinomial.output.plots.roc import roc
 
 __all__ = [
     "calibration",
@@ -18,4 +19,5 @@ __all__ = [
     "odds_ratio_curve",
     "odds_ratios",
     "probabilities",
+    "roc",
 ]

@@ -11,6 +11,7 @@ from multinomial.data.sample import Specification
 from multinomial.errors import MultinomialError
 from multinomial.estimators.methods import METHODS, MaximumLikelihood, Method
 from multinomial.estimators.options import FitOptions
+from multinomial.estimators.search import Search
 from multinomial.families.averaged import Averaged
 from multinomial.families.family import Family
 from multinomial.families.parameters import Parameters
@@ -40,6 +41,8 @@ class Fit:
     notes: tuple[str, ...] = ()
     crossing: float = 0.0
     penalty: float = 0.0  # the lasso's, as given or as cross-validation chose it
+    # The stepwise searches that chose the terms, in their order.
+    searches: tuple[Search, ...] = ()
 
     @property
     def exact(self) -> Solution:

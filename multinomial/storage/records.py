@@ -14,6 +14,7 @@ from multinomial.data.selection import Dropped, Selection
 from multinomial.data.survey import Groups, Sampling
 from multinomial.estimators.lasso.options import LassoOptions
 from multinomial.estimators.options import FitOptions
+from multinomial.estimators.search import Search
 from multinomial.families.constraints import Constraint
 from multinomial.families.ordinal import Continuation, Cumulative
 from multinomial.families.ordinal_parameters import OrdinalParameters
@@ -79,6 +80,7 @@ RECORDS: dict[str, type] = {
     "constraint": Constraint,
     "options": FitOptions,
     "lasso options": LassoOptions,
+    "search": Search,
     "separation": Separation,
     "test": Test,
     "model-based": ModelBased,

@@ -269,7 +269,9 @@ def test_refusals(formula, data, options, words):
         quiet_fit(formula, data, **options)
 
 
-def test_the_lasso_refuses_them():
+def test_validation_and_the_lasso_refuse_them():
+    with refused("random intercepts"):
+        FIT.validate(cv=3)
     with refused("random intercept"):
         mn.lasso(FORMULA, DATA)
     with refused("random intercept"):

@@ -20,7 +20,7 @@ def held_out_counts(sample: Sample, counts: Array, n_folds: int, seed: int) -> I
         yield from (counts * (folds == fold) for fold in range(n_folds))
         return
     # A whole-number frequency is that many observations, which may fall in several folds.
-    countable = not groups.sampling_weights and (counts % 1 == 0).all()
+    countable = not groups.sampling_weights and not sample.whole_rows and (counts % 1 == 0).all()
     units = counts if countable else (counts > 0).astype(float)
     _check_enough(int(units.sum()), "observations", n_folds)
     # Line the observations up class by class, shuffled within each, and deal them out in turn.
