@@ -178,8 +178,19 @@ class Procedure:
             recipe=recipe,
             from_arrays=first.from_arrays,
             constant_column=first.constant_column,
-            whole_rows=bool((factors > 1).any()),
+            distinct=self._distinct(factors)[rows],
         )
+
+    def _distinct(self, factors: Array) -> Array:
+        """Count each row's distinct observations in a resample."""
+        if self.sample.recipe.groups.sampling_weights or self.sample.fractional_weights:
+            return np.ones(len(factors))
+        held = self.counts.sum(axis=0).round().clip(1)
+        drawn = held * factors
+        if (factors > 1).any():
+            # d draws from w observations reach w (1 - (1 - 1 / w)^d) of them, on average.
+            drawn = held * (1 - (1 - 1 / held) ** drawn)
+        return drawn.round().clip(1)
 
     def predict(self, refit: Analysis, rows: Array) -> tuple[Array, int]:
         """Return a refit's probabilities for some fitted rows, and how many it couldn't predict.

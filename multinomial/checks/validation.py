@@ -21,7 +21,9 @@ from multinomial.numerics import Array
 
 SCORES = ["auc", "pdi", "brier", "log_loss", "accuracy", "calibration_slope"]
 _RANK_SCORES = slice(2)
-_BOOTSTRAP = 200
+_BOOTSTRAP, _FOLDS = 200, 10
+# With fewer observations than this for each coefficient, a refit can learn its sample by heart.
+_CROWDED = 3
 
 
 @dataclass
@@ -31,6 +33,7 @@ class _Tally:
     separated: int = 0
     unpredicted: int = 0
     slopeless: int = 0
+    unsteady_slope: bool = False
     incomplete_folds: int = 0
     failures: Counter[str] = field(default_factory=Counter)
 
@@ -60,10 +63,20 @@ def _predictions(procedure: Procedure, factors: Array, rows: Array, tally: _Tall
     return probs
 
 
-def _bootstrap_optimism(procedure: Procedure, count: int, seed: int, tally: _Tally) -> Array:
-    """Average each refit's scores on its resample less those on all the rows (Efron, 1983)."""
+def _is_constant(probs: Array) -> bool:
+    return bool(np.ptp(probs, axis=1).max() < 1e-12)
+
+
+def _bootstrap_optimism(
+    procedure: Procedure, fitted: Array, count: int, seed: int, tally: _Tally
+) -> Array:
+    """Average each refit's scores on its resample less those on all the rows (Efron, 1983).
+
+    A model with no predictors has no optimism in its rank scores. So a fit that has none gets no
+    such correction, and one that has some is corrected by the refits that have some.
+    """
     counts, sample, gaps = procedure.counts, procedure.sample, []
-    rows = np.arange(counts.shape[1])
+    rows, constant = np.arange(counts.shape[1]), _is_constant(fitted)
     units = rows if procedure.clusters is None else procedure.clusters
     # A survey draws n - 1 of each stratum's n clusters, since n is often only 2.
     for by_unit in SamplingUnits.of(sample).bootstrap(count, seed, sample.recipe.groups.survey):
@@ -74,6 +87,8 @@ def _bootstrap_optimism(procedure: Procedure, count: int, seed: int, tally: _Tal
             tally.failures[str(error)] += 1
         else:
             gaps.append(_scores(counts * factors, probs) - _scores(counts, probs))
+            if constant or _is_constant(probs):
+                gaps[-1][_RANK_SCORES] = 0 if constant else np.nan
         progress.advance("resample")
     if len(gaps) < count / 2:
         raise MultinomialError(
@@ -82,6 +97,8 @@ def _bootstrap_optimism(procedure: Procedure, count: int, seed: int, tally: _Tal
         )
     frame = pd.DataFrame(gaps, columns=SCORES)
     tally.slopeless += int(frame["calibration_slope"].isna().sum())
+    if frame["calibration_slope"].std() > 1:
+        frame["calibration_slope"], tally.unsteady_slope = np.nan, True
     return frame.mean().to_numpy()
 
 
@@ -156,12 +173,23 @@ def _check(analysis: Analysis) -> None:
         )
 
 
+def _chooses_penalty(analysis: Analysis) -> bool:
+    options = analysis.fit.options
+    return isinstance(options.lasso.penalty if options.lasso else options.ridge, str)
+
+
+def _is_crowded(analysis: Analysis) -> bool:
+    sample = analysis.sample
+    return sample.nobs < _CROWDED * (len(sample.classes) - 1) * sample.shape[1]
+
+
 def _method(analysis: Analysis, count: int, unit: str) -> list[str]:
     spec = analysis.spec
     notes = [
         f"Corrected by {counted(count, unit)}"
         + " of whole clusters" * spec.recipe.groups.clustered
         + ", each with its own stepwise search" * bool(analysis.fit.searches)
+        + ", each with its own choice of penalty" * _chooses_penalty(analysis)
         + "."
     ]
     if spec.copies > 1:
@@ -185,6 +213,11 @@ def _remarks(procedure: Procedure, tally: _Tally, total: int, unit: str) -> list
             f"{tally.slopeless} {of_all} gave no calibration slope, since their predictions were "
             "constant or separated the classes."
         )
+    if tally.unsteady_slope:
+        notes.append(
+            "The calibration slope is not corrected: its optimism has a standard deviation above "
+            "1, as for a model with little signal."
+        )
     if tally.incomplete_folds == total:
         notes.append("No fold holds every class, so the AUC and PDI are pooled, and biased low.")
     elif tally.incomplete_folds:
@@ -205,6 +238,10 @@ def validate(
     """Return the scores, notes on the method, and remarks on what went amiss in the resamples."""
     if bootstrap is not None and cv is not None:
         raise MultinomialError("Give bootstrap or cv, not both.")
+    # The bootstrap flatters a fit that selects from many columns, or has few rows for each.
+    crowded = _is_crowded(analysis)
+    if bootstrap is None and cv is None and (crowded or analysis.fit.options.lasso):
+        cv = _FOLDS
     count = cv if cv is not None else _BOOTSTRAP if bootstrap is None else bootstrap
     check_whole("bootstrap" if cv is None else "cv", count, 2)
     check_whole("seed", seed, 0)
@@ -214,11 +251,14 @@ def validate(
     with progress.task("Validating", show, "resample", count * len(copies)):
         for copy in copies:
             procedure = Procedure(copy, names, analysis.sample)
-            apparent = _scores(procedure.counts, predict(copy, None, "probs").to_numpy().T)
+            fitted = predict(copy, None, "probs").to_numpy().T
+            apparent = _scores(procedure.counts, fitted)
             if cv is None:
-                corrected = apparent - _bootstrap_optimism(procedure, count, seed, tally)
+                corrected = apparent - _bootstrap_optimism(procedure, fitted, count, seed, tally)
             else:
                 corrected = _cross_validated(procedure, count, seed, tally)
+                if _is_constant(fitted):  # the folds' intercepts alone would give it a slope
+                    corrected[SCORES.index("calibration_slope")] = np.nan
             found.append([apparent, apparent - corrected, corrected])
     frame = pd.DataFrame(
         np.mean(found, axis=0).T,
@@ -226,8 +266,10 @@ def validate(
         ["apparent", "optimism", "corrected"],
     )
     unit = "bootstrap sample" if cv is None else "fold"
-    return (
-        frame,
-        _method(analysis, count, unit),
-        _remarks(procedure, tally, count * len(copies), unit),
-    )
+    remarks = _remarks(procedure, tally, count * len(copies), unit)
+    if crowded and cv is None:
+        remarks.append(
+            f"With under {_CROWDED} observations for each coefficient, the bootstrap corrects too "
+            "little. Use cv=10."
+        )
+    return frame, _method(analysis, count, unit), remarks

@@ -112,8 +112,9 @@ class Sample(Specification):
     rows: Array | None
     # A survey's subset, which a refit would otherwise lose when it fixes its rows.
     domain: Node | None = None
-    # In a bootstrap sample, weights count copies of a row, which no cross-validation may part.
-    whole_rows: bool = False
+    # In a resample, how many distinct observations each row holds. Its weight also counts their
+    # copies, which no cross-validation may part.
+    distinct: Array | None = None
 
     @classmethod
     def of(cls, spec: Specification, source: Source, rows: Array | None) -> "Sample":

@@ -26,7 +26,7 @@ def choose_ridge(sample: Sample, seed: int) -> pd.DataFrame:
     rows = sample.blocks(collapse=False).cache()
     assert isinstance(rows, LocalBlocks)
     intercept, n_classes = sample.design.intercept, len(sample.classes)
-    held_out = _deal(rows, sample.classes, seed, sample.whole_rows)
+    held_out = _deal(rows, sample.classes, seed, sample.distinct)
     squares = Moments.of(rows, intercept).gram.diagonal()[int(intercept) :]
     squares = squares[squares > 1e-20 * squares.max(initial=0)]
     if not len(squares):
@@ -59,14 +59,16 @@ def choose_ridge(sample: Sample, seed: int) -> pd.DataFrame:
 
 
 def _deal(
-    rows: LocalBlocks[Block], classes: tuple[object, ...], seed: int, whole_rows: bool = False
+    rows: LocalBlocks[Block], classes: tuple[object, ...], seed: int, distinct: Array | None = None
 ) -> list[Array]:
     """Return each fold's K x n counts, assigning a class's shuffled rows to the folds in turn.
 
     A whole-number weight is that many observations, which may fall in several folds.
     """
     counts = np.hstack([block.counts for block in rows.items])
-    units = counts if (counts % 1 == 0).all() and not whole_rows else (counts > 0).astype(float)
+    units = counts if (counts % 1 == 0).all() else (counts > 0).astype(float)
+    if distinct is not None:
+        units = (counts > 0) * distinct
     if rare := [c for c, size in zip(classes, units.sum(axis=1), strict=True) if size < 2]:
         raise MultinomialError(f'ridge="cv" needs two rows or more of class {quoted(rare)}.')
     order = np.random.default_rng(seed).permutation(counts.shape[1])

@@ -29,9 +29,10 @@ class Validation(Coefficients):
         Parameters
         ----------
         bootstrap : int, optional
-            The number of bootstrap samples: 200 unless `cv` is given.
+            The number of bootstrap samples: 200 by default.
         cv : int, optional
-            The number of folds, to cross-validate instead.
+            The number of folds, to cross-validate instead. 10 folds are the default for a lasso,
+            and with under 3 observations for each coefficient.
         seed : int
             It sets the samples or the folds.
         progress : bool, optional

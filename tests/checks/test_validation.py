@@ -193,3 +193,45 @@ def test_refusals():
     ]:
         with refused(words):
             model.validate(**options)
+
+
+def noise(n_rows, width, seed):
+    generator = np.random.default_rng(seed)
+    frame = pd.DataFrame(generator.normal(size=(n_rows, width))).add_prefix("x")
+    return frame.assign(y=generator.choice(list("abc"), n_rows))
+
+
+def test_a_wide_lasso_is_cross_validated_by_default():
+    fit = mn.lasso("y ~ .", noise(45, 40, 0), cv=None).at(0.05)
+    with quietly():
+        found = fit.validate()
+    assert found.attrs["notes"][0] == "Corrected by 10 folds."
+    assert found.apparent.auc > 0.95 and found.corrected.auc < 0.65
+    with pytest.warns(mn.MultinomialWarning, match="corrects too little"):
+        fit.validate(2)
+
+
+def test_a_fit_with_no_predictors_stays_at_chance():
+    fit = mn.lasso("y ~ .", noise(90, 4, 1), cv=None).at(0.13)
+    assert not fit.params.iloc[1:].any(axis=None)
+    with quietly():
+        assert fit.validate(10).corrected.auc == pytest.approx(0.5)
+        assert np.isnan(fit.validate(cv=3).corrected.calibration_slope)
+
+
+def test_an_unsteady_calibration_slope_is_withheld():
+    with pytest.warns(mn.MultinomialWarning, match="slope is not corrected"):
+        found = mn.multinom("y ~ .", noise(90, 2, 3), ridge="cv").validate(10)
+    assert np.isnan(found.corrected.calibration_slope)
+
+
+def test_a_penalty_is_chosen_within_the_cells_of_a_frequency_table():
+    cells = pd.DataFrame({"s": [0, 0, 0, 1, 1, 1], "y": [*"abcabc"], "n": [90, 30, 30, 30, 90, 30]})
+    found = mn.lasso("y ~ s", cells, weights="n").best("min").validate(3)
+    assert "own choice of penalty" in found.attrs["notes"][0]
+    assert found.corrected.calibration_slope == pytest.approx(1, abs=0.3)
+
+
+def test_a_resample_of_few_clusters_takes_fewer_folds():
+    fit = mn.lasso("y ~ x + z", DATA.assign(site=DATA.index % 10), cluster="site").best("min")
+    assert fit.validate(cv=2).corrected.auc > 0.55

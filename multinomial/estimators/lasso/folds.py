@@ -14,15 +14,17 @@ def held_out_counts(sample: Sample, counts: Array, n_folds: int, seed: int) -> I
     generator, groups = np.random.default_rng(seed), sample.recipe.groups
     if groups.clustered:
         clusters = sample.by_row(lambda chunk: np.asarray(chunk.units.clusters), "The lasso")
-        folds = _fold_of_cluster(
-            counts, np.unique(clusters, return_inverse=True)[1], n_folds, generator
-        )
+        clusters = np.unique(clusters, return_inverse=True)[1]
+        n_folds = _fold_count(sample, n_folds, clusters.max() + 1, "clusters")
+        folds = _fold_of_cluster(counts, clusters, n_folds, generator)
         yield from (counts * (folds == fold) for fold in range(n_folds))
         return
     # A whole-number frequency is that many observations, which may fall in several folds.
-    countable = not groups.sampling_weights and not sample.whole_rows and (counts % 1 == 0).all()
+    countable = not groups.sampling_weights and (counts % 1 == 0).all()
     units = counts if countable else (counts > 0).astype(float)
-    _check_enough(int(units.sum()), "observations", n_folds)
+    if sample.distinct is not None:
+        units = (counts > 0) * sample.distinct
+    n_folds = _fold_count(sample, n_folds, int(units.sum()), "observations")
     # Line the observations up class by class, shuffled within each, and deal them out in turn.
     order, ends = generator.permutation(counts.shape[1]), np.empty_like(units)
     ends[:, order] = units[:, order].cumsum().reshape(units.shape)
@@ -36,7 +38,6 @@ def _fold_of_cluster(
 ) -> Array:
     """Return each row's fold. Each cluster in turn joins the fold with least of its classes."""
     shares = np.array([np.bincount(clusters, row) / row.sum() for row in counts]).T
-    _check_enough(len(shares), "clusters", n_folds)
     # Large clusters go first. Sizes within a factor of 2 tie, so that the seed has a say.
     order = generator.permutation(len(shares))
     order = order[np.argsort(-np.floor(np.log2(shares[order].max(axis=1))), kind="stable")]
@@ -47,8 +48,11 @@ def _fold_of_cluster(
     return folds[clusters]
 
 
-def _check_enough(count: int, what: str, n_folds: int) -> None:
-    if count < n_folds:
+def _fold_count(sample: Sample, n_folds: int, count: int, what: str) -> int:
+    """Refuse more folds than units, except in a resample, which has fewer than the user's data."""
+    if count < (n_folds if sample.distinct is None else 2):
         raise MultinomialError(
-            f"cv={n_folds} needs as many {what}, but there are {count}. Use fewer folds."
+            f"The lasso's cv={n_folds} needs as many {what}, but there are {count}. Use fewer "
+            "folds."
         )
+    return min(n_folds, count)

@@ -80,7 +80,8 @@ def cross_validate(sample: Sample, options: LassoOptions, penalties: Array) -> p
         if len(absent := sample.labels[~training.counts.any(axis=1)]):
             raise MultinomialError(
                 f"Cross-validation needs class {quoted(absent)} in two rows or more, and in two "
-                "clusters if there are any. Merge or drop the class, or give cv=None."
+                "clusters if there are any. Merge or drop the class, or fix the penalty with "
+                "mn.lasso(..., cv=None).at(penalty)."
             )
         # Each fold standardises anew, so that it learns nothing from the rows held out.
         problem, offset = Problem.of(training, sample, options), test.offset
@@ -89,9 +90,9 @@ def cross_validate(sample: Sample, options: LassoOptions, penalties: Array) -> p
             losses.append(cross_entropy(linear, test.counts)[0] / test.totals.sum())
             progress.advance()
         sizes.append(test.totals.sum())
-    by_fold = np.reshape(losses, (options.cv, -1))
+    by_fold = np.reshape(losses, (len(sizes), -1))
     mean = np.average(by_fold, axis=0, weights=sizes)
-    variance = np.average((by_fold - mean) ** 2, axis=0, weights=sizes) / (options.cv - 1)
+    variance = np.average((by_fold - mean) ** 2, axis=0, weights=sizes) / (len(sizes) - 1)
     index = pd.Index(penalties, name="penalty")
     return pd.DataFrame({"log_loss": mean, "std_error": np.sqrt(variance)}, index)
 
