@@ -55,8 +55,13 @@ def _scope_text(scope: Scope) -> str:
     return text if "~" in text else f"~ {text}"
 
 
-def _scope_formula(analysis: Analysis, scope: Scope) -> Formula:
-    return analysis.spec.formula.updated(_scope_text(scope))
+def _scope_formula(first: Formula, scope: Scope) -> Formula:
+    formula = first.updated(_scope_text(scope))
+    if formula.group not in (None, first.group):
+        raise MultinomialError(
+            f"A scope can't add (1 | {formula.group}). Add it with update, and use compare."
+        )
+    return formula
 
 
 def _as_sets(terms: tuple[Term, ...]) -> set[frozenset[str]]:
@@ -107,7 +112,7 @@ def drop1(analysis: Analysis, scope: Scope | None) -> pd.DataFrame:
     terms = _droppable(formula, set())
     if scope is not None:
         own = {frozenset(term): term for term in terms}
-        asked = _scope_formula(analysis, scope).terms
+        asked = _scope_formula(analysis.spec.formula, scope).terms
         for term in asked:
             if relatives := formula.relatives(term):
                 raise MultinomialError(
@@ -121,7 +126,7 @@ def drop1(analysis: Analysis, scope: Scope | None) -> pd.DataFrame:
 
 def add1(analysis: Analysis, scope: Scope, names: Names) -> pd.DataFrame:
     analysis.require_likelihood_ratios("add1")
-    upper = _scope_formula(analysis, scope)
+    upper = _scope_formula(analysis.spec.formula, scope)
     terms = _addable(analysis.spec.formula, upper)
     if not terms:
         raise MultinomialError("The scope has no term that the model lacks.")
@@ -212,7 +217,7 @@ def run_search(
     """
     analysis.require_likelihood_ratios("step")
     first = analysis.spec.formula
-    upper = first if search.scope is None else first.updated(search.scope)
+    upper = first if search.scope is None else _scope_formula(first, search.scope)
     kept = set() if search.keep is None else _as_sets(first.updated(search.keep).terms)
     if absent := kept - _as_sets(first.terms):
         raise MultinomialError(

@@ -106,6 +106,12 @@ class Search:
                 )
         return Peak(coef, value, information, directions, n_points, False)
 
+    def best_start(self, starts: list[Array]) -> Array:
+        if len(starts) == 1:
+            return starts[0]
+        peaks = (self.climb(start, 11, 1e-3) for start in starts)
+        return max(peaks, key=lambda peak: peak.value).coef
+
     def accurate_peak(self, coef: Array) -> Peak:
         """Add points until one step fewer and one step more leave the deviance as it is.
 
@@ -128,7 +134,6 @@ class Search:
                     return peak
                 coef, values = peak.coef, {}
         raise MultinomialError(
-            f"With {n_points} points in each of {self.dimensions} dimensions, the integral over "
-            "the random intercepts is still not accurate. Their variances are large, or the "
-            f'groups nearly separated. Try re_covariance="shared". {INSTEAD}'
+            f"With {n_points} points a dimension, the integral over the random intercepts is still "
+            f"not accurate: their variance is large, or the groups are nearly separated. {INSTEAD}"
         )

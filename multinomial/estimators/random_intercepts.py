@@ -1,6 +1,7 @@
 """Maximum likelihood with random intercepts, and the choice of the number of points."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 from scipy import linalg
@@ -77,28 +78,29 @@ def _check_classes_meet(
             )
 
 
-def _directions_and_start(
+def _directions_and_starts(
     structure: str, parameters: Parameters, residuals: Array
-) -> tuple[Array, Array]:
-    """Return the d x K x q ways in which the loadings may change, and the d first amounts."""
+) -> tuple[Array, list[Array]]:
+    """Return the d x K x q ways in which the loadings may change, and K x q loadings to start
+    at."""
     size = len(parameters.classes) - 1
     units = np.eye(size + 1)
     if parameters.is_ordered:
-        loadings = np.append(0, linalg.solve(parameters.equations[:, 1:], np.ones(size)))
-        return loadings[None, :, None], np.ones(1)
+        loadings = np.append(0, linalg.solve(parameters.equations[:, 1:], np.ones(size)))[:, None]
+        return loadings[None], [loadings]
     if structure == "independent":
         own = units[parameters.others] - units[parameters.others, :1]
-        return own[:, :, None] * np.eye(size)[:, None], np.ones(size)
-    if structure == "shared":
-        # It may have several peaks, so start along the way that groups' residuals vary most.
-        leading = linalg.eigh(residuals @ residuals.T)[1][:, -1]
-        leading = (
-            leading + leading.sum()
-        )  # against class 0, whose residual is minus the others' sum
-        return units[1:, :, None], leading / np.abs(leading).max()
+        return own[:, :, None] * np.eye(size)[:, None], [own.T]
+    if structure == "shared" and size > 1:
+        # It may have several peaks. These starts don't depend on the order of the classes: the
+        # ways in which groups' residuals vary most, each class alone and, if few, each pair.
+        everyone = np.vstack([-residuals.sum(axis=0), residuals])
+        starts = [*linalg.eigh(everyone @ everyone.T)[1].T[1:][-3:], *units]
+        starts += [a + sign * b for a, b in combinations(units, 2) for sign in (1, -1) if size < 6]
+        return units[1:, :, None], [((each - each[0]) / np.ptp(each))[:, None] for each in starts]
     rows, columns = np.tril_indices(size)
-    start = linalg.cholesky((1 + np.eye(size)) / 2, lower=True)[rows, columns]
-    return units[rows + 1, :, None] * np.eye(size)[columns, None], start
+    start = np.vstack([np.zeros(size), linalg.cholesky((1 + np.eye(size)) / 2, lower=True)])
+    return units[rows + 1, :, None] * np.eye(size)[columns, None], [start]
 
 
 def fit_random_intercepts(
@@ -115,17 +117,19 @@ def fit_random_intercepts(
     _check_classes_meet(sample, block, groups, plain, parameters.is_ordered)
     scores = likelihood.family(block.linear(plain.working)).scores(block.counts, block.totals)
     residuals = np.array([np.bincount(groups, each) for each in scores])
-    directions, amounts = _directions_and_start(structure, parameters, residuals)
+    directions, starts = _directions_and_starts(structure, parameters, residuals)
     n_equations, dimensions = len(scores), directions.shape[2]
-    loadings = np.tensordot(amounts, directions, 1)
-    loadings = loadings if near is None else near.loadings
+    if near is not None:
+        starts = [near.loadings, *starts] if len(starts) > 1 else [near.loadings]
 
     held = likelihood.holding(None if plain.limit is None else plain.limit.null)
     moving = np.eye(likelihood.size) if held is None else linalg.null_space(held.T)
     grouped = GroupedLikelihood(batches(block, groups, dimensions), likelihood.family)
     turns = structure == "unstructured" and dimensions > 1
     search = Search(grouped, moving, dimensions, None if turns else directions[:, 1:])
-    start = np.hstack([plain.working.reshape(n_equations, -1), loadings[1:]])
+    start = search.best_start(
+        [np.hstack([plain.working.reshape(n_equations, -1), each[1:]]) for each in starts]
+    )
     if options.points is None:
         peak = search.accurate_peak(start)
     elif options.points**dimensions > 20 * limits.NODES:

@@ -14,8 +14,7 @@ from multinomial.formula.labels import label_key, label_text
 from multinomial.formula.values import as_factor
 from multinomial.inference.analysis import Analysis, statistic
 from multinomial.inference.distributions import Test, critical_value
-from multinomial.inference.intervals import estimate
-from multinomial.inference.quantities import Quantity, Status
+from multinomial.inference.quantities import Quantity
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
 from multinomial.numerics.solution import RandomIntercepts
@@ -49,61 +48,47 @@ def is_singular(fit: Fit) -> bool:
     return bool(rank < random_of(fit).loadings.shape[1])
 
 
-def _components(analysis: Analysis) -> Quantity:
-    """Return the logs of the SDs, then Fisher's z of the correlations."""
-    fit, covariance = analysis.fit, covariance_of(analysis.fit)
-    variances, (first, second) = covariance.diagonal(), pairs(len(covariance), diagonal=False)
-    products = np.sqrt(variances[first] * variances[second])
-    correlations = covariance[first, second] / np.where(products > 0, products, np.nan)
-    at_edge = np.concatenate([variances == 0, ~(np.abs(correlations) < 1 - _EDGE)])
-    correlations = np.where(at_edge[len(variances) :], correlations.round(), correlations)
-    values = np.concatenate(
-        [np.log(variances.clip(1e-300)) / 2, np.arctanh(correlations.clip(-1 + 1e-16, 1 - 1e-16))]
-    )
-    gradient = np.zeros((len(values), *fit.solution.coef.shape))
-    return Quantity(values, gradient, at_edge * Status.BOUNDARY)
+def _entries(analysis: Analysis) -> Quantity:
+    """Return the covariance's entries, which are what imputations pool."""
+    values = covariance_of(analysis.fit).ravel()
+    gradient = np.zeros((len(values), *analysis.fit.solution.coef.shape))
+    return Quantity(values, gradient, np.zeros(len(values), int))
 
 
 def variance_components(analysis: Analysis, alpha: float) -> pd.DataFrame:
-    """Give the SDs, intraclass correlations and correlations, with intervals on stable scales."""
-    fit, random = analysis.fit, random_of(analysis.fit)
-    outcomes = fit.parameters.on([]).outcomes
-    found = pd.DataFrame(estimate(analysis, _components, alpha)).drop(
-        columns=["statistic", "p_value"]
-    )
-    if len(analysis.copies) > 1:  # a boundary in one copy would drag the mean of the logs away
-        pooled = replace(analysis, fit=_with_mean_covariance(analysis))
-        found["estimate"] = found["estimate"].where(
-            found["status"] == "ok", _components(pooled).values
+    """Give the SDs and intraclass correlations, with intervals made on the log of the variance,
+    and the correlations, with intervals made on Fisher's z."""
+    structure, outcomes = random_of(analysis.fit).structure, analysis.fit.parameters.on([]).outcomes
+    quantity, spread = analysis.variance.covariance(analysis, _entries)
+    size, reach, rows = len(outcomes), critical_value(alpha) * np.array([-1, 1]), []
+    matrix, places = quantity.values.reshape(size, size), np.arange(size**2).reshape(size, size)
+    for at, variance in enumerate(matrix.diagonal()):
+        error = np.sqrt(spread[places[at, at], places[at, at]]) / variance if variance else np.nan
+        ends, icc = (
+            variance * np.exp((reach * error).clip(max=700)),
+            variance / (variance + LOGISTIC_VARIANCE),
         )
-
-    def transformed(rows: pd.DataFrame, term: Any, labels: Any, function: Any) -> pd.DataFrame:
-        ends = {
-            name: function(rows[name]).round(15) for name in ("estimate", "conf_low", "conf_high")
-        }
-        slope = (function(rows["estimate"] + 1e-6) - function(rows["estimate"] - 1e-6)) / 2e-6
-        frame = rows.assign(**ends, std_error=rows["std_error"] * slope)
-        frame.insert(0, "outcome", list(labels))
-        frame.insert(1, "term", term)
-        return frame
-
-    sds, (first, second) = found[: len(outcomes)], pairs(len(outcomes), diagonal=False)
-    parts = [
-        transformed(sds, "SD", outcomes, np.exp),
-        transformed(
-            sds, "ICC", outcomes, lambda v: np.exp(2 * v) / (np.exp(2 * v) + LOGISTIC_VARIANCE)
-        ),
-    ]
-    if random.structure != "independent" and len(first):
-        terms = [f"Correlation with {label_text(outcomes[at])}" for at in first]
-        parts.append(transformed(found[len(outcomes) :], terms, outcomes[second], np.tanh))
-    return pd.concat(parts, ignore_index=True)
-
-
-def _with_mean_covariance(analysis: Analysis) -> Fit:
-    loadings = np.hstack([random_of(copy.fit).loadings for copy in analysis.copies])
-    random = replace(random_of(analysis.fit), loadings=loadings / np.sqrt(len(analysis.copies)))
-    return replace(analysis.fit, solution=replace(analysis.fit.solution, random=random))
+        rows.append((outcomes[at], "SD", variance**0.5, variance**0.5 * error / 2, *ends**0.5))
+        rows.append(
+            (outcomes[at], "ICC", icc, icc * (1 - icc) * error, *ends / (ends + LOGISTIC_VARIANCE))
+        )
+    for a, b in (
+        zip(*pairs(size, diagonal=False), strict=True) if structure != "independent" else ()
+    ):
+        scale = np.sqrt(matrix[a, a] * matrix[b, b]) or np.nan
+        rho, figures = matrix[a, b] / scale, [np.nan] * 3
+        if structure == "shared" or not abs(rho) < 1 - _EDGE:
+            rho = np.sign(rho)
+        else:
+            used = places[[a, a, b], [b, a, b]]
+            slopes = np.array([1 / scale, -rho / 2 / matrix[a, a], -rho / 2 / matrix[b, b]])
+            error = np.sqrt(slopes @ spread[np.ix_(used, used)] @ slopes)
+            figures = [error, *np.tanh(np.arctanh(rho) + reach * error / (1 - rho**2))]
+        rows.append((outcomes[b], f"Correlation with {label_text(outcomes[a])}", rho, *figures))
+    columns = ["outcome", "term", "estimate", "std_error", "conf_low", "conf_high"]
+    frame = pd.DataFrame(rows, columns=columns)
+    frame.insert(4, "df", np.where(frame["std_error"].isna(), np.nan, np.inf))
+    return frame.assign(status=np.where(frame["std_error"].isna(), "boundary", "ok"))
 
 
 def boundary_df(fit: Fit) -> int:
@@ -157,7 +142,10 @@ def group_numbers(analysis: Analysis, labels: Any) -> Array:
 def random_effects(analysis: Analysis, alpha: float = 0.05) -> pd.DataFrame:
     labels, equations = group_labels(analysis), equations_of(analysis.fit)
     (means, spreads), outcomes = group_effects(analysis), analysis.fit.parameters.on([]).outcomes
-    values = (means @ equations.T).ravel()
+    equations = (
+        equations * (analysis.mean(lambda copy: covariance_of(copy.fit)).diagonal() > 0)[:, None]
+    )
+    values = (means @ equations.T).ravel() + 0.0
     errors = np.sqrt(np.einsum("ek,gkl,el->ge", equations, spreads, equations).clip(0)).ravel()
     reach = critical_value(alpha) * errors
     return pd.DataFrame(

@@ -86,7 +86,7 @@ def finished_frame(
         )
     if adjust is not None:
         said.append(f"p-values are adjusted by {METHODS[adjust]} method; intervals are not.")
-    by_equation = measure in ("coef", "or")
+    by_equation = measure in ("coef", "or", "by equation")
     shown = {outcome_name(spec), *spec.design.columns, *frame.columns}
     shown |= {unsuffixed(str(name)) for name in frame.columns}
     shown |= set(frame["by"]) if "p_interaction" in frame else set()

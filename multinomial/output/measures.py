@@ -28,5 +28,6 @@ MEASURES = {
     "probability": Measure("Probability", "probability"),
     "difference": Measure("Difference", "difference in probability"),
     "second difference": Measure("Difference", "difference between effects on the probability"),
+    "by equation": Measure("Estimate", "estimate"),
     "estimate": Measure("Estimate", "estimate"),
 }

@@ -52,7 +52,7 @@ MARKS = {
     "curves cross": Marks("", "No estimate†", "† The thresholds' curves cross there."),
     "not fitted": Marks("", "No estimate"),
     "boundary": Marks(
-        "", "§", "§ No standard error at a boundary, as where a fitted probability is 0 or 1{why}."
+        "", "§", "§ No standard error, because it or a fitted probability is at a boundary{why}."
     ),
     "few clusters": Marks(
         "#",

@@ -231,12 +231,13 @@ class MultinomialResults(
         Parameters
         ----------
         label
-            One of `classes`. With `method="nnet"` the model is fitted again, as in R.
+            One of `classes`. With `method="nnet"` the model is fitted again, as in R. So is
+            one with independent random intercepts, which are so against the baseline.
         """
         analysis, fit = self._analysis, self._analysis.fit
         fit.require_unordered("relevel")
         baseline = class_number(label, fit.spec.classes)
-        if fit.approximate:
+        if fit.approximate or (fit.n_random and fit.options.re_covariance == "independent"):
             return MultinomialResults(analyse(analysis.sample, baseline, fit.options))
         return MultinomialResults(replace(analysis, fit=fit.against(baseline)), self.step_history)
 

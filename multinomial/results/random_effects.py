@@ -30,7 +30,7 @@ class RandomEffects(Coefficients):
     def random_effects(self) -> pd.DataFrame:
         """Each group's intercepts: their posterior means and SDs, with 95% intervals."""
         frame = random_intercepts.random_effects(self._analysis)
-        return finished_frame(frame, self._analysis, "estimate")
+        return finished_frame(frame, self._analysis, "by equation")
 
     def variance_components(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return the intercepts' SDs, intraclass correlations and correlations, with intervals.
@@ -46,7 +46,7 @@ class RandomEffects(Coefficients):
             An SD of 0, or a correlation of ±1, has the status "boundary" and no interval.
         """
         frame = random_intercepts.variance_components(self._analysis, alpha)
-        return finished_frame(frame, self._analysis, "estimate", alpha)
+        return finished_frame(frame, self._analysis, "by equation", alpha)
 
     def random_effects_test(self) -> pd.DataFrame:
         """Test against the model with no random intercepts, allowing for the boundary at 0.

@@ -361,7 +361,9 @@ def _restore_outside(
 ) -> None:
     """Restore a column that came from beside the data, or that stands for clusters or strata."""
     given_as, is_group = spec.outside[name], name in spec.recipe.groups.label_columns
-    if record.values is not None:
+    # Random intercepts need their groups' labels, which only the data have.
+    labelled = is_group and spec.formula.group in source.places
+    if record.values is not None and not labelled:
         value = record.values.columns[name]
         source.keep_as(name, value if rows is None else scattered(value, rows, record.total))
     elif is_group and (given_as in source.places or given_as in names):

@@ -221,9 +221,10 @@ def test_missing_rows_imputations_and_storage(tmp_path):
     assert mn.multinom(FORMULA, gaps).llf == pytest.approx(mn.multinom(FORMULA, DATA[3:]).llf)
     pooled = mn.multinom(FORMULA, [DATA, DATA.assign(x=DATA.x.round())])
     assert_allclose(pooled.cov_re, sum(each.cov_re for each in pooled.imputations) / 2)
-    assert (
-        pooled.variance_components().fmi.between(0, 1).all() and len(pooled.random_effects) == 120
+    assert_allclose(
+        pooled.variance_components().query("term == 'SD'").estimate ** 2, np.diag(pooled.cov_re)
     )
+    assert len(pooled.random_effects) == 120
     for fit in (FIT, pooled):
         fit.save(path := tmp_path / "fit.json")
         assert "p17" not in path.read_text()
@@ -233,7 +234,8 @@ def test_missing_rows_imputations_and_storage(tmp_path):
             with refused("data"):
                 _ = stored.random_effects
     FIT.save(path)
-    assert_frame_equal(mn.load(path, DATA).random_effects, FIT.random_effects)
+    for stored in (mn.load(path, DATA), pickle.loads(pickle.dumps(FIT)).with_data(DATA)):
+        assert_frame_equal(stored.random_effects, FIT.random_effects)
 
 
 def test_tables_and_the_plot_show_the_groups():
@@ -276,3 +278,29 @@ def test_validation_and_the_lasso_refuse_them():
         mn.lasso(FORMULA, DATA)
     with refused("random intercept"):
         mn.lasso("y ~ x + z", DATA, cv=None).at(0.01).update(". ~ . + (1 | id)")
+
+
+@pytest.mark.parametrize(("seed", "n_classes"), [(0, 3), (28, 3), (31, 3), (37, 3), (1, 4), (2, 4)])
+def test_a_shared_factor_does_not_depend_on_the_order_of_the_classes(seed, n_classes):
+    generator, ids = np.random.default_rng(seed), np.arange(50).repeat(6)
+    x = generator.normal(size=300)
+    y = (
+        generator.normal(size=(50, n_classes))[ids] + generator.gumbel(size=(300, n_classes))
+    ).argmax(1)
+    fits = [
+        mn.multinom(
+            FORMULA, {"id": ids, "x": x, "y": (y + turn) % n_classes}, re_covariance="shared"
+        )
+        for turn in range(n_classes)
+    ]
+    assert np.ptp([fit.deviance for fit in fits]) < 0.01
+
+
+def test_independent_intercepts_are_so_against_the_new_baseline():
+    moved = FIT.update(re_covariance="independent").relevel(2)
+    assert moved.cov_re.iloc[0, 1] == 0 and moved.update().llf == pytest.approx(moved.llf)
+
+
+def test_a_scope_cannot_add_them():
+    with refused("scope can't add"):
+        mn.multinom("y ~ x", DATA).step("~ x + z + (1 | id)")
