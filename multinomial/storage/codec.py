@@ -27,7 +27,8 @@ from multinomial.inference.variances.clusters import Satterthwaite
 from multinomial.storage.functions import pickled_function, restored_function
 from multinomial.storage.labels import revealing_functions, without_private_labels
 from multinomial.storage.records import FAMILIES, RECORDS
-from multinomial.storage.rows import RecordOfRows, reopened, snapshot
+from multinomial.storage.reopening import reopened
+from multinomial.storage.rows import RecordOfRows, snapshot
 from multinomial.storage.values import TYPES, Convert, decode_array, encode_array, unknown_name
 
 _ROW_FREE = {
