@@ -18,6 +18,7 @@ from multinomial.errors import MultinomialError, check_whole, counted, listing
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.variances.resampling import SamplingUnits
 from multinomial.numerics import Array
+from multinomial.numerics.folds import dealt
 
 SCORES = ["auc", "pdi", "brier", "log_loss", "accuracy", "calibration_slope"]
 _RANK_SCORES = slice(2)
@@ -120,9 +121,7 @@ def _held_out_shares(procedure: Procedure, folds: int, seed: int) -> Array:
         sizes, unit = weights.round() if are_counts else np.ones(len(order)), "observation"
     if folds > sizes.sum():
         raise MultinomialError(f"cv={folds} is more than the {counted(sizes.sum(), unit)}.")
-    ends, turn = np.empty(len(order)), np.arange(folds)[:, None]
-    ends[order] = sizes[order].cumsum()
-    return (((ends + turn) // folds - (ends - sizes + turn) // folds) / sizes)[:, unit_of_row]
+    return (np.array(list(dealt(sizes, order, folds))) / sizes)[:, unit_of_row]
 
 
 def _cross_validated(procedure: Procedure, folds: int, seed: int, tally: _Tally) -> Array:

@@ -14,6 +14,7 @@ from multinomial.families.likelihood import Likelihood
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Moments
 from multinomial.numerics.blocks import LocalBlocks
+from multinomial.numerics.folds import dealt_counts
 from multinomial.numerics.newton import maximise
 from multinomial.numerics.rows import Block
 
@@ -71,13 +72,7 @@ def _deal(
         units = (counts > 0) * distinct
     if rare := [c for c, size in zip(classes, units.sum(axis=1), strict=True) if size < 2]:
         raise MultinomialError(f'ridge="cv" needs two rows or more of class {quoted(rare)}.')
-    order = np.random.default_rng(seed).permutation(counts.shape[1])
-    ends = np.empty_like(units)
-    ends[:, order] = units[:, order].cumsum().reshape(units.shape)
-    each = np.divide(counts, units, out=np.zeros_like(counts), where=units > 0)
-    return [
-        each * ((ends + fold) // FOLDS - (ends - units + fold) // FOLDS) for fold in range(FOLDS)
-    ]
+    return list(dealt_counts(counts, units, FOLDS, seed))
 
 
 def _split(whole: Likelihood, held_out: Array) -> tuple[Likelihood, Likelihood]:

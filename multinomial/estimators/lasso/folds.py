@@ -7,16 +7,17 @@ import numpy as np
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError
 from multinomial.numerics import Array
+from multinomial.numerics.folds import dealt_counts
 
 
 def held_out_counts(sample: Sample, counts: Array, n_folds: int, seed: int) -> Iterator[Array]:
     """Yield the part of the K x n counts that each fold holds."""
-    generator, groups = np.random.default_rng(seed), sample.recipe.groups
+    groups = sample.recipe.groups
     if groups.clustered:
         clusters = sample.by_row(lambda chunk: np.asarray(chunk.units.clusters), "The lasso")
         clusters = np.unique(clusters, return_inverse=True)[1]
         n_folds = _fold_count(sample, n_folds, clusters.max() + 1, "clusters")
-        folds = _fold_of_cluster(counts, clusters, n_folds, generator)
+        folds = _fold_of_cluster(counts, clusters, n_folds, np.random.default_rng(seed))
         yield from (counts * (folds == fold) for fold in range(n_folds))
         return
     # A whole-number frequency is that many observations, which may fall in several folds.
@@ -25,12 +26,7 @@ def held_out_counts(sample: Sample, counts: Array, n_folds: int, seed: int) -> I
     if sample.distinct is not None:
         units = (counts > 0) * sample.distinct
     n_folds = _fold_count(sample, n_folds, int(units.sum()), "observations")
-    # Line the observations up class by class, shuffled within each, and deal them out in turn.
-    order, ends = generator.permutation(counts.shape[1]), np.empty_like(units)
-    ends[:, order] = units[:, order].cumsum().reshape(units.shape)
-    each = np.divide(counts, units, out=np.zeros_like(counts), where=units > 0)
-    for fold in range(n_folds):
-        yield each * ((ends + fold) // n_folds - (ends - units + fold) // n_folds)
+    yield from dealt_counts(counts, units, n_folds, seed)
 
 
 def _fold_of_cluster(
