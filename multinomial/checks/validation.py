@@ -239,7 +239,8 @@ def validate(
         raise MultinomialError("Give bootstrap or cv, not both.")
     # The bootstrap flatters a fit that selects from many columns, or has few rows for each.
     crowded = _is_crowded(analysis)
-    if bootstrap is None and cv is None and (crowded or analysis.fit.options.lasso):
+    selects = analysis.fit.options.lasso or analysis.fit.searches
+    if bootstrap is None and cv is None and (crowded or selects):
         cv = _FOLDS
     count = cv if cv is not None else _BOOTSTRAP if bootstrap is None else bootstrap
     check_whole("bootstrap" if cv is None else "cv", count, 2)

@@ -32,7 +32,7 @@ class Validation(Coefficients):
             The number of bootstrap samples: 200 by default.
         cv : int, optional
             The number of folds, to cross-validate instead. 10 folds are the default for a lasso,
-            and with under 3 observations for each coefficient.
+            after `step`, and with under 3 observations for each coefficient.
         seed : int
             It sets the samples or the folds.
         progress : bool, optional

@@ -235,3 +235,8 @@ def test_a_penalty_is_chosen_within_the_cells_of_a_frequency_table():
 def test_a_resample_of_few_clusters_takes_fewer_folds():
     fit = mn.lasso("y ~ x + z", DATA.assign(site=DATA.index % 10), cluster="site").best("min")
     assert fit.validate(cv=2).corrected.auc > 0.55
+
+
+def test_a_searched_fit_is_cross_validated_by_default():
+    fit = mn.multinom("y ~ 1", DATA).step("~ x + z")
+    assert_frame_equal(fit.validate(), fit.validate(cv=10))
