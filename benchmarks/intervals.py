@@ -53,6 +53,15 @@ SECTIONS = {
             for name, design in CLUSTERED.items()
         },
     ),
+    "unequal-clusters": (
+        2000,
+        {
+            f"{count} clusters, predictors by {by}": trials.joint_tests(
+                Design(count, 20, lognormal=True, shared=by == "cluster")
+            )
+            for count, by in [(50, "cluster"), (100, "cluster"), (200, "cluster"), (100, "row")]
+        },
+    ),
     "nhanes": (600, {f"{2 * n - 2} coefficients": trials.noise_on_nhanes(n) for n in [2, 5, 9]}),
     "nhanes-by-cluster": (
         300,

@@ -69,6 +69,7 @@ CASES = {
     "NHANES design, 5 groups": partial(surveyed, by="Race1"),
     "10 equal clusters, 2 groups": partial(clustered, n_groups=2, count=10, spread=0),
     "30 unequal clusters, 3 groups": partial(clustered, n_groups=3, count=30, spread=0.8),
+    "100 very unequal clusters, 3 groups": partial(clustered, n_groups=3, count=100, spread=1.2),
     "Imputations": partial(imputed, make=plain),
     "Imputations and sampling weights": partial(imputed, make=weighted),
 }

@@ -82,6 +82,17 @@ def clustered(design, **options):
     return trial
 
 
+def joint_tests(design):
+    """Test null terms by the default test, and by HTZ with no cap."""
+
+    def trial(seed):
+        fit = mn.multinom("y ~ x + d + z + f", design.draw(seed), cluster="cluster")
+        tests = {"default": fit.anova().p_value, "HTZ": fit.anova("wald").p_value}
+        return {f"{term}, {name}": rejects(p[term]) for name, p in tests.items() for term in "zf"}
+
+    return trial
+
+
 def coverage_and_size(fit, data):
     return coverage(fit, data) | {"Null z (2)": rejects(fit.anova().p_value["z"])}
 

@@ -82,9 +82,9 @@ class Variance(ABC):
     def covariance(self, analysis: "Analysis", of: Estimand) -> tuple[Quantity, Array]:
         """Estimate a quantity, and the covariance of its values."""
 
-    def joint_df(self, analysis: "Analysis", quantity: Quantity) -> float:
-        """Return the degrees of freedom of the covariance of a quantity's values."""
-        return self.df
+    def joint_df(self, analysis: "Analysis", quantity: Quantity) -> tuple[float, float]:
+        """Return `df` and `df_by_size` of the `JointEstimate` of a quantity's values."""
+        return self.df, math.inf
 
     def test(self, estimates: Sequence[JointEstimate], wald: bool) -> Test:
         """Test that some values are all 0, given their estimate in each of `copies`."""
@@ -96,16 +96,17 @@ class Variance(ABC):
         for copy in analysis.copies:
             quantity, covariance = copy.variance.covariance(copy, of)
             known = (quantity.status <= Status.FEW_CLUSTERS).all()
-            df = copy.variance.joint_df(copy, quantity) if known else copy.variance.df
+            df, by_size = (
+                copy.variance.joint_df(copy, quantity) if known else (copy.variance.df, math.inf)
+            )
             few |= (
                 df < FEW_DF
                 or analysis.spec.recipe.groups.too_few
                 or Status.FEW_CLUSTERS in quantity.status
             )
             model = copy.model_covariance.of(quantity.gradient)
-            estimates.append(
-                JointEstimate(quantity.values, covariance + (0 if known else np.nan), df, model)
-            )
+            covariance = covariance + (0 if known else np.nan)
+            estimates.append(JointEstimate(quantity.values, covariance, df, model, by_size))
         return replace(self.test(estimates, wald), few_clusters=bool(few))
 
     def adjusts_by_own_covariance(self, wald: bool) -> bool:

@@ -11,6 +11,9 @@ from multinomial.numerics import Array
 
 # A variance below this share of the model-based one is rounding error.
 VANISHING = 1e-10
+# HTZ's degrees of freedom stand while they are within this factor of those that allow for
+# correlation within clusters. Chosen by simulation: at 1, the test is too conservative.
+_LEEWAY = 1.5
 
 
 class Style(Enum):
@@ -24,12 +27,16 @@ class Style(Enum):
 
 @dataclass(frozen=True)
 class JointEstimate:
-    """b, V, the degrees of freedom d of V, and the model-based covariance if b has one."""
+    """b, V, the degrees of freedom d of V, and the model-based covariance if b has one.
+
+    `df_by_size` is what d would be if each cluster's variance were multiplied by its size.
+    """
 
     values: Array
     covariance: Array
     df: float
     model: Array | None
+    df_by_size: float = np.inf
 
 
 def joint_test_of(estimate: JointEstimate, style: Style, wald: bool) -> Test:
@@ -37,14 +44,31 @@ def joint_test_of(estimate: JointEstimate, style: Style, wald: bool) -> Test:
         if not wald and estimate.model is not None:
             return _rao_scott(estimate)
         style = Style.ADJUSTED
-    k, d = len(estimate.values), estimate.df
+    name, k, d = style.value, len(estimate.values), estimate.df
     statistic = quadratic_form(estimate.values, estimate.covariance, estimate.model)
     if style == Style.CHI_SQUARED:
-        return Test(style.value, statistic, k)
+        return Test(name, statistic, k)
+    # One value keeps the degrees of freedom of its t test.
+    if not wald and k > 1 and np.isfinite(statistic) and (cap := _df_cap(estimate)) < d:
+        name, d = f"capped {name}", cap
     # Hotelling's T²: W (d - k + 1) / (d k) is F on k and d - k + 1.
     if not d - k + 1 > 0:
-        return Test(style.value, np.nan, k, np.nan)
-    return Test(style.value, statistic * (1 - (k - 1) / d) / k, k, d - k + 1)
+        return Test(name, np.nan, k, np.nan)
+    return Test(name, statistic * (1 - (k - 1) / d) / k, k, d - k + 1)
+
+
+def _df_cap(estimate: JointEstimate) -> float:
+    """Allow for large clusters that dominate V because their rows are correlated.
+
+    HTZ's d assumes independent rows (Imbens and Kolesár, 2016). The share w of V that is beyond
+    the model-based covariance comes from correlation, and grows with a cluster's size. The
+    relative error of V is d^-1/2, so the two parts' errors are added with weights 1 - w and w.
+    """
+    if estimate.model is None or not estimate.df_by_size < estimate.df:
+        return np.inf
+    effect = linalg.eigh(estimate.covariance, estimate.model, eigvals_only=True).mean()
+    share = max(1 - 1 / effect, 0)
+    return _LEEWAY / ((1 - share) * estimate.df**-0.5 + share * estimate.df_by_size**-0.5) ** 2
 
 
 def _rao_scott(estimate: JointEstimate) -> Test:

@@ -71,7 +71,8 @@ def frame_of(tests: Iterable[Test], index: pd.Index | None = None) -> pd.DataFra
     frame = pd.DataFrame(
         [{"status": "ok"} | row for row in rows], index, ["statistic", *df, "p_value", *status]
     )
-    frame.attrs["test"] = next(filter(None, (test.name for test in tests)), "")
+    # Names differ only by a qualifier, which then applies to the frame.
+    frame.attrs["test"] = max((test.name for test in tests), key=len, default="")
     return frame
 
 

@@ -80,8 +80,8 @@ def inverse_root(matrix):
     return vectors / np.sqrt(values) @ vectors.T
 
 
-def plain_cr2(x, codes, clusters, flat):
-    """CR2 errors and Satterthwaite df, with every matrix written out."""
+def cluster_terms(x, codes, clusters, flat):
+    """Each cluster's u, a and b, with every matrix written out."""
     probs = plain_probabilities(x, flat)
     residuals = (np.eye(probs.shape[1])[codes] - probs)[:, 1:]
     root = inverse_root(plain_information(x, flat))
@@ -92,6 +92,12 @@ def plain_cr2(x, codes, clusters, flat):
         u.append(root @ adjustment @ root @ (residuals[rows].T @ x[rows]).ravel())
         a.append(adjustment @ root)  # a column for each coefficient
         b.append(leverage @ a[-1])
+    return np.array(u), np.array(a), np.array(b)
+
+
+def plain_cr2(x, codes, clusters, flat):
+    """CR2 errors and Satterthwaite df."""
+    u, a, b = cluster_terms(x, codes, clusters, flat)
     df = []
     for own_a, own_b in zip(np.moveaxis(a, 2, 0), np.moveaxis(b, 2, 0), strict=True):
         p = np.diag((own_a * own_b).sum(axis=1)) - own_b @ own_b.T
@@ -114,3 +120,60 @@ def test_the_derivation_is_clubsandwich_with_two_classes():
 def test_three_classes_follow_the_derivation():
     fit = mn.multinom("y ~ x + z + group", load_dependent("sites"), cluster="psu")
     assert_coefficients(fit.tidy(), derived("y"))
+
+
+def unequal_clusters(correlated):
+    """80 clusters of lognormal size, which share their predictors and perhaps their luck."""
+    generator = np.random.default_rng(3)
+    ids = np.repeat(np.arange(80), np.ceil(generator.lognormal(2.5, 1, 80)).astype(int))
+    x, z, luck = generator.normal(size=(3, 80))[:, ids]
+    y = np.digitize(x + 2 * correlated * luck + generator.logistic(size=len(ids)), [-1, 1])
+    return pd.DataFrame({"y": y, "x": x, "z": z, "id": ids})
+
+
+def hotelling_df(a, b, scales):
+    """Pustejovsky and Tipton's df from P[g, h, s, t], with each cluster's variance scaled."""
+    p = np.einsum("gh,gis,git->ghst", np.eye(len(a)), a, b) - np.einsum("gis,hit->ghst", b, b)
+    p *= np.sqrt(np.outer(scales, scales))[:, :, None, None]
+    root = inverse_root(np.einsum("ggst->st", p))
+    p = root @ p @ root
+    spread = np.einsum("ghst,hgst->", p, p) + np.einsum("ghss,hgtt->", p, p)
+    return len(root) * (len(root) + 1) / spread
+
+
+@pytest.mark.parametrize("most_for_form", [30, 0])
+def test_large_correlated_clusters_cap_the_df_of_joint_tests(most_for_form, monkeypatch):
+    monkeypatch.setattr("multinomial.inference.variances.clusters._MOST_FOR_FORM", most_for_form)
+    data, tested = unequal_clusters(True), [2, 5]
+    fit, x = mn.multinom("y ~ x + z", data, cluster="id"), np.c_[np.ones(len(data)), data.x, data.z]
+    flat = flat_params(fit)
+    u, a, b = (each[..., tested] for each in cluster_terms(x, data.y, data.id.to_numpy(), flat))
+    plain, by_size = (hotelling_df(a, b, each) for each in (np.ones(80), np.bincount(data.id)))
+    model = np.linalg.inv(plain_information(x, flat))[np.ix_(tested, tested)]
+    share = 1 - 2 / np.trace(np.linalg.solve(model, u.T @ u))
+    capped = 1.5 / ((1 - share) / plain**0.5 + share / by_size**0.5) ** 2
+    assert capped < 0.9 * plain
+    wald = flat[tested] @ np.linalg.solve(u.T @ u, flat[tested])
+    for test, name, df in [(None, "capped HTZ", capped), ("wald", "HTZ", plain)]:
+        found = fit.anova(test)
+        assert found.attrs["test"] == name
+        expected = [wald * (df - 1) / (2 * df), df - 1]
+        assert_allclose(found.loc["z", ["statistic", "df_denom"]].astype(float), expected, 1e-6)
+
+
+def test_the_cap_is_kept_in_a_file_and_by_pooling_and_frequency_weights(tmp_path):
+    data = unequal_clusters(True)
+    fit = mn.multinom("y ~ x + z", data, cluster="id")
+    fit.save(tmp_path / "fit.json")
+    counted = data.value_counts().reset_index()
+    for same in (
+        mn.load(tmp_path / "fit.json"),
+        mn.multinom("y ~ x + z", [data, data], cluster="id"),
+        mn.multinom("y ~ x + z", counted, cluster="id", weights="count"),
+    ):
+        assert_allclose(same.anova().p_value, fit.anova().p_value, 1e-6)
+
+
+def test_unequal_clusters_of_independent_rows_keep_htz():
+    fit = mn.multinom("y ~ x + z", unequal_clusters(False), cluster="id")
+    pd.testing.assert_frame_equal(fit.anova(), fit.anova("wald"))

@@ -83,7 +83,10 @@ def test_an_empty_cell_agrees_with_svychisq(sites):
 
 
 @pytest.mark.parametrize("by", ["two", "y"])
-def test_clusters_agree_with_clubsandwich(sites, by):
+def test_clusters_agree_with_clubsandwich_but_for_the_cap(sites, by, monkeypatch):
+    capped = compared(sites, by=by, cluster="psu")[0, :2]
+    assert ((capped > 1.01 * np.array(R["clusters"][by])) == (by == "y")).all()
+    monkeypatch.setattr("multinomial.inference.joint._LEEWAY", np.inf)
     assert_allclose(compared(sites, by=by, cluster="psu")[0, :2], R["clusters"][by], rtol=1e-8)
 
 

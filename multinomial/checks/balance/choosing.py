@@ -118,13 +118,13 @@ def _design_test(rows: Observations, estimates: list[JointEstimate], of: str) ->
     survey, first = rows.design.survey, estimates[0]
     # HTZ's degrees of freedom are those of one mean a group, so a factor gets Rao and Scott's.
     style = Style.RAO_SCOTT if survey or of == "shares" else Style.HOTELLING
-    name = "the design-based" if survey else "the cluster-robust (CR2)"
-    name += " t test" if len(first.values) == 1 else f" {style.value} F test"
-    name += " of ranks" * (of == "ranks")
     if len(estimates) == 1:
         test = joint_test_of(first, style, False)
     else:
-        name, test = name + _POOLED, Rubin.pooled_test(estimates, style, False, first.df)
+        test = Rubin.pooled_test(estimates, style, False, first.df)
+    name = "the design-based" if survey else "the cluster-robust (CR2)"
+    name += " t test" if len(first.values) == 1 else f" {test.name} F test"
+    name += " of ranks" * (of == "ranks") + _POOLED * (len(estimates) > 1)
     return _checked(name + _caution(rows), test.p_value)
 
 

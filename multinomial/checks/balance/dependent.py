@@ -19,7 +19,7 @@ def _unit_totals(rows: Observations, terms: Array) -> sparse.csr_array:
     return sparse.coo_array((terms.ravel(), (units.ravel(), places.ravel()))).tocsr()
 
 
-def _linearised(rows: Observations, influences: Array) -> tuple[Array, float]:
+def _linearised(rows: Observations, influences: Array) -> tuple[Array, float, float]:
     """Sum over strata the squared deviations of the units' totals, times `Sampling.factors`.
 
     A unit with no observations has a total of 0, as a subpopulation requires.
@@ -34,10 +34,10 @@ def _linearised(rows: Observations, influences: Array) -> tuple[Array, float]:
     # A lone unit has no mean of its own, and is compared with the overall one, which is 0.
     centring = (design.factors * (design.sizes > 1) / design.sizes.clip(1))[: len(by_stratum)]
     squares = (totals.T @ totals.multiply(scales[:, None])).toarray()
-    return squares - by_stratum.T * centring @ by_stratum, design.df
+    return squares - by_stratum.T * centring @ by_stratum, design.df, np.inf
 
 
-def _replicated(rows: Observations, columns: Array) -> tuple[Array, float]:
+def _replicated(rows: Observations, columns: Array) -> tuple[Array, float, float]:
     design = rows.design.replicates
     assert design is not None
     draws = np.array([rows.means(columns, weights).ravel() for weights in rows.replicates])
@@ -45,25 +45,23 @@ def _replicated(rows: Observations, columns: Array) -> tuple[Array, float]:
         raise NoComparisonError("a group has no weight in some replicate")
     full = rows.means(columns, rows.weights).ravel()
     draws -= full if design.about_estimate else draws[design.scales > 0].mean(axis=0)
-    return draws.T * design.scales @ draws, design.df
+    return draws.T * design.scales @ draws, design.df, np.inf
 
 
-def _clustered(rows: Observations, influences: Array) -> tuple[Array, float]:
+def _clustered(rows: Observations, influences: Array) -> tuple[Array, float, float]:
     """Return CR2 and its degrees of freedom. A cluster's leverage is its share of each group."""
     rows = replace(rows, units=np.unique(rows.units, return_inverse=True)[1])
     shares = _unit_totals(rows, rows.weights[None]).toarray() / rows.totals
     totals = _unit_totals(rows, influences / np.sqrt(1 - shares[rows.units, rows.groups]))
     (n_clusters, n_groups), root = shares.shape, np.diag(rows.totals**-0.5)
     axes = np.broadcast_to(np.eye(n_groups), (n_clusters, n_groups, n_groups))
-    leverages = Leverages(root, np.arange(n_clusters), np.ones(n_clusters), shares, axes)
-    contrasts = linalg.orth(root @ against_first(n_groups).T)
-    return (totals.T @ totals).toarray(), n_groups * (n_groups - 1) / leverages.instability(
-        contrasts
-    )
+    sizes = np.bincount(rows.units, rows.weights)
+    leverages = Leverages(root, np.arange(n_clusters), np.ones(n_clusters), shares, axes, sizes)
+    return (totals.T @ totals).toarray(), *leverages.joint_df(root @ against_first(n_groups).T)
 
 
-def _covariance_of_means(rows: Observations, columns: Array) -> tuple[Array, float]:
-    """Return the covariance of the groups' means of q x n columns, and its degrees of freedom."""
+def _covariance_of_means(rows: Observations, columns: Array) -> tuple[Array, float, float]:
+    """Return the covariance of the groups' means of q x n columns, its df and `df_by_size`."""
     if rows.design.replicates is not None:
         return _replicated(rows, columns)
     residuals = columns - rows.means(columns, rows.weights)[rows.groups].T
@@ -89,7 +87,7 @@ def effective_units(rows: Observations) -> Array:
 def design_estimate(rows: Observations, columns: Array) -> JointEstimate:
     """Contrast the groups' means. The model is of independent rows that share one distribution."""
     columns = columns - np.average(columns, 1, rows.weights)[:, None]
-    covariance, df = _covariance_of_means(rows, columns)
+    covariance, df, df_by_size = _covariance_of_means(rows, columns)
     between = against_first(len(rows.totals))
     contrasts = np.kron(between, np.eye(len(columns)))
     spread = columns * rows.weights @ columns.T / len(rows.weights)
@@ -98,6 +96,7 @@ def design_estimate(rows: Observations, columns: Array) -> JointEstimate:
         contrasts @ covariance @ contrasts.T,
         df,
         np.kron(between / rows.totals @ between.T, spread),
+        df_by_size,
     )
 
 
@@ -115,7 +114,8 @@ def rao_scott_table_test(rows: Observations) -> Test:
     expected = np.outer(table.sum(axis=1), table.sum(axis=0))
     contrasts = np.kron(against_first(n_groups), against_first(n_levels))
     scaled = contrasts / np.where(shares > 0, shares, np.inf)
-    covariance, df = _covariance_of_means(replace(rows, groups=0 * rows.groups), scaled[:, cells])
+    as_one = replace(rows, groups=0 * rows.groups)
+    covariance, df, _ = _covariance_of_means(as_one, scaled[:, cells])
     effects = linalg.pinvh(scaled @ contrasts.T) @ covariance
     trace = np.trace(effects)
     if trace * len(cells) <= VANISHING:

@@ -13,9 +13,9 @@ from scipy import linalg
 
 from multinomial.data.sample import RowsNotStored, Specification
 from multinomial.inference.analysis import Analysis, Variance
-from multinomial.inference.joint import VANISHING, Style
+from multinomial.inference.joint import Style
 from multinomial.inference.quantities import Quantity, parameters_of
-from multinomial.inference.variances.leverages import Leverages, cluster_leverages
+from multinomial.inference.variances.leverages import Leverages, cluster_leverages, wishart_df
 from multinomial.inference.variances.sandwich import Sandwich, design_notes
 from multinomial.inference.variances.scores import cluster_scores, model_residuals
 from multinomial.numerics import Array
@@ -50,12 +50,14 @@ class Satterthwaite(Corrected):
     variance is most like. Joint tests are Pustejovsky and Tipton's approximate Hotelling T².
 
     With many coefficients there is no `form`, and those need the rows. A saved fit then has
-    them only for its parameters, in `parameter_df` under its baseline.
+    them only for its parameters, in `parameter_df` under its baseline. `by_size` has E(V) and the
+    form of `Leverages.by_size`.
     """
 
     root: Any = None
     form: Array | None = None
     parameter_df: dict[Any, Array] = field(default_factory=dict)
+    by_size: tuple[Array, Array] | None = None
 
     @property
     def style(self) -> Style:  # type: ignore[override]
@@ -98,19 +100,23 @@ class Satterthwaite(Corrected):
             found = np.concatenate([np.einsum("qv,qv->q", v @ self.form, v) for v in products])
         return 2 / np.where(found > 0, found, np.nan)
 
-    def joint_df(self, analysis: Analysis, quantity: Quantity) -> float:
-        """Match the total variance of the q x q covariance to a Wishart's, q (q + 1) / df."""
-        working = analysis.model_covariance.working(quantity.gradient)
-        variances, axes = linalg.eigh(self._expected(working) @ working.T)
-        if variances[0] <= VANISHING * variances[-1]:
-            return np.nan
-        contrasts = (working @ self.root).T @ axes / np.sqrt(variances)
+    def joint_df(self, analysis: Analysis, quantity: Quantity) -> tuple[float, float]:
+        contrasts = (analysis.model_covariance.working(quantity.gradient) @ self.root).T
         if self.form is None:
-            found = _leverages_from_rows(analysis).instability(contrasts)
-        else:
-            products = (contrasts @ contrasts.T)[pairs(len(contrasts), diagonal=True)]
-            found = products @ self.form @ products
-        return float(len(working) * (len(working) + 1) / found)
+            return _leverages_from_rows(analysis).joint_df(contrasts)
+        expected = np.eye(len(contrasts))
+        if self.blind is not None:
+            inverse = linalg.pinv(self.root)
+            expected -= inverse @ self.blind @ inverse.T
+
+        def df(expected: Array, form: Array) -> float:
+            def instability(scaled: Array) -> float:
+                products = (scaled @ scaled.T)[pairs(len(scaled), diagonal=True)]
+                return products @ form @ products
+
+            return wishart_df(contrasts, expected, instability)
+
+        return df(expected, self.form), np.inf if self.by_size is None else df(*self.by_size)
 
 
 def _leverages_from_rows(analysis: Analysis) -> Leverages:
@@ -146,6 +152,8 @@ def corrected(analysis: Analysis, kind: str) -> Corrected:
     parts = (kind, matrix, float(n_clusters - 1), found.blind, n_exact)
     if kind == "CR3":
         return Corrected(*parts)
-    return Satterthwaite(
-        *parts, root, found.quartic_form() if root.shape[1] <= _MOST_FOR_FORM else None
-    )
+    if root.shape[1] > _MOST_FOR_FORM:
+        return Satterthwaite(*parts, root)
+    scaled = found.by_size
+    by_size = None if scaled is None else (scaled.expected, scaled.quartic_form())
+    return Satterthwaite(*parts, root, found.quartic_form(), by_size=by_size)

@@ -131,7 +131,8 @@ class Rubin(Variance):
                 linalg.solve(model, within + between)
             )
             return replace(test, df_denom=test.df / (1 / df + share**2 / (count - 1)))
-        test = joint_test_of(JointEstimate(mean, within, df, model), style, wald)
+        by_size = float(np.mean([each.df_by_size for each in estimates]))
+        test = joint_test_of(JointEstimate(mean, within, df, model, by_size), style, wald)
         if np.isnan(test.statistic):
             return replace(test, df_denom=np.nan)
         increase = float(np.trace(linalg.solve(within, between))) / k

@@ -5,7 +5,7 @@ leverage is L_g = R' H_g R. The leverages add up to the identity.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from scipy import linalg
 
 from multinomial.families.likelihood import row_information
 from multinomial.inference.analysis import Analysis, statistic
+from multinomial.inference.joint import VANISHING
 from multinomial.inference.statistics import expected_covariance, with_expected_counts
 from multinomial.inference.variances.scores import GroupSums, working_rows
 from multinomial.numerics import Array
@@ -31,7 +32,8 @@ class Leverages:
     """The eigenvalues and eigenvectors of each leverage, and how many clusters have it.
 
     Past a size, only the `clusters` with most leverage have their own, and the last entry
-    stands for all the others, with their mean.
+    stands for all the others, with their mean. `sizes` has their observations, and `scales`
+    what their variances are multiplied by.
     """
 
     root: Array
@@ -39,6 +41,13 @@ class Leverages:
     counts: Array
     values: Array
     vectors: Array
+    sizes: Array
+    scales: Array | float = 1.0
+
+    @cached_property
+    def by_size(self) -> "Leverages | None":
+        """The same with variances in proportion to the sizes, unless those are all equal."""
+        return replace(self, scales=self.sizes[:, None, None]) if np.ptp(self.sizes) else None
 
     def function(self, of: Callable[[Array], Array]) -> Array:
         """Apply a function to each leverage, taking it as 0 at an eigenvalue of 1."""
@@ -55,7 +64,14 @@ class Leverages:
     @cached_property
     def _parts(self) -> tuple[Array, Array]:
         """M = A L A and B = L A, for A = (I - L)^-1/2."""
-        return self.function(lambda v: v / (1 - v)), self.function(lambda v: v / np.sqrt(1 - v))
+        outer = self.function(lambda v: v / (1 - v))
+        inner = self.function(lambda v: v / np.sqrt(1 - v))
+        return outer * self.scales, inner * np.sqrt(self.scales)
+
+    @cached_property
+    def expected(self) -> Array:
+        """E(V), on R's columns."""
+        return np.tensordot(self.counts, self.function(lambda v: v) * self.scales, 1)
 
     def instability(self, contrasts: Array) -> float:
         """Return the summed variances of the entries of C' V C, for m x q contrasts of R's columns.
@@ -85,6 +101,14 @@ class Leverages:
             crossed = counts**2 @ np.einsum("gst,gts->g", shared, shared)
         return float(counts @ squares(own, own - 2 * shared) + (gram**2).sum() + crossed)
 
+    def joint_df(self, contrasts: Array) -> tuple[float, float]:
+        """Return the degrees of freedom of C' V C, and those `by_size`."""
+        plain, by_size = (
+            np.inf if each is None else wishart_df(contrasts, each.expected, each.instability)
+            for each in (self, self.by_size)
+        )
+        return plain, by_size
+
     def quartic_form(self) -> Array:
         """Return the W with `instability(C)` = v' W v, where v is the upper triangle of C C'.
 
@@ -105,6 +129,15 @@ class Leverages:
         return form[first, second][:, first, second] * np.outer(halves, halves)
 
 
+def wishart_df(contrasts: Array, expected: Array, instability: Callable[[Array], float]) -> float:
+    """Match the total variance of C' V C, for m x q contrasts, to a Wishart's: q (q + 1) / df."""
+    variances, axes = linalg.eigh(contrasts.T @ expected @ contrasts)
+    if variances[0] <= VANISHING * variances[-1]:
+        return np.nan
+    size = len(variances)
+    return float(size * (size + 1) / instability(contrasts @ axes / np.sqrt(variances)))
+
+
 @statistic
 def cluster_leverages(analysis: Analysis) -> Leverages:
     variances, axes = linalg.eigh(expected_covariance(analysis))
@@ -112,12 +145,14 @@ def cluster_leverages(analysis: Analysis) -> Leverages:
     lost = analysis.fit.n_fixed + (0 if limit is None else limit.null.shape[1])
     root = axes[:, lost:] * np.sqrt(variances[lost:].clip(0))
     wanted = _clusters_with_own_leverage(analysis, len(root))
-    each, counts = root.T @ _cluster_information(analysis, wanted) @ root, np.ones(wanted.sum())
+    information, sizes = _cluster_information(analysis, wanted)
+    each, counts = root.T @ information @ root, np.ones(len(sizes))
     if rest := np.count_nonzero(~wanted):
         mean = (np.eye(root.shape[1]) - each.sum(axis=0)) / rest
         each, counts = np.concatenate([each, mean[None]]), np.append(counts, rest)
+        sizes = np.append(sizes, (analysis.spec.class_totals.sum() - sizes.sum()) / rest)
     values, vectors = np.linalg.eigh(each)
-    return Leverages(root, np.flatnonzero(wanted), counts, values.clip(0, 1), vectors)
+    return Leverages(root, np.flatnonzero(wanted), counts, values.clip(0, 1), vectors, sizes)
 
 
 def _clusters_with_own_leverage(analysis: Analysis, size: int) -> Array:
@@ -138,12 +173,13 @@ def _clusters_with_own_leverage(analysis: Analysis, size: int) -> Array:
     return np.bincount(np.argsort(-shares, kind="stable")[:chosen], minlength=count) > 0
 
 
-def _cluster_information(analysis: Analysis, wanted: Array) -> Array:
+def _cluster_information(analysis: Analysis, wanted: Array) -> tuple[Array, Array]:
+    """Return the information and the size of each wanted cluster."""
     fit = analysis.fit
     family, coef = fit.family, fit.solution.working
     place, count = np.cumsum(wanted) - 1, int(wanted.sum())
 
-    def sums(item: tuple[Block, Any]) -> GroupSums:
+    def sums(item: tuple[Block, Any]) -> tuple[GroupSums, Array]:
         block, clusters = with_expected_counts(fit, item[0]), place[item[1].units.clusters]
         z, weights = block.x.to_array().T, row_information(block, family(block.linear(coef)))
         present, sizes = np.unique(clusters, return_counts=True)
@@ -157,10 +193,10 @@ def _cluster_information(analysis: Analysis, wanted: Array) -> Array:
             for k in range(weights.shape[1]):
                 weighted = (weights[rows, k][..., None] * x[:, :, None]).reshape(*rows.shape, -1)
                 found[which, k] = x.transpose(0, 2, 1) @ weighted
-        return GroupSums(present, found.reshape(len(present), len(coef), len(coef)), count)
+        square = found.reshape(len(present), len(coef), len(coef))
+        return GroupSums(present, square, count), np.bincount(clusters, block.totals, count)
 
-    return (
-        working_rows(analysis, wanted).sum(sums).widened()
-        if count
-        else np.empty((0, len(coef), len(coef)))
-    )
+    if not count:
+        return np.empty((0, len(coef), len(coef))), np.empty(0)
+    information, sizes = working_rows(analysis, wanted).sum(sums)
+    return information.widened(), sizes
