@@ -3,11 +3,11 @@
 python benchmarks/random_intercepts.py coverage [SAMPLES] | null [SAMPLES] | speed | scale
 """
 
-import resource
 import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -68,11 +68,15 @@ def speed():
 def scale():
     for n_rows in (10**4, 10**5, 10**6):
         data, start = sample(n_rows // 4, 0), time.process_time()
+        fit = mn.multinom(FORMULA, data)
+        seconds = time.process_time() - start
+        tracemalloc.start()
         mn.multinom(FORMULA, data)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+        peak = tracemalloc.get_traced_memory()[1] / 1e6
+        tracemalloc.stop()
+        points = fit._analysis.fit.solution.random.n_points
         print(
-            f"{n_rows:,} rows: {time.process_time() - start:.1f} s of CPU, {peak:.0f} MB in all",
-            flush=True,
+            f"{n_rows:,} rows: {seconds:.1f} s of CPU, {peak:.0f} MB, {points} points", flush=True
         )
 
 

@@ -1,6 +1,7 @@
 """Newton's method on a likelihood of groups, with as many points as its accuracy needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import takewhile
 
 import numpy as np
@@ -16,6 +17,9 @@ INSTEAD = "For dependent rows, take out the random intercept and use cluster= in
 _POINTS = (5, 7, 9, 11, 13, 17, 21, 27, 35, 45, 61, 85, 121, 171)
 # Neighbouring numbers of points must agree in the deviance to a third of the promised 0.01.
 _AGREEMENT = 0.003
+# The estimates' error depends on each group's error, not on their sum. So in the search for the
+# peak, the agreement is asked of every this many groups.
+_GROUPS_TO_AGREE = 1000
 _CONVERGED, _LONGEST_STEP, _LARGEST_SD = 1e-7, 0.9, 25
 
 
@@ -43,6 +47,10 @@ class Search:
     moving: Array
     dimensions: int
     directions: Array | None
+
+    @property
+    def _leeway(self) -> float:
+        return _AGREEMENT * max(1, self.likelihood.n_groups / _GROUPS_TO_AGREE)
 
     def _aligned(self, coef: Array) -> tuple[Array, Array]:
         """Return equivalent coefficients, and the directions of their loadings.
@@ -83,7 +91,7 @@ class Search:
             move, decrement = (free @ step).reshape(coef.shape), slope @ step
             peak = Peak(coef + move, value + decrement / 2, information, directions, n_points, True)
             # The gradient is the integral's, so a step may lose as much as the quadrature's error.
-            least = value - _AGREEMENT
+            least = value - self._leeway
             if decrement < enough:
                 if sizes[0] > -1e-2:
                     return peak
@@ -113,27 +121,35 @@ class Search:
         return max(peaks, key=lambda peak: peak.value).coef
 
     def accurate_peak(self, coef: Array) -> Peak:
-        """Add points until one step fewer and one step more leave the deviance as it is.
+        """Find the peak with enough points for the estimates, and its value with enough for the
+        deviance. Only that last step takes more points as the groups grow in number."""
+        size = self.dimensions
+        counts = list(takewhile(lambda n: len(hermite_grid(n, size)[1]) <= limits.NODES, _POINTS))
+        coef, again = self.climb(coef, counts[0], 0.3 * self._leeway / _AGREEMENT).coef, 0
+        while True:
+            counts, value = self._enough_points(coef, counts, self._leeway)
+            peak = self.climb(coef, counts[1])
+            # If it moved far, the agreement must be found again where it ended.
+            if peak.converged and peak.value - value < 0.5 * self._leeway / _AGREEMENT:
+                break
+            coef, counts, again = peak.coef, counts[again:], 1 - again
+        if self._leeway == _AGREEMENT:
+            return peak
+        counts, value = self._enough_points(peak.coef, counts[1:], _AGREEMENT)
+        return replace(peak, value=value, n_points=counts[1])
+
+    def _enough_points(self, coef: Array, counts: list[int], gap: float) -> tuple[list[int], float]:
+        """Drop leading numbers of points until the first three agree in the deviance. Also return
+        the log-likelihood with the second.
 
         The error swings in sign as points are added, so two numbers alone may agree by chance.
         """
-        value_at, size = self.likelihood.value, self.dimensions
-        counts = list(takewhile(lambda n: len(hermite_grid(n, size)[1]) <= limits.NODES, _POINTS))
-        coef = self.climb(coef, counts[0], 0.3).coef
-        values: dict[int, float] = {}
-        for fewer, n_points, more in zip(counts, counts[1:], counts[2:], strict=False):
-            for _ in range(2):
-                values = {n: values.get(n) or value_at(coef, n) for n in (fewer, n_points)}
-                if 2 * np.ptp(list(values.values())) < _AGREEMENT:
-                    values[more] = value_at(coef, more)
-                if not 2 * np.ptp(list(values.values())) < _AGREEMENT:
-                    break
-                peak = self.climb(coef, n_points)
-                # If it moved far, the agreement must be found again where it ended.
-                if peak.converged and peak.value - values[n_points] < 0.5:
-                    return peak
-                coef, values = peak.coef, {}
+        value_at = cache(lambda n_points: self.likelihood.value(coef, n_points))
+        for at in range(len(counts) - 2):
+            if all(2 * np.ptp([value_at(n) for n in counts[at : at + k]]) < gap for k in (2, 3)):
+                return counts[at:], value_at(counts[at + 1])
         raise MultinomialError(
-            f"With {n_points} points a dimension, the integral over the random intercepts is still "
-            f"not accurate: their variance is large, or the groups are nearly separated. {INSTEAD}"
+            f"With {counts[-1]} points a dimension, the integral over the random intercepts is "
+            "still not accurate: their variance is large, or the groups are nearly separated. "
+            f"{INSTEAD}"
         )

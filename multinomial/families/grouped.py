@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from multinomial import progress
 from multinomial.families.family import Family
 from multinomial.families.likelihood import information_from
+from multinomial.families.softmax import Softmax, shifted_log_likelihoods
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import LocalBlocks
 from multinomial.numerics.columns import pairs
@@ -76,19 +76,32 @@ class _Posterior:
         self.points = batch.modes[:, None] + grid @ roots
         step = max(1, 4 * _CELLS // batch.counts[0].size)
         self.parts = [slice(at, at + step) for at in range(0, len(grid), step)]
-        logs = np.log(weights) + ((grid**2).sum(axis=1) - (self.points**2).sum(axis=2)) / 2
+        lengths = np.einsum("gjq,gjq->gj", self.points, self.points)
+        logs = np.log(weights) + (grid**2).sum(axis=1) / 2 - lengths / 2
         for part in self.parts:
-            self._last = self._at(self.points[:, part])
-            by_row = self._last[0].log_likelihoods(*self._last[1:])
-            logs[:, part] += by_row.reshape(*batch.x.shape[:2], -1).sum(axis=1)
-        totals = special.logsumexp(logs, axis=1)
-        self.value = float(totals.sum() + np.log(np.einsum("gqq->gq", roots)).sum())
-        self.weights = np.exp(logs - totals[:, None]) if np.isfinite(self.value) else logs
+            logs[:, part] += self._log_likelihoods(self.points[:, part])
+        peaks = logs.max(axis=1, keepdims=True)
+        self.weights = np.exp(logs - peaks)
+        totals = self.weights.sum(axis=1, keepdims=True)
+        self.weights /= totals
+        self.value = float(np.log(totals).sum() + peaks.sum())
+        self.value += np.log(np.einsum("gqq->gq", roots)).sum()
+
+    def _shifts(self, points: Array) -> Array:
+        """Return the K x G x J changes in the linear predictors."""
+        return np.tensordot(self.loadings, points, (1, 2))
+
+    def _log_likelihoods(self, points: Array) -> Array:
+        """Return each group's at each of its points."""
+        if self.family is Softmax:
+            return shifted_log_likelihoods(self.fixed, self._shifts(points), self.batch.counts)
+        family, counts, totals = self._at(points)
+        by_row = family.log_likelihoods(counts, totals)
+        return by_row.reshape(*self.batch.x.shape[:2], -1).sum(axis=1)
 
     def _at(self, points: Array) -> tuple[Family, Array, Array]:
         """Return the family, the counts and the totals, flat in the order group, row, point."""
-        shifts = np.moveaxis(points @ self.loadings.T, 2, 0)
-        eta = np.add(self.fixed[..., None], shifts[:, :, None], order="C")
+        eta = np.add(self.fixed[..., None], self._shifts(points)[:, :, None], order="C")
         counts = self.batch.counts.reshape(len(eta), -1)
         repeated = (each.repeat(points.shape[1], axis=-1) for each in (counts, counts.sum(axis=0)))
         return self.family(eta.reshape(len(eta), -1)), *repeated  # type: ignore[return-value]
@@ -123,7 +136,7 @@ class _Posterior:
         squares = np.zeros((means.shape[1],) * 2)
         for part in self.parts:
             u, weights = self.points[:, part], self.weights[:, part]
-            family, counts, totals = self._last if len(self.parts) == 1 else self._at(u)
+            family, counts, totals = self._at(u)
             by_pair = family.pair_weights(counts, totals, first, second)
             by_pair = by_pair.reshape(len(first), n_groups, size, -1)
             moments = by_pair @ np.dstack([weights, weights[..., None] * u])
@@ -149,12 +162,18 @@ class GroupedLikelihood:
     batches: list[Batch]
     family: type[Family]
 
-    def _posteriors(self, coef: Array, n_points: int) -> LocalBlocks[_Posterior]:
+    @property
+    def n_groups(self) -> int:
+        return sum(len(batch.x) for batch in self.batches)
+
+    def _posteriors(
+        self, coef: Array, n_points: int, cells: int = _CELLS
+    ) -> LocalBlocks[_Posterior]:
         n_nodes = len(hermite_grid(n_points, self.batches[0].modes.shape[1])[1])
 
         def cut() -> Iterator[Batch]:
             for batch in self.batches:
-                step = max(1, _CELLS // (batch.x.shape[1] * n_nodes))
+                step = max(1, cells // (batch.x.shape[1] * n_nodes))
                 for at in range(0, len(batch.x), step):
                     yield batch.take(slice(at, at + step))
 
@@ -166,7 +185,7 @@ class GroupedLikelihood:
         return LocalBlocks(list(cut()), posterior)
 
     def value(self, coef: Array, n_points: int) -> float:
-        return self._posteriors(coef, n_points).sum(lambda each: each.value)
+        return self._posteriors(coef, n_points, 4 * _CELLS).sum(lambda each: each.value)
 
     def derivatives(self, coef: Array, n_points: int) -> tuple[float, Array, Array]:
         """Return the log-likelihood, its gradient and the information."""

@@ -154,6 +154,16 @@ def test_the_chosen_points_are_enough(options, data):
     assert abs(fit.update(points=more).deviance - fit.deviance) < 0.01
 
 
+def test_many_groups_take_more_points_for_the_deviance_alone(monkeypatch):
+    data = grouped(80, 3, sd=2)
+    exact = mn.multinom(FORMULA, data, points=45)
+    # The search sees these 80 groups as it would see 100,000.
+    monkeypatch.setattr("multinomial.estimators.quadrature_search._GROUPS_TO_AGREE", 0.8)
+    fit = mn.multinom(FORMULA, data)
+    assert abs(fit.deviance - exact.deviance) < 0.01
+    assert_allclose(fit.params, exact.params, atol=0.02 * exact.bse.min(axis=None))
+
+
 def test_six_classes():
     data = grouped(25, 12, 6, sd=0.8)
     fit = mn.multinom(FORMULA, data)
