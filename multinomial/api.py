@@ -15,7 +15,7 @@ from multinomial.errors import MultinomialError, check_choice
 from multinomial.estimators.options import FitOptions
 from multinomial.families.ordinal_parameters import KINDS
 from multinomial.formula.callers import caller_scope
-from multinomial.inference.analysis import analysis_of
+from multinomial.inference.analysis import analysis_of, shows_progress
 from multinomial.inference.distributions import critical_value
 from multinomial.keywords import options_of, takes_synonyms
 from multinomial.output.descriptions import finished_frame
@@ -25,6 +25,7 @@ from multinomial.storage.files import CrudeFits, Storable, from_json, read_file
 from multinomial.storage.release_0_1_0 import is_pickle, unpickle
 
 
+@shows_progress
 @takes_synonyms()
 def multinom(
     formula: str,
@@ -155,6 +156,7 @@ def multinom(
         return model.fit(cov_kwds=cov_kwds, **vars(options_of(FitOptions, given)))
 
 
+@shows_progress
 @takes_synonyms(ModelOptions, FitOptions)
 def ordinal(
     formula: str,
@@ -202,6 +204,7 @@ def ordinal(
         return model.fit(**vars(fitting))
 
 
+@shows_progress
 def compare(*fits: MultinomialResults) -> pd.DataFrame:
     """Set fits side by side, and test each against the one before it.
 
@@ -221,6 +224,7 @@ def compare(*fits: MultinomialResults) -> pd.DataFrame:
     return compare_analyses([fit._analysis for fit in fits])
 
 
+@shows_progress
 def pool(fits: Sequence[MultinomialResults]) -> MultinomialResults:
     """Pool fits to imputed copies of the data, by Rubin's rules.
 
@@ -270,6 +274,7 @@ def crude_models(fit: MultinomialResults) -> CrudeFits:
     return CrudeFits({name: MultinomialResults(own)._announced() for name, own in analyses.items()})
 
 
+@shows_progress
 @takes_synonyms()
 def subgroups(
     fit: MultinomialResults, exposure: str, by: str | Sequence[str], alpha: float = 0.05

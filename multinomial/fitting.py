@@ -27,11 +27,8 @@ from multinomial.nnet.following import follow_nnet
 from multinomial.numerics.basis import Basis
 from multinomial.numerics.newton import MAXITER, maximise
 from multinomial.numerics.solution import Solution
-from multinomial.numerics.threads import one_blas_thread
+from multinomial.numerics.threads import blas_threads_for
 
-# To factor a matrix smaller than this, BLAS threads gain nothing, and they take the cores
-# that blocks of rows need.
-_FEW_COEFFICIENTS = 1000
 # With fewer rows x coefficients than this, BLAS starts no threads, so none need holding back.
 _TINY = 50_000
 
@@ -51,7 +48,7 @@ def analyse(
     size = checked_size(sample, options)
     factored = len(sample.design.names) if options.ridge else size
     tiny = sample.dropped.kept * size < _TINY
-    threads = nullcontext() if tiny or factored >= _FEW_COEFFICIENTS else one_blas_thread()
+    threads = nullcontext() if tiny else blas_threads_for(factored)
     with progress.task("Fitting", options.progress), threads:
         fit = _fit(sample, baseline, options, shared or SharedColumns())
         analysis = Analysis(fit, plain_variance(options), Rows.of(sample))

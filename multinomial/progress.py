@@ -1,50 +1,89 @@
-"""A progress bar for long work, shown only to a person who is watching."""
+"""A progress bar for long work, shown only to a person who is watching.
+
+A thread of its own draws it, so its clock runs even through one long call.
+"""
 
 import sys
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field
 
-DELAY_SECONDS = 2.0
+DELAY_SECONDS, _REDRAW_SECONDS = 2.0, 0.5
 
-# The running task's unit, and its bar if it has one.
-_current: ContextVar[tuple[str, Any] | None] = ContextVar("task", default=None)
+
+@dataclass
+class _Task:
+    label: str
+    unit: str | None
+    total: int | None
+    done: int = 0
+    start: float = field(default_factory=time.monotonic)
+
+    @property
+    def detail(self) -> int:
+        return (self.unit is not None) + (self.total is not None)
+
+    def __str__(self) -> str:
+        from tqdm import tqdm
+
+        elapsed = time.monotonic() - self.start
+        if self.unit is None:
+            return f"{self.label}: [{tqdm.format_interval(elapsed)}]"
+        unit = f" {self.unit}s"
+        return tqdm.format_meter(self.done, self.total, elapsed, prefix=self.label, unit=unit)
+
+
+# The tasks that are running, of which the last is shown.
+_running: ContextVar[list[_Task] | None] = ContextVar("tasks", default=None)
 
 
 def _someone_is_watching() -> bool:
     return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
 
+def _draw(tasks: list[_Task], finished: threading.Event) -> None:
+    if finished.wait(DELAY_SECONDS):
+        return
+    from tqdm import tqdm
+
+    show = tqdm.status_printer(sys.stderr)
+    while True:
+        show(str(tasks[-1]))
+        if finished.wait(_REDRAW_SECONDS):
+            break
+    show("")
+    show("")  # the first blanks the line, and this returns to its start
+
+
 @contextmanager
 def task(
-    label: str, show: bool | None = None, unit: str = "block", total: int | None = None
+    label: str, show: bool | None = None, unit: str | None = "block", total: int | None = None
 ) -> Iterator[None]:
-    """Count the units of work done inside. Of nested tasks, the outermost shows, unless only
-    an inner one knows its total."""
-    if (outer := _current.get()) is not None:
-        if total is None or outer[1] is None or outer[1].total is not None:
-            yield
-            return
-        outer[1].clear()
-        show = True
-    bar = None
-    if _someone_is_watching() if show is None else show:
-        from tqdm import tqdm
-
-        pace = {"delay": DELAY_SECONDS, "mininterval": 0.5, "miniters": 0, "smoothing": 0}
-        bar = tqdm(desc=label, unit=f" {unit}s", total=total, leave=False, position=0, **pace)
-    token = _current.set((unit, bar))
-    try:
+    """Count the units of work done inside. Of nested tasks, the outermost says whether to show
+    any, and the one that shows is the first with most detail."""
+    new, tasks = _Task(label, unit, total), _running.get()
+    with ExitStack() as undo:
+        if tasks is None:
+            undo.callback(_running.reset, _running.set(tasks := [new]))
+            if _someone_is_watching() if show is None else show:
+                finished = threading.Event()
+                # A notebook finds the cell to write to from the context.
+                drawer = threading.Thread(
+                    target=copy_context().run, args=(_draw, tasks, finished), daemon=True
+                )
+                drawer.start()
+                undo.callback(drawer.join)
+                undo.callback(finished.set)
+        elif new.detail > tasks[-1].detail:
+            tasks.append(new)
+            undo.callback(tasks.pop)
         yield
-    finally:
-        _current.reset(token)
-        if bar is not None:
-            bar.close()
 
 
 def advance(unit: str = "block") -> None:
-    """Report one unit of work. Other units than the task's only keep its clock going."""
-    counted, bar = _current.get() or (None, None)
-    if bar is not None:
-        bar.update(int(unit == counted))
+    """Report one unit of work."""
+    if (tasks := _running.get()) and tasks[-1].unit == unit:
+        tasks[-1].done += 1

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from multinomial import progress
-from multinomial.checks.stepwise import refit
+from multinomial.checks.neighbours import refit
 from multinomial.errors import MultinomialError
 from multinomial.formula.nodes import columns_of
 from multinomial.formula.terms import Term

@@ -5,6 +5,7 @@ Each score comes with its influence: its derivative with respect to each of the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, permutations
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from multinomial.numerics import Array
 
 Score = tuple[float, Array]
+_legendre = cache(np.polynomial.legendre.leggauss)
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def _chance_highest(counts: Array) -> Score:
     shares = counts / totals
     own, rivals = shares[0], shares[1:]
     below, by_share = _below(rivals), np.zeros_like(shares)
-    points, weights = np.polynomial.legendre.leggauss((len(counts) + 1) // 2)
+    points, weights = _legendre((len(counts) + 1) // 2)
     for t, weight in zip((points + 1) / 2, weights / 2, strict=True):
         beaten = below + t * rivals
         all_beaten = beaten.prod(axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from multinomial import progress
+from multinomial import limits, progress
 from multinomial.errors import MultinomialError
 from multinomial.estimators.maximum import maximum_likelihood
 from multinomial.families.likelihood import Likelihood
@@ -34,6 +34,11 @@ def iia_test(analysis: Analysis) -> pd.DataFrame:
         raise MultinomialError("iia_test needs a fit without constraints.")
     if fit.n_classes < 3:
         raise MultinomialError("iia_test needs three classes or more: it leaves one out.")
+    if fit.n_classes > limits.IIA_CLASSES:
+        raise MultinomialError(
+            f"iia_test takes up to {limits.IIA_CLASSES} classes, and the outcome has "
+            f"{fit.n_classes}: it fits the model again for each. Merge classes, or test a subset."
+        )
     if fit.objective.keeps_penalty:
         raise MultinomialError('iia_test compares maximum-likelihood fits; refit without "firth".')
     tests = []

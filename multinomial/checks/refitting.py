@@ -1,17 +1,20 @@
 """Repeating all that led to a fit on a resample of its rows: transforms, search and penalty."""
 
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from multinomial.checks import stepwise
+from multinomial.checks.neighbours import Names
 from multinomial.checks.scored import fitted_clusters
 from multinomial.data.assembly import assemble_sample
 from multinomial.data.build import compile_variables
 from multinomial.data.new import design_rows
+from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
 from multinomial.data.selection import Selection
 from multinomial.data.sources.memory import LocalSource
@@ -25,6 +28,7 @@ from multinomial.formula.source import tables
 from multinomial.formula.tree import PICKS, Call, Expression, names_in, parts_of, text_of
 from multinomial.formula.values import ColumnValues, Factor, Matrix, Value, as_factor, numbers
 from multinomial.inference.analysis import Analysis
+from multinomial.inference.variances.reweighting import ReplicateFits
 from multinomial.numerics import Array
 
 # The formula functions that learn numbers from the data. Levels are not learnt again.
@@ -58,8 +62,8 @@ class Procedure:
     `frozen` lists the variables that depend on all the rows, but can't be worked out again.
     """
 
-    def __init__(self, analysis: Analysis, names: stepwise.Names, stacked: Sample) -> None:
-        self.fit, self.sample = analysis.fit, analysis.sample
+    def __init__(self, analysis: Analysis, names: Names, stacked: Sample) -> None:
+        self._analysis, self.fit, self.sample = analysis, analysis.fit, analysis.sample
         sample, searches = self.sample, self.fit.searches
         functions = (each for node in sample.nodes.values() for each in _own_functions(node))
         self._names = ChainMap({each.name: each.function for each in functions}, names)  # type: ignore[arg-type]
@@ -125,6 +129,27 @@ class Procedure:
                 "The stepwise search no longer finds this model, so a column or a name in its "
                 "scope has changed. Run step again."
             )
+
+    def quick_predictions(
+        self, resamples: Iterable[Array], count: int
+    ) -> Iterator[tuple[Array, Array | None]]:
+        """Yield each resample's factors, with its probabilities for all the rows if they need
+        no `refit`. That is so where it only changes the weights of a regular fit."""
+        fit = self.fit
+        if (
+            self._learnt
+            or fit.searches
+            or fit.options.shrinks
+            or fit.options.method != "newton"
+            or fit.options.nominal
+        ):
+            yield from ((factors, None) for factors in resamples)
+            return
+        fits = ReplicateFits(self._analysis)
+        for batch in fits.batches(resamples, count):
+            coefs = fits.together([partial(_of_rows, each) for each in batch])[0]
+            for factors, coef in zip(batch, coefs, strict=True):
+                yield factors, None if np.isnan(coef[0]) else fits.probabilities(coef)
 
     def refit(self, factors: Array) -> Analysis:
         """Repeat the procedure, with each row's weight multiplied by its factor."""
@@ -209,6 +234,10 @@ class Procedure:
         unknown = np.isnan(probs).any(axis=0)
         probs[:, unknown] = refit.spec.class_totals[:, None] / refit.spec.class_totals.sum()
         return probs, int(unknown.sum())
+
+
+def _of_rows(factors: Array, chunk: Chunk) -> Array:
+    return factors[chunk.rows]
 
 
 def _plain(value: Value) -> Array:

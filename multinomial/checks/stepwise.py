@@ -1,50 +1,25 @@
 """Adding and dropping terms, with marginality respected and the rows held fixed."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from multinomial import progress
-from multinomial.data.rebuild import kept_baseline, rebuild_sample
+from multinomial.checks.neighbours import Names, Neighbour, Neighbours
 from multinomial.errors import MultinomialError, check_choice, check_fraction, listing, unknown
-from multinomial.estimators.options import FitOptions
 from multinomial.estimators.search import Search
-from multinomial.fitting import analyse
 from multinomial.formula.nodes import Node
 from multinomial.formula.terms import Formula, Term, label
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import NO_TEST
-from multinomial.inference.likelihood_ratios import nested_test
 from multinomial.inference.statistics import fit_statistics, information_criterion
 
 Scope = str | list[str]
-Names = Mapping[str, Any]
 SEARCHED = "A stepwise search chose the terms, so the p-values are too small."
 _P_ENTER, _P_REMOVE = 0.05, 0.10
-
-
-def refit(
-    analysis: Analysis,
-    formula: Formula,
-    names: Names,
-    options: FitOptions | None = None,
-    earlier: Mapping[str, Node] | None = None,
-) -> Analysis:
-    """Fit another formula to the same rows.
-
-    New `options` make it a model of its own. Without them it is one to compare with the
-    first, so it is fitted in the same way, and shared variables may not have changed.
-    """
-    if analysis.spec.from_arrays:
-        raise MultinomialError("Changing a model's terms needs a fit made from a formula.")
-    first, fit = analysis.sample, analysis.fit
-    sample = rebuild_sample(first, formula, names, options is None, earlier)
-    baseline = kept_baseline(first, fit.baseline, sample)
-    return analyse(sample, baseline, options or replace(fit.options, trace=None))
 
 
 def _scope_text(scope: Scope) -> str:
@@ -80,29 +55,10 @@ def _addable(formula: Formula, upper: Formula) -> list[Term]:
     return [term for term in absent if not any(set(other) < set(term) for other in absent)]
 
 
-def _dropping(analysis: Analysis, term: Term) -> Analysis:
-    formula = analysis.spec.formula
-    return refit(analysis, formula.with_terms(t for t in formula.terms if t != term), {})
-
-
-def _adding(
-    analysis: Analysis, term: Term, upper: Formula, names: Names, earlier: Mapping[str, Node]
-) -> Analysis:
-    formula = analysis.spec.formula
-    return refit(
-        analysis, formula.with_terms([*formula.terms, term], upper), names, earlier=earlier
-    )
-
-
-def _changes(analysis: Analysis, terms: list[Term], change: Any, adding: bool) -> pd.DataFrame:
+def _changes(analysis: Analysis, neighbours: Iterable[Neighbour], count: int) -> pd.DataFrame:
     rows = {"<none>": fit_statistics(analysis) | NO_TEST.row}
-    with progress.task("Refitting", analysis.fit.options.progress, "fit", len(terms)):
-        for term in terms:
-            other = change(term)
-            smaller, larger = (analysis, other) if adding else (other, analysis)
-            test = nested_test(smaller, larger).row
-            rows[label(term)] = fit_statistics(other) | test
-            progress.advance("fit")
+    with progress.task("Refitting", analysis.fit.options.progress, "fit", count):
+        rows |= {label(each.term): each.statistics | each.test().row for each in neighbours}
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"))
 
 
@@ -121,7 +77,8 @@ def drop1(analysis: Analysis, scope: Scope | None) -> pd.DataFrame:
             if frozenset(term) not in own:
                 raise unknown("term", label(term), map(label, terms))
         terms = [own[frozenset(term)] for term in asked]
-    return _changes(analysis, terms, lambda term: _dropping(analysis, term), adding=False)
+    neighbours = Neighbours(analysis, formula, {}, {}).dropping(analysis, terms)
+    return _changes(analysis, neighbours, len(terms))
 
 
 def add1(analysis: Analysis, scope: Scope, names: Names) -> pd.DataFrame:
@@ -130,7 +87,8 @@ def add1(analysis: Analysis, scope: Scope, names: Names) -> pd.DataFrame:
     terms = _addable(analysis.spec.formula, upper)
     if not terms:
         raise MultinomialError("The scope has no term that the model lacks.")
-    return _changes(analysis, terms, lambda t: _adding(analysis, t, upper, names, {}), adding=True)
+    neighbours = Neighbours(analysis, upper, names, {}).adding(analysis, terms)
+    return _changes(analysis, neighbours, len(terms))
 
 
 def new_search(
@@ -168,43 +126,36 @@ def upper_formula(search: Search) -> Formula:
     return search.start if search.scope is None else search.start.updated(search.scope)
 
 
-class _Move(NamedTuple):
-    """A change of one term, the fit that it leads to, and any more columns for the history."""
-
-    text: str
-    analysis: Analysis
-    test: Mapping[str, float] = {}
+# The neighbour that a search moves to, and any more columns for its history.
+_Move = tuple[Neighbour, Mapping[str, float]]
 
 
 def _terms_of(analysis: Analysis) -> frozenset[frozenset[str]]:
     return frozenset(_as_sets(analysis.spec.formula.terms))
 
 
-def _by_criterion(current: Analysis, moves: Iterable[_Move], criterion: str) -> _Move | None:
-    def merit(analysis: Analysis) -> tuple[float, int]:
+def _by_criterion(current: Analysis, others: Iterable[Neighbour], criterion: str) -> _Move | None:
+    def merit(other: Neighbour) -> tuple[float, int]:
         # Of two equal fits, as when a term is aliased, the shorter formula wins.
-        value = information_criterion(analysis, criterion)
-        return round(value, 7), len(analysis.spec.formula.terms)
+        return round(other.statistics[criterion], 7), 1 if other.is_larger else -1
 
-    best = min(moves, key=lambda move: merit(move.analysis), default=None)
-    return best if best is not None and merit(best.analysis) < merit(current) else None
+    best, own = min(others, key=merit, default=None), information_criterion(current, criterion)
+    return (best, {}) if best is not None and merit(best) < (round(own, 7), 0) else None
 
 
 def _by_p_value(
-    current: Analysis, drops: Iterable[_Move], adds: Iterable[_Move], search: Search
+    drops: Iterable[Neighbour], adds: Iterable[Neighbour], search: Search
 ) -> _Move | None:
     """Remove the weakest term if it is above `p_remove`, or else enter the strongest."""
 
     def weakness(move: _Move) -> tuple[float, float]:
         # An aliased term has no test, and adds nothing. P-values that underflow to 0 tie.
-        return np.nan_to_num(move.test["p_value"], nan=1), -np.nan_to_num(move.test["statistic"])
+        return np.nan_to_num(move[1]["p_value"], nan=1), -np.nan_to_num(move[1]["statistic"])
 
-    tested = (move._replace(test=nested_test(move.analysis, current).row) for move in drops)
-    worst = max(tested, key=weakness, default=None)
+    worst = max(((each, each.test().row) for each in drops), key=weakness, default=None)
     if worst is not None and weakness(worst)[0] > search.p_remove:
         return worst
-    tested = (move._replace(test=nested_test(current, move.analysis).row) for move in adds)
-    best = min(tested, key=weakness, default=None)
+    best = min(((each, each.test().row) for each in adds), key=weakness, default=None)
     return best if best is not None and weakness(best)[0] < search.p_enter else None
 
 
@@ -225,32 +176,29 @@ def run_search(
         )
     # No model is visited twice, so the search can't cycle.
     visited: set[frozenset[frozenset[str]]] = set()
+    neighbours = Neighbours(analysis, upper, names, nodes)
 
-    def drops(current: Analysis) -> Iterator[_Move]:
-        for term in _droppable(current.spec.formula, kept) if search.direction != "forward" else []:
-            if _terms_of(current) - {frozenset(term)} not in visited:
-                yield _Move(f"- {label(term)}", _dropping(current, term))
-                progress.advance("fit")
+    def best_move(current: Analysis) -> _Move | None:
+        def unvisited(terms: list[Term], ruled_out_by: str) -> list[Term]:
+            new = [term for term in terms if _terms_of(current) ^ {frozenset(term)} not in visited]
+            return [] if search.direction == ruled_out_by else new
 
-    def adds(current: Analysis) -> Iterator[_Move]:
-        for term in _addable(current.spec.formula, upper) if search.direction != "backward" else []:
-            if _terms_of(current) | {frozenset(term)} not in visited:
-                yield _Move(f"+ {label(term)}", _adding(current, term, upper, names, nodes))
-                progress.advance("fit")
+        formula = current.spec.formula
+        drops = neighbours.dropping(current, unvisited(_droppable(formula, kept), "forward"))
+        adds = neighbours.adding(current, unvisited(_addable(formula, upper), "backward"))
+        if search.criterion == "p":
+            return _by_p_value(drops, adds, search)
+        return _by_criterion(current, chain(drops, adds), search.criterion)
 
-    move: _Move | None = _Move("", analysis, NO_TEST.row if search.criterion == "p" else {})
-    path = []
+    current, untested = analysis, NO_TEST.row if search.criterion == "p" else {}
+    path = [{"step": "", **fit_statistics(current), **untested}]
     with progress.task("Searching", analysis.fit.options.progress, "fit"):
-        while move is not None:
-            current = move.analysis
+        visited.add(_terms_of(current))
+        while move := best_move(current):
+            (best, test), current = move, move[0].analysis()
             visited.add(_terms_of(current))
-            path.append({"step": move.text, **fit_statistics(current), **move.test})
-            if search.criterion == "p":
-                move = _by_p_value(current, drops(current), adds(current), search)
-            else:
-                move = _by_criterion(
-                    current, chain(drops(current), adds(current)), search.criterion
-                )
+            text = f"{'+' if best.is_larger else '-'} {label(best.term)}"
+            path.append({"step": text, **fit_statistics(current), **test})
     chosen = replace(
         current.fit,
         options=analysis.fit.options,

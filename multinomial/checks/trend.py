@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multinomial.checks.stepwise import refit
+from multinomial.checks.neighbours import refit
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample, Specification
 from multinomial.effects.curves import in_equations
@@ -24,8 +24,7 @@ from multinomial.formula.values import Value, as_factor, is_number, numbers
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import Test, critical_value
 from multinomial.inference.intervals import estimate
-from multinomial.inference.quantities import contrasts_of
-from multinomial.inference.wald import joint_test
+from multinomial.inference.wald import joint_test, linear_contrasts
 from multinomial.numerics import Array
 
 
@@ -54,7 +53,7 @@ def trend_test(analysis: Analysis, name: str, scores: Any = None, alpha: float =
     refitted, column = _with_scores(analysis, variable, by_level)
     parameters = refitted.fit.parameters.on([column])
     contrasts = in_equations(parameters, np.eye(len(refitted.spec.design.names))[[column]])
-    columns = estimate(refitted, lambda each: contrasts_of(each.fit, contrasts), alpha)
+    columns = estimate(refitted, linear_contrasts(contrasts), alpha)
     slopes = pd.DataFrame({"outcome": parameters.outcomes, "term": name, **columns})
     return Trend(slopes, joint_test(refitted, contrasts, wald=False), by_level)
 

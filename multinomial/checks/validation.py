@@ -11,8 +11,9 @@ from multinomial import progress
 from multinomial.checks.calibration import brier, common_slope
 from multinomial.checks.discrimination import Discrimination
 from multinomial.checks.evaluation import total_log_loss
+from multinomial.checks.neighbours import Names
 from multinomial.checks.refitting import Procedure
-from multinomial.checks.stepwise import SEARCHED, Names
+from multinomial.checks.stepwise import SEARCHED
 from multinomial.effects.predictions import confusion, predict
 from multinomial.errors import MultinomialError, check_whole, counted, listing
 from multinomial.inference.analysis import Analysis
@@ -80,10 +81,10 @@ def _bootstrap_optimism(
     rows, constant = np.arange(counts.shape[1]), _is_constant(fitted)
     units = rows if procedure.clusters is None else procedure.clusters
     # A survey draws n - 1 of each stratum's n clusters, since n is often only 2.
-    for by_unit in SamplingUnits.of(sample).bootstrap(count, seed, sample.recipe.groups.survey):
-        factors = by_unit[units]
+    drawn = SamplingUnits.of(sample).bootstrap(count, seed, sample.recipe.groups.survey)
+    for factors, quick in procedure.quick_predictions((each[units] for each in drawn), count):
         try:
-            probs = _predictions(procedure, factors, rows, tally)
+            probs = _predictions(procedure, factors, rows, tally) if quick is None else quick
         except MultinomialError as error:
             tally.failures[str(error)] += 1
         else:
@@ -130,10 +131,14 @@ def _cross_validated(procedure: Procedure, folds: int, seed: int, tally: _Tally)
     Folds differ in their intercepts, which would bias a pooled AUC downwards.
     """
     parts = []
-    for fold, shares in enumerate(_held_out_shares(procedure, folds, seed), 1):
+    held_out = _held_out_shares(procedure, folds, seed)
+    found = zip(held_out, procedure.quick_predictions(1 - held_out, folds), strict=True)
+    for fold, (shares, (factors, quick)) in enumerate(found, 1):
         rows = np.flatnonzero(shares)
         try:
-            probs = _predictions(procedure, 1 - shares, rows, tally)
+            probs = (
+                _predictions(procedure, factors, rows, tally) if quick is None else quick[:, rows]
+            )
         except MultinomialError as error:
             raise MultinomialError(
                 f"The model can't be fitted without fold {fold}. {error}"

@@ -18,7 +18,7 @@ from multinomial.formula.values import ColumnValues, Value
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import critical_value
 from multinomial.inference.intervals import estimate
-from multinomial.inference.quantities import contrasts_of
+from multinomial.inference.wald import linear_contrasts
 from multinomial.numerics import Array
 
 _POINTS = 100
@@ -133,7 +133,7 @@ def _log_ratios(analysis: Analysis, contrasts: Array, alpha: float) -> dict[str,
     moves = contrasts.any(axis=(1, 2))
     asked = contrasts[moves] if moves.any() else np.zeros_like(contrasts[:1])
     columns = {}
-    for name, found in estimate(analysis, lambda a: contrasts_of(a.fit, asked), alpha).items():
+    for name, found in estimate(analysis, linear_contrasts(asked), alpha).items():
         columns[name] = np.full(len(contrasts), _AT_REFERENCE.get(name, np.nan), found.dtype)
         columns[name][moves] = found
     return columns

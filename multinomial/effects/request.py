@@ -1,5 +1,6 @@
 """Where margins are taken: `at` and `by`, checked, and the cells that they make."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from multinomial import limits
 from multinomial.data.sample import Sample
 from multinomial.effects.averaging import Averages, Scenario
 from multinomial.effects.comparisons import Cell
@@ -54,6 +56,11 @@ class Request:
         groups = ByGroups.of(analysis.sample, names_list(by))
         for name in (name for name in groups.names if name in (*grid.names, *by_row)):
             raise MultinomialError(f"{name!r} is in both at and by. Set it, or group by it.")
+        if (cells := len(grid.settings) * math.prod(map(len, groups.levels))) > limits.CELLS:
+            raise MultinomialError(
+                f"at and by together make {cells:,} cells, and the limit is {limits.CELLS:,}. "
+                "Use fewer points or groups."
+            )
         return cls(grid, by_row, groups, at_means)
 
     @property

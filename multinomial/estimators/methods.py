@@ -1,11 +1,12 @@
 """The methods of fitting, and the objective that each one's tests and intervals rest on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from multinomial.errors import MultinomialError
-from multinomial.estimators.firth import Firth, highest_peak
+from multinomial.estimators.firth import Firth, highest_peaks
 from multinomial.estimators.maximum import maximum_likelihood, null_start, solution_at
 from multinomial.families.likelihood import Likelihood
 from multinomial.numerics import Array
@@ -13,6 +14,7 @@ from multinomial.numerics.basis import Basis
 from multinomial.numerics.newton import MAXITER, Point, maximise
 from multinomial.numerics.restriction import Restriction
 from multinomial.numerics.solution import Limit, Solution
+from multinomial.numerics.together import Evaluate
 from multinomial.separation.detection import both, drift, unmoved_space
 
 
@@ -68,9 +70,18 @@ class MaximumLikelihood:
         """Return the peak that is reached from `start`."""
         return maximum_likelihood(likelihood, start, fixed)[0].point
 
-    def highest(self, likelihood: Likelihood, found: Point, fixed: Array | None) -> Point:
-        """Look for a higher peak. The likelihood is concave, so it has no other."""
-        return found
+    def highest(
+        self, likelihood: Likelihood, found: Sequence[Point], held: Array | None
+    ) -> list[Point]:
+        """Look for higher peaks, each still along its own of the B x m x q `held`.
+
+        The likelihood is concave, so it has no other.
+        """
+        return list(found)
+
+    def evaluator(self, likelihood: Likelihood) -> Evaluate:
+        """Return the objective, for searches that are taken together."""
+        return lambda coefs, sets: likelihood.at_each(coefs, sets, curvature=False)
 
 
 def _without_absent_classes(likelihood: Likelihood, start: Array) -> tuple[Likelihood, Array]:
@@ -103,7 +114,8 @@ class PenalisedLikelihood(MaximumLikelihood):
         objective = Firth(likelihood)
         start = null_start(likelihood, basis.constant) if start is None else start
         optimum = maximise(objective, start, fixed=fixed, maxiter=maxiter).checked()
-        if (peak := self.highest(likelihood, optimum.point, fixed)) is not optimum.point:
+        [peak] = self.highest(likelihood, [optimum.point], None if fixed is None else fixed[None])
+        if peak is not optimum.point:
             optimum = maximise(objective, peak.coef, fixed=fixed, maxiter=maxiter).checked()
         solution = solution_at(optimum, basis, likelihood, None, fixed)
         return replace(solution, llf=likelihood.at(optimum.coef, curvature=False).value)
@@ -116,8 +128,13 @@ class PenalisedLikelihood(MaximumLikelihood):
     def climb(self, likelihood: Likelihood, start: Array, fixed: Array) -> Point:
         return maximise(Firth(likelihood), start, fixed=fixed, enough=1e-12).checked().point
 
-    def highest(self, likelihood: Likelihood, found: Point, fixed: Array | None) -> Point:
-        return highest_peak(Firth(likelihood), found, fixed)
+    def highest(
+        self, likelihood: Likelihood, found: Sequence[Point], held: Array | None
+    ) -> list[Point]:
+        return highest_peaks(Firth(likelihood), found, held)
+
+    def evaluator(self, likelihood: Likelihood) -> Evaluate:
+        return Firth(likelihood).at_each
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from multinomial.numerics import Array
 from multinomial.numerics.basis import Basis, Moments
 from multinomial.numerics.blocks import Blocks, LocalBlocks
 from multinomial.numerics.columns import Columns
-from multinomial.numerics.newton import Objective, Optimum, cholesky, solver
+from multinomial.numerics.covariance import invert
+from multinomial.numerics.newton import Objective, Optimum, cholesky
 from multinomial.numerics.rows import Block, join
 from multinomial.numerics.solution import Solution
 
@@ -91,7 +92,8 @@ def ridge_solution(optimum: Optimum, basis: Basis, penalised: Penalised) -> Solu
 
 
 def effective_df(penalised: Penalised, coef: Array) -> float:
-    """Return the trace of (information + penalty)^-1 information."""
-    information = penalised.objective.at(coef, curvature=True).curvature
-    solve = solver(information + np.kron(penalised.classes, penalised.columns), None)
-    return float(solve(information).trace())
+    """Return the trace of (I + S)^-1 I, for information I and penalty S: m - tr((I + S)^-1 S)."""
+    inverse = invert(penalised.at(coef, curvature=True).curvature, None)
+    by_class = inverse.reshape((len(penalised.classes), len(penalised.columns)) * 2)
+    traces = np.einsum("kilj,ij->kl", by_class, penalised.columns)
+    return float(len(coef) - np.vdot(traces, penalised.classes))

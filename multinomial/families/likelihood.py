@@ -8,34 +8,34 @@ import numpy as np
 
 from multinomial.families.family import Family
 from multinomial.families.softmax import Softmax
+from multinomial.families.sums import Sums, block_sums
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Basis
-from multinomial.numerics.blocks import Blocks, LocalBlocks, add
-from multinomial.numerics.columns import from_pairs, pairs
+from multinomial.numerics.blocks import Blocks, LocalBlocks
+from multinomial.numerics.columns import pairs
 from multinomial.numerics.newton import Point
 from multinomial.numerics.restriction import Restriction
 from multinomial.numerics.rows import Block, join
 from multinomial.numerics.solution import Limit
-
-
-def pair_grams(block: Block, family: Family) -> Array:
-    """Return X diag(w_kl) X' for each pair of classes k < l. See `Family.pair_weights`."""
-    first, second = pairs(len(block.counts), diagonal=False)
-    # A few pairs at a time, so that hundreds of classes need little memory.
-    step = max(1, 2**22 // max(len(block.totals), 1))
-    parts = [(first[at : at + step], second[at : at + step]) for at in range(0, len(first), step)]
-    grams = [block.x.grams(family.pair_weights(block.counts, block.totals, *p)) for p in parts]
-    return grams[0] if len(grams) == 1 else np.concatenate(grams)
+from multinomial.numerics.together import Points
 
 
 def information_from(grams: Array, n_classes: int) -> Array:
-    """Assemble the m x m information: block (k, l) is minus that pair's Gram matrix, and
-    block (k, k) is the sum of class k's."""
-    full = from_pairs(grams, n_classes, diagonal=False)
-    classes = np.arange(n_classes)
-    full[classes, :, classes, :] = -full.sum(axis=2)
-    size = (n_classes - 1) * grams.shape[1]
-    return np.negative(full[1:, :, 1:, :]).reshape(size, size)
+    """Assemble m x m information from pairs x r x r Gram matrices, with any axes before those.
+
+    Block (k, l) is minus that pair's Gram matrix, and block (k, k) is the sum of class k's.
+    """
+    *sets, _, width, _ = grams.shape
+    (first, second), others = pairs(n_classes, diagonal=False), np.arange(n_classes - 1)
+    full = np.zeros((*sets, n_classes - 1, width, n_classes - 1, width))
+    blocks = full.swapaxes(-3, -2)
+    # The first K - 1 pairs are those with class 0, which has no block.
+    lower, upper = first[len(others) :] - 1, second[len(others) :] - 1
+    blocks[..., lower, upper, :, :] = blocks[..., upper, lower, :, :] = -grams[
+        ..., len(others) :, :, :
+    ]
+    blocks[..., others, others, :, :] = grams[..., : len(others), :, :] - blocks.sum(axis=-3)
+    return full.reshape(*sets, len(others) * width, -1)
 
 
 def row_information(block: Block, family: Family) -> Array:
@@ -47,10 +47,6 @@ def row_information(block: Block, family: Family) -> Array:
     ).T
     full[:, np.arange(size), np.arange(size)] = -full.sum(axis=2)
     return full[:, 1:, 1:]
-
-
-def _combine(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
-    return (min(left[0], right[0]), *add(left[1:], right[1:]))
 
 
 @dataclass(frozen=True)
@@ -92,23 +88,19 @@ class Likelihood:
         return 3 if self.size >= 20 and self.n_local_rows * self.size**2 > 2e7 else 0
 
     def at(self, coef: Array, curvature: bool) -> Point:
-        def sums(block: Block) -> tuple[Any, ...]:
-            family = self.family(block.linear(coef))
-            by_row = family.log_likelihoods(block.counts, block.totals)
-            return (
-                (by_row / block.totals).min(initial=0),
-                block.totals.sum(),
-                by_row.sum(),
-                block.x.cross(family.scores(block.counts, block.totals)),
-                pair_grams(block, family) if curvature else 0,
-            )
+        return self.at_each(coef[None], slice(None), curvature).one(0)
 
-        worst, weight, value, gradient, grams = self.rows.sum(sums, _combine)
-        information = information_from(grams, self.n_classes) if curvature else None
+    def at_each(self, coefs: Array, sets: Array | slice, curvature: bool) -> Points:
+        """Evaluate B x m coefficients. If the rows have replicates, `sets` says whose they are."""
+        family = self.family
+        found = self.rows.sum(
+            lambda block: block_sums(block.of_sets(sets), family, coefs, curvature), Sums.plus
+        )
+        information = information_from(found.grams, self.n_classes) if curvature else None
         if information is not None and self.flat is not None:
             information += self.flat @ self.flat.T
-        rounding = 1e-14 * float(weight - value)
-        return Point(coef, float(value), gradient.ravel(), float(worst), rounding, information)
+        rounding = 1e-14 * (found.weight - found.value)
+        return Points(coefs, found.value, found.gradient, found.worst, rounding, information)
 
     def holding(self, fixed: Array | None) -> Array | None:
         """Return an orthonormal basis of some directions and those of the restriction."""

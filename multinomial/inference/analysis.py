@@ -1,14 +1,16 @@
 """An analysis: a fit, the variance that gives it standard errors, and perhaps its rows."""
 
+import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from multinomial import progress
 from multinomial.data.sample import Rows, Sample, Specification
 from multinomial.data.survey import FEW_DF
 from multinomial.errors import MultinomialError
@@ -21,8 +23,20 @@ from multinomial.numerics import Array
 from multinomial.numerics.covariance import Covariance
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+C = TypeVar("C", bound=type)
 # Computes a quantity from an analysis. A variance may ask it of each replicate or imputation.
 Estimand: TypeAlias = Callable[["Analysis"], Quantity]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """An estimand that is linear in the coefficients, so its gradient gives it in any replicate."""
+
+    of: Estimand
+
+    def __call__(self, analysis: "Analysis") -> Quantity:
+        return self.of(analysis)
 
 
 @dataclass(frozen=True)
@@ -205,13 +219,40 @@ def analysis_of(fit: Any, what: str) -> Analysis:
     return fit._analysis
 
 
+def shows_progress(function: F) -> F:
+    """Show a clock while a public call runs long, as its `progress` or its first fit's says."""
+
+    @wraps(function)
+    def watched(*given: Any, **keywords: Any) -> Any:
+        first = next(iter(given), None)
+        if isinstance(first, dict | list):
+            first = next(iter(first.values() if isinstance(first, dict) else first), None)
+        show = keywords.get("progress")
+        if show is None and isinstance(
+            analysis := getattr(first, "__dict__", {}).get("_analysis"), Analysis
+        ):
+            show = analysis.fit.options.progress
+        with progress.task(function.__name__, show, None):
+            return function(*given, **keywords)
+
+    return cast(F, watched)
+
+
+def methods_show_progress(cls: C) -> C:
+    for name, method in list(vars(cls).items()):
+        if inspect.isfunction(method) and name[0] != "_":
+            setattr(cls, name, shows_progress(method))
+    return cls
+
+
 def statistic(compute: Callable[[Analysis], T]) -> Callable[[Analysis], T]:
     """Compute a figure once, and keep it with the analysis under the function's name."""
 
     @wraps(compute)
     def remembered(analysis: Analysis) -> T:
         if compute.__name__ not in analysis.statistics:
-            analysis.statistics[compute.__name__] = compute(analysis)
+            with progress.task("Computing", analysis.fit.options.progress, None):
+                analysis.statistics[compute.__name__] = compute(analysis)
         return analysis.statistics[compute.__name__]
 
     return remembered

@@ -6,7 +6,7 @@ import pandas as pd
 from multinomial.errors import check_choice
 from multinomial.estimators.fit import Fit
 from multinomial.inference import multiplicity
-from multinomial.inference.analysis import Analysis, Estimand
+from multinomial.inference.analysis import Analysis, Estimand, Linear
 from multinomial.inference.intervals import estimate
 from multinomial.inference.profile import profile_intervals
 from multinomial.inference.quantities import parameters_of
@@ -15,7 +15,7 @@ from multinomial.numerics import Array
 
 
 def relevelled(baseline: int) -> Estimand:
-    return lambda analysis: parameters_of(analysis.fit.against(baseline))
+    return Linear(lambda analysis: parameters_of(analysis.fit.against(baseline)))
 
 
 def coefficient_frame(

@@ -10,8 +10,9 @@ from multinomial.errors import check_choice
 from multinomial.formula.terms import Term
 from multinomial.inference.analysis import Analysis, statistic
 from multinomial.inference.distributions import NO_TEST, Test
-from multinomial.inference.likelihood_ratios import Submodels, contrasts_test
+from multinomial.inference.likelihood_ratios import contrasts_test
 from multinomial.inference.statistics import df_model, null_log_likelihood
+from multinomial.inference.submodels import Submodels
 from multinomial.inference.wald import joint_test, slope_contrasts, term_test
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
@@ -29,7 +30,7 @@ def term_tests(
     analysis: Analysis, test: str | None, type_three: bool = False, only: Term | None = None
 ) -> dict[str, Test]:
     """Test each term after all others: apart from those that contain it, unless `type_three`."""
-    submodels = Submodels(analysis) if _uses_likelihood(analysis, test, "anova") else None
+    by_likelihood = _uses_likelihood(analysis, test, "anova")
     # These are saved where they would need the rows.
     if test in analysis.statistics.get("term_tests", ()) and not type_three and only is None:
         return analysis.statistics["term_tests"][test]
@@ -42,23 +43,26 @@ def term_tests(
             columns[spans[term]] = True
         return columns
 
-    tests = {}
+    tests, wanted = {}, {}
     aliased = analysis.mean(lambda copy: 1 - copy.fit.solution.basis.kept)
-    with progress.task("Testing terms", analysis.fit.options.progress, "term", len(spans)):
-        for term in design.terms:
-            if only is not None and set(only) != set(term.variables):
-                continue
-            columns = marked([term.variables])
-            relatives = marked(spec.formula.relatives(term.variables))
-            name = design.names[term.start] if spec.from_arrays else term.label
-            if type_three and relatives.any() and aliased[relatives | columns].any():
-                tests[name] = NO_TEST  # with an empty cell, there is no mean over the levels
-                continue
-            relatives &= not type_three
-            if submodels is None:
-                tests[name] = term_test(analysis, columns, relatives, test == "wald")
-            else:
-                tests[name] = submodels.test(~relatives, columns)
+    for term in design.terms:
+        if only is not None and set(only) != set(term.variables):
+            continue
+        columns = marked([term.variables])
+        relatives = marked(spec.formula.relatives(term.variables))
+        name = design.names[term.start] if spec.from_arrays else term.label
+        tests[name] = NO_TEST
+        # With an empty cell, there is no mean over the levels.
+        if not (type_three and relatives.any() and aliased[relatives | columns].any()):
+            wanted[name] = columns, relatives & (not type_three)
+    if by_likelihood:
+        nested = [(~relatives, ~relatives & ~columns) for columns, relatives in wanted.values()]
+        found = Submodels(analysis).tests(nested)
+    else:
+        found = (term_test(analysis, *masks, test == "wald") for masks in wanted.values())
+    with progress.task("Testing terms", analysis.fit.options.progress, "term", len(wanted)):
+        for name, each in zip(wanted, found, strict=True):
+            tests[name] = each
             progress.advance("term")
     return tests
 

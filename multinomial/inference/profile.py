@@ -1,6 +1,8 @@
 """Profile-likelihood intervals, for ordinary and Firth fits."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from multinomial import progress
 from multinomial.errors import MultinomialError
 from multinomial.estimators.fit import Fit
 from multinomial.estimators.maximum import maximum_likelihood, null_start
+from multinomial.estimators.refits import Refits
 from multinomial.families.likelihood import Likelihood
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import critical_value
@@ -15,7 +18,7 @@ from multinomial.inference.quantities import Status, parameters_of
 from multinomial.numerics import Array
 from multinomial.numerics.newton import Point
 
-_MOST_WIDENINGS = 40
+_MOST_WIDENINGS, _MOST_ROUNDS = 40, 12
 
 
 def profile_intervals(analysis: Analysis, alpha: float) -> Array:
@@ -31,14 +34,21 @@ def profile_intervals(analysis: Analysis, alpha: float) -> Array:
     target, likelihood = float(critical_value(alpha)), analysis.likelihood()
     status = parameters_of(fit).status
     ends = np.full((len(status), 2), np.nan)
+    refits = Refits(fit.objective, likelihood, fit.solution)
     with progress.task("Profiling", fit.options.progress, "coefficient", len(status)):
-        for place in range(len(status)):
-            raw = fit.parameters.contrasts(np.eye(1, len(status), place))
-            contrast = fit.solution.basis.working_contrasts(raw)[0]
-            if status[place] in (Status.OK, Status.SEPARATED):
-                find = _two_sided if status[place] == Status.OK else _one_sided
-                ends[place] = find(fit, likelihood, contrast, target)
-            progress.advance("coefficient")
+        for batch in refits.batches(len(status), 1):
+            places = np.arange(len(status))[batch]
+            raw = fit.parameters.contrasts(np.eye(len(places), len(status), batch.start))
+            contrasts, finite = (
+                fit.solution.basis.working_contrasts(raw),
+                status[batch] == Status.OK,
+            )
+            if finite.any():
+                ends[places[finite]] = _two_sided(fit, refits, contrasts[finite], target)
+            for place, contrast in zip(places, contrasts, strict=True):
+                if status[place] == Status.SEPARATED:
+                    ends[place] = _one_sided(fit, likelihood, contrast, target)
+                progress.advance("coefficient")
     return ends
 
 
@@ -58,24 +68,68 @@ def _towards(fit: Fit, contrast: Array) -> Array:
     return move / (contrast @ move)
 
 
-def _two_sided(fit: Fit, likelihood: Likelihood, contrast: Array, target: float) -> list[float]:
-    solution = fit.solution
-    assert solution.covariance is not None
-    along = solution.covariance.matrix @ contrast
-    along /= np.sqrt(contrast @ along)  # one standard error, with the others following
-    if fit.family.can_cross:
-        along = _towards(fit, contrast) * (contrast @ along)
-    fixed = contrast[:, None] / np.linalg.norm(contrast)
-    ends = []
-    for move in (-along, along):
-        origin, shortfall, first = solution.working, -target, target
-        while True:
-            end = _walk(fit, likelihood, origin, move, fixed, target, shortfall, first)
-            peak = end if end is None else fit.objective.highest(likelihood, end, fixed)
-            if peak is None or peak is end:
-                break
-            origin, shortfall, first = peak.coef, _root_deviance(fit, peak) - target, 0.25
-        ends.append(np.nan if end is None else float(contrast @ end.coef))
+def _two_sided(fit: Fit, refits: Refits, contrasts: Array, target: float) -> Array:
+    """Find all the ends together. Walk to any that are missed, or that have a higher peak."""
+    likelihood, contrasts = refits.likelihood, contrasts.repeat(2, axis=0)
+    moves = contrasts @ refits.covariance
+    # One standard error down and one up, with the others following.
+    moves /= (np.sqrt(np.vecdot(contrasts, moves)) * np.resize([-1, 1], len(moves)))[:, None]
+    free = contrasts if fit.restriction is None else fit.restriction.free_part(contrasts)
+    held = (free / np.linalg.norm(free, axis=1, keepdims=True))[..., None]
+
+    def walk(at: int, origin: Array, shortfall: float, first: float) -> Point | None:
+        move = moves[at]
+        if fit.family.can_cross:
+            move = _towards(fit, contrasts[at]) * (contrasts[at] @ move)
+        return _walk(fit, likelihood, origin, move, held[at], target, shortfall, first)
+
+    ends = _newton_ends(fit, refits, moves, held, target)
+    for at in set(range(len(moves))) - ends.keys():
+        ends[at] = walk(at, fit.solution.working, -target, target)
+    unsure = sorted(ends)
+    while unsure := [at for at in unsure if ends[at] is not None]:
+        peaks = fit.objective.highest(likelihood, [ends[at] for at in unsure], held[unsure])
+        higher = {at: peak for at, peak in zip(unsure, peaks, strict=True) if peak is not ends[at]}
+        for at, peak in higher.items():
+            ends[at] = walk(at, peak.coef, _root_deviance(fit, peak) - target, 0.25)
+        unsure = list(higher)
+    found = [np.nan if ends[at] is None else c @ ends[at].coef for at, c in enumerate(contrasts)]
+    return np.reshape(found, (-1, 2))
+
+
+def _newton_ends(
+    fit: Fit, refits: Refits, moves: Array, held: Array, target: float
+) -> dict[int, Any]:
+    """Return the ends that Newton's method reaches, by their numbers.
+
+    At a distance t along a move, the root deviance r has the slope -gradient' move / r.
+    """
+    ends, origin = {}, fit.solution.working
+    sets, distances, starts = (
+        np.arange(len(moves)),
+        np.full(len(moves), target),
+        origin + target * moves,
+    )
+    for _ in range(_MOST_ROUNDS):
+        climbs = refits.holding(held[sets], starts)
+        with np.errstate(all="ignore"):
+            roots = np.sqrt(2 * (fit.solution.objective - climbs.values))
+            slopes = -np.vecdot(climbs.points.gradient, moves[sets]) / roots
+            changes = ((target - roots) / slopes).clip(-distances / 2, distances / 2)
+        starts = (
+            origin
+            + (climbs.points.coef + climbs.steps - origin) * (1 + changes / distances)[:, None]
+        )
+        done, going = (
+            (slopes > 0) & (np.abs(changes) < 1e-6),
+            (slopes > 0) & (np.abs(changes) >= 1e-6),
+        )
+        for at in np.flatnonzero(done).tolist():
+            value = fit.solution.objective - target**2 / 2
+            ends[int(sets[at])] = replace(climbs.points.one(at), coef=starts[at], value=value)
+        sets, distances, starts = sets[going], (distances + changes)[going], starts[going]
+        if not len(sets):
+            break
     return ends
 
 

@@ -20,6 +20,8 @@ from multinomial.numerics.rows import Block
 from multinomial.separation.estimability import Estimability, boundary_cells
 from multinomial.separation.explanation import Separation, describe_separation
 
+MOST_FOR_QUICK_DF = 1000
+
 
 def log_likelihood(analysis: Analysis) -> float:
     return float(analysis.mean(lambda copy: copy.fit.solution.llf))
@@ -110,8 +112,12 @@ def information_criterion(analysis: Analysis, name: str) -> float:
     """Return AIC or BIC, or NaN where the likelihood is not that of the data, or for the lasso."""
     if not analysis.variance.information_criteria or analysis.fit.penalty or analysis.fit.crossing:
         return np.nan
-    price = 2 if name == "aic" else np.log(analysis.spec.nobs)
-    return float(-2 * log_likelihood(analysis) + price * n_parameters(analysis))
+    return criteria_of(log_likelihood(analysis), n_parameters(analysis), analysis.spec.nobs)[name]
+
+
+def criteria_of(llf: float, n_params: float, nobs: float) -> dict[str, float]:
+    aic, bic = (float(-2 * llf + price * n_params) for price in (2, np.log(nobs)))
+    return {"n_params": n_params, "deviance": -2 * llf, "aic": aic, "bic": bic}
 
 
 def fit_statistics(analysis: Analysis) -> dict[str, float]:
@@ -121,6 +127,18 @@ def fit_statistics(analysis: Analysis) -> dict[str, float]:
         "deviance": -2 * log_likelihood(analysis),
         **criteria,
     }
+
+
+def has_slow_df(analysis: Analysis) -> bool:
+    """Say whether a ridge fit's effective df would take far longer than the fit did."""
+    return bool(analysis.fit.ridge) and len(analysis.fit.solution.working) > MOST_FOR_QUICK_DF
+
+
+def unasked_statistics(analysis: Analysis) -> dict[str, float]:
+    """Return the figures of fit that output shows by default. Slow ones are NaN."""
+    if has_slow_df(analysis):
+        return criteria_of(log_likelihood(analysis), np.nan, analysis.spec.nobs)
+    return fit_statistics(analysis)
 
 
 def pseudo_r_squared(analysis: Analysis) -> dict[str, float]:

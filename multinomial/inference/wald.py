@@ -8,7 +8,7 @@ from scipy import linalg
 
 from multinomial.errors import MultinomialError
 from multinomial.estimators.fit import Fit
-from multinomial.inference.analysis import Analysis
+from multinomial.inference.analysis import Analysis, Linear
 from multinomial.inference.distributions import NO_TEST, Test
 from multinomial.inference.hypotheses import parse_hypotheses, written_out
 from multinomial.inference.intervals import estimate
@@ -20,12 +20,16 @@ from multinomial.numerics.restriction import DEPENDENT
 _CONTRADICTED = Test("", np.nan, np.nan)
 
 
+def linear_contrasts(contrasts: Array, null: Any = 0.0) -> Linear:
+    return Linear(lambda analysis: contrasts_of(analysis.fit, contrasts, null))
+
+
 def t_test(analysis: Analysis, hypotheses: Any, alpha: float) -> pd.DataFrame:
     analysis.require_errors("t_test")
     parameters = analysis.fit.parameters
     matrix, null = parse_hypotheses(hypotheses, names := parameters.names)
     contrasts = parameters.contrasts(matrix)
-    columns = estimate(analysis, lambda each: contrasts_of(each.fit, contrasts), alpha, null)
+    columns = estimate(analysis, linear_contrasts(contrasts), alpha, null)
     terms = [written_out(row, value, names) for row, value in zip(matrix, null, strict=True)]
     return pd.DataFrame({"term": terms, **columns})
 
@@ -52,7 +56,7 @@ def joint_test(analysis: Analysis, contrasts: Array, wald: bool, null: Any = 0.0
         return Test("", np.nan, 0) if consistent else _CONTRADICTED
     null = mixing @ np.broadcast_to(null, len(contrasts))
     contrasts = np.tensordot(mixing, contrasts, 1)
-    return analysis.variance.joint(analysis, lambda a: contrasts_of(a.fit, contrasts, null), wald)
+    return analysis.variance.joint(analysis, linear_contrasts(contrasts, null), wald)
 
 
 def _independent(fit: Fit, contrasts: Array, null: Any) -> tuple[Array, bool]:
@@ -118,7 +122,7 @@ def term_test(analysis: Analysis, columns: Array, relatives: Array, wald: bool) 
         return Test("", np.nan, len(term))
     covariance = analysis.mean(lambda copy: copy.model_covariance.of(both))
     if analysis.variance.adjusts_by_own_covariance(wald):
-        chosen = analysis.variance.covariance(analysis, lambda a: contrasts_of(a.fit, both))[1]
+        chosen = analysis.variance.covariance(analysis, linear_contrasts(both))[1]
         usable = quadratic_form(np.zeros(size), chosen[:size, :size], covariance[:size, :size]) == 0
         covariance = chosen if usable else covariance
     slopes = linalg.solve(covariance[:size, :size], covariance[:size, size:], assume_a="pos")

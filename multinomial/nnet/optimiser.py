@@ -8,7 +8,7 @@ sums run from left to right, never through BLAS, and exp is the C library's.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, special
@@ -62,6 +62,10 @@ class NnetLogistic(Softmax):
     @property
     def predicted(self) -> Array:
         return saturated(self.eta)
+
+
+class _Unfused(Softmax):
+    """Softmax, kept from the C kernel: its order of sums would move R's last digits."""
 
 
 def _dot(left: Array, right: Array) -> Array:
@@ -185,6 +189,7 @@ def truncated_inverse(likelihood: Likelihood, coef: Array, binary: bool) -> tupl
 
     Those below sqrt(machine epsilon) times the largest are dropped.
     """
+    likelihood = replace(likelihood, family=_Unfused)
     if binary:
         likelihood = likelihood.without(lambda block: saturated(block.linear(coef)) == 0)
     left, values, right = linalg.svd(likelihood.at(coef, curvature=True).curvature)

@@ -12,9 +12,9 @@ from multinomial.numerics.newton import cholesky, project, restrict
 
 def invert(information: Array, fixed: Array | None) -> Array:
     """Invert an information matrix on the directions that are orthogonal to `fixed`."""
-    upper = lapack.dpotri(cholesky(restrict(information, fixed)))[0]
-    inverse = upper + np.triu(upper, 1).T
-    return project(project(inverse, fixed).T, fixed)
+    # Not LAPACK's potri, which OpenBLAS spreads over threads even for a tiny matrix.
+    root = lapack.dtrtri(cholesky(restrict(information, fixed)), overwrite_c=True)[0]
+    return project(project(root @ root.T, fixed).T, fixed)
 
 
 @dataclass(frozen=True)
@@ -88,14 +88,14 @@ def quadratic_forms(matrix: Array, z: Array) -> Array:
     """Return z_i' M_kl z_i for each r x r block (k, l) of M and each row i, as (K-1) x (K-1) x n.
 
     If M is the coefficients' covariance, this is the covariance of each row's linear
-    predictors.
+    predictors. Any axes before M's come first in the result too.
     """
     width, n_rows = z.shape
-    size = len(matrix) // width
-    forms = np.empty((size, size, n_rows))
+    sets, size = matrix.shape[:-2], matrix.shape[-1] // width
+    forms = np.empty((*sets, size, size, n_rows))
     for k in range(size):
-        below = matrix[k * width :, k * width : (k + 1) * width] @ z
-        forms[k, k:] = forms[k:, k] = np.einsum(
-            "kpn,pn->kn", below.reshape(size - k, width, n_rows), z
+        below = matrix[..., k * width :, k * width : (k + 1) * width].reshape(-1, width) @ z
+        forms[..., k, k:, :] = forms[..., k:, k, :] = np.einsum(
+            "...pn,pn->...n", below.reshape(*sets, size - k, width, n_rows), z
         )
     return forms

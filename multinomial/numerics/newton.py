@@ -170,18 +170,28 @@ def _negligible(step: Array, coef: Array) -> bool:
     return bool(np.abs(step).max() <= _STEP_TOLERANCE * scale)
 
 
+def gains_enough(point: Any, trial: Any, promised: Any) -> Any:
+    """Say whether a step gains 1e-4 of what its slope promises (Armijo's condition).
+
+    Reject a step that makes any row far less likely: the total can rise while a rare class is
+    pushed to where its curvature vanishes.
+    """
+    least = point.value + 1e-4 * promised - point.rounding
+    return (trial.worst >= 2 * point.worst - 10) & (trial.value >= least)
+
+
+def shortening(point: Any, trial: Any) -> Any:
+    """Return what the length of a rejected step is multiplied by."""
+    return np.where(trial.worst >= 10 * point.worst - 50, 0.5, 0.1)
+
+
 def _line_search(objective: Objective, point: Point, step: Array, curvature: bool) -> Point | None:
-    """Shorten a step until it gains 1e-4 of what its slope promises (Armijo's condition)."""
-    slope = step @ point.gradient
-    length = 1.0
+    slope, length = step @ point.gradient, 1.0
     while length > 1e-30:
         trial = objective.at(point.coef + length * step, curvature and length == 1)
-        # Reject a step that makes any row far less likely: the total can rise while a rare class
-        # is pushed to where its curvature vanishes.
-        overshot = not trial.worst >= 2 * point.worst - 10
-        if not overshot and trial.value >= point.value + 1e-4 * length * slope - point.rounding:
+        if gains_enough(point, trial, length * slope):
             return trial
-        length *= 0.1 if not trial.worst >= 10 * point.worst - 50 else 0.5
+        length *= shortening(point, trial)
     return None
 
 

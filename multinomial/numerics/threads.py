@@ -3,9 +3,9 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -18,6 +18,14 @@ R = TypeVar("R")
 @cache
 def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
+
+
+_thread = threading.local()
+
+
+def _start_worker() -> None:
+    _thread.is_worker = True
+    _blas().limit(limits=1)  # MKL's limit is each thread's own, and ends with the thread
 
 
 class _Cores:
@@ -44,7 +52,8 @@ class _Cores:
                 self._users += 1
                 if self._users == 1:
                     self._take_over()
-            yield self._pool
+            with _blas().limit(limits=1):  # for MKL, in the caller's thread too
+                yield self._pool
         finally:
             if lock is self._lock:  # or else this is a forked child, which starts afresh
                 with lock:
@@ -61,18 +70,25 @@ class _Cores:
         limit = keeper.submit(_blas().limit, limits=1)
         self._undo.callback(keeper.submit, lambda: limit.result().restore_original_limits())
         wait([limit])
-        self._pool = self._undo.enter_context(ThreadPoolExecutor(threads)), threads
+        pool = ThreadPoolExecutor(threads, initializer=_start_worker)
+        self._pool = self._undo.enter_context(pool), threads
 
 
 one_blas_thread = _Cores().hold
 
 
-def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def blas_threads_for(size: int) -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread, unless there are matrices of a size that more would factor
+    faster."""
+    return one_blas_thread() if size < 1000 else nullcontext()
+
+
+def in_order(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Map on threads, in order, running only a little ahead of the consumer.
 
-    The function must not call `in_order` itself: the pool is shared, and would wait on itself.
+    Within one of those threads it is a plain map, since the shared pool would wait on itself.
     """
-    if len(items) < 2:
+    if (isinstance(items, Sized) and len(items) < 2) or hasattr(_thread, "is_worker"):
         yield from map(function, items)
         return
     with one_blas_thread() as (pool, threads):

@@ -8,10 +8,10 @@ from multinomial.formula.design import INTERCEPT
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.model_tests import null_test
 from multinomial.inference.statistics import (
-    fit_statistics,
     log_likelihood,
     pseudo_r_squared,
     separation,
+    unasked_statistics,
 )
 from multinomial.output.curves import curve_of
 from multinomial.output.entries import Model
@@ -25,7 +25,7 @@ _MOST_CAUSES = 3
 
 
 def _statistics(analysis: Analysis, in_rows: Collection[str]) -> list[str]:
-    criteria, test = fit_statistics(analysis), null_test(analysis)
+    criteria, test = unasked_statistics(analysis), null_test(analysis)
     numbers = {
         "log_likelihood": (likelihood_name(analysis.spec), log_likelihood(analysis), 1),
         "aic": ("AIC", criteria["aic"], 1),

@@ -8,7 +8,13 @@ from multinomial.formula.labels import label_text
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.coefficients import coefficient_frame, shown_figures
 from multinomial.inference.model_tests import null_test
-from multinomial.inference.statistics import fit_statistics, log_likelihood, pseudo_r_squared
+from multinomial.inference.statistics import (
+    MOST_FOR_QUICK_DF,
+    has_slow_df,
+    log_likelihood,
+    pseudo_r_squared,
+    unasked_statistics,
+)
 from multinomial.nnet.printout import RSummary, r_summary
 from multinomial.output.notes import (
     MARKS,
@@ -28,7 +34,7 @@ _SHORT_NAMES = {"likelihood-ratio": "LR", "penalised likelihood-ratio": "Penalis
 
 def _facts(analysis: Analysis) -> tuple[tuple[str, str], ...]:
     fit, spec, test = analysis.fit, analysis.spec, null_test(analysis)
-    llf, numbers = log_likelihood(analysis), fit_statistics(analysis)
+    llf, numbers = log_likelihood(analysis), unasked_statistics(analysis)
     facts = {
         "Observations": count_text(spec.nobs),
         **dict([fit.parameters.setting(spec.classes)]),
@@ -84,6 +90,12 @@ def _other_comparisons(analysis: Analysis, alpha: float) -> list[Equation]:
 def summary(analysis: Analysis, alpha: float) -> Summary:
     notes = in_full([*data_notes(analysis.spec), *fit_notes(analysis)])
     notes += detail_notes(analysis, alpha)
+    if has_slow_df(analysis):
+        notes.append(
+            f"With over {MOST_FOR_QUICK_DF:,} coefficients, the effective df, AIC and BIC are "
+            "slow, "
+            "so they are left out. Ask for fit.effective_df, fit.aic or fit.bic."
+        )
     if others := _other_comparisons(analysis, alpha):
         shown = listing(equation.heading for equation in others)
         notes.append(
@@ -112,7 +124,7 @@ def summary_like_r(analysis: Analysis) -> RSummary:
         )
     two_levels, numbers = (
         fit.n_classes == 2 and spec.recipe.count_columns is None,
-        fit_statistics(analysis),
+        unasked_statistics(analysis),
     )
     return r_summary(
         spec.title, values, errors, two_levels, numbers["deviance"], numbers["aic"], notes

@@ -10,6 +10,7 @@ from multinomial.effects import margins, predictions
 from multinomial.effects.own_groups import predict_in_groups
 from multinomial.errors import check_choice
 from multinomial.inference import coefficients, model_tests, wald
+from multinomial.inference.analysis import methods_show_progress
 from multinomial.keywords import methods_take_synonyms
 from multinomial.output.descriptions import finished_frame
 from multinomial.results.coefficients import Coefficients
@@ -20,6 +21,7 @@ _AT_MEANS = "Other predictors are at their means."
 At = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 
 
+@methods_show_progress
 @methods_take_synonyms
 class Analyses(Coefficients):
     """Every test and margin uses the fit's covariance, and gives no standard error or

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial.inference import statistics
-from multinomial.inference.analysis import Analysis
+from multinomial.inference.analysis import Analysis, methods_show_progress
 from multinomial.inference.coefficients import (
     centred_coefficients,
     relevelled,
@@ -24,6 +24,7 @@ from multinomial.output.descriptions import finished_frame
 from multinomial.separation.explanation import Separation
 
 
+@methods_show_progress
 @methods_take_synonyms
 @dataclass(frozen=True, eq=False, repr=False)
 class Coefficients:

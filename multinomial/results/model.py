@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multinomial.checks import stepwise
+from multinomial.checks import neighbours, stepwise
 from multinomial.checks.proportional_odds import proportional_odds_test
 from multinomial.data.arrays import array_sample
 from multinomial.data.build import build_sample, read_formula
@@ -18,7 +18,7 @@ from multinomial.errors import MultinomialError, SeparationWarning, check_choice
 from multinomial.estimators.options import FitOptions
 from multinomial.fitting import analyse
 from multinomial.formula.callers import caller_scope
-from multinomial.inference.analysis import Analysis
+from multinomial.inference.analysis import Analysis, methods_show_progress
 from multinomial.inference.random_intercepts import conditional
 from multinomial.inference.structure import whole_formula
 from multinomial.keywords import methods_take_synonyms, takes_synonyms
@@ -151,6 +151,7 @@ class MultinomialLogit(Storable, kind="model"):
         return results._announced()
 
 
+@methods_show_progress
 @methods_take_synonyms
 @dataclass(frozen=True, eq=False, repr=False)
 class MultinomialResults(
@@ -262,7 +263,7 @@ class MultinomialResults(
             analysis.fit.options.changed(fit_options),
         )
         return MultinomialResults(
-            stepwise.refit(analysis, changed, caller_scope(), options)
+            neighbours.refit(analysis, changed, caller_scope(), options)
         )._announced()
 
     def proportional_odds_test(self, test: str | None = None, order: Any = None) -> pd.DataFrame:

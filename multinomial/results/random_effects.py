@@ -3,12 +3,14 @@
 import pandas as pd
 
 from multinomial.inference import random_intercepts
+from multinomial.inference.analysis import methods_show_progress
 from multinomial.inference.model_tests import frame_of
 from multinomial.keywords import methods_take_synonyms
 from multinomial.output.descriptions import finished_frame
 from multinomial.results.coefficients import Coefficients
 
 
+@methods_show_progress
 @methods_take_synonyms
 class RandomEffects(Coefficients):
     """Each equation has a random intercept, or an ordinal model has one for them all."""

@@ -5,10 +5,12 @@ import pandas as pd
 from multinomial.checks import validation
 from multinomial.errors import warn
 from multinomial.formula.callers import caller_scope
+from multinomial.inference.analysis import methods_show_progress
 from multinomial.keywords import methods_take_synonyms
 from multinomial.results.coefficients import Coefficients
 
 
+@methods_show_progress
 @methods_take_synonyms
 class Validation(Coefficients):
     """How well the model should do on new rows from the same population."""

@@ -24,13 +24,13 @@ def scores(fit, data=None):
 @pytest.fixture
 def draws(monkeypatch):
     """Record what each resample multiplies the rows' weights by."""
-    seen, refit = [], Procedure.refit
+    seen, predictions = [], Procedure.quick_predictions
 
-    def recording(self, factors):
-        seen.append(factors)
-        return refit(self, factors)
+    def recording(self, resamples, count):
+        seen.extend(drawn := list(resamples))
+        return predictions(self, drawn, count)
 
-    monkeypatch.setattr(Procedure, "refit", recording)
+    monkeypatch.setattr(Procedure, "quick_predictions", recording)
     return seen
 
 

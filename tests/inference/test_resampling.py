@@ -7,7 +7,6 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import multinomial as mn
-from multinomial import progress
 from support import flat_params, quiet_fit, refused, simulate
 
 FORMULA = "y ~ x + h"
@@ -113,12 +112,6 @@ def test_firth_is_refitted_in_each_replicate():
     draws = [flat_params(mn.multinom(FORMULA, DATA, weights=w, **options)) for w in weights]
     fit = mn.multinom(FORMULA, DATA, cluster="site", cov_type="jackknife", method="firth")
     assert_allclose(fit.tidy().std_error, jackknife_errors(draws), rtol=1e-5)
-
-
-def test_the_bar_counts_replicates(capsys, monkeypatch):
-    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
-    mn.multinom(FORMULA, DATA, cov_type="bootstrap", replications=20, progress=True)
-    assert "/20" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import _thread
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,10 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info
 
 import multinomial as mn
-from multinomial import progress
 from multinomial.data import recipe
 from multinomial.families import likelihood
-from multinomial.families.softmax import Softmax
 from multinomial.formula import design
-from multinomial.numerics import columns
+from multinomial.numerics import columns, threads
 from support import assert_same_fit, flat_params, plain_information, quiet_fit, simulate
 
 
@@ -121,29 +120,17 @@ def test_fits_on_several_threads_repeat_exactly_and_restore_blas():
 
 def test_an_interrupt_stops_the_threads_and_restores_blas(monkeypatch):
     data, before, threads = tall("clean"), threadpool_info(), threading.active_count()
-    original, once = Softmax.log_likelihoods, threading.Lock()
+    original, once = likelihood.block_sums, threading.Lock()
 
     def interrupting(*arguments):
         if once.acquire(blocking=False):
             _thread.interrupt_main()
         return original(*arguments)
 
-    monkeypatch.setattr(Softmax, "log_likelihoods", interrupting)
+    monkeypatch.setattr(likelihood, "block_sums", interrupting)
     with pytest.raises(KeyboardInterrupt):
         mn.multinom("y ~ x + z + g", data)
     assert threadpool_info() == before and threading.active_count() == threads
-
-
-@pytest.mark.parametrize(("show", "shown"), [(True, True), (None, False), (False, False)])
-def test_the_bar_shows_only_to_someone_watching(show, shown, monkeypatch, capsys):
-    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
-    mn.multinom("y ~ x + g", simulate(), progress=show).step()
-    captured = capsys.readouterr()
-    assert ("Fitting" in captured.err, "Searching" in captured.err, captured.out) == (
-        shown,
-        shown,
-        "",
-    )
 
 
 @pytest.mark.parametrize("formula", ["y ~ town * t", "y ~ 0 + town + t"])
@@ -153,3 +140,44 @@ def test_a_large_factor_keeps_its_digits_beside_a_far_origin(formula):
         mn.multinom(formula, data.assign(t=data.site + origin)) for origin in (0, 20200115)
     )
     assert_allclose(far.bse.iloc[-1], near.bse.iloc[-1], rtol=1e-6)
+
+
+def test_a_limit_that_is_each_threads_own_reaches_every_thread(monkeypatch):
+    """MKL's limit is of that kind."""
+    own = threading.local()
+
+    class Limit:
+        def __init__(self, limits):
+            self.before, own.threads = getattr(own, "threads", 3), limits
+
+        def restore_original_limits(self, *_):
+            own.threads = self.before
+
+        __enter__, __exit__ = lambda self: self, restore_original_limits
+
+    blas = SimpleNamespace(limit=Limit, lib_controllers=[SimpleNamespace(num_threads=3)])
+    monkeypatch.setattr(threads, "_blas", lambda: blas)
+    assert set(threads.in_order(lambda _: own.threads, range(50))) == {1}
+    with threads.one_blas_thread():
+        assert own.threads == 1
+    assert own.threads == 3
+
+
+def test_work_past_a_limit_is_refused_at_once():
+    data = simulate(2000).assign(k=lambda d: d.index % 400, many=lambda d: d.index % 51)
+    with pytest.raises(mn.MultinomialError, match="400,000 cells, and the limit is 100,000"):
+        mn.multinom("y ~ x", data).margins(at={"x": np.arange(1000)}, by="k")
+    with pytest.raises(mn.MultinomialError, match="up to 50 classes, and the outcome has 51"):
+        mn.multinom("factor(many) ~ x", data).iia_test()
+
+
+def test_a_large_ridge_fit_gives_its_effective_df_only_on_request():
+    generator = np.random.default_rng(0)
+    data = pd.DataFrame(generator.normal(size=(200, 60))).add_prefix("x")
+    fit = mn.multinom("factor(y) ~ .", data.assign(y=np.arange(200) % 20), ridge=1)
+    shown = str(fit.summary()) + str(mn.table(fit))
+    assert "n_parameters" not in fit._analysis.statistics
+    assert "AIC =" not in shown and "fit.effective_df" in shown
+    information = plain_information(fit.model.exog, flat_params(fit))
+    penalty = np.kron(np.eye(19) - 1 / 20, np.diag(1.0 * (np.arange(61) > 0)))
+    assert_allclose(fit.effective_df, np.linalg.solve(information + penalty, information).trace())

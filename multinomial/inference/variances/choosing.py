@@ -12,7 +12,7 @@ from multinomial.estimators.options import FitOptions
 from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.variances.clusters import corrected
 from multinomial.inference.variances.mixed import Mixed
-from multinomial.inference.variances.replicates import from_replicate_weights, resampled
+from multinomial.inference.variances.reweighting import from_replicate_weights, resampled
 from multinomial.inference.variances.sandwich import model_based, sandwich
 
 Build = Callable[[Analysis, str], Variance]

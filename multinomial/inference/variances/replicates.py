@@ -1,24 +1,21 @@
 """Variances from replicates: the same model, fitted again with other weights."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 
-from multinomial import limits, progress
+from multinomial import progress
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Specification
 from multinomial.data.survey import FEW_DF
-from multinomial.errors import MultinomialError, counted
-from multinomial.families.likelihood import Likelihood
-from multinomial.formula.values import numbers
-from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
+from multinomial.errors import counted
+from multinomial.inference.analysis import Analysis, Estimand, Linear, Spread, Variance
 from multinomial.inference.joint import VANISHING, Style
 from multinomial.inference.quantities import Quantity, Status
 from multinomial.inference.variances.delta import ModelBased, with_status
-from multinomial.inference.variances.resampling import REPLICATIONS, SamplingUnits
 from multinomial.inference.variances.sandwich import (
     MOST_BLIND,
     Sandwich,
@@ -26,11 +23,9 @@ from multinomial.inference.variances.sandwich import (
     design_notes,
     joint_style,
 )
-from multinomial.inference.variances.scores import working_rows
 from multinomial.numerics import Array
-from multinomial.numerics.rows import Block
 from multinomial.numerics.solution import Limit
-from multinomial.numerics.threads import one_blas_thread
+from multinomial.numerics.together import batches
 
 # Gives what a replicate multiplies the weights of a chunk's rows by.
 Reweighting = Callable[[Chunk], Array]
@@ -107,29 +102,28 @@ class Replicates(Variance):
             estimate if self.centre_weights is None else np.average(draws, 0, self.centre_weights)
         )
 
-    def _draws(self, analysis: Analysis, of: Estimand, full: Quantity) -> Iterator[Array]:
-        """Yield the values in each replicate: infinite or NaN where it doesn't determine them."""
+    def _draws(
+        self, analysis: Analysis, of: Estimand, full: Quantity
+    ) -> Iterator[tuple[slice, Array]]:
+        """Yield runs of replicates, with their values: infinite or NaN where not determined."""
         fit, model = analysis.fit, analysis.model_covariance
-        lengths = np.linalg.norm(model.working(full.gradient), axis=1) if self.limits else 0
+        if isinstance(of, Linear):
+            working = model.working(full.gradient)
+            for run in batches(len(self.coefs), len(working)):
+                values = full.values + (self.coefs[run] - fit.solution.working) @ working.T
+                for number in self.limits.keys() & range(run.start, run.stop):
+                    at = number - run.start
+                    values[at] = _at_limit(values[at], working, working, self.limits[number])
+                yield run, values
+            return
+        at_full = model.working(full.gradient) if self.limits else None
         with progress.task("Averaging", fit.options.progress, "replicate", len(self.coefs)):
             for number, coef in enumerate(self.coefs):
-                solution = replace(
-                    fit.solution, coef=fit.solution.basis.to_raw(coef), drift=0.0, limit=None
-                )
-                replicate = replace(fit, solution=solution)
-                vars(replicate)["restriction"] = fit.restriction  # it has the same basis
-                quantity = of(Analysis(replicate, ModelBased(), analysis.rows))
+                quantity = of(at_replicate(analysis, coef))
                 values = quantity.values
                 if (limit := self.limits.get(number)) is not None:
-                    working, least = model.working(quantity.gradient), _DETERMINED * lengths
-                    along = working @ limit.direction / max(np.linalg.norm(limit.direction), 1e-300)
-                    lost = np.where(
-                        along > least, np.inf, np.where(along < -least, -np.inf, np.nan)
-                    )
-                    values = np.where(
-                        np.linalg.norm(working @ limit.null, axis=1) > least, lost, values
-                    )
-                yield values
+                    values = _at_limit(values, model.working(quantity.gradient), at_full, limit)
+                yield slice(number, number + 1), values[None]
                 progress.advance("replicate")
 
     def spread(self, analysis: Analysis, of: Estimand) -> Spread:
@@ -143,20 +137,16 @@ class Replicates(Variance):
             if self.centre_weights is None
             else self.centre_weights / self.centre_weights.sum()
         )
-        # Running sums of the deviations from the estimate, so that memory is that of one replicate.
+        # Running sums of the deviations from the estimate, so that memory is that of one run.
         shift, first, second = np.zeros((3, len(quantity.values)))
-        for draw, scale, weight in zip(
-            self._draws(analysis, of, quantity), self.scales, weights, strict=True
-        ):
-            deviation = np.where(np.isfinite(draw), draw - quantity.values, np.nan)
-            shift, first, second = (
-                shift + weight * deviation,
-                first + scale * deviation,
-                second + scale * deviation**2,
-            )
-            kept += [draw] * keeps
+        for run, values in self._draws(analysis, of, quantity):
+            deviations = np.where(np.isfinite(values), values - quantity.values, np.nan)
+            shift += np.einsum("b,bq->q", weights[run], deviations)
+            first += np.einsum("b,bq->q", self.scales[run], deviations)
+            second += np.einsum("b,bq->q", self.scales[run], deviations**2)
+            kept += [values] * keeps
         variances = (second - 2 * shift * first + self.scales.sum() * shift**2).clip(0)
-        draws = np.array(kept) if keeps else None
+        draws = np.vstack(kept) if keeps else None
         if self.extra is not None:
             more = replace(analysis.model_covariance, matrix=self.extra).variances(
                 quantity.gradient
@@ -169,7 +159,7 @@ class Replicates(Variance):
 
     def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
         quantity = of(analysis)
-        draws = np.array(list(self._draws(analysis, of, quantity)))
+        draws = np.vstack([values for _, values in self._draws(analysis, of, quantity)])
         draws[np.isinf(draws)] = np.nan
         deviations = draws - self._centre(draws, quantity.values)
         covariance = deviations.T @ (deviations * self.scales[:, None])
@@ -190,6 +180,23 @@ class Replicates(Variance):
         )
 
 
+def at_replicate(analysis: Analysis, coef: Array) -> Analysis:
+    """Return the analysis with other working coefficients."""
+    fit = analysis.fit
+    solution = replace(fit.solution, coef=fit.solution.basis.to_raw(coef), drift=0.0, limit=None)
+    replicate = replace(fit, solution=solution)
+    vars(replicate)["restriction"] = fit.restriction  # it has the same basis
+    return Analysis(replicate, ModelBased(), analysis.rows)
+
+
+def _at_limit(values: Array, gradients: Array, at_full: Any, limit: Limit) -> Array:
+    """Make infinite what a replicate's separation moves, and NaN what else it leaves free."""
+    least = _DETERMINED * np.linalg.norm(at_full, axis=1)
+    along = gradients @ limit.direction / max(np.linalg.norm(limit.direction), 1e-300)
+    lost = np.where(along > least, np.inf, np.where(along < -least, -np.inf, np.nan))
+    return np.where(np.linalg.norm(gradients @ limit.null, axis=1) > least, lost, values)
+
+
 @dataclass(frozen=True)
 class SavedJackknife(Sandwich):
     """A jackknife's covariance and its words, without its replicates."""
@@ -207,86 +214,3 @@ class SavedJackknife(Sandwich):
 
     def notes(self, spec: Specification) -> list[str]:
         return list(self.kept_notes)
-
-
-def _refitted(
-    analysis: Analysis, reweightings: Iterable[Reweighting], count: int, what: str
-) -> tuple[Array, dict[int, Limit]]:
-    """Fit each replicate, from the full fit and on its working columns."""
-    fit, solution = analysis.fit, analysis.fit.solution
-    if count > limits.REPLICATES:
-        raise MultinomialError(
-            f"The {what} would take {count:,} fits, and the limit is {limits.REPLICATES:,}. Use "
-            "fewer replications, a bootstrap, or the default standard errors."
-        )
-    # Cells that separation removes from the full fit are put back: each replicate finds its own.
-    whole = replace(analysis, fit=replace(fit, solution=replace(solution, limit=None)))
-    rows = working_rows(whole).cache()
-    coefs, found = np.empty((count, len(solution.working))), {}
-    with progress.task("Replicating", fit.options.progress, "replicate", count), one_blas_thread():
-        for number, factors in enumerate(reweightings):
-            blocks = rows.map(partial(_reweighted, factors=factors)).cache()
-            likelihood = Likelihood(
-                blocks, fit.n_classes, solution.basis.width, fit.family, None, fit.restriction
-            )
-            coefs[number], limit = fit.objective.refit(likelihood, solution.working)
-            if limit is not None:
-                found[number] = limit
-            progress.advance("replicate")
-    return coefs, found
-
-
-def _reweighted(item: tuple[Block, Chunk], factors: Reweighting) -> Block:
-    block, by_row = item[0], factors(item[1])
-    return replace(block, counts=block.counts * by_row, totals=block.totals * by_row).take(
-        np.flatnonzero(by_row)
-    )
-
-
-def from_replicate_weights(analysis: Analysis, kind: str) -> Replicates:
-    design, scale = analysis.spec.recipe.groups.replicates, analysis.spec.recipe.weight_scale
-    assert design is not None
-
-    def column(name: str) -> Reweighting:
-        return lambda chunk: numbers(chunk.table.columns[name]) * scale * design.unit / chunk.totals
-
-    found = _refitted(
-        analysis, map(column, design.columns), len(design.columns), "replicate weights"
-    )
-    centre = None if design.about_estimate else 1.0 * (design.scales > 0)
-    return Replicates(
-        kind, f"{design.kind} replicate weights", *found, design.scales, centre, design.df, True
-    )
-
-
-def resampled(analysis: Analysis, kind: str) -> Replicates:
-    sample, options = analysis.sample, analysis.fit.options
-    groups, units = sample.recipe.groups, SamplingUnits.of(sample)
-    designed = groups.sampling is not None
-    if kind == "bootstrap":
-        count = options.replications or REPLICATIONS
-        factors = units.bootstrap(count, options.seed or 0, designed)
-        scales, centre = np.full(min(count, limits.REPLICATES), 1 / (count - 1)), None
-    else:
-        factors, scales, centre = (
-            units.jackknife(),
-            units.jackknife_scales,
-            units.counts[units.deleted],
-        )
-        count = len(scales)
-    coefs, lost = _refitted(analysis, (partial(_of_units, each) for each in factors), count, kind)
-    if kind == "bootstrap":
-        # In their first order, the seed would tell which rows each had, and so the rows' scores.
-        order = np.argsort(coefs[:, -1], kind="stable")
-        coefs, lost, centre = (
-            coefs[order],
-            {new: lost[old] for new, old in enumerate(order.tolist()) if old in lost},
-            scales,
-        )
-    # A covariance from B draws has at most B - 1 degrees of freedom.
-    df = min(units.sampling.df, count - 1 if kind == "bootstrap" else math.inf)
-    return Replicates(kind, kind, coefs, lost, scales, centre, df, groups.survey)
-
-
-def _of_units(factors: Array, chunk: Chunk) -> Array:
-    return factors[chunk.rows if chunk.units.clusters is None else chunk.units.clusters]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -59,15 +60,36 @@ class SamplingUnits:
         the weights so that the variance of a total is unbiased (Rao and Wu, 1988).
         """
         generator, sizes = np.random.default_rng(seed), self.sampling.sizes.round().astype(int)
-        members = {h: np.flatnonzero(self.strata == h) for h in np.flatnonzero(sizes > 1)}
-        reach = np.broadcast_to(np.sqrt(1 - self.sampling.fractions), len(sizes))
-        for _ in range(count):
-            factors = np.ones(len(self.counts))
-            for stratum, units in members.items():
-                shares, draws = self.counts[units] / sizes[stratum], sizes[stratum] - rescaled
-                drawn = generator.multinomial(draws, shares / shares.sum()) / draws / shares
-                factors[units] += reach[stratum] * (drawn - 1)
+        sizes_of_units, of_many = sizes[self.strata], sizes[self.strata] > 1
+        reach = np.broadcast_to(np.sqrt(1 - self.sampling.fractions), len(sizes))[self.strata]
+        expected = self.counts * (1 - rescaled / sizes_of_units.clip(2))
+        slope, intercept = reach * of_many / expected, 1 - reach * of_many
+        for drawn in islice(self._draws(generator, sizes, (sizes - rescaled).clip(0)), count):
+            factors = intercept + slope * drawn
             yield np.where(factors < 1e-12, 0, factors)
+
+    def _draws(self, generator: np.random.Generator, sizes: Array, draws: Array) -> Iterator[Array]:
+        """Yield, without end, how often each entry is drawn when each stratum has these draws."""
+        order, entries = (
+            np.argsort(self.strata, kind="stable"),
+            np.bincount(self.strata, minlength=len(sizes)),
+        )
+        starts = np.cumsum(entries) - entries
+        if (self.counts == 1).all() and (entries == sizes).all():
+            lowest = starts.repeat(draws)
+            choices = sizes[0] if len(sizes) == 1 else sizes.repeat(draws)
+            while True:
+                places = lowest + generator.integers(choices, size=len(lowest))
+                yield np.bincount(order[places], minlength=len(order))
+        members = np.split(order, starts[1:])
+        while True:
+            drawn = np.zeros(len(order))
+            for units, number in zip(members, draws, strict=True):
+                if len(units):
+                    drawn[units] = generator.multinomial(
+                        number, self.counts[units] / self.counts[units].sum()
+                    )
+            yield drawn
 
     @cached_property
     def deleted(self) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from multinomial.errors import MultinomialError, check_choice
+from multinomial.inference.analysis import shows_progress
 from multinomial.output.entries import (
     Fits,
     add_coefficients,
@@ -35,6 +36,7 @@ from multinomial.output.tables.variances import variance_rows
 from multinomial.output.writers.table import Table
 
 
+@shows_progress
 def table(
     fit: Fits,
     kind: str | None = None,
