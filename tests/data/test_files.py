@@ -220,6 +220,20 @@ def test_an_old_workbook():
     assert frame.day.tolist() == [pd.Timestamp("2020-01-31"), pd.Timestamp("2020-02-01")]
 
 
+def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["Visits"], ["site", "x", "ward"], ["north", 0.5, 7], [None, 1.5], [None, 4.5]]
+    for row in [*rows, ["south", 9.5, 8], [None, 16.5], [], ["A note"]]:
+        book.active.append(row)
+    for cells in ["A1:C1", "A3:A5", "A6:A8", "C3:C4", "A9:C11"]:
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "d.xlsx")
+    frame = mn.read(tmp_path / "d.xlsx")
+    assert frame.ward.fillna(-1).tolist() == [7, 7, -1, 8, -1]
+    for each in (frame, mn.read(FILES / "merged.xls")):
+        assert each.site.tolist() == ["north"] * 3 + ["south"] * 2
+
+
 def test_numbers_stored_as_text_are_numbers(read_sheets):
     frame = read_sheets([["x", "id"], ["2.5", "110105199001010001"], [2.5, None], ["3", "7"]])
     assert frame.x.tolist() == [2.5, 2.5, 3] and frame.id[0] == 110105199001010001

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from multinomial import progress
 from multinomial.data.files.contents import Contents, option
 from multinomial.data.files.delimited import read_delimited
 from multinomial.data.files.labelled import read_sas, read_spss, read_stata
@@ -101,7 +102,8 @@ def read_contents(name: str | os.PathLike[str], **options: Any) -> Contents:
         raise MultinomialError(f"{listing(unused)} can't be used with {name}.")
     _check_values(**given)
     try:
-        contents = reader(path, **given)
+        with progress.task("Reading", unit=None):
+            contents = reader(path, **given)
     except (MultinomialError, MemoryError):
         raise
     except Exception as error:  # each format's library has errors of its own

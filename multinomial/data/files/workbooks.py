@@ -1,5 +1,6 @@
 """Excel workbooks. They are read cell by cell, since pandas makes error cells missing."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -13,6 +14,8 @@ from multinomial.errors import MultinomialError, quoted, require, unknown
 from multinomial.formula.labels import UNCALCULATED
 
 _Rows: TypeAlias = Callable[[str], Iterator[list[Any]]]
+# The first and the last row of some merged cells, and their first column, all counted from 0.
+_Merged: TypeAlias = tuple[int, int, int]
 
 
 def read_workbook(
@@ -53,6 +56,22 @@ def _has_table(grid: Grid) -> bool:
     return bool((grid.filled > 1).sum() > 1)
 
 
+def _filled_down(rows: Iterator[list[Any]], merged: list[_Merged]) -> Iterator[list[Any]]:
+    """Give a merged cell's value, which only its top row holds, to its other rows that have any."""
+    waiting, spanning = sorted(merged, reverse=True), dict[int, tuple[int, Any]]()
+    for number, row in enumerate(rows):
+        spanning = {column: each for column, each in spanning.items() if each[0] >= number}
+        if spanning and any(cell not in (None, "") for cell in row):
+            row += [None] * (max(spanning) + 1 - len(row))
+            for column, (_, value) in spanning.items():
+                row[column] = value
+        while waiting and waiting[-1][0] <= number:
+            _, last, column = waiting.pop()
+            if column < len(row):
+                spanning[column] = last, row[column]
+        yield row
+
+
 def _tidied(row: list[Any]) -> list[Any]:
     while row and row[-1] in (None, ""):
         row.pop()
@@ -76,7 +95,20 @@ def _open_xlsx(path: Path) -> tuple[dict[str, bool], _Rows]:
             book[name].reset_dimensions()  # some programs record a wrong size
             yield from book[name].rows
 
+    def merged(name: str) -> list[_Merged]:
+        # openpyxl lists them only for a sheet that it holds whole, with an object for each cell.
+        with (
+            closing(openpyxl.load_workbook(path, read_only=True)) as book,
+            book[name]._get_source() as xml,
+        ):
+            ranges = re.findall(rb"<(?:\w+:)?mergeCell\s+ref=.([A-Z]+\d+:[A-Z]+\d+)", xml.read())
+        corners = (openpyxl.utils.range_boundaries(each.decode()) for each in ranges)
+        return [(top - 1, bottom - 1, left - 1) for left, top, _, bottom in corners]
+
     def rows_of(name: str) -> Iterator[list[Any]]:
+        return _filled_down(stored_rows(name), merged(name))
+
+    def stored_rows(name: str) -> Iterator[list[Any]]:
         # A formula whose result was never saved looks like an empty cell. Only a second
         # reading tells them apart, and it goes no further than the last such cell.
         formulas = enumerate(cells(name, data_only=False))
@@ -100,7 +132,7 @@ def _open_xlsx(path: Path) -> tuple[dict[str, bool], _Rows]:
 
 def _open_xls(path: Path) -> tuple[dict[str, bool], _Rows]:
     xlrd = require("xlrd", "files")
-    book = xlrd.open_workbook(path, ragged_rows=True)
+    book = xlrd.open_workbook(path, formatting_info=True, ragged_rows=True)
 
     def value(cell: Any) -> Any:
         if cell.ctype == xlrd.XL_CELL_ERROR:
@@ -110,6 +142,8 @@ def _open_xls(path: Path) -> tuple[dict[str, bool], _Rows]:
         return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
 
     def rows_of(name: str) -> Iterator[list[Any]]:
-        return ([value(cell) for cell in row] for row in book.sheet_by_name(name).get_rows())
+        sheet = book.sheet_by_name(name)
+        merged = [(top, below - 1, left) for top, below, left, _ in sheet.merged_cells]
+        return _filled_down(([value(cell) for cell in row] for row in sheet.get_rows()), merged)
 
     return {sheet.name: not sheet.visibility for sheet in book.sheets()}, rows_of
