@@ -76,6 +76,7 @@ def _fit(sample: Sample, baseline: int, options: FitOptions, shared: SharedColum
     basis, likelihood = shared.prepare(sample, options.batch_size is None, ridge)
     family, parameters = family_and_parameters(sample, baseline, options)
     likelihood = replace(likelihood, family=family, restriction=parameters.restriction(basis))
+    likelihood = likelihood.with_known(sample.class_totals)
     if ridge:
         solution = _shrunk_solution(likelihood, basis, sample.intercept_at, ridge, options)
     else:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from multinomial.errors import MultinomialError
 from multinomial.families.likelihood import Likelihood
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Basis
@@ -68,6 +69,8 @@ def maximum_likelihood(
     subsample, fixed = likelihood.thinned(), likelihood.holding(fixed)
     if likelihood.family.has_thresholds:
         limit = find_threshold_limit(likelihood, subsample, fixed)
+    elif (near := _from_few_blocks(likelihood, start, fixed)) is not None:
+        return maximise(likelihood, near, fixed=fixed, maxiter=maxiter).checked(), None
     else:
         trial = explore(subsample, start, fixed)
         if maximum_exists(subsample, trial, fixed):
@@ -87,6 +90,19 @@ def maximum_likelihood(
     if likelihood.crossing(trial.coef):  # the other rows may have no likelihood there
         return maximise(likelihood, start, fixed=fixed, maxiter=maxiter).checked(), limit
     return _finish(likelihood, subsample, trial, fixed, maxiter), limit
+
+
+def _from_few_blocks(likelihood: Likelihood, start: Array, fixed: Array | None) -> Array | None:
+    """On a cluster, return the maximum of a few partitions, if they prove that the whole has
+    one."""
+    if (rows := likelihood.rows.few()) is None:
+        return None
+    few = replace(likelihood, rows=rows)
+    try:
+        trial = explore(few, start, fixed, most_steps=10)
+    except MultinomialError:  # they may have no fitted rows, and any other fault will come again
+        return None
+    return trial.coef if trial.converged and maximum_exists(few, trial, fixed) else None
 
 
 def _finish(

@@ -132,6 +132,12 @@ class Likelihood:
     def class_totals(self) -> Array:
         return self.rows.sum(lambda block: block.counts.sum(axis=1))
 
+    def with_known(self, class_totals: Array) -> "Likelihood":
+        """Return it with its `class_totals`, which saves a pass over the rows."""
+        known = replace(self)
+        vars(known)["class_totals"] = class_totals
+        return known
+
     @property
     def weight(self) -> float:
         return float(self.class_totals.sum())

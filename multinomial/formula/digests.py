@@ -23,16 +23,19 @@ def digest(columns: Iterable[Value], n_rows: int) -> int:
     """Hash each row and add the hashes, so that order and partitions don't matter."""
     arrays = [array for value in columns for array in _arrays(value)]
 
+    # Reused, since Dask's workers hand freed memory back to the system, and pay to get it again.
+    buffers = np.empty((2, min(_ROWS_IN_CACHE, n_rows)), np.uint64)
+
     def block(start: int) -> int:
-        hashes = np.ones(min(_ROWS_IN_CACHE, n_rows - start), np.uint64)
+        hashes, spare = buffers[:, : n_rows - start]
+        hashes[:] = 1
         for array in arrays:
             hashes += (
                 array[start : start + _ROWS_IN_CACHE].astype(float, copy=False).view(np.uint64)
             )
-            # Mix the bits: multiplying spreads a change to the high ones, and the shift to the
-            # low.
+            # Mix the bits: multiplying spreads a change to the high ones, and the shift to the low.
             hashes *= _ODD
-            hashes ^= hashes >> 32
+            hashes ^= np.right_shift(hashes, 32, out=spare)
         return int(hashes.sum())
 
     return sum(map(block, range(0, n_rows, _ROWS_IN_CACHE))) % MODULUS

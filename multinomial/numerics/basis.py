@@ -86,8 +86,10 @@ class Basis:
 
     def apply(self, x: Columns) -> Columns:
         """Turn design columns into working columns."""
+        if x.sparse is None:
+            return Columns(x.shifted_times(self.shift, self.centred.T))
         x = x.shifted(self.shift)
-        if self.is_sparse is None or x.sparse is None:
+        if self.is_sparse is None:
             return Columns(x.times(self.centred.T))
         working = self.is_sparse[self.kept]
         sparse = x.select(self.kept & self.is_sparse).sparse.copy()

@@ -36,6 +36,10 @@ class Blocks(ABC, Generic[T]):
     def sum(self, function: Callable[[T], R], combine: Callable[[R, R], R] = add) -> R:
         """Combine a function's results over the blocks, always in the same order."""
 
+    def few(self) -> "Blocks[T] | None":
+        """Return some of the blocks, if reading only those saves much time."""
+        return None
+
 
 @dataclass(frozen=True)
 class LocalBlocks(Blocks[T]):

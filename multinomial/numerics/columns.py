@@ -110,6 +110,16 @@ class Columns:
         dense_shift = shift if self.sparse is None else shift[~self.is_sparse]
         return replace(self, dense=self.dense - dense_shift[:, None])
 
+    def shifted_times(self, shift: Array, coef: Array) -> Array:
+        """Return `shifted(shift).times(coef)` of dense columns, a run of rows at a time."""
+        n_rows, step = self.dense.shape[1], max(1024, _CACHE_FLOATS // 4 // max(self.width, 1))
+        values, buffer = np.empty((len(coef), n_rows)), np.empty((self.width, min(step, n_rows)))
+        for start in range(0, n_rows, step):
+            part = self.dense[:, start : start + step]
+            centred = np.subtract(part, shift[:, None], out=buffer[:, : part.shape[1]])
+            np.matmul(coef, centred, out=values[:, start : start + step])
+        return values
+
     def to_array(self) -> Array:
         if self.sparse is None:
             return self.dense

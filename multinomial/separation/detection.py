@@ -30,10 +30,12 @@ def drift(likelihood: Likelihood, limit: Limit, coef: Array) -> Array:
     return likelihood.rows.sum(distance, max) * limit.direction
 
 
-def explore(likelihood: Likelihood, start: Array, fixed: Array | None) -> Optimum:
+def explore(
+    likelihood: Likelihood, start: Array, fixed: Array | None, most_steps: int = 40
+) -> Optimum:
     """Take Newton steps until near the supremum, as `maximum_exists` needs."""
     enough = 1e-7 * likelihood.weight
-    return maximise(likelihood, start, fixed=fixed, enough=enough, maxiter=40)
+    return maximise(likelihood, start, fixed=fixed, enough=enough, maxiter=most_steps)
 
 
 def _falling(block: Block, trial: Optimum) -> tuple[Array, Array]:

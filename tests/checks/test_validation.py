@@ -144,6 +144,7 @@ def test_one_warning_counts_what_went_amiss(draws):
     with pytest.warns(mn.MultinomialWarning) as caught:
         found = fit.validate(20)
     (text,) = (str(each.message) for each in caught)
+    draws = [factors for factors in draws if factors[198:].any()]  # those with class D
     assert f"{len(draws)} of 20 bootstrap samples were separated" in text
     assert f"{sum(f[0] == 0 for f in draws)} of 20 bootstrap samples could not predict" in text
     assert f"{20 - len(draws)} of 20 bootstrap samples could not be fitted" in text

@@ -26,7 +26,7 @@ from multinomial.numerics.threads import one_blas_thread
 
 T = TypeVar("T")
 R = TypeVar("R")
-_FAN_IN = 8
+_FAN_IN, _ONE_PARTITION_IN = 8, 32
 
 
 @contextmanager
@@ -92,6 +92,11 @@ class DaskBlocks(Blocks[T]):
             return [self.names] * bool(self.names)
         return [self.names, *(known for known in self.digests if set(known) < set(self.names))]
 
+    def few(self) -> "DaskBlocks[T] | None":
+        step = min(len(self.partitions) // 2, _ONE_PARTITION_IN)
+        chosen = self.partitions[step // 2 :: step] if step >= 4 else []
+        return replace(self, partitions=chosen, digests={}) if chosen else None
+
     def cache(self) -> "DaskBlocks[T]":
         return self  # the data may not fit in the workers' memory
 
@@ -149,9 +154,11 @@ class DaskSource:
         return self.frame.columns[only_place(self.places, name)]
 
     def _partitions(self, labels: Iterable[Any]) -> list[Any]:
+        columns = self.frame.columns
         with _reading():
             try:
-                return self.frame[list(dict.fromkeys(labels))].to_delayed()
+                # In any other order than the frame's, each partition would be copied.
+                return self.frame[list(columns[columns.isin(list(labels))])].to_delayed()
             except (KeyError, ValueError):
                 # Dask's optimiser fails to push a choice of columns through categorize().
                 return self.frame.to_delayed()
