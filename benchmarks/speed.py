@@ -44,7 +44,7 @@ cat(seconds, -deviance(fit) / 2)
 
 def ours(data):
     fit = mn.multinom("y ~ .", data)
-    assert np.isfinite(fit.bse).all(axis=None)
+    assert fit.bse is not None
     return fit
 
 
@@ -88,6 +88,7 @@ def report(name, seconds, own_seconds, gap):
 
 def compare(title, data, with_r):
     seconds, fit = best_time(lambda: ours(data))
+    assert np.isfinite(fit.bse).all(axis=None)
     print(f"{title}\n  {'multinomial':32}{seconds:9.4f} s", flush=True)
     if (data.dtypes == "category").all():
         text = data.astype(str)

@@ -38,7 +38,7 @@ def categorical(n_rows, sizes, n_classes):
     return pd.DataFrame(columns).assign(y=draw_classes(scores, generator))
 
 
-def best_time(function, seconds=3.0, most=30):
+def best_time(function, seconds=3.0, most=300):
     """Return the best time and the result, over two runs or as many as fit in `seconds`."""
     times = []
     while len(times) < 2 or (sum(times) < seconds and len(times) < most):

@@ -104,6 +104,8 @@ class Fit:
             )
 
     def against(self, baseline: int) -> "Fit":
+        if baseline == self.baseline:
+            return self
         return replace(self, parameters=replace(self.parameters, baseline=baseline))
 
     def require_independent(self, what: str) -> None:

@@ -28,6 +28,8 @@ class SharedColumns:
             return basis, replace(likelihood, rows=LocalBlocks(blocks))
         self._last = None  # frees the old columns before the new are built
         rows, design = sample.blocks(collapse), sample.design
+        if isinstance(rows, LocalBlocks) and len(rows.items) == 1:
+            rows = rows.cache()  # small enough to keep, and not to build twice
         if ridge:
             basis = ridge_basis(rows, sample.intercept_at, ridge, sample.shape)
         else:

@@ -26,16 +26,13 @@ def information_from(grams: Array, n_classes: int) -> Array:
     Block (k, l) is minus that pair's Gram matrix, and block (k, k) is the sum of class k's.
     """
     *sets, _, width, _ = grams.shape
-    (first, second), others = pairs(n_classes, diagonal=False), np.arange(n_classes - 1)
-    full = np.zeros((*sets, n_classes - 1, width, n_classes - 1, width))
-    blocks = full.swapaxes(-3, -2)
+    others, (lower, upper) = n_classes - 1, pairs(n_classes - 1, diagonal=False)
+    full = np.zeros((*sets, others, width, others, width))
     # The first K - 1 pairs are those with class 0, which has no block.
-    lower, upper = first[len(others) :] - 1, second[len(others) :] - 1
-    blocks[..., lower, upper, :, :] = blocks[..., upper, lower, :, :] = -grams[
-        ..., len(others) :, :, :
-    ]
-    blocks[..., others, others, :, :] = grams[..., : len(others), :, :] - blocks.sum(axis=-3)
-    return full.reshape(*sets, len(others) * width, -1)
+    blocks, diagonal = full.swapaxes(-3, -2), np.einsum("...kikj->...kij", full)
+    blocks[..., lower, upper, :, :] = blocks[..., upper, lower, :, :] = -grams[..., others:, :, :]
+    np.subtract(grams[..., :others, :, :], blocks.sum(axis=-3), out=diagonal)
+    return full.reshape(*sets, others * width, -1)
 
 
 def row_information(block: Block, family: Family) -> Array:

@@ -13,7 +13,7 @@ from multinomial import limits
 from multinomial.errors import MultinomialError
 from multinomial.formula.compiler import naming
 from multinomial.formula.contrasts import Coding, dummies
-from multinomial.formula.nodes import Node, columns_of, evaluate
+from multinomial.formula.nodes import Column, Node, columns_of, evaluate
 from multinomial.formula.terms import Formula, Term, label
 from multinomial.formula.values import ColumnValues, Matrix, as_factor, numbers, unseen_levels
 from multinomial.numerics import Array
@@ -37,8 +37,11 @@ class Variable:
 
     def values(self, table: ColumnValues) -> Array:
         """Return a factor's codes (-1 if missing), or numbers as columns x rows."""
-        with naming(self.text):
-            value = evaluate(self.node, table)
+        if isinstance(self.node, Column):  # the usual case, in which nothing can fail
+            value = table.columns[self.node.name]
+        else:
+            with naming(self.text):
+                value = evaluate(self.node, table)
         if self.levels is None:
             return value.values if isinstance(value, Matrix) else numbers(value)[None]
         factor = as_factor(value)

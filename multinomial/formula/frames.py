@@ -107,7 +107,7 @@ def _from_arrow(data: Any) -> pd.DataFrame:
 def column_labels(frame: Any) -> dict[str, list[int]]:
     """Map each column's name, as text, to the places where it stands."""
     places: dict[str, list[int]] = {}
-    for place, name in enumerate(frame.columns):
+    for place, name in enumerate(frame.columns.tolist()):
         places.setdefault(str(name), []).append(place)
     return places
 

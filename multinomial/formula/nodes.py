@@ -139,6 +139,8 @@ class DataSummaries:
 
     def template(self, node: Node) -> Any:
         """Evaluate a node on no rows, for its type and levels."""
+        if isinstance(node, Column):
+            return self.source.template(node.name)
         columns = {name: self.source.template(name) for name in columns_of(node)}
         return evaluate(node, ColumnValues(columns, 0))
 

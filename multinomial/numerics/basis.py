@@ -86,12 +86,9 @@ class Basis:
 
     def apply(self, x: Columns) -> Columns:
         """Turn design columns into working columns."""
-        if x.sparse is None:
+        if self.is_sparse is None or x.sparse is None:
             return Columns(x.shifted_times(self.shift, self.centred.T))
-        x = x.shifted(self.shift)
-        if self.is_sparse is None:
-            return Columns(x.times(self.centred.T))
-        working = self.is_sparse[self.kept]
+        x, working = x.shifted(self.shift), self.is_sparse[self.kept]
         sparse = x.select(self.kept & self.is_sparse).sparse.copy()
         scales = self.centred[self.kept & self.is_sparse, np.flatnonzero(working)]
         sparse.data *= scales[sparse.indices]
@@ -128,9 +125,8 @@ class Moments:
                 shift[1:] = x.cross(weights)[0, 1:] / weight
                 if x.sparse is not None:
                     shift[x.is_sparse] = 0
-                x = x.shifted(shift)
             with np.errstate(over="ignore", invalid="ignore"):
-                gram = x.grams(weights)[0]
+                gram = x.shifted_gram(shift, block.totals)
             sums = gram[0] if intercept else x.cross(weights)[0]
             return cls(shift, weight, sums, gram, x.is_sparse)
 
@@ -222,7 +218,7 @@ def _measure(rows: Blocks[Block], moments: Moments, combinations: Array) -> Arra
     """Return the mean products of some combinations of the columns, computed from the rows."""
 
     def gram(block: Block) -> Array:
-        formed = Columns(block.x.shifted(moments.shift).times(combinations.T))
+        formed = Columns(block.x.shifted_times(moments.shift, combinations.T))
         return formed.grams(block.totals[None])[0]
 
     return rows.sum(gram) / moments.weight

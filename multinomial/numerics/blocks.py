@@ -59,6 +59,9 @@ class LocalBlocks(Blocks[T]):
         return self.sum(lambda block: [block])
 
     def sum(self, function: Callable[[T], R], combine: Callable[[R, R], R] = add) -> R:
+        if len(self.items) == 1:
+            progress.advance()
+            return function(self.make(self.items[0]))
         results: Any = in_order(lambda item: function(self.make(item)), self.items)
         with closing(results):
             total: R = next(results)

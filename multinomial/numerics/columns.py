@@ -3,6 +3,7 @@
 Sums over rows use np.dot, because @ keeps the GIL when its result is small.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -110,15 +111,33 @@ class Columns:
         dense_shift = shift if self.sparse is None else shift[~self.is_sparse]
         return replace(self, dense=self.dense - dense_shift[:, None])
 
+    def _shifted_runs(self, shift: Array) -> Iterator[tuple[slice, Array]]:
+        """Yield runs of the dense columns less `shift`, all in one small buffer."""
+        n_rows = self.dense.shape[1]
+        step = max(512, -(-n_rows // 4))
+        buffer = np.empty((self.width, min(step, n_rows)))
+        for rows in (slice(start, start + step) for start in range(0, n_rows, step)):
+            part = self.dense[:, rows]
+            yield rows, np.subtract(part, shift[:, None], out=buffer[:, : part.shape[1]])
+
     def shifted_times(self, shift: Array, coef: Array) -> Array:
-        """Return `shifted(shift).times(coef)` of dense columns, a run of rows at a time."""
-        n_rows, step = self.dense.shape[1], max(1024, _CACHE_FLOATS // 4 // max(self.width, 1))
-        values, buffer = np.empty((len(coef), n_rows)), np.empty((self.width, min(step, n_rows)))
-        for start in range(0, n_rows, step):
-            part = self.dense[:, start : start + step]
-            centred = np.subtract(part, shift[:, None], out=buffer[:, : part.shape[1]])
-            np.matmul(coef, centred, out=values[:, start : start + step])
+        """Return `shifted(shift).times(coef)`."""
+        if self.sparse is not None:
+            return self.shifted(shift).times(coef)
+        values = np.empty((len(coef), self.dense.shape[1]))
+        for rows, run in self._shifted_runs(shift):
+            np.matmul(coef, run, out=values[:, rows])
         return values
+
+    def shifted_gram(self, shift: Array, weights: Array) -> Array:
+        """Return the Gram matrix of `shifted(shift)`, for weights of 0 or more."""
+        if self.sparse is not None:
+            return self.shifted(shift).grams(weights[None])[0]
+        gram, roots = np.zeros((self.width, self.width)), np.sqrt(weights)
+        for rows, run in self._shifted_runs(shift):
+            run *= roots[rows]
+            gram += np.dot(run, run.T)
+        return gram
 
     def to_array(self) -> Array:
         if self.sparse is None:

@@ -58,7 +58,14 @@ def maximum_exists(likelihood: Likelihood, trial: Optimum, fixed: Array | None) 
     factor, failed = lapack.dpotrf(information)
     if failed or lapack.dpocon(factor, np.linalg.norm(information, 1))[0] < 1e-12:
         return False  # the step is too inexact to prove anything
-    return not likelihood.rows.sum(lambda block: int(_falling(block, trial)[0].sum()))
+
+    def falling(block: Block) -> int:
+        # No log-probability changes by more than the linear predictors' range.
+        changes = block.scores(trial.step)
+        is_small = changes.max(initial=0) - changes.min(initial=0) < 0.5
+        return 0 if is_small else int(_falling(block, trial)[0].sum())
+
+    return not likelihood.rows.sum(falling)
 
 
 def find_limit(

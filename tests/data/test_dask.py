@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 import multinomial as mn
+from multinomial.data.sources.dask import DaskBlocks
 from support import assert_same_fit, load, quiet_fit, refused, simulate, with_empty_cell
 
 # Sorted, so that no partition has all the classes or levels.
@@ -45,6 +46,21 @@ def test_options(frame, options):
     assert_same_fit(
         *(mn.multinom("y ~ x + z + g", data, **options) for data in (frame, DATA)), rtol=1e-8
     )
+
+
+@pytest.mark.parametrize("kind", ["shuffled", "sorted", "first have no rows", "separated"])
+def test_a_start_from_a_few_partitions(kind, monkeypatch):
+    data = simulate(1600).assign(wanted=lambda d: d.index // 200 % 4 != 2)
+    data = {"sorted": data.sort_values("y"), "separated": with_empty_cell(data)}.get(kind, data)
+    options = {"subset": "wanted"} if kind == "first have no rows" else {}
+    passes, original = [], DaskBlocks.sum
+    monkeypatch.setattr(
+        DaskBlocks, "sum", lambda b, *f: passes.append(len(b.partitions)) or original(b, *f)
+    )
+    frame = dd.from_pandas(data.reset_index(drop=True), npartitions=8)
+    fits = (quiet_fit("y ~ x + g", each, **options) for each in (frame, data))
+    assert_same_fit(*fits, rtol=1e-7)
+    assert 2 in passes
 
 
 def test_results(frame):

@@ -89,9 +89,21 @@ class LocalSource:
         return self._read[name]
 
     def read_ahead(self, names: Iterable[str]) -> None:
-        """Read long columns on threads, since finding the levels of text is slow."""
+        """Read long columns on threads, since finding the levels of text is slow.
+
+        If most columns are wanted, take the numbers in one walk, which costs less than look-ups.
+        """
+        wanted = dict.fromkeys(name for name in names if name in self.places)
         if len(self.frame) >= _LONG:
-            list(in_order(self.column, [n for n in dict.fromkeys(names) if n in self.places]))
+            list(in_order(self.column, list(wanted)))
+        elif 2 * len(wanted) > len(self.places):
+            for label, series in self.frame.items():
+                if (
+                    (name := str(label)) in wanted
+                    and len(self.places[name]) == 1
+                    and _is_plain(series.dtype)
+                ):
+                    self._read.setdefault(name, read_column(series, name))
 
     def template(self, name: str) -> Value:
         return take(self.column(name), np.empty(0, int))
