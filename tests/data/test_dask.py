@@ -51,7 +51,7 @@ def test_options(frame, options):
 @pytest.mark.parametrize("kind", ["shuffled", "sorted", "first have no rows", "separated"])
 def test_a_start_from_a_few_partitions(kind, monkeypatch):
     data = simulate(1600).assign(wanted=lambda d: d.index // 200 % 4 != 2)
-    data = {"sorted": data.sort_values("y"), "separated": with_empty_cell(data)}.get(kind, data)
+    data = {"sorted": data.sort_values("y"), "separated": with_empty_cell(1600)}.get(kind, data)
     options = {"subset": "wanted"} if kind == "first have no rows" else {}
     passes, original = [], DaskBlocks.sum
     monkeypatch.setattr(
