@@ -20,6 +20,7 @@ from multinomial.inference.variances.sandwich import Sandwich, design_notes
 from multinomial.inference.variances.scores import cluster_scores, model_residuals
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
+from multinomial.numerics.threads import blas_threads_for, in_order
 
 # With up to this many coefficients, the degrees of freedom come from `Leverages.quartic_form`.
 _MOST_FOR_FORM = 30
@@ -90,9 +91,8 @@ class Satterthwaite(Corrected):
         # Scaled to E(v) = 1. One with no variance keeps 0s, and gets NaN.
         contrasts = working @ self.root / np.sqrt(np.where(expected > 0, expected, np.inf))[:, None]
         if self.form is None:
-            found = np.array(
-                [_leverages_from_rows(analysis).instability(c[:, None]) for c in contrasts]
-            )
+            leverages = _leverages_from_rows(analysis)
+            found = np.array(list(in_order(leverages.instability, contrasts[..., None])))
         else:
             first, second = pairs(contrasts.shape[1], diagonal=True)
             parts = np.array_split(contrasts, 1 + len(contrasts) * len(first) // _FLOATS_AT_ONCE)
@@ -103,7 +103,8 @@ class Satterthwaite(Corrected):
     def joint_df(self, analysis: Analysis, quantity: Quantity) -> tuple[float, float]:
         contrasts = (analysis.model_covariance.working(quantity.gradient) @ self.root).T
         if self.form is None:
-            return _leverages_from_rows(analysis).joint_df(contrasts)
+            with blas_threads_for(len(contrasts)):
+                return _leverages_from_rows(analysis).joint_df(contrasts)
         expected = np.eye(len(contrasts))
         if self.blind is not None:
             inverse = linalg.pinv(self.root)

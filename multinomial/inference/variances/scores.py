@@ -1,5 +1,6 @@
 """The middle of a sandwich covariance: the spread of the scores between sampling units."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -40,12 +41,21 @@ class GroupSums:
         return self.sums
 
     def __iadd__(self, other: "GroupSums") -> "GroupSums":
-        self.widened()[other.groups] += other.sums
+        sums = self.widened()
+        if len(other.groups) == self.n_groups:
+            sums += other.sums
+        elif math.prod(sums.shape[1:]) < 1000:
+            sums[other.groups] += other.sums
+        else:  # that would copy them twice
+            for group, each in zip(other.groups, other.sums, strict=True):
+                sums[group] += each
         return self
 
 
 def _score_sums(x: Columns, residuals: Array, groups: Array, n_groups: int) -> GroupSums:
-    present, position = np.unique(groups, return_inverse=True)
+    present, position = np.arange(n_groups), groups
+    if n_groups > len(groups) or 2 * np.ptp(groups) < n_groups:
+        present, position = np.unique(groups, return_inverse=True)
     by_row = np.ascontiguousarray(x.to_array().T)
     starts, shape = np.arange(len(groups) + 1), (len(present), len(groups))
     sums = [sparse.csc_array((each, position, starts), shape) @ by_row for each in residuals]
