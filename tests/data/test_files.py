@@ -234,6 +234,33 @@ def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
         assert each.site.tolist() == ["north"] * 3 + ["south"] * 2
 
 
+@pytest.mark.parametrize(
+    ("head", "merged", "names"),
+    [
+        ([["y", "income", "age"], [None, 2020]], ["A1:A2"], ["y", "income", "age"]),
+        (
+            [["y", "Visit", None, "n"], [None, 1, 2]],
+            ["A1:A2", "B1:C1"],
+            ["y", "Visit 1", "Visit 2", "n"],
+        ),
+        (
+            [["y", "Pressure"], [None, "sys", "dia"]],
+            ["A1:A2", "B1:C1"],
+            ["y", "Pressure sys", "Pressure dia"],
+        ),
+    ],
+)
+def test_a_merged_header_is_no_row_of_data(head, merged, names, tmp_path):
+    book, width = openpyxl.Workbook(), len(names)
+    for row in head + [[label, *range(at, at + width - 1)] for at, label in enumerate("abab", 5)]:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "d.xlsx")
+    frame = mn.read(tmp_path / "d.xlsx")
+    assert frame.y.tolist() == list("abab") and list(frame) == names
+
+
 def test_numbers_stored_as_text_are_numbers(read_sheets):
     frame = read_sheets([["x", "id"], ["2.5", "110105199001010001"], [2.5, None], ["3", "7"]])
     assert frame.x.tolist() == [2.5, 2.5, 3] and frame.id[0] == 110105199001010001

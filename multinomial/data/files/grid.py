@@ -1,10 +1,19 @@
 """Rows of cells as a file holds them, before any is known to be a header or data."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+class Merged(NamedTuple):
+    """Cells of a sheet that are merged: their first and last lines, and columns from 0."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
 
 
 class Grid:
@@ -18,10 +27,16 @@ class Grid:
         Each row's line number and cells. A cell is text, a number or a date; "" is empty.
     sep
         The separator, or None for a sheet.
+    merged
+        A sheet's merged cells. Only the first of each holds the value.
     """
 
     def __init__(
-        self, name: str, rows: Iterable[tuple[int, Sequence[Any]]], sep: str | None = None
+        self,
+        name: str,
+        rows: Iterable[tuple[int, Sequence[Any]]],
+        sep: str | None = None,
+        merged: Sequence[Merged] = (),
     ) -> None:
         lines, widths = [], []
         cells: list[Any] = []
@@ -30,7 +45,8 @@ class Grid:
                 lines.append(line)
                 widths.append(len(row))
                 cells += row
-        self.name, self.sep = name, sep
+        self.name, self.sep, self.merged = name, sep, merged
+        self._takes_from: dict[int, NDArray[np.intp]] = {}
         self.lines, self.widths = np.array(lines, np.intp), np.array(widths, np.intp)
         self._starts = np.cumsum(self.widths) - self.widths
         cells.append("")  # what `column` gives past the end of a row
@@ -47,7 +63,25 @@ class Grid:
         return [str(cell).strip() for cell in self.row(row)]
 
     def column(self, column: int, rows: NDArray[np.intp]) -> NDArray[np.object_]:
+        rows = self._takes_from[column][rows] if column in self._takes_from else rows
         return self._cells[np.where(column < self.widths[rows], self._starts[rows] + column, -1)]
+
+    def fill_down(self, body: NDArray[np.intp]) -> None:
+        """Have `column` give a value that is merged down from a row of data in each of its rows."""
+        starts = set(self.lines[body].tolist())
+        for each in (m for m in self.merged if m.top in starts and m.bottom > m.top):
+            first, last = np.searchsorted(self.lines, [each.top, each.bottom + 1])
+            if each.left not in self._takes_from:
+                self._takes_from[each.left] = np.arange(len(self.lines))
+            self._takes_from[each.left][first:last] = first
+
+    def shown(self, line: int, column: int, merged: Sequence[Merged]) -> str:
+        """Return the text that a cell shows, which may be that of one of some merged cells."""
+        for each in merged:
+            if each.top <= line <= each.bottom and each.left <= column <= each.right:
+                line, column = each.top, each.left
+        row = np.flatnonzero(self.lines == line)
+        return str(self.column(column, row)[0]).strip() if len(row) else ""
 
     def used_columns(self, rows: NDArray[np.intp]) -> list[int]:
         """List the columns that have a value in any of some rows."""

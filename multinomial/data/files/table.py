@@ -26,7 +26,9 @@ _SMALL_TABLE = 10**7
 def read_table(grid: Grid, decimal: str | None, header_first: bool) -> Contents:
     """Turn a grid into a frame. With `header_first`, no title is looked for."""
     header, body = locate(grid, header_first)
-    columns = _columns(grid, header, body)
+    names, body = _names(grid, header, body)
+    grid.fill_down(body)
+    columns = _columns(grid, header, names, body)
     marks = proven_marks(columns)
     typed = [(column.name, *column.typed(decimal, marks)) for column in columns]
     return assemble_table(typed, lambda row: grid.place(body[row]))
@@ -151,9 +153,35 @@ def _check_shape(grid: Grid, header: int, body: NDArray[np.intp]) -> None:
                 raise MultinomialError(f"The header is repeated in {grid.place(row)}. Delete it.")
 
 
-def _columns(grid: Grid, header: int, body: NDArray[np.intp]) -> list[Column]:
+def _names(
+    grid: Grid, header: int, body: NDArray[np.intp]
+) -> tuple[dict[int, str], NDArray[np.intp]]:
+    """Return the columns' names, and the rows of data without any that the header is merged into.
+
+    There, a name that stands over several columns is completed by the cell below it.
+    """
+    line, texts = int(grid.lines[header]), grid.texts(header)
+    merged = [each for each in grid.merged if each.top <= line <= each.bottom]
+    last = max((each.bottom for each in merged), default=line)
+    below, body = body[grid.lines[body] <= last], body[grid.lines[body] > last]
+    names = dict(enumerate(texts))
+    for place in range(max([len(texts), *grid.widths[below]]) if merged else 0):
+        own = grid.shown(line, place, merged)
+        is_shared = any(each.left <= place <= each.right > each.left for each in merged)
+        if len(below) and (is_shared or not own):
+            own = " ".join(
+                [own, *(str(cell).strip() for cell in grid.column(place, below))]
+            ).strip()
+        elif is_shared:
+            own = names.get(place, "")
+        names[place] = own
+    return {place: name for place, name in names.items() if name}, body
+
+
+def _columns(
+    grid: Grid, header: int, names: dict[int, str], body: NDArray[np.intp]
+) -> list[Column]:
     """Make the columns that have a name or a value."""
-    names: dict[int, Any] = {place: name for place, name in enumerate(grid.texts(header)) if name}
     places = sorted(names)
     if len(names) < grid.widths[body].max(initial=0):
         places = sorted({*names, *grid.used_columns(body)})

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from multinomial.data.files.contents import Contents, option
-from multinomial.data.files.grid import Grid
+from multinomial.data.files.grid import Grid, Merged
 from multinomial.data.files.table import read_table
 from multinomial.errors import MultinomialError, quoted, require, unknown
 from multinomial.formula.labels import UNCALCULATED
 
 _Rows: TypeAlias = Callable[[str], Iterator[list[Any]]]
-# The first and the last row of some merged cells, and their first column, all counted from 0.
-_Merged: TypeAlias = tuple[int, int, int]
+_Merges: TypeAlias = Callable[[str], list[Merged]]
 
 
 def read_workbook(
@@ -25,14 +24,16 @@ def read_workbook(
     with warnings.catch_warnings():
         # openpyxl warns of styles and extensions that it would drop on saving.
         warnings.filterwarnings("ignore", module="openpyxl")
-        visible, rows_of = _open_xls(path) if path.suffix.lower() == ".xls" else _open_xlsx(path)
+        visible, rows_of, merged = (_open_xls if path.suffix.lower() == ".xls" else _open_xlsx)(
+            path
+        )
         if sheet is not None and str(sheet) not in visible:
             raise unknown("sheet", sheet, visible)
 
         def grid_of(name: str) -> Grid:
             rows = ((line, _tidied(row)) for line, row in enumerate(rows_of(name), 1))
             kept = ((line, row) for line, row in rows if line > (skiprows or 0))
-            return Grid(f"sheet {name!r} in {path}", kept)
+            return Grid(f"sheet {name!r} in {path}", kept, merged=merged(name))
 
         names = [name for name in visible if visible[name]] if sheet is None else [str(sheet)]
         grid = _choose(path, names, grid_of)
@@ -56,22 +57,6 @@ def _has_table(grid: Grid) -> bool:
     return bool((grid.filled > 1).sum() > 1)
 
 
-def _filled_down(rows: Iterator[list[Any]], merged: list[_Merged]) -> Iterator[list[Any]]:
-    """Give a merged cell's value, which only its top row holds, to its other rows that have any."""
-    waiting, spanning = sorted(merged, reverse=True), dict[int, tuple[int, Any]]()
-    for number, row in enumerate(rows):
-        spanning = {column: each for column, each in spanning.items() if each[0] >= number}
-        if spanning and any(cell not in (None, "") for cell in row):
-            row += [None] * (max(spanning) + 1 - len(row))
-            for column, (_, value) in spanning.items():
-                row[column] = value
-        while waiting and waiting[-1][0] <= number:
-            _, last, column = waiting.pop()
-            if column < len(row):
-                spanning[column] = last, row[column]
-        yield row
-
-
 def _tidied(row: list[Any]) -> list[Any]:
     while row and row[-1] in (None, ""):
         row.pop()
@@ -86,8 +71,8 @@ def _plain(cell: Any) -> Any:
     return "" if cell is None else cell
 
 
-def _open_xlsx(path: Path) -> tuple[dict[str, bool], _Rows]:
-    """Return whether each sheet is visible, and a function that yields a sheet's rows."""
+def _open_xlsx(path: Path) -> tuple[dict[str, bool], _Rows, _Merges]:
+    """Return whether each sheet is visible, and functions that give its rows and merged cells."""
     openpyxl = require("openpyxl", "files")
 
     def cells(name: str, data_only: bool) -> Iterator[Any]:
@@ -95,20 +80,7 @@ def _open_xlsx(path: Path) -> tuple[dict[str, bool], _Rows]:
             book[name].reset_dimensions()  # some programs record a wrong size
             yield from book[name].rows
 
-    def merged(name: str) -> list[_Merged]:
-        # openpyxl lists them only for a sheet that it holds whole, with an object for each cell.
-        with (
-            closing(openpyxl.load_workbook(path, read_only=True)) as book,
-            book[name]._get_source() as xml,
-        ):
-            ranges = re.findall(rb"<(?:\w+:)?mergeCell\s+ref=.([A-Z]+\d+:[A-Z]+\d+)", xml.read())
-        corners = (openpyxl.utils.range_boundaries(each.decode()) for each in ranges)
-        return [(top - 1, bottom - 1, left - 1) for left, top, _, bottom in corners]
-
     def rows_of(name: str) -> Iterator[list[Any]]:
-        return _filled_down(stored_rows(name), merged(name))
-
-    def stored_rows(name: str) -> Iterator[list[Any]]:
         # A formula whose result was never saved looks like an empty cell. Only a second
         # reading tells them apart, and it goes no further than the last such cell.
         formulas = enumerate(cells(name, data_only=False))
@@ -126,11 +98,22 @@ def _open_xlsx(path: Path) -> tuple[dict[str, bool], _Rows]:
                     values[place] = UNCALCULATED if written[place].data_type == "f" else None
             yield values
 
+    def merged(name: str) -> list[Merged]:
+        # openpyxl lists them only for a sheet that it holds whole, with an object for each cell.
+        with (
+            closing(openpyxl.load_workbook(path, read_only=True)) as book,
+            book[name]._get_source() as xml,
+        ):
+            ranges = re.findall(rb"<(?:\w+:)?mergeCell\s+ref=.([A-Z]+\d+:[A-Z]+\d+)", xml.read())
+        corners = (openpyxl.utils.range_boundaries(each.decode()) for each in ranges)
+        return [Merged(top, bottom, left - 1, right - 1) for left, top, right, bottom in corners]
+
     with closing(openpyxl.load_workbook(path, read_only=True)) as book:
-        return {sheet.title: sheet.sheet_state == "visible" for sheet in book.worksheets}, rows_of
+        visible = {sheet.title: sheet.sheet_state == "visible" for sheet in book.worksheets}
+    return visible, rows_of, merged
 
 
-def _open_xls(path: Path) -> tuple[dict[str, bool], _Rows]:
+def _open_xls(path: Path) -> tuple[dict[str, bool], _Rows, _Merges]:
     xlrd = require("xlrd", "files")
     book = xlrd.open_workbook(path, formatting_info=True, ragged_rows=True)
 
@@ -142,8 +125,10 @@ def _open_xls(path: Path) -> tuple[dict[str, bool], _Rows]:
         return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
 
     def rows_of(name: str) -> Iterator[list[Any]]:
-        sheet = book.sheet_by_name(name)
-        merged = [(top, below - 1, left) for top, below, left, _ in sheet.merged_cells]
-        return _filled_down(([value(cell) for cell in row] for row in sheet.get_rows()), merged)
+        return ([value(cell) for cell in row] for row in book.sheet_by_name(name).get_rows())
 
-    return {sheet.name: not sheet.visibility for sheet in book.sheets()}, rows_of
+    def merged(name: str) -> list[Merged]:
+        ranges = book.sheet_by_name(name).merged_cells
+        return [Merged(above + 1, last, left, past - 1) for above, last, left, past in ranges]
+
+    return {sheet.name: not sheet.visibility for sheet in book.sheets()}, rows_of, merged
