@@ -15,8 +15,9 @@ from multinomial.errors import MultinomialError, check_choice
 from multinomial.estimators.options import FitOptions
 from multinomial.families.ordinal_parameters import KINDS
 from multinomial.formula.callers import caller_scope
-from multinomial.inference.analysis import analysis_of, shows_progress
+from multinomial.inference.analysis import analysis_of
 from multinomial.inference.distributions import critical_value
+from multinomial.inference.watching import shows_progress
 from multinomial.keywords import options_of, takes_synonyms
 from multinomial.output.descriptions import finished_frame
 from multinomial.progress import task

@@ -3,6 +3,7 @@
 A thread of its own draws it, so its clock runs even through one long call.
 """
 
+import shutil
 import sys
 import threading
 import time
@@ -51,7 +52,7 @@ def _draw(tasks: list[_Task], finished: threading.Event) -> None:
 
     show = tqdm.status_printer(sys.stderr)
     while True:
-        show(str(tasks[-1]))
+        show(str(tasks[-1])[: shutil.get_terminal_size((200, 1)).columns - 1])
         if finished.wait(_REDRAW_SECONDS):
             break
     show("")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from multinomial import progress
 from multinomial.checks.calibration import brier, common_slope
 from multinomial.checks.discrimination import Discrimination
 from multinomial.checks.performance import score_frame, with_intervals
@@ -64,11 +65,15 @@ class Evaluation:
 
     @cached_property
     def _scores(self) -> pd.DataFrame | None:
-        return self._stored if self._rows is None else score_frame(self._rows, self.per_class.index)
+        if self._rows is None:
+            return self._stored
+        with progress.task("Scoring", unit=None):
+            return score_frame(self._rows, self.per_class.index)
 
     def _score(self, term: str, compute: Callable[[Array, Array], tuple[float, Array]]) -> Any:
         if self._rows is not None:
-            return compute(self._rows.counts, self._rows.probs)[0]
+            with progress.task("Scoring", unit=None):
+                return compute(self._rows.counts, self._rows.probs)[0]
         stored = self._stored
         return None if stored is None else float(stored.set_index("term").at[term, "estimate"])
 

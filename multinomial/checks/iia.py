@@ -21,6 +21,7 @@ from multinomial.inference.variances.scores import model_residuals, score_spread
 from multinomial.numerics import Array
 from multinomial.numerics.covariance import invert
 from multinomial.numerics.rows import Block
+from multinomial.numerics.threads import blas_threads_for
 from multinomial.separation.detection import unmoved_space
 
 
@@ -42,7 +43,8 @@ def iia_test(analysis: Analysis) -> pd.DataFrame:
     if fit.objective.keeps_penalty:
         raise MultinomialError('iia_test compares maximum-likelihood fits; refit without "firth".')
     tests = []
-    with progress.task("Leaving out", fit.options.progress, "outcome", fit.n_classes):
+    bar = progress.task("Leaving out", fit.options.progress, "outcome", fit.n_classes)
+    with bar, blas_threads_for(len(fit.exact.working)):
         likelihood = analysis.likelihood() if len(analysis.copies) == 1 else None
         for omitted in range(fit.n_classes):
             changes = [

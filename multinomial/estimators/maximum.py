@@ -92,9 +92,13 @@ def maximum_likelihood(
     return _finish(likelihood, subsample, trial, fixed, maxiter), limit
 
 
-def _from_few_blocks(likelihood: Likelihood, start: Array, fixed: Array | None) -> Array | None:
-    """On a cluster, return the maximum of a few partitions, if they prove that the whole has
-    one."""
+def _from_few_blocks(
+    likelihood: Likelihood, start: Array, fixed: Array | None
+) -> Array | Optimum | None:
+    """On a cluster, return a start if a few partitions prove that the whole has a maximum.
+
+    Theirs is the start if it is near the whole's. In sorted data it may be far off.
+    """
     if (rows := likelihood.rows.few()) is None:
         return None
     few = replace(likelihood, rows=rows)
@@ -102,7 +106,11 @@ def _from_few_blocks(likelihood: Likelihood, start: Array, fixed: Array | None) 
         trial = explore(few, start, fixed, most_steps=10)
     except MultinomialError:  # they may have no fitted rows, and any other fault will come again
         return None
-    return trial.coef if trial.converged and maximum_exists(few, trial, fixed) else None
+    if not trial.converged or not maximum_exists(few, trial, fixed):
+        return None
+    first = maximise(likelihood, trial.coef, fixed=fixed, maxiter=0)
+    is_near = np.abs(first.step).max() < 0.25 and first.point.worst > 2 * trial.point.worst - 10
+    return first if is_near else start
 
 
 def _finish(

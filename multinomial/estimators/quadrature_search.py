@@ -1,5 +1,6 @@
 """Newton's method on a likelihood of groups, with as many points as its accuracy needs."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import takewhile
@@ -19,7 +20,7 @@ _POINTS = (5, 7, 9, 11, 13, 17, 21, 27, 35, 45, 61, 85, 121, 171)
 _AGREEMENT = 0.003
 # The estimates' error depends on each group's error, not on their sum. So in the search for the
 # peak, the agreement is asked of every this many groups.
-_GROUPS_TO_AGREE = 1000
+_GROUPS_TO_AGREE = 10_000
 _CONVERGED, _LONGEST_STEP, _LARGEST_SD = 1e-7, 0.9, 25
 
 
@@ -50,7 +51,8 @@ class Search:
 
     @property
     def _leeway(self) -> float:
-        return _AGREEMENT * max(1, self.likelihood.n_groups / _GROUPS_TO_AGREE)
+        """What the search multiplies its tolerances in the log-likelihood by."""
+        return max(1, self.likelihood.n_groups / _GROUPS_TO_AGREE)
 
     def _aligned(self, coef: Array) -> tuple[Array, Array]:
         """Return equivalent coefficients, and the directions of their loadings.
@@ -91,7 +93,7 @@ class Search:
             move, decrement = (free @ step).reshape(coef.shape), slope @ step
             peak = Peak(coef + move, value + decrement / 2, information, directions, n_points, True)
             # The gradient is the integral's, so a step may lose as much as the quadrature's error.
-            least = value - self._leeway
+            least = value - _AGREEMENT * self._leeway
             if decrement < enough:
                 if sizes[0] > -1e-2:
                     return peak
@@ -125,17 +127,18 @@ class Search:
         deviance. Only that last step takes more points as the groups grow in number."""
         size = self.dimensions
         counts = list(takewhile(lambda n: len(hermite_grid(n, size)[1]) <= limits.NODES, _POINTS))
-        coef, again = self.climb(coef, counts[0], 0.3 * self._leeway / _AGREEMENT).coef, 0
+        coef, tries = self.climb(coef, counts[0], 0.3 * self._leeway).coef, Counter[int]()
         while True:
-            counts, value = self._enough_points(coef, counts, self._leeway)
+            counts, value = self._enough_points(coef, counts, _AGREEMENT * self._leeway)
             peak = self.climb(coef, counts[1])
-            # If it moved far, the agreement must be found again where it ended.
-            if peak.converged and peak.value - value < 0.5 * self._leeway / _AGREEMENT:
+            if peak.converged and peak.value - value < 0.5 * self._leeway:
                 break
-            coef, counts, again = peak.coef, counts[again:], 1 - again
-        if self._leeway == _AGREEMENT:
+            # It moved far, so the agreement must be found again. Each number gets two tries.
+            tries[counts[1]] += 1
+            coef, counts = peak.coef, counts[1:] if tries[counts[1]] == 2 else counts
+        if self._leeway == 1:
             return peak
-        counts, value = self._enough_points(peak.coef, counts[1:], _AGREEMENT)
+        counts, value = self._enough_points(peak.coef, counts, _AGREEMENT)
         return replace(peak, value=value, n_points=counts[1])
 
     def _enough_points(self, coef: Array, counts: list[int], gap: float) -> tuple[list[int], float]:

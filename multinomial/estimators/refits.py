@@ -15,7 +15,7 @@ from multinomial.estimators.methods import MaximumLikelihood
 from multinomial.families.likelihood import Likelihood
 from multinomial.numerics import Array
 from multinomial.numerics.newton import project, restrict
-from multinomial.numerics.restriction import DEPENDENT
+from multinomial.numerics.restriction import DEPENDENT, Restriction
 from multinomial.numerics.solution import Solution
 from multinomial.numerics.threads import blas_threads_for
 from multinomial.numerics.together import Climbs, Metric, Points, batches, climb_together, padded
@@ -67,24 +67,26 @@ class Refits:
         with blas_threads_for(self.likelihood.size):
             return climb_together(evaluate, starts, self._metric(held), enough)
 
-    def maxima(self, held: Sequence[Array], origins: Sequence[Array]) -> Iterator[float]:
-        """Yield the maximum, or NaN, where each m x q `held` has the values that its origin has."""
+    def maxima(self, additions: Sequence[Restriction | None]) -> Iterator[float]:
+        """Yield the maximum under each addition to the fit's restriction, or NaN.
+
+        None, or an addition that touches what separation leaves free, gets NaN at once.
+        """
         limit, coef = self.solution.limit, self.solution.working
-        for part in self.batches(len(held), max((each.shape[1] for each in held), default=0)):
-            found, directions = np.full(len(held[part]), np.nan), padded(held[part])
-            determined = np.ones(len(found), bool)
-            if limit is not None:
-                determined = np.abs(limit.null.T @ directions).max((1, 2), initial=0) < DEPENDENT
-            if determined.any():
-                directions, gaps = (
-                    directions[determined],
-                    np.array(origins[part])[determined] - coef,
-                )
-                moves = Metric.pulls(self.covariance, directions) @ (
-                    directions.mT @ gaps[..., None]
-                )
-                moves += directions @ (directions.mT @ (gaps[..., None] - moves))  # for rounding
-                found[determined] = self.holding(directions, coef + moves[..., 0]).values
+
+        def is_determined(each: Restriction) -> bool:
+            return limit is None or np.abs(limit.null.T @ each.fixed).max(initial=0) < DEPENDENT
+
+        most = max((each.count for each in additions if each), default=0)
+        for part in self.batches(len(additions), most):
+            found = np.full(len(additions[part]), np.nan)
+            usable = {at: r for at, r in enumerate(additions[part]) if r and is_determined(r)}
+            if usable:
+                held = padded([each.fixed for each in usable.values()])
+                gaps = np.array([each.origin - coef for each in usable.values()])[..., None]
+                moves = Metric.pulls(self.covariance, held) @ (held.mT @ gaps)
+                moves += held @ (held.mT @ (gaps - moves))  # for rounding
+                found[list(usable)] = self.holding(held, coef + moves[..., 0]).values
             yield from found
 
     @cached_property
@@ -113,7 +115,9 @@ class Refits:
         for _ in range(3):
             if not len(sets):
                 break
-            steps = self._newton_steps(likelihood.at_each(near, sets, curvature=True)) * (not firth)
+            steps = self._newton_steps(likelihood.at_each(near, sets, curvature=True))
+            if firth:  # it needs only the check of the information
+                steps[~np.isnan(steps)] = 0
             near, sizes = near + steps, np.abs(steps).max(axis=1)
             coefs[sets[sizes <= _LAST_STEP]] = near[sizes <= _LAST_STEP]
             sets, near = sets[sizes > _LAST_STEP], near[sizes > _LAST_STEP]

@@ -20,8 +20,8 @@ try:
 except ImportError:
     kernel = None
 
-# Past these numbers of columns, coefficients and entries of Gram matrices, BLAS is quicker.
-_KERNEL_LIMITS = 128, 2000, 150_000
+# Past these numbers of columns, coefficients, Gram matrices and their entries, BLAS is quicker.
+_KERNEL_LIMITS = 128, 2000, 5000, 150_000
 _CELLS_IN_CACHE = 2**16
 
 
@@ -43,7 +43,8 @@ class Sums(NamedTuple):
 def block_sums(block: Block, family: type[Family], coefs: Array, curvature: bool) -> Sums:
     """Sum over a block's rows, for B x m coefficients."""
     width, n_classes = block.x.width, len(block.counts)
-    sizes = width, coefs.shape[1], curvature * n_classes * (n_classes - 1) // 2 * width**2
+    n_grams = curvature * n_classes * (n_classes - 1) // 2
+    sizes = width, coefs.shape[1], n_grams, n_grams * width**2
     suits = family is Softmax and block.x.sparse is None
     if kernel and suits and all(a <= b for a, b in zip(sizes, _KERNEL_LIMITS, strict=True)):
         return kernel_sums(block, coefs, curvature, kernel.LANES)

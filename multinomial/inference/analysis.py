@@ -1,12 +1,11 @@
 """An analysis: a fit, the variance that gives it standard errors, and perhaps its rows."""
 
-import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from typing import Any, Protocol, TypeAlias, TypeVar, cast
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -23,8 +22,6 @@ from multinomial.numerics import Array
 from multinomial.numerics.covariance import Covariance
 
 T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
-C = TypeVar("C", bound=type)
 # Computes a quantity from an analysis. A variance may ask it of each replicate or imputation.
 Estimand: TypeAlias = Callable[["Analysis"], Quantity]
 
@@ -121,7 +118,8 @@ class Variance(ABC):
             model = copy.model_covariance.of(quantity.gradient)
             covariance = covariance + (0 if known else np.nan)
             estimates.append(JointEstimate(quantity.values, covariance, df, model, by_size))
-        return replace(self.test(estimates, wald), few_clusters=bool(few))
+        test = self.test(estimates, wald)
+        return replace(test, few_clusters=bool(few or test.few_clusters))
 
     def adjusts_by_own_covariance(self, wald: bool) -> bool:
         """Say whether a type II test sets a term apart from its interactions by this
@@ -198,8 +196,7 @@ class Analysis:
             raise MultinomialError(
                 f"{what} rests on the likelihood, which is not valid with "
                 f"{self.variance.describe(self.spec)} standard errors. Use Wald tests and "
-                "intervals, such "
-                'as anova(test="wald").'
+                "intervals, which are the default: anova(), for example."
             )
 
 
@@ -217,32 +214,6 @@ def analysis_of(fit: Any, what: str) -> Analysis:
             f"{type(fit).__name__}."
         )
     return fit._analysis
-
-
-def shows_progress(function: F) -> F:
-    """Show a clock while a public call runs long, as its `progress` or its first fit's says."""
-
-    @wraps(function)
-    def watched(*given: Any, **keywords: Any) -> Any:
-        first = next(iter(given), None)
-        if isinstance(first, dict | list):
-            first = next(iter(first.values() if isinstance(first, dict) else first), None)
-        show = keywords.get("progress")
-        if show is None and isinstance(
-            analysis := getattr(first, "__dict__", {}).get("_analysis"), Analysis
-        ):
-            show = analysis.fit.options.progress
-        with progress.task(function.__name__, show, None):
-            return function(*given, **keywords)
-
-    return cast(F, watched)
-
-
-def methods_show_progress(cls: C) -> C:
-    for name, method in list(vars(cls).items()):
-        if inspect.isfunction(method) and name[0] != "_":
-            setattr(cls, name, shows_progress(method))
-    return cls
 
 
 def statistic(compute: Callable[[Analysis], T]) -> Callable[[Analysis], T]:

@@ -1,11 +1,13 @@
 """Joint tests of k estimates b with covariance V, for each way that V can be estimated."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
 from scipy import linalg
 
+from multinomial.data.survey import FEW_DF
 from multinomial.inference.distributions import Test
 from multinomial.numerics import Array
 
@@ -14,6 +16,11 @@ VANISHING = 1e-10
 # HTZ's degrees of freedom stand while they are within this factor of those that allow for
 # correlation within clusters. Chosen by simulation: at 1, the test is too conservative.
 _LEEWAY = 1.5
+CAPPED = "capped HTZ"
+CAPPED_NOTE = (
+    "Capped HTZ is HTZ, with fewer degrees of freedom wherever a few large, correlated clusters "
+    "dominate."
+)
 
 
 class Style(Enum):
@@ -50,17 +57,23 @@ def joint_test_of(estimate: JointEstimate, style: Style, wald: bool) -> Test:
         return Test(name, statistic, k)
     # One value keeps the degrees of freedom of its t test.
     if not wald and k > 1 and np.isfinite(statistic) and (cap := _df_cap(estimate)) < d:
-        name, d = f"capped {name}", cap
+        name, d = CAPPED, cap
     # Hotelling's T²: W (d - k + 1) / (d k) is F on k and d - k + 1.
+    few = name == CAPPED and d < FEW_DF
     if not d - k + 1 > 0:
-        return Test(name, np.nan, k, np.nan)
-    return Test(name, statistic * (1 - (k - 1) / d) / k, k, d - k + 1)
+        return Test(name, np.nan, k, np.nan, few)
+    return Test(name, statistic * (1 - (k - 1) / d) / k, k, d - k + 1, few)
+
+
+def common_name(names: Iterable[str]) -> str:
+    """Name some tests of one fit. They are alike, except that some may be capped."""
+    return max(names, key=len, default="")
 
 
 def _df_cap(estimate: JointEstimate) -> float:
     """Allow for large clusters that dominate V because their rows are correlated.
 
-    HTZ's d assumes independent rows (Imbens and Kolesár, 2016). The share w of V that is beyond
+    HTZ's d assumes independent rows. The share w of V that is beyond
     the model-based covariance comes from correlation, and grows with a cluster's size. The
     relative error of V is d^-1/2, so the two parts' errors are added with weights 1 - w and w.
     """

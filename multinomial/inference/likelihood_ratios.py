@@ -40,20 +40,19 @@ def zero_test(fit: Fit, solution: Solution, likelihood: Likelihood, working: Arr
 
 
 def restricted_maxima(
-    analysis: Analysis, likelihood: Likelihood, restrictions: Sequence[Restriction]
+    analysis: Analysis, likelihood: Likelihood, additions: Sequence[Restriction | None]
 ) -> Iterator[float]:
-    """Yield the highest log-likelihood under each of some additions to the fit's restriction."""
+    """Yield the highest log-likelihood under each addition to the fit's restriction; NaN for
+    None."""
     fit, random = analysis.fit, analysis.fit.solution.random
-    held = [each.fixed[:, fit.n_fixed :] for each in restrictions]
-    quick = Refits(fit.objective, likelihood, fit.exact).maxima(
-        held, [r.origin for r in restrictions]
-    )
-    for restriction in restrictions:
-        value = np.nan if random else next(quick)
-        if restriction.count == fit.n_fixed:
+    own = fit.restriction or Restriction.none(likelihood.size)
+    refits = Refits(fit.objective, likelihood, fit.exact)
+    quick = refits.maxima([None] * len(additions) if random else additions)
+    for addition, value in zip(additions, quick, strict=True):
+        if addition is not None and not addition.count:
             value = fit.exact.llf
-        elif np.isnan(value):
-            confined = replace(likelihood, restriction=restriction)
+        elif addition is not None and np.isnan(value):
+            confined = replace(likelihood, restriction=own.plus(addition))
             found = fit.objective.fit(confined, fit.exact.basis)
             if random is not None:
                 given = analysis.sample, fit.parameters, fit.options
@@ -67,11 +66,11 @@ def contrasts_test(analysis: Analysis, likelihood: Likelihood, contrasts: Array)
     working = fit.exact.basis.working_contrasts(contrasts)
     if fit.objective.keeps_penalty:
         return zero_test(fit, fit.exact, likelihood, working)
-    smaller = (fit.restriction or Restriction.none(likelihood.size)).with_zero(working)
-    if smaller is None:
+    addition = (fit.restriction or Restriction.none(likelihood.size)).addition(working)
+    if addition is None:
         return NO_TEST  # the constraints rule out 0
-    [value] = restricted_maxima(analysis, likelihood, [smaller])
-    return Test(fit.objective.ratio_name, 2 * (fit.exact.llf - value), smaller.count - fit.n_fixed)
+    [value] = restricted_maxima(analysis, likelihood, [addition])
+    return Test(fit.objective.ratio_name, 2 * (fit.exact.llf - value), addition.count)
 
 
 def _design_and_offsets(sample: Sample) -> Array:

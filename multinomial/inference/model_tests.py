@@ -10,6 +10,7 @@ from multinomial.errors import check_choice
 from multinomial.formula.terms import Term
 from multinomial.inference.analysis import Analysis, statistic
 from multinomial.inference.distributions import NO_TEST, Test
+from multinomial.inference.joint import common_name
 from multinomial.inference.likelihood_ratios import contrasts_test
 from multinomial.inference.statistics import df_model, null_log_likelihood
 from multinomial.inference.submodels import Submodels
@@ -75,8 +76,7 @@ def frame_of(tests: Iterable[Test], index: pd.Index | None = None) -> pd.DataFra
     frame = pd.DataFrame(
         [{"status": "ok"} | row for row in rows], index, ["statistic", *df, "p_value", *status]
     )
-    # Names differ only by a qualifier, which then applies to the frame.
-    frame.attrs["test"] = max((test.name for test in tests), key=len, default="")
+    frame.attrs["test"] = common_name(test.name for test in tests)
     return frame
 
 

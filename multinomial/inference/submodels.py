@@ -1,9 +1,8 @@
 """Fits to subsets of a fit's columns, each made once, and the tests between them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -58,22 +57,13 @@ class Submodels:
         return np.kron(np.eye(self.fit.n_classes - 1), rows)
 
     def _plain(self, masks: list[Array]) -> Iterator[Maximum]:
-        """Hold the other coefficients at 0. With aliased columns, fewer would have to be held."""
-        solution = self.fit.exact
-        is_small, transform = self._size <= _MOST_TO_HOLD, solution.basis.transform
-        suits = [solution.basis.kept.all() and (is_small or mask.mean() > 0.5) for mask in masks]
-        held = [
-            self._in_each_equation(linalg.qr(transform[~mask].T, mode="economic")[0])
-            for mask in compress(masks, suits)
-        ]
-        origins = [np.zeros(self._size)] * len(held)
-        values = (
-            Refits(self.fit.objective, self._whole, solution).maxima(held, origins)
-            if held
-            else iter(())
-        )
-        for mask, quick in zip(masks, suits, strict=True):
-            if quick and not np.isnan(value := next(values)):
+        """Hold the other coefficients at 0, or else fit the submodel alone."""
+        additions = [self._zeros_outside(mask) for mask in masks]
+        values: Iterable[float] = [np.nan] * len(masks)
+        if any(additions):
+            values = Refits(self.fit.objective, self._whole, self.fit.exact).maxima(additions)
+        for mask, value in zip(masks, values, strict=True):
+            if not np.isnan(value):
                 yield Maximum(value, (self.fit.n_classes - 1) * int(mask.sum()))
             elif mask.any():
                 alone = self._alone(mask)[0]
@@ -81,19 +71,22 @@ class Submodels:
             else:
                 yield Maximum(self._whole.at(np.zeros(self._size), curvature=False).value, 0)
 
+    def _zeros_outside(self, mask: Array) -> Restriction | None:
+        """Return None if it is quicker alone, or if an aliased column may return in the
+        submodel."""
+        basis = self.fit.exact.basis
+        if not basis.kept.all() or (self._size > _MOST_TO_HOLD and mask.mean() <= 0.5):
+            return None
+        directions = linalg.qr(basis.transform[~mask].T, mode="economic")[0]
+        return Restriction(self._in_each_equation(directions), np.zeros(self._size))
+
     def _restricted(self, masks: list[Array]) -> Iterator[Maximum]:
         own, basis = self.fit.restriction or Restriction.none(self._size), self.fit.exact.basis
-        each = [
-            own.with_zero(self._in_each_equation(basis.outside(np.eye(len(mask))[:, mask])))
-            for mask in masks
-        ]
-        values = restricted_maxima(self.analysis, self._whole, list(filter(None, each)))
-        for found in each:
-            yield (
-                Maximum(next(values), self._size - found.count)
-                if found
-                else Maximum(np.nan, np.nan)
-            )
+        outside = (basis.outside(np.eye(len(mask))[:, mask]) for mask in masks)
+        additions = [own.addition(self._in_each_equation(rows)) for rows in outside]
+        values = restricted_maxima(self.analysis, self._whole, additions)
+        for each, value in zip(additions, values, strict=True):
+            yield Maximum(value, self._size - own.count - each.count if each else np.nan)
 
     def _alone(self, mask: Array) -> tuple[Solution, Likelihood]:
         """Fit a submodel on working columns of its own."""

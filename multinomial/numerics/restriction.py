@@ -37,6 +37,14 @@ class Restriction:
         lengths = np.linalg.norm(rows, axis=1)
         return np.linalg.norm(self.free_part(rows), axis=1) < DEPENDENT * lengths
 
+    def addition(self, rows: Array) -> "Restriction | None":
+        """Return `with_zero(rows)` without the directions that this one has already."""
+        found = self.with_zero(rows)
+        return found and Restriction(found.fixed[:, self.count :].copy(), found.origin)
+
+    def plus(self, addition: "Restriction") -> "Restriction":
+        return Restriction(np.hstack([self.fixed, addition.fixed]), addition.origin)
+
     def with_zero(self, rows: Array) -> "Restriction | None":
         """Also make some linear functions 0, or return None if they can't be."""
         if not len(rows):

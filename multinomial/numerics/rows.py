@@ -26,6 +26,7 @@ class Block:
     factors: Array | None = None
 
     def take(self, rows: Array) -> "Block":
+        assert self.factors is None
         offset = None if self.offset is None else self.offset.take(rows, axis=1)
         counts = self.counts.take(rows, axis=1)
         return Block(self.x.take(rows), counts, self.totals[rows], offset)

@@ -14,6 +14,7 @@ from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.intervals import for_users
+from multinomial.inference.joint import CAPPED, CAPPED_NOTE
 from multinomial.inference.multiplicity import METHODS
 from multinomial.output.names import outcome_name, variable_names
 from multinomial.output.notes import data_notes, in_brief
@@ -70,6 +71,7 @@ def finished_frame(
     ]
     if frame.attrs.get("test"):
         said.append(f"Test: {frame.attrs['test']}.")
+        said += [CAPPED_NOTE] * (frame.attrs["test"] == CAPPED)
     else:  # a subgroup has degrees of freedom of its own
         said += [
             n for n in variance.notes(spec) if "p_interaction" not in frame or " t on " not in n

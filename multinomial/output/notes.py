@@ -12,8 +12,9 @@ from multinomial.estimators.fit import Fit
 from multinomial.formula.labels import label_text
 from multinomial.formula.tree import text_of
 from multinomial.inference.analysis import Analysis
+from multinomial.inference.joint import CAPPED, CAPPED_NOTE
 from multinomial.inference.model_tests import null_test
-from multinomial.inference.statistics import separation
+from multinomial.inference.statistics import MOST_FOR_QUICK_DF, has_slow_df, separation
 from multinomial.output.random_notes import setting_note
 from multinomial.text import one_line
 
@@ -138,6 +139,12 @@ def fit_notes(analysis: Analysis) -> list[Note]:
         notes.append(
             Note(f"Ridge shrinks the coefficients, so they have no ordinary p-values.{chosen}")
         )
+    if has_slow_df(analysis):
+        text = (
+            f"With over {MOST_FOR_QUICK_DF:,} coefficients, the effective df, AIC and BIC are "
+            "slow, so they are left out. Ask for fit.effective_df, fit.aic or fit.bic."
+        )
+        notes.append(Note(text))
     if fit.penalty:
         notes += lasso_notes(fit)
     if not variance.information_criteria:
@@ -147,6 +154,8 @@ def fit_notes(analysis: Analysis) -> list[Note]:
         if test.df > 0 and np.isnan(test.statistic):
             text = "There are too few clusters or replicates to test all the slopes at once."
             notes.append(Note(text, text))
+        elif test.name == CAPPED:
+            notes.append(Note(CAPPED_NOTE))
     return notes
 
 

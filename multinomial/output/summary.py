@@ -9,8 +9,6 @@ from multinomial.inference.analysis import Analysis
 from multinomial.inference.coefficients import coefficient_frame, shown_figures
 from multinomial.inference.model_tests import null_test
 from multinomial.inference.statistics import (
-    MOST_FOR_QUICK_DF,
-    has_slow_df,
     log_likelihood,
     pseudo_r_squared,
     unasked_statistics,
@@ -90,12 +88,6 @@ def _other_comparisons(analysis: Analysis, alpha: float) -> list[Equation]:
 def summary(analysis: Analysis, alpha: float) -> Summary:
     notes = in_full([*data_notes(analysis.spec), *fit_notes(analysis)])
     notes += detail_notes(analysis, alpha)
-    if has_slow_df(analysis):
-        notes.append(
-            f"With over {MOST_FOR_QUICK_DF:,} coefficients, the effective df, AIC and BIC are "
-            "slow, "
-            "so they are left out. Ask for fit.effective_df, fit.aic or fit.bic."
-        )
     if others := _other_comparisons(analysis, alpha):
         shown = listing(equation.heading for equation in others)
         notes.append(

@@ -10,7 +10,7 @@ from multinomial.effects import margins, predictions
 from multinomial.effects.own_groups import predict_in_groups
 from multinomial.errors import check_choice
 from multinomial.inference import coefficients, model_tests, wald
-from multinomial.inference.analysis import methods_show_progress
+from multinomial.inference.watching import methods_show_progress
 from multinomial.keywords import methods_take_synonyms
 from multinomial.output.descriptions import finished_frame
 from multinomial.results.coefficients import Coefficients
@@ -111,6 +111,7 @@ class Analyses(Coefficients):
         test : {"lr", "wald"}, optional
             By default likelihood-ratio tests where they hold. Otherwise it is the test that suits
             the standard errors: Rao-Scott for a survey, HTZ for clusters, D1 for imputations.
+            "wald" gives Stata's adjusted Wald test, or HTZ with no cap on its df.
         type : {2, 3}
             Type II tests a term without the interactions that contain it. Type III keeps them,
             and averages over the factors in them, whatever their contrasts.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial.inference import statistics
-from multinomial.inference.analysis import Analysis, methods_show_progress
+from multinomial.inference.analysis import Analysis
 from multinomial.inference.coefficients import (
     centred_coefficients,
     relevelled,
@@ -18,6 +18,7 @@ from multinomial.inference.coefficients import (
 from multinomial.inference.intervals import estimate
 from multinomial.inference.model_tests import null_test
 from multinomial.inference.variances.delta import ModelBased
+from multinomial.inference.watching import methods_show_progress
 from multinomial.keywords import methods_take_synonyms
 from multinomial.numerics import Array
 from multinomial.output.descriptions import finished_frame

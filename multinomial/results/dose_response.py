@@ -8,8 +8,8 @@ import pandas as pd
 from multinomial.checks import nonlinearity, trend
 from multinomial.effects import curves
 from multinomial.families.ordinal_parameters import ALL
-from multinomial.inference.analysis import methods_show_progress
 from multinomial.inference.model_tests import frame_of
+from multinomial.inference.watching import methods_show_progress
 from multinomial.keywords import methods_take_synonyms
 from multinomial.output.descriptions import finished_frame
 from multinomial.results.coefficients import Coefficients

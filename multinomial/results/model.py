@@ -18,9 +18,10 @@ from multinomial.errors import MultinomialError, SeparationWarning, check_choice
 from multinomial.estimators.options import FitOptions
 from multinomial.fitting import analyse
 from multinomial.formula.callers import caller_scope
-from multinomial.inference.analysis import Analysis, methods_show_progress
+from multinomial.inference.analysis import Analysis
 from multinomial.inference.random_intercepts import conditional
 from multinomial.inference.structure import whole_formula
+from multinomial.inference.watching import methods_show_progress
 from multinomial.keywords import methods_take_synonyms, takes_synonyms
 from multinomial.nnet.printout import RSummary
 from multinomial.numerics import Array

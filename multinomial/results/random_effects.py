@@ -3,8 +3,8 @@
 import pandas as pd
 
 from multinomial.inference import random_intercepts
-from multinomial.inference.analysis import methods_show_progress
 from multinomial.inference.model_tests import frame_of
+from multinomial.inference.watching import methods_show_progress
 from multinomial.keywords import methods_take_synonyms
 from multinomial.output.descriptions import finished_frame
 from multinomial.results.coefficients import Coefficients

@@ -5,7 +5,7 @@ import pandas as pd
 from multinomial.checks import validation
 from multinomial.errors import warn
 from multinomial.formula.callers import caller_scope
-from multinomial.inference.analysis import methods_show_progress
+from multinomial.inference.watching import methods_show_progress
 from multinomial.keywords import methods_take_synonyms
 from multinomial.results.coefficients import Coefficients
 

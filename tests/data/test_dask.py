@@ -63,6 +63,16 @@ def test_a_start_from_a_few_partitions(kind, monkeypatch):
     assert 2 in passes
 
 
+def test_a_start_from_a_narrow_slice_of_sorted_data_is_dropped():
+    generator = np.random.default_rng(0)
+    incomes = np.sort(generator.lognormal(10, 2, 4000))
+    data = pd.DataFrame({"x": incomes, "y": pd.Categorical(generator.choice(list("abc"), 4000))})
+    frames = dd.from_pandas(data, npartitions=8), data
+    assert_same_fit(
+        *(mn.multinom("y ~ x + I(x^2)", each, maxiter=10) for each in frames), rtol=1e-7
+    )
+
+
 def test_results(frame):
     fit, expected = (mn.multinom("y ~ x * g + cut(z, 2)", data) for data in (frame, DATA))
     fit = pickle.loads(pickle.dumps(fit))

@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 from scipy import special, stats
 
 import multinomial as mn
+from multinomial.estimators import quadrature_search
 from support import jacobian, load, quiet_fit, reference, refused
 
 R, SITES = reference("mixed"), load("sites")
@@ -157,11 +158,21 @@ def test_the_chosen_points_are_enough(options, data):
 def test_many_groups_take_more_points_for_the_deviance_alone(monkeypatch):
     data = grouped(80, 3, sd=2)
     exact = mn.multinom(FORMULA, data, points=45)
-    # The search sees these 80 groups as it would see 100,000.
+    # The search sees these 80 groups as it would see a million.
     monkeypatch.setattr("multinomial.estimators.quadrature_search._GROUPS_TO_AGREE", 0.8)
     fit = mn.multinom(FORMULA, data)
     assert abs(fit.deviance - exact.deviance) < 0.01
     assert_allclose(fit.params, exact.params, atol=0.02 * exact.bse.min(axis=None))
+
+
+def test_the_last_number_of_points_can_serve_many_groups_too(monkeypatch):
+    data = grouped(80, 3, sd=2)
+    plain = mn.multinom(FORMULA, data)
+    search, used = "multinomial.estimators.quadrature_search", plain._analysis.fit.solution.random
+    last = quadrature_search._POINTS.index(used.n_points) + 2
+    monkeypatch.setattr(f"{search}._POINTS", quadrature_search._POINTS[:last])
+    monkeypatch.setattr(f"{search}._GROUPS_TO_AGREE", 79)
+    assert abs(mn.multinom(FORMULA, data).deviance - plain.deviance) < 0.01
 
 
 def test_six_classes():

@@ -177,3 +177,12 @@ def test_the_cap_is_kept_in_a_file_and_by_pooling_and_frequency_weights(tmp_path
 def test_unequal_clusters_of_independent_rows_keep_htz():
     fit = mn.multinom("y ~ x + z", unequal_clusters(False), cluster="id")
     pd.testing.assert_frame_equal(fit.anova(), fit.anova("wald"))
+
+
+@pytest.mark.parametrize("formula", ["y ~ z + row", "y ~ row + z"])
+def test_a_table_names_and_explains_the_cap_whichever_term_has_it(formula):
+    data = unequal_clusters(True).assign(row=lambda d: np.cos(d.index))
+    fit = mn.multinom(formula, data, cluster="id")
+    for table in (mn.table(fit, overall_p=True), mn.table(fit.anova())):
+        text = " ".join(str(table).split())
+        assert "capped HTZ" in text and "correlated clusters dominate" in text

@@ -144,7 +144,7 @@ class Rubin(Variance):
                 _d1_df(increase, k * (count - 1), k, complete_df),
             )
         denominator = 1 / (1 / test.df_denom + 1 / _d1_df(increase, k * (count - 1), k, math.inf))
-        return Test(test.name, test.statistic / (1 + increase), k, denominator)
+        return replace(test, statistic=test.statistic / (1 + increase), df_denom=denominator)
 
 
 def _mean(quantities: Sequence[Quantity]) -> tuple[Quantity, Array]:

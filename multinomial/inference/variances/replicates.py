@@ -1,14 +1,13 @@
 """Variances from replicates: the same model, fitted again with other weights."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from multinomial import progress
-from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Specification
 from multinomial.data.survey import FEW_DF
 from multinomial.errors import counted
@@ -27,8 +26,6 @@ from multinomial.numerics import Array
 from multinomial.numerics.solution import Limit
 from multinomial.numerics.together import batches
 
-# Gives what a replicate multiplies the weights of a chunk's rows by.
-Reweighting = Callable[[Chunk], Array]
 _MOST_DRAWS_KEPT = 5 * 10**7
 _DETERMINED = 1e-7
 # The scores of a smaller cluster would tell too much of its rows to be saved.

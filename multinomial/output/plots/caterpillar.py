@@ -7,6 +7,7 @@ import numpy as np
 from multinomial.errors import MultinomialError
 from multinomial.inference.analysis import Results, analysis_of
 from multinomial.inference.random_intercepts import random_effects
+from multinomial.inference.watching import shows_progress
 from multinomial.output.names import Labels, LevelLabels, Names
 from multinomial.output.numbers import interval_name
 from multinomial.output.plots import canvas
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _MOST_NAMED = 40
 
 
+@shows_progress
 def caterpillar(
     fit: Results,
     *,

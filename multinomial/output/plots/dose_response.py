@@ -12,6 +12,7 @@ from multinomial.effects import curves, doses
 from multinomial.errors import MultinomialError
 from multinomial.inference.analysis import Results, analysis_of
 from multinomial.inference.distributions import Test
+from multinomial.inference.watching import shows_progress
 from multinomial.numerics import Array
 from multinomial.output.names import Labels, LevelLabels, Names
 from multinomial.output.numbers import p_text
@@ -29,6 +30,7 @@ _WIDEST = 100
 _BELOW, _ABOVE = 0.15, 0.15
 
 
+@shows_progress
 def odds_ratio_curve(
     fit: Results,
     x: str,

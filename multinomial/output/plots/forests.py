@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from multinomial.errors import MultinomialError, check_choice, check_fraction
+from multinomial.inference.watching import shows_progress
 from multinomial.output.entries import (
     Fits,
     Model,
@@ -40,6 +41,7 @@ _REMARKS = {
 }
 
 
+@shows_progress
 def forest(
     fit: Fits,
     kind: str | None = None,
@@ -105,6 +107,7 @@ def forest(
     )
 
 
+@shows_progress
 def marginal_effects(
     fit: Fits,
     *,

@@ -11,6 +11,7 @@ from multinomial.data.recipe import Chunk
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.inference.analysis import Analysis, Results, analysis_of
 from multinomial.inference.coefficients import coefficient_frame
+from multinomial.inference.watching import shows_progress
 from multinomial.numerics import Array
 from multinomial.output.entries import Model, chosen_groups
 from multinomial.output.names import Labels, LevelLabels, Names, Variables, variable_names
@@ -40,6 +41,7 @@ class Row:
         return list(combinations(np.flatnonzero(~np.isnan(self.ratios)).tolist(), 2))
 
 
+@shows_progress
 def odds_ratios(
     fit: Results,
     *,

@@ -17,6 +17,7 @@ from multinomial.errors import MultinomialError, check_whole, unknown
 from multinomial.formula.values import Factor, Logical, as_factor, numbers
 from multinomial.inference.analysis import Results, analysis_of
 from multinomial.inference.distributions import critical_value
+from multinomial.inference.watching import shows_progress
 from multinomial.numerics import Array
 from multinomial.output.names import Labels, LevelLabels, Names, outcome_name, variable_names
 from multinomial.output.numbers import count_text
@@ -62,6 +63,7 @@ def _grid(sample: Sample, name: str) -> list[float]:
     return np.linspace(-low, high, _GRID_POINTS).tolist()
 
 
+@shows_progress
 def probabilities(
     fit: Results,
     variable: str,
@@ -150,6 +152,7 @@ def prediction_axis(what: str, sample: Specification, names: Names, data: Any) -
     return f"{text}\n(in-sample, so optimistic)" if data is None else text
 
 
+@shows_progress
 def confusion(
     fit: Results,
     data: Any = None,
@@ -196,6 +199,7 @@ def confusion(
     return draw_matrix(shares, cells, names.classes(sample), x, y, ax)
 
 
+@shows_progress
 def calibration(
     fit: Results,
     data: Any = None,

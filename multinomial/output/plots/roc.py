@@ -6,6 +6,7 @@ from multinomial.checks.discrimination import Discrimination
 from multinomial.checks.evaluation import scored_rows
 from multinomial.errors import MultinomialError
 from multinomial.inference.analysis import Results, analysis_of
+from multinomial.inference.watching import shows_progress
 from multinomial.output.names import Labels, LevelLabels, Names
 from multinomial.output.plots.curves import draw_roc
 from multinomial.output.plots.predictions import prediction_axis
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@shows_progress
 def roc(
     fit: Results,
     data: Any = None,

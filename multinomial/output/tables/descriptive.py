@@ -10,7 +10,8 @@ from multinomial.data.sample import FITTED, Sample
 from multinomial.data.tallies import Tallies
 from multinomial.errors import MultinomialError, counted, listing, quoted, unknown
 from multinomial.formula.callers import caller_scope
-from multinomial.inference.analysis import Analysis, analysis_of, shows_progress
+from multinomial.inference.analysis import Analysis, analysis_of
+from multinomial.inference.watching import shows_progress
 from multinomial.keywords import takes_synonyms
 from multinomial.output.names import Labels, LevelLabels, Names, Variables, names_of, outcome_name
 from multinomial.output.notes import data_notes, in_brief

@@ -1,5 +1,6 @@
 """Each term's one p-value, for all outcomes."""
 
+from multinomial.inference.joint import common_name
 from multinomial.inference.model_tests import term_tests
 from multinomial.output.entries import Model, Place, TextColumn
 from multinomial.output.names import Names, variable_names
@@ -34,7 +35,7 @@ def _term_p_values(model: Model, names: Names) -> dict[Place, str]:
     for fit in model.fits:
         spec, plain = fit.spec, variable_names(fit.spec)
         for term, test in zip(spec.design.terms, term_tests(fit, None).values(), strict=True):
-            model.overall_test = test.name or model.overall_test
+            model.overall_test = common_name([test.name, model.overall_test])
             text = p_text(test.p_value)
             key = term_group(spec, term, plain, names)[0].key
             cells[key, None] = (

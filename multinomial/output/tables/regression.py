@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from multinomial.errors import MultinomialError, check_choice
-from multinomial.inference.analysis import shows_progress
+from multinomial.inference.watching import shows_progress
 from multinomial.output.entries import (
     Fits,
     add_coefficients,
