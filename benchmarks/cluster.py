@@ -3,6 +3,7 @@
 python benchmarks/cluster.py [FILES]     (125,000 rows and 20 MB each; 256 by default)
 """
 
+import os
 import sys
 import tempfile
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import dask.dataframe as dd
 from distributed import Client, LocalCluster
-from workloads import numeric
+from workloads import best_time, numeric
 
 import multinomial as mn
 from multinomial.data.sources.dask import DaskBlocks
@@ -26,7 +27,7 @@ def peak_memory():
 
 def count_passes():
     passes, original = [], DaskBlocks.sum
-    DaskBlocks.sum = lambda *arguments: passes.append(1) or original(*arguments)
+    DaskBlocks.sum = lambda own, *rest: passes.append(len(own.partitions)) or original(own, *rest)
     return passes
 
 
@@ -45,9 +46,16 @@ def main(n_files):
         fit = mn.multinom("y ~ .", dd.read_parquet(folder))
         seconds = time.perf_counter() - start
         peak = max(client.run(peak_memory).values())
+    in_memory = numeric(8 * ROWS_PER_FILE, 20, 5)
+    local = best_time(lambda: mn.multinom("y ~ .", in_memory))[0] * os.cpu_count() / len(in_memory)
     ratio = size / (WORKERS * LIMIT)
     print(f"{fit.nobs:,} rows, {size / 1e9:.1f} GB: {ratio:.1f}x the workers' memory")
-    print(f"{seconds:.0f} s in {len(passes)} passes; a worker peaked at {peak / 1e6:.0f} MB")
+    n_passes = sum(passes) / max(passes)
+    print(f"{seconds:.0f} s in {n_passes:.1f} passes; a worker peaked at {peak / 1e6:.0f} MB")
+    each = seconds * WORKERS / fit.nobs
+    print(
+        f"{1e6 * each:.1f} µs a row and core, {each / local:.1f}x the {1e6 * local:.2f} in memory"
+    )
     print(f"{seconds * WORKERS / fit.nobs * 1e9 / 3600:.1f} core-hours per billion rows")
 
 

@@ -1,6 +1,6 @@
 """Time fits from formula and frame to standard errors, beside the peers.
 
-python benchmarks/speed.py [small tall classes categorical digits] [--no-r]
+python benchmarks/speed.py [small tall classes categorical digits] [--no-r] [--lanes N]
 """
 
 import argparse
@@ -18,6 +18,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from workloads import best_time, categorical, numeric
 
 import multinomial as mn
+from multinomial.families import sums
 
 FACTOR_SIZES = (2, 3, 3, 4, 5, 5, 6)
 WORK = {
@@ -131,7 +132,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[*WORK, "digits"])
     parser.add_argument("--no-r", action="store_true")
+    parser.add_argument("--lanes", type=int, help="of the kernel: 4 for AVX2, or 0 for none")
     arguments = parser.parse_args()
+    if arguments.lanes:
+        sums.kernel.LANES = arguments.lanes
+    elif arguments.lanes == 0:
+        sums.kernel = None
     warnings.simplefilter("ignore", FutureWarning)
     print("The gap is in log-likelihood; for the digits, it is the largest in a probability.")
     for name in arguments.names:

@@ -26,7 +26,6 @@ from multinomial.storage.files import CrudeFits, Storable, from_json, read_file
 from multinomial.storage.release_0_1_0 import is_pickle, unpickle
 
 
-@shows_progress
 @takes_synonyms()
 def multinom(
     formula: str,

@@ -20,6 +20,7 @@ from multinomial.numerics.threads import in_order
 T = TypeVar("T")
 _MOST_CELLS_COPIED = 10**7
 _LONG = 100_000
+_NO_ROWS = np.empty(0, int)
 
 
 def _is_plain(dtype: Any) -> bool:
@@ -106,7 +107,7 @@ class LocalSource:
                     self._read.setdefault(name, read_column(series, name))
 
     def template(self, name: str) -> Value:
-        return take(self.column(name), np.empty(0, int))
+        return take(self.column(name), _NO_ROWS)
 
     def read_as(self, name: str, template: Value) -> None:
         self._read[name] = read_like(self.series(name), template, name)
