@@ -156,7 +156,6 @@ def multinom(
         return model.fit(cov_kwds=cov_kwds, **vars(options_of(FitOptions, given)))
 
 
-@shows_progress
 @takes_synonyms(ModelOptions, FitOptions)
 def ordinal(
     formula: str,

@@ -11,13 +11,11 @@ from multinomial.estimators.lasso.options import LassoOptions
 from multinomial.estimators.lasso.path import cross_validate, trace_path
 from multinomial.estimators.options import FitOptions
 from multinomial.formula.terms import Term, label
-from multinomial.inference.watching import shows_progress
 from multinomial.keywords import options_of, takes_synonyms
 from multinomial.progress import task
 from multinomial.results import LassoPath, MultinomialLogit
 
 
-@shows_progress
 @takes_synonyms()
 def lasso(
     formula: str,

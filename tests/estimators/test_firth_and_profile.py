@@ -100,19 +100,42 @@ def test_firths_intervals_on_iris_are_finite():
     assert np.isfinite(ends).all(axis=None)
 
 
-def test_firths_profile_follows_the_highest_of_several_peaks():
-    fit = mn.multinom("Species ~ .", load("iris"), method="firth")
+HELD_OUT = [4, 5, 9, 11, 15, 16, 32, 33, 36, 49, 58, 63, 64, 66, 72]
+HELD_OUT += [75, 77, 81, 90, 94, 100, 108, 110, 123, 129, 130, 134, 136, 144, 147]
+
+
+@pytest.mark.parametrize(
+    ("left_out", "baseline", "witness", "at"),
+    [
+        # The nearest peaks stop at -28.2 and at 65.7.
+        (
+            [],
+            0,
+            [-48.967, 23.485, -30, 17.999, -42.916, -71.452, 21.701, -33.452, 23.148, -32.035],
+            2,
+        ),
+        (
+            HELD_OUT,
+            2,
+            [69, -20.929, 30.259, -21.121, 30.8, 20.304, 0.993, 3.127, -4.218, -8.972],
+            0,
+        ),
+    ],
+)
+def test_firths_profile_follows_the_highest_of_several_peaks(left_out, baseline, witness, at):
+    """The witness is not rejected, so its value is inside the interval."""
+    iris = load("iris").drop(left_out)
+    order = np.roll(["setosa", "versicolor", "virginica"], -baseline)
+    iris["Species"] = pd.Categorical(iris.Species.astype(str), order)
+    fit = mn.multinom("Species ~ .", iris, method="firth")
     x, codes = fit.model.exog, fit.model.endog.cat.codes
-    # Not rejected, so its -30 is inside the interval. The nearest peak stops at -28.2.
-    witness = np.array(
-        [-48.967, 23.485, -30, 17.999, -42.916, -71.452, 21.701, -33.452, 23.148, -32.035]
-    )
     best, other = (
         plain_loglik(x, codes, flat) + np.linalg.slogdet(plain_information(x, flat))[1] / 2
-        for flat in (flat_params(fit), witness)
+        for flat in (flat_params(fit), np.array(witness))
     )
     assert 2 * (best - other) < stats.chi2.ppf(0.95, 1)
-    assert fit.conf_int(method="profile").conf_low["versicolor", "Sepal.Width"] < -30
+    low, high = fit.conf_int(method="profile").iloc[at]
+    assert low < witness[at] < high
 
 
 @pytest.mark.parametrize(

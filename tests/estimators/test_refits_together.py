@@ -45,11 +45,13 @@ WORK = {
     "validate": lambda model: model().validate(bootstrap=5),
 }
 # These are always fitted alone.
-ALONE = {("aliased", "anova"), ("aliased", "drop1"), ("nominal", "drop1"), ("constrained", "drop1")}
-ALONE |= {("separated", work) for work in ("bootstrap", "jackknife", "validate")}
-ALONE |= {(name, work) for name in ("nominal", "constrained") for work in ("step",)}
-ALONE |= {("firth", work) for work in ("anova", "drop1", "step", "validate")}
-ALONE |= {("nominal", "validate")}
+ALONE = {
+    "aliased": "anova drop1",
+    "separated": "bootstrap jackknife validate",
+    "constrained": "drop1 step",
+    "nominal": "drop1 step validate",
+    "firth": "anova drop1 step validate",
+}
 
 
 @pytest.mark.parametrize("work", WORK)
@@ -72,7 +74,7 @@ def test_together_and_alone(name, work, monkeypatch):
         monkeypatch.setattr(neighbours, "_columns_in", lambda *_: None)
         alone = WORK[work](MODELS[name])
     assert_frame_equal(together, alone, rtol=2e-7, atol=2e-8)
-    assert (name, work) in ALONE or np.mean(converged) > 0.7
+    assert work in ALONE.get(name, "") or np.mean(converged) > 0.7
 
 
 def test_sparse_columns():
