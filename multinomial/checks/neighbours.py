@@ -84,23 +84,16 @@ class Neighbours:
     ) -> Iterator[Neighbour]:
         masks = {term: _columns_in(host.analysis, formula) for term, formula in formulas.items()}
         maxima = host.maxima([mask for mask in masks.values() if mask is not None])
+        names, nodes = (self._names, self._nodes) if is_larger else ({}, None)
         for term, formula in formulas.items():
-            whole = partial(
-                refit,
-                current,
-                formula,
-                self._names if is_larger else {},
-                None,
-                self._nodes if is_larger else None,
-            )
+            whole = partial(refit, current, formula, names, None, nodes)
             if masks[term] is None:
                 yield _fitted(term, is_larger, current, whole())
             else:
                 found = next(maxima)
                 figures = criteria_of(found.llf, found.n_free, current.spec.nobs)
-                yield Neighbour(
-                    term, is_larger, figures, partial(_ratio, current, found, is_larger), whole
-                )
+                test = partial(_ratio, current, found, is_larger)
+                yield Neighbour(term, is_larger, figures, test, whole)
             progress.advance("fit")
 
 
@@ -121,12 +114,8 @@ def _columns_in(host: Analysis, formula: Formula) -> Array | None:
     It may not be, since a factor's coding depends on the other terms.
     """
     fit, design = host.fit, host.spec.design
-    if (
-        fit.options.method != "newton"
-        or fit.n_random
-        or fit.options.constraints
-        or fit.options.nominal
-    ):
+    options = fit.options
+    if options.method != "newton" or options.constraints or options.nominal or fit.n_random:
         return None
     if host.spec.from_arrays or not formula.variables.keys() <= design.variables.keys():
         return None

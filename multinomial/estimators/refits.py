@@ -28,6 +28,8 @@ _LAST_STEP = 1e-6
 
 @dataclass(frozen=True)
 class Refits:
+    """The full fit's objective, likelihood and solution."""
+
     objective: MaximumLikelihood
     likelihood: Likelihood
     solution: Solution
@@ -107,6 +109,7 @@ class Refits:
         enough = 1e-16 if firth else _LAST_STEP**2 * self.likelihood.weight
         evaluate = self.objective.evaluator(likelihood)
         climbs = climb_together(evaluate, starts, self._metric(None), enough)
+        # A replicate that lacks an ordinal class can converge where its thresholds cross.
         totals = likelihood.rows.sum(
             lambda block: np.inner(block.counts, np.asarray(block.factors))
         )

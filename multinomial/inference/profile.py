@@ -19,6 +19,8 @@ from multinomial.numerics import Array
 from multinomial.numerics.newton import Point
 
 _MOST_WIDENINGS, _MOST_ROUNDS = 40, 12
+# In standard errors. What is left after it is about its square.
+_LAST_CHANGE = 1e-6
 
 
 def profile_intervals(analysis: Analysis, alpha: float) -> Array:
@@ -104,29 +106,23 @@ def _newton_ends(
 
     At a distance t along a move, the root deviance r has the slope -gradient' move / r.
     """
-    ends, origin = {}, fit.solution.working
-    sets, distances, starts = (
-        np.arange(len(moves)),
-        np.full(len(moves), target),
-        origin + target * moves,
-    )
+    origin, top = fit.solution.working, fit.solution.objective
+    ends, sets, distances = {}, np.arange(len(moves)), np.full(len(moves), target)
+    starts = origin + target * moves
     for _ in range(_MOST_ROUNDS):
         climbs = refits.holding(held[sets], starts)
         with np.errstate(all="ignore"):
-            roots = np.sqrt(2 * (fit.solution.objective - climbs.values))
+            roots = np.sqrt(2 * (top - climbs.values))
             slopes = -np.vecdot(climbs.points.gradient, moves[sets]) / roots
             changes = ((target - roots) / slopes).clip(-distances / 2, distances / 2)
-        starts = (
-            origin
-            + (climbs.points.coef + climbs.steps - origin) * (1 + changes / distances)[:, None]
-        )
-        done, going = (
-            (slopes > 0) & (np.abs(changes) < 1e-6),
-            (slopes > 0) & (np.abs(changes) >= 1e-6),
-        )
-        for at in np.flatnonzero(done).tolist():
-            value = fit.solution.objective - target**2 / 2
-            ends[int(sets[at])] = replace(climbs.points.one(at), coef=starts[at], value=value)
+        changes[~(slopes > 0)] = np.nan
+        # The other coefficients go on as they have come.
+        travelled = climbs.points.coef + climbs.steps - origin
+        starts = origin + travelled * (1 + changes / distances)[:, None]
+        for at in np.flatnonzero(np.abs(changes) < _LAST_CHANGE).tolist():
+            point = climbs.points.one(at)
+            ends[int(sets[at])] = replace(point, coef=starts[at], value=top - target**2 / 2)
+        going = np.abs(changes) >= _LAST_CHANGE
         sets, distances, starts = sets[going], (distances + changes)[going], starts[going]
         if not len(sets):
             break

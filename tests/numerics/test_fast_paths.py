@@ -1,6 +1,7 @@
 """Subsamples, blocks, merged rows and sparse columns may change the speed and nothing else."""
 
 import _thread
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -118,7 +119,9 @@ def test_fits_on_several_threads_repeat_exactly_and_restore_blas():
     assert threadpool_info() == before
 
 
-def test_an_interrupt_stops_the_threads_and_restores_blas(monkeypatch):
+def test_an_interrupt_stops_the_threads_and_restores_blas(monkeypatch, request):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     data, before, threads = tall("clean"), threadpool_info(), threading.active_count()
     original, once = likelihood.block_sums, threading.Lock()
 

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -73,12 +73,16 @@ def _plain(cell: Any) -> Any:
 
 def _open_xlsx(path: Path) -> tuple[dict[str, bool], _Rows, _Merges]:
     """Return whether each sheet is visible, and functions that give its rows and merged cells."""
-    openpyxl = require("openpyxl", "files")
+    openpyxl, content = require("openpyxl", "files"), path.read_bytes()
+
+    def book(data_only: bool = False) -> Any:
+        # From memory, since openpyxl leaves a file open if its rows aren't read to the end.
+        return openpyxl.load_workbook(BytesIO(content), read_only=True, data_only=data_only)
 
     def cells(name: str, data_only: bool) -> Iterator[Any]:
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=data_only)) as book:
-            book[name].reset_dimensions()  # some programs record a wrong size
-            yield from book[name].rows
+        sheet = book(data_only)[name]
+        sheet.reset_dimensions()  # some programs record a wrong size
+        yield from sheet.rows
 
     def rows_of(name: str) -> Iterator[list[Any]]:
         # A formula whose result was never saved looks like an empty cell. Only a second
@@ -100,16 +104,12 @@ def _open_xlsx(path: Path) -> tuple[dict[str, bool], _Rows, _Merges]:
 
     def merged(name: str) -> list[Merged]:
         # openpyxl lists them only for a sheet that it holds whole, with an object for each cell.
-        with (
-            closing(openpyxl.load_workbook(path, read_only=True)) as book,
-            book[name]._get_source() as xml,
-        ):
-            ranges = re.findall(rb"<(?:\w+:)?mergeCell\s+ref=.([A-Z]+\d+:[A-Z]+\d+)", xml.read())
+        xml = book()[name]._get_source().read()
+        ranges = re.findall(rb"<(?:\w+:)?mergeCell\s+ref=.([A-Z]+\d+:[A-Z]+\d+)", xml)
         corners = (openpyxl.utils.range_boundaries(each.decode()) for each in ranges)
         return [Merged(top, bottom, left - 1, right - 1) for left, top, right, bottom in corners]
 
-    with closing(openpyxl.load_workbook(path, read_only=True)) as book:
-        visible = {sheet.title: sheet.sheet_state == "visible" for sheet in book.worksheets}
+    visible = {sheet.title: sheet.sheet_state == "visible" for sheet in book().worksheets}
     return visible, rows_of, merged
 
 
