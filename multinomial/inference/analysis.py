@@ -118,8 +118,7 @@ class Variance(ABC):
             model = copy.model_covariance.of(quantity.gradient)
             covariance = covariance + (0 if known else np.nan)
             estimates.append(JointEstimate(quantity.values, covariance, df, model, by_size))
-        test = self.test(estimates, wald)
-        return replace(test, few_clusters=bool(few or test.few_clusters))
+        return replace(self.test(estimates, wald), few_clusters=bool(few))
 
     def adjusts_by_own_covariance(self, wald: bool) -> bool:
         """Say whether a type II test sets a term apart from its interactions by this

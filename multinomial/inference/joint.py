@@ -7,7 +7,6 @@ from enum import Enum
 import numpy as np
 from scipy import linalg
 
-from multinomial.data.survey import FEW_DF
 from multinomial.inference.distributions import Test
 from multinomial.numerics import Array
 
@@ -16,6 +15,8 @@ VANISHING = 1e-10
 # HTZ's degrees of freedom stand while they are within this factor of those that allow for
 # correlation within clusters. Chosen by simulation: at 1, the test is too conservative.
 _LEEWAY = 1.5
+# The cap leaves F this many in its denominator. With fewer it loses power, and gains no accuracy.
+_LEAST_DF = 5
 CAPPED = "capped HTZ"
 CAPPED_NOTE = (
     "Capped HTZ is HTZ, with fewer degrees of freedom wherever a few large, correlated clusters "
@@ -59,10 +60,9 @@ def joint_test_of(estimate: JointEstimate, style: Style, wald: bool) -> Test:
     if not wald and k > 1 and np.isfinite(statistic) and (cap := _df_cap(estimate)) < d:
         name, d = CAPPED, cap
     # Hotelling's T²: W (d - k + 1) / (d k) is F on k and d - k + 1.
-    few = name == CAPPED and d < FEW_DF
     if not d - k + 1 > 0:
-        return Test(name, np.nan, k, np.nan, few)
-    return Test(name, statistic * (1 - (k - 1) / d) / k, k, d - k + 1, few)
+        return Test(name, np.nan, k, np.nan)
+    return Test(name, statistic * (1 - (k - 1) / d) / k, k, d - k + 1)
 
 
 def common_name(names: Iterable[str]) -> str:
@@ -81,7 +81,8 @@ def _df_cap(estimate: JointEstimate) -> float:
         return np.inf
     effect = linalg.eigh(estimate.covariance, estimate.model, eigvals_only=True).mean()
     share = max(1 - 1 / effect, 0)
-    return _LEEWAY / ((1 - share) * estimate.df**-0.5 + share * estimate.df_by_size**-0.5) ** 2
+    error = (1 - share) * estimate.df**-0.5 + share * estimate.df_by_size**-0.5
+    return max(_LEEWAY / error**2, len(estimate.values) - 1 + _LEAST_DF)
 
 
 def _rao_scott(estimate: JointEstimate) -> Test:

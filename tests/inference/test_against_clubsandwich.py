@@ -152,13 +152,18 @@ def test_large_correlated_clusters_cap_the_df_of_joint_tests(most_for_form, monk
     model = np.linalg.inv(plain_information(x, flat))[np.ix_(tested, tested)]
     share = 1 - 2 / np.trace(np.linalg.solve(model, u.T @ u))
     capped = 1.5 / ((1 - share) / plain**0.5 + share / by_size**0.5) ** 2
-    assert capped < 0.9 * plain
+    assert 6 < capped < 0.9 * plain
     wald = flat[tested] @ np.linalg.solve(u.T @ u, flat[tested])
     for test, name, df in [(None, "capped HTZ", capped), ("wald", "HTZ", plain)]:
         found = fit.anova(test)
         assert found.attrs["test"] == name
         expected = [wald * (df - 1) / (2 * df), df - 1]
         assert_allclose(found.loc["z", ["statistic", "df_denom"]].astype(float), expected, 1e-6)
+
+
+def test_the_cap_leaves_a_strong_effect_its_power():
+    found = mn.multinom("y ~ x + z", unequal_clusters(True), cluster="id").anova().loc["x"]
+    assert found.df_denom == 5 and found.p_value < 0.01
 
 
 def test_the_cap_is_kept_in_a_file_and_by_pooling_and_frequency_weights(tmp_path):
