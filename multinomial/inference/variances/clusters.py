@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from multinomial.data.sample import RowsNotStored, Specification
 from multinomial.inference.analysis import Analysis, Variance
@@ -101,23 +100,24 @@ class Satterthwaite(Corrected):
         return 2 / np.where(found > 0, found, np.nan)
 
     def joint_df(self, analysis: Analysis, quantity: Quantity) -> tuple[float, float]:
-        contrasts = (analysis.model_covariance.working(quantity.gradient) @ self.root).T
+        working = analysis.model_covariance.working(quantity.gradient)
+        contrasts = (working @ self.root).T
         if self.form is None:
             with blas_threads_for(len(contrasts)):
                 return _leverages_from_rows(analysis).joint_df(contrasts)
-        expected = np.eye(len(contrasts))
-        if self.blind is not None:
-            inverse = linalg.pinv(self.root)
-            expected -= inverse @ self.blind @ inverse.T
 
-        def df(expected: Array, form: Array) -> float:
+        def df(mean: Array, form: Array) -> float:
             def instability(scaled: Array) -> float:
                 products = (scaled @ scaled.T)[pairs(len(scaled), diagonal=True)]
                 return products @ form @ products
 
-            return wishart_df(contrasts, expected, instability)
+            return wishart_df(contrasts, mean, instability)
 
-        return df(expected, self.form), np.inf if self.by_size is None else df(*self.by_size)
+        plain = df(self._expected(working) @ working.T, self.form)
+        if self.by_size is None:
+            return plain, np.inf
+        expected, form = self.by_size
+        return plain, df(contrasts.T @ expected @ contrasts, form)
 
 
 def _leverages_from_rows(analysis: Analysis) -> Leverages:

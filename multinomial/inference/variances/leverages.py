@@ -103,11 +103,11 @@ class Leverages:
 
     def joint_df(self, contrasts: Array) -> tuple[float, float]:
         """Return the degrees of freedom of C' V C, and those `by_size`."""
-        plain, by_size = (
-            np.inf if each is None else wishart_df(contrasts, each.expected, each.instability)
-            for each in (self, self.by_size)
-        )
-        return plain, by_size
+
+        def df(each: Leverages) -> float:
+            return wishart_df(contrasts, contrasts.T @ each.expected @ contrasts, each.instability)
+
+        return df(self), np.inf if self.by_size is None else df(self.by_size)
 
     def quartic_form(self) -> Array:
         """Return the W with `instability(C)` = v' W v, where v is the upper triangle of C C'.
@@ -129,9 +129,9 @@ class Leverages:
         return form[first, second][:, first, second] * np.outer(halves, halves)
 
 
-def wishart_df(contrasts: Array, expected: Array, instability: Callable[[Array], float]) -> float:
-    """Match the total variance of C' V C, for m x q contrasts, to a Wishart's: q (q + 1) / df."""
-    variances, axes = linalg.eigh(contrasts.T @ expected @ contrasts)
+def wishart_df(contrasts: Array, mean: Array, instability: Callable[[Array], float]) -> float:
+    """Match the total variance of C' V C, which has this mean, to a Wishart's: q (q + 1) / df."""
+    variances, axes = linalg.eigh(mean)
     if variances[0] <= VANISHING * variances[-1]:
         return np.nan
     size = len(variances)
