@@ -98,6 +98,12 @@ class _Migrating:
             return partial(_reconstructed, find_as_usual(module, name))
         if module.startswith("scipy.interpolate") and name.endswith("BSpline"):
             return type(name, (_Old,), {"kind": "BSpline"})  # its fields vary with SciPy
+        if module.startswith("scipy._"):
+            try:
+                return find_as_usual(module, name)
+            except (ImportError, AttributeError):
+                # A spline names private helpers, which move. Only a call to one should fail.
+                return lambda *given, **named: find_as_usual(module, name)(*given, **named)
         if module == "multinomial.sklearn":
             return _classifier(find_as_usual(module, name))
         if not _OLD_MODULES.match(module):
