@@ -13,11 +13,22 @@ from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
+_THREAD_LIMITS = (
+    "OMP_NUM_THREADS VECLIB_MAXIMUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS BLIS_NUM_THREADS"
+).split()
 
 
 @cache
 def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
+
+
+def _threads_asked_for() -> int:
+    """Return the environment's limit, for a BLAS that threadpoolctl can't see, such as Apple's."""
+    # OpenMP takes a list, which starts with the outermost level.
+    values = (os.environ.get(name, "").partition(",")[0].strip() for name in _THREAD_LIMITS)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *(int(each) for each in values if each.isdecimal() and int(each))])
 
 
 _thread = threading.local()
@@ -63,7 +74,7 @@ class _Cores:
 
     def _take_over(self) -> None:
         allowed = [library.num_threads for library in _blas().lib_controllers]
-        threads = min(allowed, default=os.cpu_count() or 1)
+        threads = min(filter(None, allowed), default=0) or _threads_asked_for()
         # Only the thread that set a threadpoolctl limit can lift it, and the last caller may be
         # on another thread than the first. So a dedicated thread makes both calls.
         keeper = self._undo.enter_context(ThreadPoolExecutor(1))
