@@ -1,6 +1,9 @@
 /* The Python module around pass.h. multinomial/families/sums.py calls it, and is its reference. */
 
-#define Py_LIMITED_API 0x030B0000
+#if !defined(__GNUC__) && !defined(__clang__)
+#error "The kernel needs the vector types of GCC or Clang."
+#endif
+
 #include <Python.h>
 
 #include <math.h>
@@ -15,6 +18,7 @@
 /* log 2 in two parts. The first is short, so that its multiples are exact. */
 #define LN2_HIGH 0x1.62e42feep-1
 #define LN2_LOW 0x1.a39ef35793c76p-33
+#define SQRT2 0x1.6a09e667f3bcdp0
 
 static const double FACTORIAL[] = {
     1, 1, 2, 6, 24, 120, 720, 5040, 40320, 362880, 3628800, 39916800, 479001600, 6227020800,
@@ -38,7 +42,10 @@ static size_t scratch_size(const Job *job, size_t lanes) {
 #define NAME(name) name##_2
 #include "pass.h"
 
-#ifdef __x86_64__
+/* GCC for Windows aligns the stack to 16 bytes only, so wider vectors would crash there. */
+#if defined(__x86_64__) && (defined(__clang__) || !defined(_WIN32))
+#include <cpuid.h>
+
 #define LANES 4
 #define TARGET __attribute__((target("avx2,fma")))
 #define NAME(name) name##_4
@@ -49,15 +56,25 @@ static size_t scratch_size(const Job *job, size_t lanes) {
 #define NAME(name) name##_8
 #include "pass.h"
 
-static int most_lanes(void) {
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 2;
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") ? 8 : 4;
+#define HAS(flags, wanted) (((flags) & (wanted)) == (wanted))
+
+/* Ask the processor what it has, and which registers the system saves: 0x6 marks those of AVX, and
+ * 0xe0 those of AVX-512. __builtin_cpu_supports needs a library that Windows' linker lacks. */
+static int find_lanes(void) {
+    unsigned a, b, c, d, saved;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !HAS(c, bit_OSXSAVE | bit_AVX | bit_FMA)) return 2;
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || !HAS(b, bit_AVX2) || !HAS(saved, 0x6)) return 2;
+    return HAS(b, bit_AVX512F | bit_AVX512DQ) && HAS(saved, 0xe0) ? 8 : 4;
 }
 #define PASS(lanes) ((lanes) == 8 ? pass_8 : (lanes) == 4 ? pass_4 : pass_2)
 #else
-static int most_lanes(void) { return 2; }
+static int find_lanes(void) { return 2; }
 #define PASS(lanes) pass_2
 #endif
+
+/* Set on import. Calls share nothing else, so they need no GIL. */
+static int most_lanes;
 
 enum { X, COUNTS, TOTALS, OFFSET, FACTORS, COEFS, FIGURES, GRADIENTS, GRAMS, N_ARRAYS };
 
@@ -65,7 +82,7 @@ enum { X, COUNTS, TOTALS, OFFSET, FACTORS, COEFS, FIGURES, GRADIENTS, GRAMS, N_A
 static PyObject *run(const Py_buffer *views, int lanes) {
     if (views[X].ndim != 2 || views[COUNTS].ndim != 2 || views[COEFS].ndim != 2 ||
         views[COUNTS].shape[0] < 2 || (lanes != 2 && lanes != 4 && lanes != 8) ||
-        lanes > most_lanes())
+        lanes > most_lanes)
         return PyErr_Format(PyExc_ValueError, "wrong dimensions or lanes");
     size_t p = views[X].shape[0], n = views[X].shape[1], k = views[COUNTS].shape[0];
     size_t sets = views[COEFS].shape[0], pairs = views[GRAMS].obj ? k * (k - 1) / 2 : 0;
@@ -81,12 +98,13 @@ static PyObject *run(const Py_buffer *views, int lanes) {
         views[COEFS].buf, views[FIGURES].buf, views[GRADIENTS].buf, views[GRAMS].buf,
         n, p, k, pairs, (p + 2) / 3 * 3,
     };
-    void *scratch;
-    if (posix_memalign(&scratch, 64, scratch_size(&job, lanes))) return PyErr_NoMemory();
+    char *memory = malloc(scratch_size(&job, lanes) + 63);
+    if (!memory) return PyErr_NoMemory();
+    void *scratch = memory + -(uintptr_t)memory % 64; /* aligned for the widest vectors */
     Py_BEGIN_ALLOW_THREADS
     for (size_t which = 0; which < sets; which++) PASS(lanes)(&job, which, scratch);
     Py_END_ALLOW_THREADS
-    free(scratch);
+    free(memory);
     Py_RETURN_NONE;
 }
 
@@ -116,10 +134,17 @@ static PyMethodDef methods[] = {
 };
 
 static int start(PyObject *module) {
-    return PyModule_AddIntConstant(module, "LANES", most_lanes());
+    most_lanes = find_lanes();
+    return PyModule_AddIntConstant(module, "LANES", most_lanes);
 }
 
-static PyModuleDef_Slot slots[] = {{Py_mod_exec, start}, {0, NULL}};
+static PyModuleDef_Slot slots[] = {
+    {Py_mod_exec, start},
+#ifdef Py_GIL_DISABLED
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+    {0, NULL},
+};
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT, .m_name = "_multinomial_kernel", .m_methods = methods, .m_slots = slots,
 };

@@ -28,7 +28,7 @@ HELPER double NAME(total)(vec lanes) {
 
 /* For x <= 0: x = n log 2 + r, and exp x = 2^n exp r, by Taylor's series in |r| <= 0.35. */
 HELPER vec NAME(exp)(vec x) {
-    vec shifted = x * (1 / M_LN2) + ROUNDER, n = shifted - ROUNDER;
+    vec shifted = x * (1 / (LN2_HIGH + LN2_LOW)) + ROUNDER, n = shifted - ROUNDER;
     vec r = x - n * LN2_HIGH - n * LN2_LOW, series = {0};
     UNROLL for (int i = 13; i >= 0; i--) series = series * r + 1 / FACTORIAL[i];
     vec power = (vec)(((bits)shifted + 1023) << 52);
@@ -37,7 +37,7 @@ HELPER vec NAME(exp)(vec x) {
 
 /* For x >= 1: x = 2^n m with m near 1, and log m = 2 atanh z, where z = (m - 1) / (m + 1). */
 HELPER vec NAME(log)(vec x) {
-    bits whole = ((bits)(x * M_SQRT2) >> 52) - 1023;
+    bits whole = ((bits)(x * SQRT2) >> 52) - 1023;
     vec m = (vec)((bits)x - (whole << 52)), z = (m - 1) / (m + 1), series = {0};
     UNROLL for (int i = 21; i > 0; i -= 2) series = series * (z * z) + 2.0 / i;
     vec n = (vec)((bits)((vec){0} + ROUNDER) + whole) - ROUNDER;

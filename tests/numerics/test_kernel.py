@@ -5,6 +5,7 @@
 
 import itertools
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -88,6 +89,14 @@ def test_sums_repeat_exactly_wherever_the_rows_lie(lanes):
         *(kernel_sums(each, coefs, True, lanes) for each in (block, other)), strict=True
     ):
         assert_array_equal(a, b)
+
+
+def test_calls_at_the_same_time_share_nothing(lanes):
+    problems = [problem(3000, width, 4) for width in range(1, 9)] * 8
+    with ThreadPoolExecutor(4) as pool:
+        together = pool.map(lambda each: kernel_sums(*each, True, lanes).grams, problems)
+        for found, each in zip(together, problems, strict=True):
+            assert_array_equal(found, kernel_sums(*each, True, lanes).grams)
 
 
 def test_wrong_arrays_are_refused(lanes):
