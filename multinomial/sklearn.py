@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import special
 
 from multinomial.data.arrays import array_sample
 from multinomial.data.build import build_sample, read_formula
 from multinomial.data.options import ModelOptions
 from multinomial.data.sample import Rows, Sample, class_number
+from multinomial.data.sparse import made_dense
 from multinomial.errors import MultinomialError, counted, missing_extra
 from multinomial.estimators.lasso.options import LassoOptions
 from multinomial.formula.design import INTERCEPT
@@ -150,9 +151,9 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
         return by_class[codes] * (1 if weights is None else weights)
 
     def _array_sample(self, X: Any, endog: pd.Categorical, weights: Array | None) -> Sample:
-        X = X.toarray() if sparse.issparse(X) else X
+        dense = made_dense(X)
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
-        exog = pd.DataFrame(X, columns=list(names), copy=True)
+        exog = pd.DataFrame(dense, columns=list(names), copy=dense is X)
         if self.fit_intercept:
             exog.insert(0, INTERCEPT, 1.0, allow_duplicates=True)
         options = ModelOptions(weights=weights)

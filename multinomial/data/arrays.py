@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from multinomial.data.build import build_sample
 from multinomial.data.options import ModelOptions
 from multinomial.data.sample import Sample
 from multinomial.data.sources.memory import LocalSource
+from multinomial.data.sparse import made_dense
 from multinomial.errors import MultinomialError
 from multinomial.formula.design import told_apart
 from multinomial.formula.frames import as_frame, as_series, is_dask
@@ -27,9 +27,7 @@ def _unwrapped(values: Any) -> Any:
         raise MultinomialError("For a Dask frame, use a formula: multinom(formula, data).")
     names = getattr(getattr(values, "design_info", None), "column_names", None)
     names = getattr(getattr(values, "model_spec", None), "column_names", names)
-    values = getattr(values, "__wrapped__", values)
-    if sparse.issparse(values):
-        values = values.toarray()
+    values = made_dense(getattr(values, "__wrapped__", values))
     if hasattr(values, "schema"):
         return as_frame(values)
     if names is not None and not isinstance(values, pd.DataFrame):
