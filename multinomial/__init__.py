@@ -13,7 +13,7 @@ from multinomial.output.writers.table import Table
 from multinomial.results import LassoPath, MultinomialLogit, MultinomialResults
 from multinomial.selection import lasso
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "LassoPath",
