@@ -25,6 +25,9 @@ from multinomial.results import MultinomialLogit, MultinomialResults
 from multinomial.storage.files import CrudeFits, Storable, from_json, read_file
 from multinomial.storage.release_0_1_0 import is_pickle, unpickle
 
+# In R's polr, `method` names the link.
+_POLR_METHODS = ("logistic", "probit", "loglog", "cloglog", "cauchit")
+
 
 @takes_synonyms()
 def multinom(
@@ -164,6 +167,7 @@ def ordinal(
     order: Sequence[Any] | None = None,
     kind: str = "cumulative",
     nominal: str | Sequence[str] | None = None,
+    link: str = "logit",
     **options: Any,
 ) -> MultinomialResults:
     """Fit a logit for ordered classes. A positive slope means a higher class.
@@ -180,6 +184,8 @@ def ordinal(
     nominal : str or list of str, optional
         Terms with a slope of their own at each threshold, such as "~ x". They are added to the
         formula if it lacks them.
+    link : {"logit"}
+        Also as statsmodels' `distr="logit"`, or polr's `method="logistic"`.
     **options
         `multinom`'s keywords for the rows, the design and the standard errors.
 
@@ -195,6 +201,10 @@ def ordinal(
     9
     """
     check_choice("kind", kind, list(KINDS))
+    named = options.pop("method") if str(options.get("method")) in _POLR_METHODS else "logit"
+    for each in (link, named):
+        if str(each) not in ("logit", "logistic"):
+            raise MultinomialError(f"The link {each!r} is not available: ordinal fits the logit.")
     fitting = options_of(FitOptions, options | {"kind": kind, "order": order, "nominal": nominal})
     with task("Fitting", fitting.progress):
         model = MultinomialLogit._from_formula(

@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,8 @@ from types import FrameType, ModuleType
 from typing import Any
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+_NUMERALS = re.compile(r"\d+|(?<![A-Z])[IVX]+\b")
+_CHOICES_SHOWN = 12
 
 
 class MultinomialError(ValueError):
@@ -59,13 +62,39 @@ def counted(number: float, noun: str) -> str:
     return f"{number:,.10g} {noun}{'' if number == 1 else 's'}"
 
 
+def _is_slip(typed: str, choice: str) -> bool:
+    """Say whether two names differ only in case and separators, or by one slip of the keys.
+
+    Another number, first letter or last letter makes another word: HC3 and HC1, pweights and
+    weights, groupB and groupC. So does a letter more or less in a short name: rr and rrr.
+    """
+    if typed.casefold() == choice.casefold():
+        return True
+    if _NUMERALS.findall(typed) != _NUMERALS.findall(choice):
+        return False
+    short, long = sorted((re.sub(r"[\s._]", "", x.casefold()) for x in (typed, choice)), key=len)
+    if short == long or typed == 2 * choice:
+        return True
+    at = len(os.path.commonprefix([short, long]))
+    a, b = short[at:], long[at:]
+    replaced, swapped = len(a) > 1 and a[1:] == b[1:], a == b[1::-1] + b[2:]
+    return at > 0 and len(long) > 3 and (a == b[1:] or replaced or swapped)
+
+
 def unknown(what: str, name: object, options: Iterable[object]) -> MultinomialError:
-    """Build the error for a name that isn't among the options."""
-    choices = list(options)
-    folded = {str(choice).casefold(): choice for choice in choices}
-    nearest = difflib.get_close_matches(str(name).casefold()[:200], folded, n=1)
-    hint = f" Did you mean {quoted([folded[nearest[0]]])}?" if nearest else ""
-    known = f" The choices are {quoted(choices, 12)}." if choices else ""
+    """Build the error for a name that isn't among the options.
+
+    A name that is merely alike may mean something else, so only a slip of one option gets a hint.
+    """
+    choices, typed = list(options), str(name)[:200]
+    meant = list({str(each): each for each in choices if _is_slip(typed, str(each))}.values())
+    hint = f" Did you mean {quoted(meant)}?" if len(meant) == 1 else ""
+    if len(choices) > _CHOICES_SHOWN:  # keep the likeliest in view
+        texts = (str(each).casefold() for each in choices)
+        alike = difflib.get_close_matches(typed.casefold(), list(texts), _CHOICES_SHOWN)
+        shown = sorted(map(str, choices), key=lambda each: each.casefold() not in alike)
+        choices.sort(key=lambda each: str(each) not in shown[:_CHOICES_SHOWN])
+    known = f" The choices are {quoted(choices, _CHOICES_SHOWN)}." if choices else ""
     return MultinomialError(f"Unknown {what} {quoted([name])}.{hint}{known}")
 
 
@@ -81,10 +110,12 @@ def check_fraction(option: str, value: Any) -> None:
         raise MultinomialError(f"{option} must be between 0 and 1, not {value!r}.")
 
 
-def check_whole(option: str, value: Any, least: int = 1) -> None:
-    """Refuse a value that isn't a whole number of at least `least`."""
+def check_whole(option: str, value: Any, least: int = 1, most: int | None = None) -> None:
+    """Refuse a value that isn't a whole number from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise MultinomialError(f"{option} must be a whole number, {least} or more, not {value!r}.")
+    if most is not None and int(value) > most:
+        raise MultinomialError(f"{option} must be {most:,} or fewer, not {value:,}.")
 
 
 def missing_extra(module: str, extra: str) -> MultinomialError:

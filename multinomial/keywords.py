@@ -6,6 +6,7 @@ from dataclasses import fields
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+from multinomial import limits
 from multinomial.errors import MultinomialError, check_fraction, unknown
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -20,6 +21,8 @@ _NAMES = {
     "exog": "data",
     "type": "which",
     "sheet_name": "sheet",
+    "distr": "link",
+    "ref": "label",
 }
 _VALUES = {
     "missing": {
@@ -32,10 +35,20 @@ _VALUES = {
     "cov_type": {kind.lower(): kind for kind in ("HC0", "HC1", "CR1", "CR2", "CR3")},
 }
 # In R or statsmodels these set what is printed or kept, a limit, or where the search starts
-# and ends. None of them can change an exact fit.
+# and ends. None of them can change an exact fit. Text, as in model="probit", means something else.
 _NO_EFFECT = frozenset(
     "Hess MaxNWts model trace disp full_output retall skip_hessian start_params tol gtol".split()
 )
+_GRIDS = frozenset(["at", "values", "scores", "order"])
+
+
+def _check_ranges(name: str, given: Any) -> None:
+    """Refuse a long `range`, which takes no memory until it is read."""
+    for each in given.values() if isinstance(given, dict) else [given]:
+        if isinstance(each, range) and each[limits.GRID_POINTS :]:
+            raise MultinomialError(
+                f"{name} has more than the limit of {limits.GRID_POINTS:,} points."
+            )
 
 
 def takes_synonyms(*options: type) -> Callable[[F], F]:
@@ -65,11 +78,13 @@ def takes_synonyms(*options: type) -> Callable[[F], F]:
                     raise MultinomialError(f"{name} is given twice, once as {given}.")
                 if name in names:
                     ours[name] = value
-                elif name not in _NO_EFFECT:
+                elif name not in _NO_EFFECT or isinstance(value, str):
                     raise unknown("keyword", given, (n for n in names if n not in ("self", "cls")))
             for name in ours.keys() & _VALUES.keys():
                 if isinstance(ours[name], str):
                     ours[name] = _VALUES[name].get(ours[name], ours[name])
+            for name in ours.keys() & _GRIDS:
+                _check_ranges(name, ours[name])
             first = [ours.pop(name) for name in names[: len(args)]]
             return function(*first, *args[len(first) :], **ours)
 

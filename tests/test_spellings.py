@@ -161,3 +161,18 @@ def test_a_pipeline_with_sparse_columns_and_class_weights(class_weight):
         )
     )
     assert_allclose(ours.predict_proba(d[["g", "w"]]), peer.predict_proba(d[["g", "w"]]), atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("keyword", "logit"), [("method", "logistic"), ("link", "logit"), ("distr", "logit")]
+)
+def test_an_ordinal_model_s_link(keyword, logit):
+    voters = load("election")
+    fit = mn.ordinal("identity ~ age", voters, **{keyword: logit})
+    assert fit.llf == mn.ordinal("identity ~ age", voters).llf
+    with refused("link 'probit' is not available"):
+        mn.ordinal("identity ~ age", voters, **{keyword: "probit"})
+
+
+def test_relevel_takes_ref():
+    assert FIT.relevel(ref=FIT.classes[1]).baseline == FIT.classes[1]

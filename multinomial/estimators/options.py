@@ -81,10 +81,10 @@ class FitOptions:
         if self.kind is not None and self.constraints is not None:
             raise MultinomialError("constraints is for multinom. In ordinal, nominal= frees terms.")
         restricted = self.kind is not None or self.constraints is not None
-        if restricted and (self.method != "newton" or self.ridge):
+        if restricted and (self.method != "newton" or self.ridge or self.lasso is not None):
             raise MultinomialError(
                 "An ordinal or constrained model is fitted by maximum likelihood, so it takes no "
-                "other method, and no ridge."
+                "other method, no ridge and no lasso."
             )
 
     def _check_lasso(self) -> None:
