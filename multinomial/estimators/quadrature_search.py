@@ -15,13 +15,22 @@ from multinomial.numerics import Array
 from multinomial.numerics.quadrature import hermite_grid
 
 INSTEAD = "For dependent rows, take out the random intercept and use cluster= instead."
-_POINTS = (5, 7, 9, 11, 13, 17, 21, 27, 35, 45, 61, 85, 121, 171)
+# Points lie about π / √n apart, and must resolve a step of width 1 / SD. So n goes with SD².
+POINTS = (5, 7, 9, 11, 13, 17, 21, 27, 35, 45, 61, 85, 121, 171, 271, 431, 681, 1081, 1711, 2711)
 # Neighbouring numbers of points must agree in the deviance to a third of the promised 0.01.
 _AGREEMENT = 0.003
 # The estimates' error depends on each group's error, not on their sum. So in the search for the
 # peak, the agreement is asked of every this many groups.
 _GROUPS_TO_AGREE = 10_000
 _CONVERGED, _LONGEST_STEP, _LARGEST_SD = 1e-7, 0.9, 25
+
+
+def is_within_limit(n_points: int, dimensions: int) -> bool:
+    """Count a grid's points without its corners, unless it is too large even to build."""
+    return (
+        n_points**dimensions <= 20 * limits.NODES
+        and len(hermite_grid(n_points, dimensions)[1]) <= limits.NODES
+    )
 
 
 @dataclass(frozen=True)
@@ -126,7 +135,7 @@ class Search:
         """Find the peak with enough points for the estimates, and its value with enough for the
         deviance. Only that last step takes more points as the groups grow in number."""
         size = self.dimensions
-        counts = list(takewhile(lambda n: len(hermite_grid(n, size)[1]) <= limits.NODES, _POINTS))
+        counts = list(takewhile(lambda n: is_within_limit(n, size), POINTS))
         coef, tries = self.climb(coef, counts[0], 0.3 * self._leeway).coef, Counter[int]()
         while True:
             counts, value = self._enough_points(coef, counts, _AGREEMENT * self._leeway)

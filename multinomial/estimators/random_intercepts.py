@@ -9,9 +9,9 @@ from scipy import linalg
 from multinomial import limits
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
-from multinomial.errors import MultinomialError, quoted
+from multinomial.errors import MultinomialError, check_whole, quoted
 from multinomial.estimators.options import FitOptions
-from multinomial.estimators.quadrature_search import INSTEAD, Search
+from multinomial.estimators.quadrature_search import INSTEAD, POINTS, Search, is_within_limit
 from multinomial.families.family import Family
 from multinomial.families.grouped import GroupedLikelihood, batches
 from multinomial.families.likelihood import Likelihood
@@ -24,6 +24,8 @@ from multinomial.separation.detection import drift
 
 
 def check_size(sample: Sample, options: FitOptions) -> None:
+    if options.points is not None:
+        check_whole("points", options.points, most=POINTS[-1])
     one_dimension = options.kind is not None or options.re_covariance == "shared"
     if len(sample.classes) > limits.RANDOM_CLASSES and not one_dimension:
         raise MultinomialError(
@@ -132,7 +134,7 @@ def fit_random_intercepts(
     )
     if options.points is None:
         peak = search.accurate_peak(start)
-    elif options.points**dimensions > 20 * limits.NODES:
+    elif not is_within_limit(options.points, dimensions):
         raise MultinomialError(f"points={options.points} is too many in {dimensions} dimensions.")
     elif not (peak := search.climb(start, options.points)).converged:
         raise MultinomialError("The fit did not converge with so few points. Leave points out.")

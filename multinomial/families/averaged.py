@@ -18,7 +18,7 @@ class Averaged:
 
     def __init__(self, family: type[Family], eta: Array, loadings: Array) -> None:
         self.family, self.eta = family, eta
-        points, self.weights = averaging_grid(loadings.shape[1])
+        points, self.weights = averaging_grid(loadings)
         self.shifts = loadings @ points.T
 
     def _parts(self) -> Iterator[tuple[Family, Array]]:

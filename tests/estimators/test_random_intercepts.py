@@ -12,6 +12,8 @@ from scipy import special, stats
 
 import multinomial as mn
 from multinomial.estimators import quadrature_search
+from multinomial.families.averaged import Averaged
+from multinomial.families.softmax import Softmax
 from support import jacobian, load, quiet_fit, reference, refused
 
 R, SITES = reference("mixed"), load("sites")
@@ -169,8 +171,8 @@ def test_the_last_number_of_points_can_serve_many_groups_too(monkeypatch):
     data = grouped(80, 3, sd=2)
     plain = mn.multinom(FORMULA, data)
     search, used = "multinomial.estimators.quadrature_search", plain._analysis.fit.solution.random
-    last = quadrature_search._POINTS.index(used.n_points) + 2
-    monkeypatch.setattr(f"{search}._POINTS", quadrature_search._POINTS[:last])
+    last = quadrature_search.POINTS.index(used.n_points) + 2
+    monkeypatch.setattr(f"{search}.POINTS", quadrature_search.POINTS[:last])
     monkeypatch.setattr(f"{search}._GROUPS_TO_AGREE", 79)
     assert abs(mn.multinom(FORMULA, data).deviance - plain.deviance) < 0.01
 
@@ -325,3 +327,50 @@ def test_independent_intercepts_are_so_against_the_new_baseline():
 def test_a_scope_cannot_add_them():
     with refused("scope can't add"):
         mn.multinom("y ~ x", DATA).step("~ x + z + (1 | id)")
+
+
+@pytest.mark.parametrize(("sd", "mean"), [(9, 4), (15, 0)])
+def test_a_large_sd_is_fitted(sd, mean):
+    generator, ids = np.random.default_rng(4), np.arange(500).repeat(6)
+    x = generator.normal(size=3000)
+    y = mean + x + sd * generator.normal(size=500)[ids] + generator.logistic(size=3000) > 0
+    fit = mn.multinom(FORMULA, {"y": y, "x": x, "id": ids})
+    u, step = np.linspace(-7, 7, 701, retstep=True)
+
+    def integral(theta):
+        eta = (theta[0] + theta[1] * x)[:, None] + theta[2] * u
+        logs = special.log_expit(np.where(y[:, None], eta, -eta)).reshape(500, 6, -1).sum(axis=1)
+        return np.log(np.exp(logs) @ stats.norm.pdf(u) * step).sum()
+
+    theta = np.append(fit.params, np.sqrt(fit.cov_re))
+    assert fit.llf == pytest.approx(integral(theta), abs=0.005)
+    nudges = np.eye(3) / 1000
+    slopes = [500 * (integral(theta + each) - integral(theta - each)) for each in nudges]
+    assert_allclose(slopes, 0, atol=0.01)
+
+
+@pytest.mark.parametrize("sd", [0.1, 1, 3, 10, 20])
+@pytest.mark.parametrize(("dimensions", "tolerance"), [(1, 1e-4), (2, 1e-4), (3, 3e-3)])
+def test_averages_at_any_sd(sd, dimensions, tolerance):
+    """With independent intercepts, a class wins if its normal plus Gumbel noise is the largest."""
+    eta = np.array([0, 0.3, -0.5, 0.8])[: dimensions + 1] * max(sd, 1)
+    direction, loadings = np.linspace(0, 1, len(eta)), sd * np.eye(len(eta))[:, 1:]
+    t, step = np.linspace(-15 - 7 * sd, 25 + 8 * sd, 1501, retstep=True)
+    u = np.linspace(-8, 8, 1201)
+    weights = stats.norm.pdf(u) / stats.norm.pdf(u).sum()
+
+    def shares(at):
+        gaps = (t[:, None] - at[k] - sd * (k > 0) * u for k in range(len(at)))
+        tails = [np.exp(-each.clip(-30)) for each in gaps]
+        below = np.array([np.exp(-each) @ weights for each in tails])
+        density = np.array([(each * np.exp(-each)) @ weights for each in tails])
+        others = [np.delete(below, k, axis=0).prod(axis=0) for k in range(len(at))]
+        return (density * others).sum(axis=1) * step
+
+    found = Averaged(Softmax, eta[:, None], loadings)
+    up, down = shares(eta + direction / 1000), shares(eta - direction / 1000)
+    assert_allclose(found.probabilities.ravel(), (up + down) / 2, atol=tolerance / 10)
+    slopes = 500 * (up - down)
+    assert_allclose(
+        found.slopes(direction[:, None]).ravel(), slopes, atol=tolerance * np.abs(slopes).max()
+    )
