@@ -54,9 +54,9 @@ def are_frames(given: Any) -> bool:
     return bool(members) and all(isinstance(each, pd.DataFrame) for each in members)
 
 
-def refuse_options(**options: Any) -> None:
+def refuse_options(needed: str = "a fit", /, **options: Any) -> None:
     for name in (name for name, value in options.items() if value):
-        raise MultinomialError(f"{name} needs a fit. A frame's figures are shown as they are.")
+        raise MultinomialError(f"{name} needs {needed}. A frame's figures are shown as they are.")
 
 
 def read_frames(given: Any, kind: str | None, labels: Any, level_labels: Any) -> FrameModels:
@@ -89,22 +89,27 @@ def read_frames(given: Any, kind: str | None, labels: Any, level_labels: Any) ->
 
 def _is_of_pairs(frame: pd.DataFrame) -> bool:
     """Say whether `baseline` is a class, as in `pairwise`, and not a column of the user's."""
-    return list(frame.columns[:3]) == ["outcome", "baseline", "term"]
+    return list(frame.columns[:3]) == ["outcome", "baseline", "term"] or (
+        "baseline" in frame and Description.read(frame).measure == "coef"
+    )
 
 
 def _with_all_columns(frame: pd.DataFrame) -> pd.DataFrame:
     if "estimate" not in frame or frame.empty:
         raise MultinomialError(
             "This needs a fit, or a frame of results with rows and an estimate column, such as "
-            "margins() gives. To describe data, use table_one."
+            "margins() gives. table also takes one frame of tests or of fit statistics, not in a "
+            "dict. To describe data, use table_one."
         )
+    if {"versus", "note"} <= set(frame.columns):
+        raise MultinomialError("An evaluation's scores go in a table of their own: table(frame).")
     frame = frame.reset_index() if "outcome" in frame.index.names else frame
     frame = frame.assign(**{name: np.nan for name in _NUMBERS if name not in frame})
     # An interval is shown only beside a standard error, which odds_ratios() doesn't give.
     frame["std_error"] = frame["std_error"].mask(
         frame["std_error"].isna() & frame["conf_low"].notna(), np.inf
     )
-    return frame if "status" in frame else frame.assign(status="ok")
+    return frame.assign(status=frame["status"].fillna("ok") if "status" in frame else "ok")
 
 
 @dataclass(frozen=True)
@@ -130,7 +135,7 @@ class _Reader:
             ):
                 raise MultinomialError(
                     f"The frame has two rows for {quoted(filter(None, [heading, *line[1:]]))}. "
-                    "Give frames side by side as a dict."
+                    "Give frames of one kind side by side as a dict, and others a table each."
                 )
         return model
 
@@ -144,7 +149,9 @@ class _Reader:
 
         if "outcome" not in frame:
             return [""] * len(frame)
-        baselines = frame["baseline"] if _is_of_pairs(frame) else [self.said.baseline] * len(frame)
+        baselines = [self.said.baseline] * len(frame)
+        if _is_of_pairs(frame):
+            baselines = [self.said.baseline if pd.isna(b) else b for b in frame["baseline"]]
         return [
             named(outcome) + ("" if baseline is None else f" vs {named(baseline)}")
             for outcome, baseline in zip(frame["outcome"], baselines, strict=True)
@@ -202,6 +209,8 @@ class _Reader:
         return [self._line(row, columns) for row in rows], notes
 
     def _line(self, row: Mapping[str, Any], columns: list[str]) -> _Line:
+        # After `pd.concat`, a row has NaN in the columns that its own frame lacked.
+        row = {name: value for name, value in row.items() if name in columns or not pd.isna(value)}
         if "term" in row:
             contrast = str(row.get("contrast", ""))
             line = self._term(str(row["term"]), "" if contrast == "slope" else contrast)
@@ -216,6 +225,8 @@ class _Reader:
             return line._replace(row=one_line("; ".join(filter(None, parts))))
         if "profile" in row:
             return _Line(row["profile"], one_line(row["profile"]), self._settings(row, columns))
+        if not columns:
+            return _Line("Overall", "Overall")
         first, *others = columns
         if others:
             title = (

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +11,8 @@ from multinomial.data.sample import Specification
 from multinomial.errors import MultinomialError, quoted, unknown
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
-from multinomial.formula.tree import Call, Chain, Expression, Name, Unary, text_of
+from multinomial.formula.terms import Formula
+from multinomial.formula.tree import Call, Chain, Expression, Name, Unary, names_in, text_of
 from multinomial.formula.values import Factor
 from multinomial.output.curves import Curve, curve_of, curve_tags
 from multinomial.text import one_line
@@ -71,6 +73,19 @@ def _known_levels(spec: Specification) -> dict[str, list[Any]]:
     return found
 
 
+def _other_term(text: str, aliases: dict[str, str], option: str) -> str:
+    """Accept a term of the data's columns, which another of the study's tables may show."""
+    with suppress(MultinomialError):
+        formula = Formula.parse(f"`(outcome)` ~ {text}", [])
+        reads = (aliases.keys() & names_in(each) for each in formula.variables.values())
+        if len(formula.terms) == 1 and all(reads):
+            same = (
+                own for key, own in aliases.items() if set(key.split(":")) == {*formula.terms[0]}
+            )
+            return next(same, text)
+    raise unknown(f"variable in {option}", text, aliases)
+
+
 def _data_labels(specs: Sequence[Specification]) -> dict[str, str]:
     """Read the labels in `frame.attrs`, leaving out any on which the models' data disagree."""
     found: dict[str, set[str]] = {}
@@ -113,7 +128,7 @@ class Names:
     ) -> "Names":
         """Check the labels, and lay them over those that came with the data.
 
-        Any column of the data may have one, so one dict serves every table. `others` are the
+        Any column or term may have one, so one dict serves every table. `others` are the
         columns to be shown beside the models' own.
         """
         labels = {} if labels is None else labels
@@ -147,7 +162,7 @@ class Names:
         def resolved(name: Any, option: str) -> str:
             # A stored fit has forgotten the data's other columns, so it can't tell a typo.
             if str(name) not in aliases and specs and all(each.data_columns for each in specs):
-                raise unknown(f"variable in {option}", name, aliases)
+                return _other_term(str(name), aliases, option)
             return aliases.get(str(name), str(name))
 
         by_level = {}

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.inference.watching import shows_progress
@@ -22,16 +23,21 @@ from multinomial.output.entries import (
 from multinomial.output.footnotes import coding_notes, curve_notes, mark_notes, model_notes
 from multinomial.output.frames import are_frames, read_frames, refuse_options
 from multinomial.output.measures import KINDS, MEASURES
-from multinomial.output.names import Labels, LevelLabels, Variables
+from multinomial.output.names import Labels, LevelLabels, Names, Variables
 from multinomial.output.notes import MARKS
 from multinomial.output.tables.counts import count_columns
 from multinomial.output.tables.estimates import estimates_table
+from multinomial.output.tables.figures import (
+    check_distinct,
+    check_one_statistic,
+    figures_table,
+    reader_of,
+)
 from multinomial.output.tables.joint_tests import is_joint_tests, joint_tests_table
 from multinomial.output.tables.of_frames import frames_table
 from multinomial.output.tables.overall import overall_p_values
 from multinomial.output.tables.statistics import chosen_statistics, statistic_rows
 from multinomial.output.tables.styles import cell_style, legend
-from multinomial.output.tables.validation import is_validation, validation_table
 from multinomial.output.tables.variances import variance_rows
 from multinomial.output.writers.table import Table
 
@@ -66,7 +72,7 @@ def table(
     ----------
     fit : MultinomialResults, DataFrame or dict
         A fit, or fits by name to set side by side. `crude_models` counts as one fit. Or the same
-        of our frames of results, such as margins, contrasts, subgroups or tests.
+        of our frames of results, such as margins, contrasts, subgroups, tests or scores.
     kind : {"or", "rrr", "coef", "effects"}, optional
         Odds ratios, the default; the same, headed as relative-risk ratios; log-odds
         coefficients; or average marginal effects. A frame is shown as it is, but "or" and
@@ -120,10 +126,6 @@ def table(
     'Reference'
     """
     check_choice("kind", kind, [None, *KINDS])
-    if is_joint_tests(fit):
-        return joint_tests_table(fit, labels, caption, notes)
-    if is_validation(fit):
-        return validation_table(fit, digits, caption, notes)
     if are_frames(fit):
         refuse_options(
             alpha=alpha != 0.05,
@@ -133,6 +135,23 @@ def table(
             counts=counts,
             statistics=statistics,
         )
+        if isinstance(fit, pd.DataFrame) and (reader_of(fit) or is_joint_tests(fit)):
+            refuse_options(
+                "a fit, or a frame of its estimates",
+                kind=kind,
+                uncertainty=uncertainty == "se",
+                stars=stars is not None and stars is not False,
+                order=order is not None,
+                keep=keep is not None,
+                drop=drop is not None,
+            )
+            if reader_of(fit):
+                names = Names.of([], labels, level_labels)
+                return figures_table(fit, names, digits, caption, notes)
+            tests = joint_tests_table(fit, labels, caption, notes)
+            check_distinct([row.label for row in tests._grid.rows])
+            check_one_statistic(fit)
+            return tests
         found = read_frames(fit, kind, labels, level_labels)
         groups = chosen_groups(
             found.models,

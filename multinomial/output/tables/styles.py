@@ -11,9 +11,7 @@ _STARS = (0.1, 0.05, 0.01)
 
 
 def check_digits(digits: Any, least: int) -> None:
-    check_whole("digits", digits, least)
-    if digits > 12:
-        raise MultinomialError(f"digits must be 12 or fewer, not {digits}.")
+    check_whole("digits", digits, least, 12)
 
 
 def cell_style(kind: str, uncertainty: Any, alpha: float, stars: Any, digits: Any) -> CellStyle:

@@ -5,6 +5,7 @@ import io
 import math
 import re
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import pandas as pd
 from wcwidth import width
@@ -142,6 +143,27 @@ def to_xlsx(grid: Grid) -> bytes:
     for line, note in enumerate(grid.notes, below):
         _put(sheet, line, 0, end, note)
     sheet.sheet_properties.pageSetUpPr.fitToPage, sheet.page_setup.fitToHeight = True, 0
+    return _zipped(book)
+
+
+def _zipped(book: Any) -> bytes:
+    """Save a workbook in memory alone.
+
+    openpyxl's own way drafts each sheet in a temporary file, which a full disk can cut short
+    with no error.
+    """
+    from openpyxl.worksheet._writer import WorksheetWriter
+    from openpyxl.writer.excel import ExcelWriter
+
     file = io.BytesIO()
-    book.save(file)
+    archive = ZipFile(file, "w", ZIP_DEFLATED)
+
+    class InMemory(ExcelWriter):
+        def write_worksheet(self, sheet: Any) -> None:
+            draft = WorksheetWriter(sheet, io.BytesIO())
+            draft.write()
+            archive.writestr(sheet.path.lstrip("/"), draft.read())
+            self.manifest.append(sheet)
+
+    InMemory(book, archive).save()
     return file.getvalue()
