@@ -16,6 +16,7 @@ GRID_POINTS = 10_000
 # Points of `at` times groups of `by`.
 CELLS = 100_000
 IIA_CLASSES = 50
+# Also the samples or folds of a validation.
 REPLICATES = 20_000
 SUBGROUPS = 100
 RANDOM_CLASSES = 6

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
+from multinomial import limits
 from multinomial.data.recipe import Chunk
 from multinomial.effects.predictions import CROSSING
 from multinomial.errors import MultinomialError, check_choice, check_whole
@@ -69,7 +70,7 @@ def _pearson(observed: Array, expected: Array) -> float:
 def goodness_of_fit(analysis: Analysis, groups: int) -> pd.DataFrame:
     analysis.require_errors("goodness_of_fit")
     analysis.fit.require_independent("goodness_of_fit")
-    check_whole("groups", groups, 3)
+    check_whole("groups", groups, 3, limits.GRID_POINTS)
     if analysis.fit.crossing:
         raise MultinomialError(f"{CROSSING} So the fit can't be tested.")
     observed, probs = _by_pattern(analysis)

@@ -1,13 +1,15 @@
 """Internal validation: how much a fit's scores on its own rows flatter it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import tee
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from multinomial import progress
+from multinomial import limits, progress
 from multinomial.checks.calibration import brier, common_slope
 from multinomial.checks.discrimination import Discrimination
 from multinomial.checks.evaluation import total_log_loss
@@ -104,8 +106,8 @@ def _bootstrap_optimism(
     return frame.mean().to_numpy()
 
 
-def _held_out_shares(procedure: Procedure, folds: int, seed: int) -> Array:
-    """Return the share of each row's weight that each fold holds out, as folds x n.
+def _held_out_shares(procedure: Procedure, folds: int, seed: int) -> Iterator[Array]:
+    """Give, fold by fold, the share of each row's weight that is held out.
 
     Shuffled clusters, or each class's shuffled observations, are dealt to the folds in turn.
     """
@@ -122,7 +124,7 @@ def _held_out_shares(procedure: Procedure, folds: int, seed: int) -> Array:
         sizes, unit = weights.round() if are_counts else np.ones(len(order)), "observation"
     if folds > sizes.sum():
         raise MultinomialError(f"cv={folds} is more than the {counted(sizes.sum(), unit)}.")
-    return (np.array(list(dealt(sizes, order, folds))) / sizes)[:, unit_of_row]
+    return ((held / sizes)[unit_of_row] for held in dealt(sizes, order, folds))
 
 
 def _cross_validated(procedure: Procedure, folds: int, seed: int, tally: _Tally) -> Array:
@@ -131,8 +133,9 @@ def _cross_validated(procedure: Procedure, folds: int, seed: int, tally: _Tally)
     Folds differ in their intercepts, which would bias a pooled AUC downwards.
     """
     parts = []
-    held_out = _held_out_shares(procedure, folds, seed)
-    found = zip(held_out, procedure.quick_predictions(1 - held_out, folds), strict=True)
+    held_out, again = tee(_held_out_shares(procedure, folds, seed))
+    refits = procedure.quick_predictions((1 - shares for shares in again), folds)
+    found = zip(held_out, refits, strict=True)
     for fold, (shares, (factors, quick)) in enumerate(found, 1):
         rows = np.flatnonzero(shares)
         try:
@@ -248,7 +251,7 @@ def validate(
     if bootstrap is None and cv is None and (crowded or selects):
         cv = _FOLDS
     count = cv if cv is not None else _BOOTSTRAP if bootstrap is None else bootstrap
-    check_whole("bootstrap" if cv is None else "cv", count, 2)
+    check_whole("bootstrap" if cv is None else "cv", count, 2, limits.REPLICATES)
     check_whole("seed", seed, 0)
     _check(analysis)
     tally, copies, found = _Tally(), analysis.copies, []

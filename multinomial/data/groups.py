@@ -106,7 +106,10 @@ def _adopt_labels(compiler: Compiler, role: str, given: Any) -> None:
         source.adopt_groups(role, name or given)
     labels = as_factor(source.template(role))
     if not labels.declared and not wrapped:
-        way_out = f'If they are meant, write {shown}="factor({name or "x"})" or use a Categorical.'
+        way_out = (
+            'If they are meant, make the column a Categorical, with .astype("category"). Where '
+            f'{shown}= names it, {shown}="factor({name or "x"})" does the same.'
+        )
         check_cell_errors(f"The {shown} column", labels.levels)
         check_spelling(f"The {shown} column", labels.levels, way_out)
     if source.copies > 1:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from multinomial import limits
 from multinomial.errors import MultinomialError, check_whole
 from multinomial.formula.terms import Term
 
@@ -40,13 +41,13 @@ class LassoOptions:
         if not is_number(self.l1_ratio) or not 0 < self.l1_ratio <= 1:
             raise MultinomialError(
                 f"l1_ratio must be above 0 and at most 1, not {self.l1_ratio!r}. For a ridge "
-                "penalty alone, use ridge=."
+                "penalty alone, use ridge= in multinom."
             )
         for name in ("grouped", "whole_terms"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise MultinomialError(f"{name} must be True or False, not {value!r}.")
         if self.cv is not None:
-            check_whole("cv", self.cv, 2)
+            check_whole("cv", self.cv, 2, limits.REPLICATES)
         check_whole("seed", self.seed, 0)
 
     @property
