@@ -69,7 +69,7 @@ class Discrimination:
     """The scores of K x n probabilities. Classes with no observations take no part."""
 
     def __init__(self, counts: Array, probs: Array) -> None:
-        self._shape = counts.shape
+        self._counts, self._probs, self._shape = counts, probs, counts.shape
         self.present: list[int] = np.flatnonzero(counts.any(axis=1)).tolist()
         self._rankings = {k: Ranking.of(probs[k], counts) for k in self.present}
 
@@ -87,11 +87,21 @@ class Discrimination:
         return total / len(contests), influence / len(contests)
 
     def pair(self, first: int, second: int) -> Score:
-        """Return Hand and Till's A(i, j) = [A(i | j) + A(j | i)] / 2."""
-        return self._mean([(first, second), (second, first)])
+        """Return the AUC of p_i / (p_i + p_j) among the rows of classes i and j."""
+        classes, influence = [first, second], np.zeros(self._shape)
+        if not set(classes) <= set(self.present):
+            return np.nan, influence
+        rows = np.flatnonzero(self._counts[classes].any(axis=0))
+        cells = np.array(classes)[:, None], rows
+        # The odds rank as that share does, and keep their digits where it is near 1.
+        ours, theirs = self._probs[cells].clip(1e-300)
+        ranking = Ranking.of(ours / theirs, self._counts[cells])
+        chance, by_value = _chance_highest(ranking.counts)
+        influence[cells] = by_value[:, ranking.places]
+        return chance, influence
 
     def auc(self) -> Score:
-        """Return Hand and Till's M, the mean over the pairs."""
+        """Return Hand and Till's M: the mean AUC of p_i among the rows of classes i and j."""
         return self._mean(list(permutations(self.present, 2)))
 
     def pdi(self) -> Score:

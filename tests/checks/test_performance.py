@@ -64,6 +64,19 @@ def test_scores_match_scikit_learn(n_classes):
     assert_allclose(found.calibration_slope, 1)  # by the score equations
 
 
+def test_a_pairs_auc_is_that_of_its_conditional_probability_with_delongs_error():
+    voters = load("election")
+    fit = mn.multinom("party ~ income + ideology", voters)
+    probs, found = fit.predict(), by_term(fit.evaluate()).loc["auc_pair"]
+    for row in found.itertuples():
+        share = (probs[row.outcome] / (probs[row.outcome] + probs[row.versus])).round(12)
+        cases, controls = (share[voters.party == k].to_numpy() for k in (row.outcome, row.versus))
+        wins = (1 + np.sign(cases[:, None] - controls)) / 2
+        variance = sum(each.var(ddof=1) / len(each) for each in (wins.mean(0), wins.mean(1)))
+        assert_allclose([row.estimate, row.std_error**2], [wins.mean(), variance])
+    assert_allclose(found.estimate.iloc[2], 0.728, atol=5e-4)
+
+
 def test_the_common_slope_maximises_its_likelihood():
     fit = mn.multinom("y ~ x + z + g", DATA)
     logs, observed = np.log(fit.predict(NEW).to_numpy()), pd.get_dummies(NEW.y).to_numpy()
@@ -99,6 +112,7 @@ def test_the_pdi_is_the_mean_over_all_sets_of_cases(seed, n_classes):
         lambda *rows: Discrimination(*rows).auc(),
         lambda *rows: Discrimination(*rows).pdi(),
         lambda *rows: Discrimination(*rows).against_rest(1),
+        lambda *rows: Discrimination(*rows).pair(3, 1),
         calibration.brier,
         calibration.common_slope,
         lambda *rows: calibration.class_intercept(*rows, 2),
@@ -130,7 +144,9 @@ def test_a_missing_figure_has_a_reason():
         assert found.estimate.notna().all() and found.conf_low.isna().all()
         assert found.note.str.contains(reason).all()
     two = by_term(fit.evaluate(NEW[NEW.y != "C"]))
-    assert two.estimate["auc"] == two.estimate["auc_pair"].iloc[0]
+    rows = NEW[NEW.y != "C"]
+    aucs = [metrics.roc_auc_score(rows.y == k, fit.predict(rows)[k]) for k in "AB"]
+    assert_allclose(two.estimate["auc"], np.mean(aucs))
     assert set(two.note[two.outcome == "C"]) == {"a class has no observations"}
     assert np.isnan(fit.evaluate(NEW[:1]).auc)
     assert by_term(fit.evaluate(NEW[:1])).note["pdi"] == "a class has no observations"
