@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
 from multinomial.formula.terms import label
 from multinomial.inference.analysis import Analysis
@@ -53,7 +54,7 @@ def _test(first: Analysis, second: Analysis) -> Test | str:
         return "only one is a Firth fit"
     smaller, larger = sorted((first, second), key=n_parameters)
     combinations = nesting(smaller, larger)
-    if combinations is None or not _structure_nested(smaller, larger, combinations):
+    if not _structure_nested(smaller, larger, combinations is not None):
         return "not nested"
     small, large = (each.fit.solution.random for each in (smaller, larger))
     if small is not None and (large is None or not _random_nested(smaller, larger)):
@@ -96,27 +97,43 @@ def _is_saturated(analysis: Analysis) -> bool:
     return len(pd.DataFrame(x.T).drop_duplicates()) == analysis.fit.solution.basis.width
 
 
-def _structure_nested(smaller: Analysis, larger: Analysis, combinations: Array) -> bool:
+def _structure_nested(smaller: Analysis, larger: Analysis, columns_nested: bool) -> bool:
     """Say whether the larger model's family and constraints allow all of the smaller's fits."""
     small, large = smaller.fit, larger.fit
+    if not columns_nested and small.restriction is None:
+        return False
     same_order = small.spec.classes == large.spec.classes
     softmax = not small.family.has_thresholds and not large.family.has_thresholds
     same_link = softmax or small.n_classes == 2 or (small.family is large.family and same_order)
-    if not same_link and not _is_saturated(smaller):
-        return _is_saturated(larger)
-    if large.restriction is None:
+    if not same_link and not _is_saturated(smaller) and not _is_saturated(larger):
+        return False
+    if columns_nested and large.restriction is None:
         return True
-    if small.spec.recipe.offset.nodes or large.spec.recipe.offset.nodes:
-        offsets = (each.spec.formula.offsets for each in (small, large))
-        if len(set(offsets)) > 1:
-            return False
     # Any point of the smaller model will do, if it is drawn at random.
-    basis, size = small.solution.basis, len(small.solution.working)
-    point = np.random.default_rng(0).normal(size=size)
-    raw = basis.to_raw(point if small.restriction is None else small.restriction.nearest(point))
-    raw = raw[[small.spec.classes.index(each) for each in large.spec.classes]]
-    working = large.solution.basis.to_working((raw - raw[0]) @ combinations.T)
-    return np.allclose(large.restriction.nearest(working), working, 0, 1e-6)
+    point = np.random.default_rng(0).normal(size=len(small.solution.working))
+    point = point if small.restriction is None else small.restriction.nearest(point)
+    z, offset = _working_rows(smaller)
+    linear = offset + np.vstack([np.zeros(z.shape[1]), point.reshape(-1, len(z)) @ z])
+    z, offset = _working_rows(larger)
+    wanted = linear[[small.spec.classes.index(each) for each in large.spec.classes]] - offset
+    wanted = wanted[1:] - wanted[0]
+    working = np.linalg.lstsq(z.T, wanted.T, rcond=None)[0].T
+    if not columns_nested and not np.allclose(working @ z, wanted, 0, 1e-6):
+        return False
+    flat = working.ravel()
+    return large.restriction is None or np.allclose(large.restriction.nearest(flat), flat, 0, 1e-6)
+
+
+def _working_rows(analysis: Analysis) -> list[Array]:
+    """Return the working columns of the fitted rows, and their K x n offsets."""
+    recipe, basis = analysis.spec.recipe, analysis.fit.solution.basis
+
+    def of_chunk(chunk: Chunk) -> Array:
+        block = recipe.block(chunk)
+        offset = np.zeros_like(block.counts) if block.offset is None else block.offset
+        return np.vstack([basis.apply(block.x).to_array(), offset])
+
+    return np.split(analysis.sample.by_row(of_chunk, "compare"), [basis.width])
 
 
 def _same_rows(first: Sample, second: Sample) -> bool:

@@ -1,7 +1,6 @@
 """Independence of irrelevant alternatives: a Hausman-type test with a joint covariance."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,9 +19,17 @@ from multinomial.inference.variances.sandwich import n_units
 from multinomial.inference.variances.scores import model_residuals, score_spread
 from multinomial.numerics import Array
 from multinomial.numerics.covariance import invert
+from multinomial.numerics.newton import project
 from multinomial.numerics.rows import Block
 from multinomial.numerics.threads import blas_threads_for
-from multinomial.separation.detection import unmoved_space
+from multinomial.separation.detection import both, unmoved_space
+
+_NOTES = {
+    "partial": "A partial test compares only the coefficients that both fits can estimate.",
+    "separated": "There is no test where separation leaves no coefficient to compare.",
+    "saturated": "There is no test where leaving out the outcome can't change the other equations.",
+    "unsupported": "There is no test where the clusters are too few for the coefficients.",
+}
 
 
 def iia_test(analysis: Analysis) -> pd.DataFrame:
@@ -52,16 +59,24 @@ def iia_test(analysis: Analysis) -> pd.DataFrame:
             ]
             tests.append(_test(analysis, changes))
             progress.advance("outcome")
-    frame = frame_of(tests)
+    frame = frame_of(test for test, _ in tests)
     frame.insert(0, "outcome", fit.spec.labels)
+    status = pd.Series([status for _, status in tests])
+    if status.any():
+        # The table marks a rough test by its status, so that one stands.
+        rough = frame.get("status", "ok")
+        frame["status"] = status.mask((status == "") | (rough != "ok"), rough)
+        frame["note"] = status.map(_NOTES).fillna("")
     return frame
 
 
-def _change(analysis: Analysis, likelihood: Likelihood, omitted: int) -> JointEstimate | None:
+def _change(
+    analysis: Analysis, likelihood: Likelihood, omitted: int
+) -> tuple[JointEstimate, Array]:
     """Return the change in the other equations, its covariance, and the restricted fit's own.
 
-    The covariance is a sandwich on both fits' scores, as in Stata's `suest`. There is none if
-    either fit is separated.
+    The covariance is a sandwich on both fits' scores, as in Stata's `suest`. Also return the
+    directions that the restricted fit can't estimate, which include those that the full one can't.
     """
     solution, n_classes = analysis.fit.exact, analysis.fit.n_classes
     assert solution.covariance is not None
@@ -76,15 +91,15 @@ def _change(analysis: Analysis, likelihood: Likelihood, omitted: int) -> JointEs
     fewer = Likelihood(rows.cache(), n_classes - 1, likelihood.width)
     differences = np.eye(n_classes)[kept[1:]] - np.eye(n_classes)[kept[0]]
     shared = np.kron(differences[:, 1:], np.eye(likelihood.width))
-    if solution.limit is not None or unmoved_space(fewer, None).size:
-        return None
-    optimum, limit = maximum_likelihood(fewer, shared @ solution.working)
+    unknown = unmoved_space(fewer, None)
+    fixed = unknown if unknown.size else None
+    optimum, limit = maximum_likelihood(fewer, project(shared @ solution.working, fixed), fixed)
     if limit is not None:
-        return None
+        unknown = fixed = both(fixed, limit.null)
     full_residuals = model_residuals(analysis.fit)
 
     def both_residuals(block: Block) -> Array:
-        part = restricted(block)
+        part = restricted(block) if limit is None else limit.applied(restricted(block))
         return np.vstack(
             [
                 full_residuals(block),
@@ -97,35 +112,42 @@ def _change(analysis: Analysis, likelihood: Likelihood, omitted: int) -> JointEs
     if analysis.spec.recipe.groups.sampling is None:
         count = analysis.spec.nobs if by_count else n_units(analysis.sample)
         spread *= count / (count - 1)
-    bread = invert(optimum.point.curvature, None)
+    bread = invert(optimum.point.curvature, fixed)
     influence = np.hstack([-shared @ solution.covariance.matrix, bread])
     change = optimum.coef - shared @ solution.working
-    return JointEstimate(change, influence @ spread @ influence.T, analysis.variance.df, bread)
+    covariance = influence @ spread @ influence.T
+    return JointEstimate(change, covariance, analysis.variance.df, bread), unknown
 
 
-def _test(analysis: Analysis, changes: list[Any]) -> Test:
-    basis = analysis.fit.exact.basis
-    size = (analysis.fit.n_classes - 2) * basis.width
+def _test(analysis: Analysis, changes: list[tuple[JointEstimate, Array]]) -> tuple[Test, str]:
+    """Return the test, and a key of `_NOTES` if it is missing or partial."""
     copies = [each.fit.exact.basis for each in analysis.copies]
-    if any(each is None for each in changes):
-        return Test("", np.nan, size)
+    basis, (first, unknown) = analysis.fit.exact.basis, changes[0]
+    size = len(first.values)
+    known = linalg.null_space(unknown.T) if unknown.size else np.eye(size)
+    if not known.size:
+        return Test("", np.nan, 0), "separated"
     # Variances relative to the restricted fit's own. Those near 0 are changes that can't arise,
     # as in a saturated model, and cost a degree of freedom.
-    variances, axes = linalg.eigh(changes[0].covariance, changes[0].model)
-    free = variances > 1e-11
-    if np.abs(changes[0].values @ axes[:, ~free]).max(initial=0) > 1e-4:
-        return Test("", np.nan, size)  # too few clusters
+    assert first.model is not None
+    variances, axes = linalg.eigh(known.T @ first.covariance @ known, known.T @ first.model @ known)
+    axes, free = known @ axes, variances > 1e-11
+    if np.abs(first.values @ axes[:, ~free]).max(initial=0) > 1e-4:
+        return Test("", np.nan, len(variances)), "unsupported"
     if not free.any():
-        return Test("", np.nan, 0)
+        return Test("", np.nan, 0), "saturated"
     estimates = []
-    for change, other in zip(changes, copies, strict=True):
+    for (change, own_unknown), other in zip(changes, copies, strict=True):
         # Each imputation has working columns of its own; these are the first's.
         to_first = linalg.solve_triangular(basis.transform[basis.kept], other.transform[basis.kept])
         rows = (axes[:, free] / np.sqrt(variances[free])).T @ np.kron(
             np.eye(size // basis.width), to_first
         )
+        if np.linalg.norm(rows @ own_unknown) > 1e-7 * np.linalg.norm(rows):
+            return Test("", np.nan, len(rows)), "separated"
         estimates.append(
             JointEstimate(rows @ change.values, rows @ change.covariance @ rows.T, change.df, None)
         )
     few = analysis.spec.recipe.groups.too_few
-    return replace(analysis.variance.test(estimates, wald=True), few_clusters=few)
+    test = replace(analysis.variance.test(estimates, wald=True), few_clusters=few)
+    return test, "unsupported" if np.isnan(test.p_value) else "partial" * bool(unknown.size)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
@@ -6,7 +7,16 @@ from scipy import linalg
 from statsmodels.stats.multitest import multipletests
 
 import multinomial as mn
-from support import load, quiet_fit, reference, refused, simulate, with_empty_cell
+from support import (
+    load,
+    plain_information,
+    plain_probabilities,
+    quiet_fit,
+    reference,
+    refused,
+    simulate,
+    with_empty_cell,
+)
 
 R, BEPS = reference("inference"), load("BEPS")
 FIT = mn.multinom("vote ~ gender + Blair + Europe * political.knowledge", BEPS)
@@ -133,8 +143,65 @@ def test_iia_against_statsmodels_scores(cluster):
     assert_allclose(fit.relevel("D").iia_test().statistic, found.statistic)
 
 
+def test_iia_beside_an_empty_cell_tests_the_coefficients_that_exist():
+    data = load("election").query("party != 'Republican' or ideology != 'liberal'")
+    fit = quiet_fit("party ~ age + ideology", data)
+    found, x = fit.iia_test(), fit.model.exog
+    assert found.status.tolist() == ["partial", "partial", "ok"] and found.df.tolist() == [3, 3, 4]
+    liberal = fit.model.exog_names.index("ideologyliberal")
+
+    def influence(classes):
+        """Newton's method, with the last class's coefficient of liberal held at -40."""
+        y = pd.get_dummies(data.party)[classes].to_numpy(float)
+        coef, free = np.zeros((len(classes), 4)), np.ones((len(classes), 4), bool)
+        free[0] = False
+        if "Republican" in classes:
+            coef[-1, liberal], free[-1, liberal] = -40, False
+        for _ in range(20):
+            probs = plain_probabilities(x, coef[1:].ravel())
+            scores = ((y - probs * y.sum(1)[:, None])[:, :, None] * x[:, None])[:, free]
+            information = plain_information(x[y.any(1)], coef[1:].ravel())
+            each = np.zeros((len(x), *coef.shape))
+            each[:, free] = scores @ linalg.inv(information[np.ix_(*[free[1:].ravel()] * 2)])
+            coef += each.sum(0)
+        return coef, each, free[-1]
+
+    whole, own, _ = influence(fit.classes)
+    for omitted, (a, b) in enumerate([(1, 2), (0, 2), (0, 1)]):
+        coef, each, kept = influence([fit.classes[a], fit.classes[b]])
+        gap = (coef[1] - whole[b] + whole[a])[kept]
+        spread = (each[:, 1] - own[:, b] + own[:, a])[:, kept]
+        expected = gap @ linalg.solve(spread.T @ spread * len(x) / (len(x) - 1), gap)
+        assert_allclose(found.statistic[omitted], expected, 1e-5)
+    twice = quiet_fit("party ~ age + ideology", [data, data]).iia_test()
+    assert_allclose(twice.statistic * twice.df, found.statistic)
+    assert "A partial test" in str(mn.table(found))
+
+
+def test_compare_nests_offsets_and_constraints():
+    data = simulate().assign(a=lambda d: d.x, b=lambda d: d.z / 4)
+    offset = mn.multinom("y ~ offset(cbind(0, a, b))", data)
+    own = mn.multinom("y ~ a + b", data, constraints="B:b = 0, C:a = 0")
+    found = mn.compare(offset, own).iloc[1]
+    assert_allclose([found.statistic, found.df], [2 * (own.llf - offset.llf), 2])
+    for constraints, note in [
+        ("B:a = 0, C:b = 0", "not nested"),
+        ("B:b = 0, C:a = 0, B:a = 2", "not nested"),
+        ("B:b = 0, C:a = 0, B:a = C:b", ""),
+        ("B:b = 0, C:a = 0, B:a = 1, C:b = 1", "the same model"),
+    ]:
+        other = mn.multinom("y ~ a + b", data, constraints=constraints)
+        assert mn.compare(offset, other).note[1] == mn.compare(other, offset).note[1] == note
+    # The smaller model may have a column that the larger lacks, if its coefficients are fixed.
+    larger = mn.multinom("y ~ b + offset(cbind(0, a, 0))", data)
+    for value, note in [(1, ""), (2, "not nested")]:
+        fixed = mn.multinom("y ~ a + b", data, constraints=f"B:a = {value}, C:a = 0, B:b = 0")
+        assert mn.compare(fixed, larger).note[1] == note
+
+
 def test_iia_has_nothing_to_test_in_a_saturated_or_binary_model():
-    assert mn.multinom("y ~ g", simulate()).iia_test().p_value.isna().all()
+    found = mn.multinom("y ~ g", simulate()).iia_test()
+    assert found.p_value.isna().all() and set(found.status) == {"saturated"}
     with refused("three classes"):
         mn.multinom("h ~ x", with_empty_cell()).iia_test()
 
