@@ -17,6 +17,7 @@ from scipy import linalg
 
 from multinomial.data.sample import Specification
 from multinomial.effects.curves import design_along, in_equations, parameters_for
+from multinomial.effects.derived import check_moved
 from multinomial.effects.doses import check_dose, probes, terms_reading
 from multinomial.errors import MultinomialError
 from multinomial.families.ordinal_parameters import ALL
@@ -35,6 +36,7 @@ _ROUNDING = 1e-7
 def nonlinearity_test(analysis: Analysis, name: str) -> pd.DataFrame:
     """Test all the equations together, and then each one."""
     check_dose(analysis.spec, name, "nonlinearity_test")
+    check_moved(analysis, [name])
     analysis.require_errors("nonlinearity_test")
     rows = analysis.statistics.get(curvatures.__name__, {}).get(name)
     rows = _curvature(analysis, name) if rows is None else rows

@@ -11,6 +11,7 @@ from multinomial import limits, progress
 from multinomial.data.rebuild import subgroup_sample
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Rows, Sample
+from multinomial.effects.derived import check_moved
 from multinomial.effects.variables import names_list
 from multinomial.errors import MultinomialError, listing, unknown
 from multinomial.estimators.options import FitOptions
@@ -174,6 +175,7 @@ def subgroup_frame(
     if analysis.spec.from_arrays or not names_list(by):
         raise MultinomialError("subgroups needs a fit from a formula, and a variable in by=.")
     sample, variable = analysis.sample, _exposure(analysis.sample, str(exposure))
+    check_moved(analysis, columns_of(variable.node), slope=True)
     names = [variable.text + suffix for suffix in variable.coding.suffixes]
     columns = [sample.design.names.index(name) for name in names]
     wanted = pd.MultiIndex.from_product(

@@ -11,6 +11,7 @@ from multinomial.checks.neighbours import refit
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample, Specification
 from multinomial.effects.curves import in_equations
+from multinomial.effects.derived import check_moved
 from multinomial.effects.doses import check_followed, weighted_quantiles
 from multinomial.errors import MultinomialError, listing, quoted, unknown
 from multinomial.formula import factors
@@ -45,6 +46,7 @@ class Trend:
 def trend_test(analysis: Analysis, name: str, scores: Any = None, alpha: float = 0.05) -> Trend:
     """Test for trend over a factor, which is named by its column or as the formula has it."""
     variable = _factor_named(analysis.spec, name)
+    check_moved(analysis, columns_of(variable.node), slope=True)
     analysis.require_errors("trend_test")
     critical_value(alpha)
     by_level = _scores(analysis.sample, variable, scores)

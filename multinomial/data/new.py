@@ -38,7 +38,13 @@ class Reader:
         return cls(spec.recipe, templates, spec.design.names if spec.from_arrays else None)
 
     def frame(self, data: Any) -> pd.DataFrame:
-        one_row = isinstance(data, pd.Series) and set(self.templates) <= set(map(str, data.index))
+        # A Series is one row if it is indexed by columns, and otherwise one column.
+        is_series = isinstance(data, pd.Series)
+        one_row = is_series and not self.templates.keys().isdisjoint(map(str, data.index))
+        if is_series and not self.templates:
+            one_row = not isinstance(data.name, str)
+        if is_series and not one_row:
+            data = data.to_frame()
         if self.exog_names is None or isinstance(data, dict) or one_row:
             return as_frame(data)
         frame, first = exog_frame(data, self.exog_names), self.exog_names[0]

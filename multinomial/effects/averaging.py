@@ -55,17 +55,19 @@ class Averages:
     """Weighted sums over rows of Q quantities: the probabilities, then each slope.
 
     `values` is Q x K and `gradients` Q x K x K x p. `undetermined` has Q entries, which are
-    positive where the data don't determine some row.
+    positive where the data don't determine some row. `doubt` has each class's p (1 - p).
     """
 
     values: Array
     gradients: Array
     undetermined: Array
+    doubt: Array
 
     def __iadd__(self, other: "Averages") -> "Averages":
         self.values += other.values
         self.gradients += other.gradients
         self.undetermined += other.undetermined
+        self.doubt += other.doubt
         return self
 
 
@@ -183,7 +185,8 @@ def average(
         nearby = (_nudged(x, places, way * spread * dx) for way in (-1e-3, 1e-3))
         determined.append(estimability.always or estimability.everywhere(x, origin, list(nearby)))
     undetermined = 1.0 - np.array(determined)
-    return Averages(np.array(values), np.array(gradients), undetermined)
+    doubt = (family.probabilities * (1 - family.probabilities)) @ weights
+    return Averages(np.array(values), np.array(gradients), undetermined, doubt)
 
 
 def _nudged(x: Columns, places: Array, change: Array) -> Columns:

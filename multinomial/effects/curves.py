@@ -8,6 +8,7 @@ import pandas as pd
 
 from multinomial import limits
 from multinomial.data.sample import Specification
+from multinomial.effects.derived import check_moved
 from multinomial.effects.doses import check_dose, fitted_quantiles, modifiers, terms_reading
 from multinomial.effects.grid import AtGrid
 from multinomial.errors import MultinomialError, quoted, unknown
@@ -105,6 +106,7 @@ def odds_ratio_curve(
     """Estimate exp((d(x) - d(reference))' b) in each equation, where d is the design's row."""
     spec, fit = analysis.spec, analysis.fit
     check_dose(spec, name, "odds_ratio_curve")
+    check_moved(analysis, [name])
     critical_value(alpha)
     grid = fixed_modifiers(spec, name, at)
     reference, x = reference_and_values(analysis, name, reference, values)

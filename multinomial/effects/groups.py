@@ -130,7 +130,10 @@ def averages_by_group(
     return [
         (
             groups.label(group),
-            [Averages(s.values / weight, s.gradients / weight, s.undetermined) for s in sums],
+            [
+                Averages(s.values / weight, s.gradients / weight, s.undetermined, s.doubt / weight)
+                for s in sums
+            ],
         )
         for group, (weight, sums) in groups.sum(sample, over_rows).items()
     ]

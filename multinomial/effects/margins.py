@@ -11,6 +11,7 @@ from multinomial import progress
 from multinomial.effects.averaging import Averages, Scenario
 from multinomial.effects.changes import Change, changes_of
 from multinomial.effects.comparisons import check_compare, combined, comparisons_of, is_pairwise
+from multinomial.effects.derived import check_moved
 from multinomial.effects.predictions import boundary_status
 from multinomial.effects.request import Request
 from multinomial.errors import MultinomialError, check_choice, quoted, warn
@@ -33,7 +34,7 @@ class _Part:
 
 def _average(fit: Fit, averages: Averages, place: int) -> Quantity:
     """Return the K probabilities (place 0), or their slopes in one column."""
-    values, status = averages.values[place], boundary_status(fit, averages.values[0])
+    values, status = averages.values[place], boundary_status(fit, averages.doubt)
     if averages.undetermined[place] or not np.isfinite(values).all():
         status = status.clip(Status.UNDETERMINED)
     # What is left of a vanished probability is rounding.
@@ -139,6 +140,8 @@ def marginal_effects(
     check_compare(compare, adjust)
     kinds = changes_of(analysis.sample, variables, change, is_pairwise(compare))
     scales = {name: kind for name, kind in kinds.items() if not isinstance(kind, Change)}
+    for name in kinds:
+        check_moved(analysis, [name], slope=name in scales)
     states = [Scenario({}, scales)]
     states += [
         state for kind in kinds.values() if isinstance(kind, Change) for state in kind.states

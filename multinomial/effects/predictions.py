@@ -184,7 +184,8 @@ def _logits(analysis: Analysis, designs: dict[Any, DesignRows], new: bool) -> Qu
     """Return the K n logits of the probabilities, whose gradient is dp / (p (1 - p))."""
     fit, rows = analysis.fit, designs[analysis.rows]
     family = fit.distribution(rows.x, rows.offset)
-    probabilities, status = family.probabilities, boundary_status(fit, family.probabilities)
+    probabilities = family.probabilities
+    status = boundary_status(fit, probabilities * (1 - probabilities))
     if new and not (estimability := estimability_of(analysis)).always:
         status = np.maximum(status, ~estimability.rows(rows.x) * Status.BOUNDARY)
     # 1 - p is summed from the other classes, since subtracting loses digits when p is near 1.
@@ -202,10 +203,10 @@ def _point_estimates(analysis: Analysis, designs: dict[Any, DesignRows]) -> Arra
     return rows.spread_out(probabilities, np.nan).ravel()
 
 
-def boundary_status(fit: Fit, probabilities: Array) -> Array:
-    """Mark the probabilities that separation has sent to 0 or 1, and those that don't exist."""
-    vanished = (probabilities * (1 - probabilities) < VANISHED) & (fit.solution.limit is not None)
-    crossed = np.isnan(probabilities) & fit.family.can_cross
+def boundary_status(fit: Fit, doubt: Array) -> Array:
+    """Given p (1 - p), mark the p that separation has sent to 0 or 1, or that don't exist."""
+    vanished = (doubt < VANISHED) & (fit.solution.limit is not None)
+    crossed = np.isnan(doubt) & fit.family.can_cross
     return np.where(crossed, Status.CURVES_CROSS, np.where(vanished, Status.BOUNDARY, Status.OK))
 
 

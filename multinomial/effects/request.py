@@ -6,20 +6,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from multinomial import limits
 from multinomial.data.sample import Sample
 from multinomial.effects.averaging import Averages, Scenario
 from multinomial.effects.comparisons import Cell
+from multinomial.effects.derived import check_moved
 from multinomial.effects.grid import AtGrid, check_predictors, is_profiles, values_by_row
 from multinomial.effects.groups import ByGroups, averages_by_group
 from multinomial.effects.variables import names_list
 from multinomial.errors import MultinomialError
 from multinomial.formula.design import told_apart
 from multinomial.formula.labels import label_text
-from multinomial.formula.values import numbers
 from multinomial.inference.analysis import Analysis
 
 # A column of `at` or `by` that has one of these names gets a suffix, as in "status.1".
@@ -53,6 +52,8 @@ class Request:
                 'at must be a dict of values, such as {"age": [30, 60]}, or a list of profiles. '
                 "For the means, use at_means=True."
             )
+        for moved in dict.fromkeys((*point, *by_row) for point in grid.settings):
+            check_moved(analysis, moved)
         groups = ByGroups.of(analysis.sample, names_list(by))
         for name in (name for name in groups.names if name in (*grid.names, *by_row)):
             raise MultinomialError(f"{name!r} is in both at and by. Set it, or group by it.")
@@ -105,24 +106,8 @@ def _check_plain_columns(sample: Sample) -> None:
         for name in sample.recipe.predictors
         if re.search(r"[(:\[]", name) and (sample.from_arrays or name in sample.outside)
     ]
-    if made := made or (_products_of_others(sample) if sample.from_arrays else []):
+    if made:
         raise MultinomialError(
             f"Margins follow each variable through its transforms and interactions, but {made[0]} "
             "came ready-made. Fit from a formula whose functions work row by row."
         )
-
-
-def _products_of_others(sample: Sample) -> list[str]:
-    """List the columns of a ready design that are the square or the product of others."""
-    names, table = sample.recipe.predictors, sample.table("Margins")
-    some = table.take(slice(None, None, 1 + table.n_rows // 2000))
-    x = np.array([numbers(some.columns[name]) for name in names]).reshape(len(names), -1)
-    varies = np.ptp(x, axis=1) > 0
-    # Equal columns have equal sums under random weights, and others almost surely don't.
-    weighted = x * np.random.default_rng(0).uniform(size=x.shape[1])
-    products, found = weighted @ x.T, []
-    for at in np.flatnonzero(varies):
-        others = varies & (x != x[at]).any(axis=1)
-        if np.isclose(products[np.ix_(others, others)], weighted[at].sum(), 1e-13, 0).any():
-            found.append(names[at])
-    return found

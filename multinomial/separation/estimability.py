@@ -72,11 +72,9 @@ class Estimability:
             before = solution.basis.apply(origin).scores(probe)
             doubtful &= (np.abs(probed - before) > tolerance).any(axis=0)
         if centre is not None:
-            # A removed cell stays removed if the step from `centre` leaves the row's margins
-            # along the separating direction unchanged.
-            before = solution.basis.apply(centre).scores(limit.direction)
-            steady = (np.abs(along - before) <= tolerance).all(axis=0)
-            doubtful &= ~(steady & (limit.margins(z) > 0.5))
+            # A cell that is removed at `centre` has no slope: its probability falls exponentially
+            # along the separating direction, and the slope of its log-odds grows only linearly.
+            doubtful &= limit.margins(solution.basis.apply(centre)) <= 0.5
         winners, losers, rows = winners[doubtful], losers[doubtful], np.nonzero(doubtful)[1]
         linear = x.times(solution.finite_coef)
         determined[rows[linear[winners, rows] - linear[losers, rows] < _SETTLED]] = False

@@ -200,10 +200,50 @@ def test_a_slope_that_only_interacts_with_an_empty_cell_is_determined():
 
 def test_the_gap_between_separated_classes_is_undetermined():
     fit = quiet_fit("Species ~ Petal.Length", load("iris"))
-    assert fit.marginal_effects()[["estimate", "std_error", "p_value"]].isna().all(axis=None)
     found = fit.margins({"Petal.Length": [2.5, 5]})
     assert found.estimate.isna().tolist() == [True] * 3 + [False] * 3
     assert found.std_error.isna().tolist() == [True] * 4 + [False] * 2
+
+
+def test_a_separated_class_has_no_slope_and_the_others_have_their_own():
+    iris = load("iris")
+    found = quiet_fit("Species ~ .", iris).marginal_effects("Petal.Width")
+    assert_allclose(found.estimate, [0, -0.220, 0.220], atol=5e-4)
+    assert found.status.tolist() == ["boundary", "ok", "ok"] and np.isnan(found.p_value[0])
+    # The other two species are two thirds of the rows.
+    rest = quiet_fit("Species ~ .", iris[50:]).marginal_effects("Petal.Width")
+    assert_allclose(
+        found[["estimate", "std_error"]][1:], rest[["estimate", "std_error"]] * 2 / 3, 1e-6
+    )
+
+
+def test_a_slope_across_the_boundary_is_undetermined():
+    data = DATA.assign(x=DATA.x.round())
+    data = data[(data.x == 0) | ((data.x > 0) == (data.y == "C"))]
+    # At x = 0, where the classes overlap, the probabilities jump.
+    assert set(quiet_fit("y ~ x", data).marginal_effects().status) == {"undetermined"}
+
+
+def test_probabilities_are_drawn_where_they_are_determined_or_refused_with_a_reason():
+    iris = load("iris")
+    figure = mn.plot.probabilities(quiet_fit("Species ~ Petal.Length", iris), "Petal.Length")
+    x, y = figure.axes[0].lines[0].get_data()
+    assert (np.isnan(y) == ((x > 1.9) & (x < 3))).all()
+    assert "separated classes" in figure.axes[0].get_xlabel()
+    with refused("separated classes", "firth"):
+        mn.plot.probabilities(quiet_fit("Species ~ .", iris), "Petal.Width")
+    with refused("collinear"):
+        mn.plot.probabilities(quiet_fit("y ~ x + twice", DATA.assign(twice=2 * DATA.x)), "x")
+
+
+def test_a_series_is_a_column_unless_it_is_indexed_by_columns():
+    fit = mn.multinom("y ~ x", DATA)
+    pd.testing.assert_frame_equal(fit.predict(DATA.x), fit.predict(DATA))
+    pd.testing.assert_frame_equal(fit.predict_interval(DATA.x), fit.predict_interval(DATA))
+    assert_allclose(fit.predict(DATA.iloc[3]), fit.predict(DATA[3:4]))
+    assert len(mn.multinom("y ~ 1", DATA).predict(DATA.x)) == len(DATA)
+    with refused("no column 'z'"):
+        mn.multinom("y ~ x + z", DATA).predict(DATA.x)
 
 
 def test_aliasing_leaves_undetermined_only_what_breaks_it():

@@ -222,5 +222,6 @@ def test_a_level_typed_as_alpha_is_refused():
 
 def test_margins_refuse_a_ready_design_with_a_square_or_a_product():
     for made in (ROWS.x**2, ROWS.x * ROWS.z):
-        with refused("made came ready-made"):
-            mn.MultinomialLogit(ROWS.y, ROWS[["x", "z"]].assign(made=made, one=1.0)).fit().margins()
+        fit = mn.MultinomialLogit(ROWS.y, ROWS[["x", "z"]].assign(made=made, one=1.0)).fit()
+        with refused("'made' is a function of 'x'"):
+            fit.margins({"x": 1})

@@ -54,6 +54,9 @@ def _points(axes: Any, curve: Curve, shift: float, colour: str, marker: str) -> 
 
 def _band(axes: Any, curve: Curve, colour: str, dashes: Any) -> Any:
     axes.fill_between(curve.x, curve.conf_low, curve.conf_high, color=colour, alpha=0.16, lw=0)
+    known = np.pad(~np.isnan(curve.estimate), 1)
+    if (alone := known[1:-1] & ~known[:-2] & ~known[2:]).any():  # no line reaches these
+        axes.plot(curve.x[alone], curve.estimate[alone], ".", color=colour, clip_on=False)
     return axes.plot(curve.x, curve.estimate, color=colour, linestyle=dashes, linewidth=1.5)[0]
 
 
@@ -87,7 +90,6 @@ def draw_probabilities(
         else:
             canvas.category_ticks(own, levels, 68 / across)
             own.set_xlim(-0.5, len(levels) - 0.5)
-    x += "\n(gaps are not estimable)" * any(np.isnan(curve.estimate).any() for curve in curves)
     _finish(axes, across, outcomes, x, y, ax is None)
     if any(handles):
         canvas.legend(axes[0], handles, key, ax is None)

@@ -15,7 +15,7 @@ from multinomial.effects.margins import margins
 from multinomial.effects.predictions import pred_table
 from multinomial.errors import MultinomialError, check_whole, unknown
 from multinomial.formula.values import Factor, Logical, as_factor, numbers
-from multinomial.inference.analysis import Results, analysis_of
+from multinomial.inference.analysis import Analysis, Results, analysis_of
 from multinomial.inference.distributions import critical_value
 from multinomial.inference.watching import shows_progress
 from multinomial.numerics import Array
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _GRID_POINTS, _MOST_GROUPS = 50, 8
+_SEPARATED = "the data don't say where separated classes meet"
 
 
 def _levels(sample: Sample, name: str) -> list[Any] | None:
@@ -61,6 +62,17 @@ def _grid(sample: Sample, name: str) -> list[float]:
 
     low, high = sample.chunks().sum(extremes, lambda a, b: np.fmax(a, b))
     return np.linspace(-low, high, _GRID_POINTS).tolist()
+
+
+def _why_missing(analysis: Analysis, frame: pd.DataFrame) -> str:
+    statuses = frame["status"][frame["estimate"].isna()]
+    if statuses.empty:
+        return ""
+    if (statuses == "curves cross").any():
+        return "the thresholds' curves cross"
+    if any(each.fit.solution.limit is not None for each in analysis.copies):
+        return _SEPARATED
+    return "collinear predictors can't be set apart"
 
 
 @shows_progress
@@ -114,6 +126,13 @@ def probabilities(
         raise MultinomialError("values must be a list of two or more.")
     points = (levels or _grid(sample, variable)) if values is None else list(values)
     frame = margins(analysis, {**settings, variable: points}, within, False, alpha)
+    reason = _why_missing(analysis, frame)
+    if frame["estimate"].isna().all():
+        advice = ' For a curve, fit with method="firth".' * (reason == _SEPARATED)
+        raise MultinomialError(
+            f"With {variable} set to any of these values in every row, the probabilities are not "
+            f"estimable: {reason}.{advice}"
+        )
 
     group = str(next(iter(settings))) if settings else within
     shape = (-1, len(points), len(sample.classes))
@@ -138,7 +157,7 @@ def probabilities(
     return draw_probabilities(
         curves,
         [names.level(variable, point) for point in points] if levels else None,
-        names.column(variable),
+        names.column(variable) + f"\n(gaps: {reason})" * bool(reason),
         with_level("Predicted probability", alpha, analysis.has_errors, frame["status"]),
         names.column(group) if group else names.outcome(sample),
         ax,
