@@ -210,6 +210,9 @@ def test_a_separated_class_has_no_slope_and_the_others_have_their_own():
     found = quiet_fit("Species ~ .", iris).marginal_effects("Petal.Width")
     assert_allclose(found.estimate, [0, -0.220, 0.220], atol=5e-4)
     assert found.status.tolist() == ["boundary", "ok", "ok"] and np.isnan(found.p_value[0])
+    shares = quiet_fit("Species ~ .", iris).margins()
+    assert_allclose(shares.estimate, 1 / 3)
+    assert shares.std_error.isna().tolist() == [True, False, False]
     # The other two species are two thirds of the rows.
     rest = quiet_fit("Species ~ .", iris[50:]).marginal_effects("Petal.Width")
     assert_allclose(

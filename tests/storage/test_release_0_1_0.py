@@ -20,6 +20,7 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text("utf-8"))["pickles"]
 # Results that CHANGELOG.md lists as changed, by pickle.
 CHANGED = {
     "separated_.*": r"\.params",
+    "separated_class": r"\.margin(s|al_effects)\(\)",
     "survey": r"anova|margin|interval|text\(\)",
     "clusters|pandas3_text": r"cov_type|text\(\)",
     "sklearn": "get_params",
