@@ -1,0 +1,31 @@
+"""Every kind of fit and variance that release 0.2.0 stored opens, with the results that it gave."""
+
+import gzip
+import json
+import zipfile
+
+import pytest
+from numpy.testing import assert_allclose
+from storage.release_0_2_0.write_0_2_0 import FITS, FOLDER, data, figures, routes
+
+from support import quietly
+
+EXPECTED = json.loads(gzip.decompress((FOLDER / "expected.json.gz").read_bytes()))
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_stored_object_gives_its_results(name, tmp_path):
+    names = data()
+    with zipfile.ZipFile(FOLDER / "stored.zip") as archive, quietly():
+        for route, it in routes(archive, name, names, tmp_path).items():
+            assert EXPECTED[name][route] or (name, route) == ("unfitted", "alone")
+            for question, columns in EXPECTED[name][route].items():
+                found = figures(eval(question, names | {"it": it}))
+                # 0.2.0 took derivatives in the variances by differences, and its searches for them
+                # stopped within about 1e-4.
+                tolerance = 1e-4 if "(1 | id)" in FITS[name] else 1e-6
+                for column, values in columns.items():
+                    where = f"{route}: {question}: {column}"
+                    assert_allclose(
+                        found[column], values, tolerance, tolerance / 100, err_msg=where
+                    )
