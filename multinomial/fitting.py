@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from multinomial import progress
+from multinomial.data.matched_sets import check_not_matched
 from multinomial.data.sample import Rows, Sample
 from multinomial.errors import MultinomialError
 from multinomial.estimators.descent import DescentSettings, descend
@@ -46,6 +47,8 @@ def analyse(
     if sample.copies > 1:
         return _analyse_imputations(sample, baseline, options)
     size = checked_size(sample, options)
+    if not options.shrinks and options.method != "nnet":
+        check_not_matched(sample)
     factored = len(sample.design.names) if options.ridge else size
     tiny = sample.dropped.kept * size < _TINY
     threads = nullcontext() if tiny else blas_threads_for(factored)

@@ -1,8 +1,8 @@
 """How well predictions match held-out rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,14 @@ from multinomial.checks.performance import score_frame, with_intervals
 from multinomial.checks.scored import Scored, independent_units, scored
 from multinomial.data.new import Reader
 from multinomial.data.sample import Rows, Specification
+from multinomial.data.sources.imputed import copies_in
 from multinomial.effects.predictions import confusion, confusion_frame, predict
 from multinomial.errors import MultinomialError, counted, warn
 from multinomial.formula.frames import is_dask
 from multinomial.formula.nodes import Column, columns_of, evaluate
 from multinomial.formula.values import Matrix, numbers
 from multinomial.inference.analysis import Analysis
+from multinomial.inference.variances.imputations import rubin_rules
 from multinomial.numerics import Array
 from multinomial.text import printable
 
@@ -55,7 +57,8 @@ class Evaluation:
     per_class: pd.DataFrame
     hamming_loss: float | None = None
     exact_match: float | None = None
-    _rows: Scored | None = field(default=None, compare=False)
+    # One for each imputed copy of the test data.
+    _rows: tuple[Scored, ...] = field(default=(), compare=False)
     # What a pickle keeps in place of the rows.
     _stored: pd.DataFrame | None = field(default=None, compare=False)
 
@@ -65,15 +68,15 @@ class Evaluation:
 
     @cached_property
     def _scores(self) -> pd.DataFrame | None:
-        if self._rows is None:
+        if not self._rows:
             return self._stored
         with progress.task("Scoring", unit=None):
-            return score_frame(self._rows, self.per_class.index)
+            return _pooled([score_frame(rows, self.per_class.index) for rows in self._rows])
 
     def _score(self, term: str, compute: Callable[[Array, Array], tuple[float, Array]]) -> Any:
-        if self._rows is not None:
+        if self._rows:
             with progress.task("Scoring", unit=None):
-                return compute(self._rows.counts, self._rows.probs)[0]
+                return float(np.mean([compute(rows.counts, rows.probs)[0] for rows in self._rows]))
         stored = self._stored
         return None if stored is None else float(stored.set_index("term").at[term, "estimate"])
 
@@ -122,7 +125,7 @@ class Evaluation:
 
     def _headline(self) -> str:
         # The AUC takes K² n steps, which printing should not wait for on large data.
-        quick = self._rows is None or self._rows.counts.size * len(self.per_class) <= _QUICK_AUC
+        quick = sum(rows.counts.size for rows in self._rows) * len(self.per_class) <= _QUICK_AUC
         scores = {
             "accuracy": self.accuracy,
             "log-loss": self.log_loss,
@@ -134,7 +137,8 @@ class Evaluation:
         shown = ", ".join(
             f"{name} {value:.4f}" for name, value in scores.items() if value is not None
         )
-        return f"{counted(self.nobs, 'observation')}: {shown}"
+        copies = f", in {len(self._rows)} imputations" * (len(self._rows) > 1)
+        return f"{counted(self.nobs, 'observation')}{copies}: {shown}"
 
     def __repr__(self) -> str:
         with pd.option_context("display.unicode.east_asian_width", True):
@@ -144,6 +148,20 @@ class Evaluation:
     def _repr_html_(self) -> str:
         tables = self.confusion.to_html() + self.per_class.round(4).to_html()
         return f"<p>{self._headline()}</p>{tables}"
+
+
+def _pooled(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Pool the scores of imputed copies by Rubin's rules."""
+    if len(frames) == 1:
+        return frames[0]
+    values, errors, df = (
+        np.array([frame[name] for frame in frames]) for name in ("estimate", "std_error", "df")
+    )
+    variances, df, _ = rubin_rules(values, errors**2, df.min(axis=0))
+    notes = [max(each) for each in zip(*(frame["note"] for frame in frames), strict=True)]
+    return frames[0].assign(
+        estimate=values.mean(axis=0), std_error=np.sqrt(variances), df=df, note=notes
+    )
 
 
 def observed_counts(spec: Specification, rows: Rows, data: Any) -> Array:
@@ -204,34 +222,56 @@ def _per_class(hits: Array, observed: Array, predicted: Array, labels: pd.Index)
     return pd.DataFrame(columns, labels.rename("outcome"))
 
 
-def evaluate_classes(
-    counts: Array, probs: Array, scores: Array, labels: pd.Index, units: Array | str | None
-) -> Evaluation:
-    """Score K x n probabilities, with classes chosen by the highest of `scores`."""
-    rows, kept = complete_rows(counts, probs), scored(counts, probs, units)
-    counts, nobs = counts[:, rows], float(counts[:, rows].sum())
-    frame = confusion_frame(confusion(counts, scores[:, rows]), labels)
-    table = frame.to_numpy()
-    per_class = _per_class(table.diagonal(), table.sum(axis=1), table.sum(axis=0), labels)
-    loss = total_log_loss(counts, probs[:, rows]) / nobs
-    return Evaluation(nobs, float(table.trace() / nobs), loss, frame, per_class, _rows=kept)
+# Gives the K x n probabilities of some test data, and the scores whose highest is the chosen class.
+Predict = Callable[[Any], tuple[Array, Array]]
 
 
-def _predicted(analysis: Analysis, data: Any) -> tuple[Array, Array, Array | str | None]:
-    counts = observed_counts(analysis.spec, analysis.rows, data)
+def _scored_copies(rows: Rows, data: Any, predictions: Predict) -> list[tuple[Scored, Array]]:
+    """Return each imputed copy's complete rows, with its table of observed and chosen classes."""
+    found = []
+    for copy in copies_in(data, rows.spec):
+        counts, (probs, scores) = observed_counts(rows.spec, rows, copy), predictions(copy)
+        units = independent_units(rows.spec, rows, copy, counts.shape[1])
+        kept = complete_rows(counts, probs)
+        found.append((scored(counts, probs, units), confusion(counts[:, kept], scores[:, kept])))
+    return found
+
+
+def evaluate_classes(rows: Rows, data: Any, predictions: Predict) -> Evaluation:
+    """Score a model's predictions. With imputed test data, the counts are the copies' means."""
+    copies, tables = zip(*_scored_copies(rows, data, predictions), strict=True)
+    frame = confusion_frame(np.mean(tables, axis=0), rows.spec.labels)
+    table, nobs = frame.to_numpy(), float(np.mean([copy.counts.sum() for copy in copies]))
+    per_class = _per_class(table.diagonal(), table.sum(axis=1), table.sum(axis=0), rows.spec.labels)
+    loss = float(np.mean([total_log_loss(copy.counts, copy.probs) for copy in copies])) / nobs
+    return Evaluation(nobs, float(table.trace() / nobs), loss, frame, per_class, _rows=copies)
+
+
+def _predictions(analysis: Analysis, data: Any) -> tuple[Array, Array]:
     probs = predict(analysis, data, "probs").to_numpy().T
-    return counts, probs, independent_units(analysis.spec, analysis.rows, data, counts.shape[1])
+    return probs, probs
 
 
 def evaluate_fit(analysis: Analysis, data: Any) -> Evaluation:
-    counts, probs, units = _predicted(analysis, data)
-    return evaluate_classes(counts, probs, probs, analysis.spec.labels, units)
+    return evaluate_classes(analysis.rows, data, partial(_predictions, analysis))
 
 
 def scored_rows(analysis: Analysis, data: Any) -> Scored:
-    counts, probs, units = _predicted(analysis, data)
-    complete_rows(counts, probs)
-    return scored(counts, probs, units)
+    """Return the rows to plot. A person's M imputed copies are one unit, with 1 / M each."""
+    found = _scored_copies(analysis.rows, data, partial(_predictions, analysis))
+    copies = [copy for copy, _ in found]
+    if len(copies) == 1:
+        return copies[0]
+    if len({copy.counts.shape for copy in copies}) > 1:
+        raise MultinomialError("The imputations of the test data differ in what is still missing.")
+    first, share = copies[0], 1 / len(copies)
+    units = np.arange(first.counts.shape[1]) if first.units is None else first.units
+    return replace(
+        first,
+        counts=np.hstack([copy.counts * share for copy in copies]),
+        probs=np.hstack([copy.probs for copy in copies]),
+        units=np.tile(units, len(copies)),
+    )
 
 
 def evaluate_labels(counts: Array, probs: Array, chosen: Array, labels: pd.Index) -> Evaluation:

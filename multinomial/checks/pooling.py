@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from multinomial.data.sample import Rows
+from multinomial.data.sample import DOMAIN, Rows
 from multinomial.data.sources.imputed import ImputedSource
 from multinomial.errors import MultinomialError
 from multinomial.formula.callers import UserFunction
+from multinomial.formula.nodes import Column, DataSummaries
 from multinomial.formula.source import tables
-from multinomial.formula.values import concatenated
+from multinomial.formula.values import Logical, concatenated, numbers
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.variances.imputations import pooled
 
@@ -89,10 +90,21 @@ def pool_analyses(analyses: Sequence[Analysis]) -> Analysis:
     for name in spec.recipe.columns:
         columns = (tables(each.source, [name]).sum(lambda t: t).columns[name] for each in samples)
         source.keep_as(name, reduce(concatenated, columns))
+    if spec.domain is not None:
+        marks = [
+            DataSummaries(each.source).summarise(each.domain or spec.domain, numbers)
+            for each in samples
+        ]
+        source.keep_as(DOMAIN, Logical(np.concatenate(marks)))
     size, rows = len(spec.source.frame), spec.rows
     rows = None if rows is None else (rows + size * np.arange(len(samples))[:, None]).ravel()
     totals = np.mean([sample.class_totals for sample in samples], axis=0)
     stacked = replace(
-        spec, source=source, rows=rows, copies=len(samples), class_totals=totals, domain=None
+        spec,
+        source=source,
+        rows=rows,
+        copies=len(samples),
+        class_totals=totals,
+        domain=spec.domain and Column(DOMAIN),
     )
     return pooled(analyses, Rows.of(stacked))

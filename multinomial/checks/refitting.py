@@ -106,7 +106,7 @@ class Procedure:
     def _check_names(self, stacked: Sample) -> None:
         """Refuse if a name in a transform, such as k in ns(x, k), has changed since the fit."""
         compiler = Compiler(stacked.source.forked(), self._names)
-        compiler.summaries = DataSummaries(compiler.source, stacked.subpopulation)
+        compiler.summaries = DataSummaries(compiler.source, stacked.domain)
         for text, expression in self._learnt.items():
             if set(names_in(expression)) <= self._table.columns.keys():
                 continue

@@ -60,11 +60,7 @@ def build_sample(
 ) -> Sample:
     """Build the sample of a first fit. Its rows must also have any `other_outcomes`."""
     check_choice("missing", options.missing, ["drop", "raise"])
-    if options.weights is not None and options.sampling_weights is not None:
-        raise MultinomialError(
-            "Give weights (how many times each row occurred) or sampling_weights (from a "
-            "survey design), not both."
-        )
+    options = with_weights_settled(source, options)
     if formula.group is not None:
         options = with_group(options, formula.group, source)
     if isinstance(source, LocalSource):
@@ -116,6 +112,26 @@ def build_sample(
         imputations=options.imputations,
         domain=compiler.summaries.within,
     )
+
+
+def with_weights_settled(source: Source, options: ModelOptions) -> ModelOptions:
+    """Refuse to pass over the weights that a file declares. `weights=False` says to."""
+    if options.weights is False:
+        return replace(options, weights=None)
+    if options.weights is not None and options.sampling_weights is not None:
+        raise MultinomialError(
+            "Give weights (how many times each row occurred) or sampling_weights (from a "
+            "survey design), not both."
+        )
+    declared = source.frame.attrs.get("weights") if source.in_memory else None
+    given = options.weights is not None or options.sampling_weights is not None
+    if isinstance(declared, str) and declared in source.places and not given:
+        raise MultinomialError(
+            f"The file says that its rows are weighted by {declared!r}. Pass "
+            f'weights="{declared}" if that counts repeated rows, sampling_weights="{declared}" if '
+            "it is a survey's weight, or weights=False for none."
+        )
+    return options
 
 
 def compile_variables(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from multinomial.data.assembly import columns_described
+from multinomial.data.build import with_weights_settled
 from multinomial.data.counting import count_rows
 from multinomial.data.groups import per_row, read_groups
 from multinomial.data.options import ModelOptions
@@ -41,8 +42,7 @@ def frame_sample(
     source: Source, column: str, scope: Mapping[str, Any], options: ModelOptions
 ) -> Sample:
     """Return a frame's rows and design, as the sample of a model with one class and no terms."""
-    if options.weights is not None and options.sampling_weights is not None:
-        raise MultinomialError("Give weights or sampling_weights, not both.")
+    options = with_weights_settled(source, options)
     if source.in_memory and not len(source.frame):
         raise MultinomialError("The data have no rows.")
     compiler, outcome = Compiler(source, scope), everyone(column)

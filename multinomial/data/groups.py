@@ -124,7 +124,14 @@ def with_clusters(first: Sample, clusters: Any) -> Sample:
     """Return the same sample, with clusters."""
     if first.recipe.groups.clustered or first.recipe.groups.replicates:
         raise MultinomialError("The model has its clusters already, so cov_kwds can't give others.")
-    source = first.source.forked()
+    source, known = first.source.forked(), first.recipe.groups.sampling
+    if known is not None:
+        at_hand = replace(first.recipe.groups, fpc=None).counted(source, first.recipe.selection)
+        if at_hand.sampling is None or at_hand.sampling.sizes.sum() < known.sizes.sum():
+            raise MultinomialError(
+                "A survey's clusters are counted in all its rows, which this model no longer has. "
+                "Build it again, with cluster=."
+            )
     _adopt_labels(Compiler(source, {}), CLUSTER, clusters)
     groups = replace(first.recipe.groups, clustered=True).counted(source, first.recipe.selection)
     outside = first.outside | {CLUSTER: given_name(clusters, CLUSTER)}

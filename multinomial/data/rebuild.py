@@ -38,7 +38,7 @@ def rebuild_sample(
     `earlier` has variables of an earlier fit to the same rows, which may come back.
     """
     old = {**(earlier or {}), **first.nodes}
-    domain = first.subpopulation
+    domain = first.domain
     first = first.on_fixed_rows()
     if formula.group != first.formula.group:
         first = regrouped(first, formula.group)
@@ -81,10 +81,6 @@ def subgroup_sample(
     """Build a sample of the fitted rows where `inside` is true. A survey keeps its whole design."""
     first = first.on_fixed_rows()
     source, recipe, groups = first.source, first.recipe, first.recipe.groups
-    if groups.survey and source.in_memory and len(source.frame) < first.dropped.total:
-        raise MultinomialError(
-            "An unpickled fit lacks the rest of its survey's rows. Use fit.with_data(data)."
-        )
     if recipe.selection.subset is not None:
         inside = Apply(lambda a, b: numbers(a) * numbers(b), (recipe.selection.subset, inside))
     selection, compiler = replace(recipe.selection, subset=inside), Compiler(source, {})
@@ -95,9 +91,7 @@ def subgroup_sample(
     if groups.replicates is not None:
         df = df_and_unit(source, selection, list(groups.replicates.columns))[0]
         groups = replace(groups, replicates=replace(groups.replicates, df=df))
-    sample = replace(
-        sample, recipe=replace(sample.recipe, groups=groups.counted(source, selection))
-    )
+    sample = replace(sample, recipe=replace(sample.recipe, groups=groups.within(source, selection)))
     return _with_offsets_kept(first, sample) if formula.offsets else sample
 
 

@@ -1,5 +1,6 @@
 """A survey's replicate weights: their checks, their scales and their degrees of freedom."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,19 @@ from multinomial.formula.source import Source, tables
 from multinomial.formula.values import ColumnValues, numbers
 from multinomial.numerics import Array
 
-TYPES = ("JK1", "JKn", "BRR", "Fay", "SDR", "bootstrap")
+# What each type multiplies the squared deviations by, for R replicates and Fay's rho. None leaves
+# that to `replicate_scales`.
+_FACTORS: dict[str, Callable[[int, float], float] | None] = {
+    "JK1": lambda count, rho: (count - 1) / count,
+    "JK2": lambda count, rho: 1,
+    "JKn": None,
+    "BRR": lambda count, rho: 1 / count,
+    "Fay": lambda count, rho: 1 / (count * (1 - rho) ** 2),
+    **dict.fromkeys(["SDR", "successive-difference", "ACS"], lambda count, rho: 4 / count),
+    "bootstrap": lambda count, rho: 1 / (count - 1),
+    "other": None,
+}
+TYPES = tuple(_FACTORS)
 
 
 @dataclass(frozen=True)
@@ -50,16 +63,15 @@ def read_replicates(
     kinds = {kind.lower(): kind for kind in TYPES}
     if (kind := kinds.get(str(options.replicate_type).lower())) is None:
         raise MultinomialError(
-            f"replicate_type must be {quoted(TYPES, last='or')}, not {options.replicate_type!r}. "
-            "The survey's documentation says which."
+            f"replicate_type must be {quoted(TYPES, 12, last='or')}, not "
+            f"{options.replicate_type!r}. The survey's documentation says which."
         )
     check_choice("replicate_center", options.replicate_center, [None, "mean", "estimate"])
-    scales, about_estimate = (
-        _scales(kind, len(names), options),
-        options.replicate_center == "estimate",
-    )
+    scales = _scales(kind, len(names), options)
+    # The Census Bureau's formula, like R's survey, centres the ACS at the estimate.
+    centre = options.replicate_center or ("estimate" if kind == "ACS" else "mean")
     return ReplicateWeights(
-        tuple(names), kind, scales, about_estimate, *df_and_unit(source, selection, names)
+        tuple(names), kind, scales, centre == "estimate", *df_and_unit(source, selection, names)
     )
 
 
@@ -71,21 +83,28 @@ def _scales(kind: str, count: int, options: ModelOptions) -> Array:
         )
     if rho is not None and rho != 0:
         check_fraction("replicate_rho", rho)
-    if kind == "JKn" and given is None:
+    if (factor := _FACTORS[kind]) is not None:
+        if given is not None:
+            raise MultinomialError(
+                f'replicate_type="{kind}" sets the factor to {factor(count, rho or 0):.4g}, '
+                "so replicate_scales would count it twice. Leave that out or, for a factor of your "
+                'own, use replicate_type="other".'
+            )
+        return np.full(count, float(factor(count, rho or 0)))
+    if given is None:
         raise MultinomialError(
-            'replicate_type="JKn" needs replicate_scales: for each replicate, (n - 1) / n where n '
-            "counts the clusters of its stratum."
+            f'replicate_type="{kind}" needs replicate_scales: what each squared deviation is '
+            "multiplied by. For JKn it is (n - 1) / n, where n counts the clusters of its stratum."
         )
     try:
-        scales = np.broadcast_to(np.asarray(1 if given is None else given, float), count)
+        scales = np.broadcast_to(np.asarray(given, float), count)
     except (TypeError, ValueError):
         scales = np.full(count, np.nan)
     if not (np.isfinite(scales) & (scales >= 0)).all() or not scales.any():
         raise MultinomialError(
             f"replicate_scales must be one number, or {count}, none of them negative."
         )
-    by_kind = {"JK1": (count - 1) / count, "JKn": 1, "SDR": 4 / count, "bootstrap": 1 / (count - 1)}
-    return scales * by_kind.get(kind, 1 / (count * (1 - (rho or 0)) ** 2))
+    return scales.copy()
 
 
 def df_and_unit(source: Source, selection: Selection, names: list[str]) -> tuple[float, float]:
@@ -100,7 +119,8 @@ def df_and_unit(source: Source, selection: Selection, names: list[str]) -> tuple
         for name, replicate in zip(names, weights, strict=True):
             with naming(f"the replicate weights {name!r}"):
                 replicate[:] = numbers(table.columns[name])
-            check_amounts(f"the replicate weights {name!r}", replicate)
+            # Some agencies' calibration leaves a few of them negative.
+            check_amounts(f"the replicate weights {name!r}", np.abs(replicate))
         typical, full = weights.mean(axis=0), numbers(evaluate(full_weights, table))
         three = np.array([np.ones(len(full)), typical, full])
         return weights @ weights.T, three @ three.T

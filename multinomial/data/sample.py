@@ -22,7 +22,7 @@ from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks, LocalBlocks
 from multinomial.numerics.rows import Block
 
-FITTED = "(fitted)"
+FITTED, DOMAIN = "(fitted)", "(domain)"
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Sample(Specification):
 
     source: Source
     rows: Array | None
-    # A survey's subset, which a refit would otherwise lose when it fixes its rows.
+    # A survey's subpopulation, which its transforms learn from, unless that is all the rows.
     domain: Node | None = None
     # In a resample, how many distinct observations each row holds. Its weight also counts their
     # copies, which no cross-validation may part.
@@ -123,13 +123,6 @@ class Sample(Specification):
     @property
     def is_local(self) -> bool:
         return self.source.in_memory
-
-    @property
-    def subpopulation(self) -> Node | None:
-        """The rows that a survey's transforms learn from, unless that is all of them."""
-        subset = self.recipe.selection.subset
-        chosen = None if isinstance(subset, Column) and subset.name == FITTED else subset
-        return (self.domain or chosen) if self.recipe.groups.survey else None
 
     def chunks(self, collapse: bool = True, carry: tuple[str, ...] = ()) -> Blocks[Chunk]:
         """Return the fitted rows. Unless `collapse` is off, equal rows may be merged."""

@@ -186,6 +186,29 @@ class Groups:
         self._check_sizes(sampling, labels)
         return replace(self, keys=keys if self.clustered else None, sampling=sampling)
 
+    def within(self, source: Source, selection: Selection) -> "Groups":
+        """Return the design for some of the fitted rows.
+
+        A survey keeps its count of units, which the rows at hand may no longer show.
+        """
+        whole = self.sampling
+        if whole is None or not self.survey:
+            return self.counted(source, selection)
+
+        def fitted_keys(table: ColumnValues) -> Array:
+            rows, keys = selection.apply(table)[0], _key(*self._codes(table))
+            return np.unique(keys if rows is None else keys[rows])
+
+        columns = selection.columns + self.label_columns
+        keys = tables(source.imputation(0), columns).sum(fitted_keys, np.union1d)
+        sampling = replace(
+            whole,
+            fitted=np.isin(np.arange(len(whole.sizes)), keys >> 32),
+            n_fitted_clusters=len(keys) if self.clustered else np.inf,
+        )
+        self._check_sizes(sampling, ())
+        return replace(self, sampling=sampling)
+
     def _population_ends(self, table: ColumnValues, strata: Array, rows: Any, size: int) -> Array:
         """Return minus the least, and the greatest, `fpc` of each stratum's fitted rows."""
         ends = np.full((2, size), -np.inf)

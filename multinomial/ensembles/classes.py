@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from multinomial.checks import evaluation
-from multinomial.checks.scored import independent_units
 from multinomial.data.binary import binary_sample
 from multinomial.data.build import build_sample, read_formula
 from multinomial.data.options import ModelOptions
@@ -80,13 +79,12 @@ class ClassModels(BinaryModels, kind="class models"):
         data : data frame, optional
             Test rows with the outcome. The fitted rows by default.
         """
-        counts = evaluation.observed_counts(self._rows.spec, self._rows, data)
-        chosen = self.predict(data, "class").cat.codes.to_numpy() == np.arange(len(counts))[:, None]
-        probs = self.predict(data).to_numpy().T
-        units = independent_units(self._rows.spec, self._rows, data, counts.shape[1])
-        return evaluation.evaluate_classes(
-            counts, probs, chosen.astype(float), self._rows.spec.labels, units
-        )
+
+        def predictions(rows: Any) -> tuple[Array, Array]:
+            probs, chosen = self.predict(rows).to_numpy().T, self.predict(rows, "class").cat.codes
+            return probs, 1.0 * (chosen.to_numpy() == np.arange(len(probs))[:, None])
+
+        return evaluation.evaluate_classes(self._rows, data, predictions)
 
 
 def _prepare(formula: str, data: Any, given: dict[str, Any]) -> tuple[Sample, FitOptions]:

@@ -22,9 +22,11 @@ from multinomial.inference.watching import methods_show_progress
 from multinomial.keywords import methods_take_synonyms
 from multinomial.numerics import Array
 from multinomial.output.descriptions import finished_frame
+from multinomial.results.attributes import properties_may_be_absent
 from multinomial.separation.explanation import Separation
 
 
+@properties_may_be_absent
 @methods_show_progress
 @methods_take_synonyms
 @dataclass(frozen=True, eq=False, repr=False)

@@ -30,6 +30,7 @@ from multinomial.output.notes import aliasing_note, crossing_note
 from multinomial.output.printouts import Summary
 from multinomial.output.summary import summary, summary_like_r
 from multinomial.results.analyses import Analyses
+from multinomial.results.attributes import properties_may_be_absent
 from multinomial.results.dose_response import DoseResponse
 from multinomial.results.random_effects import RandomEffects
 from multinomial.results.validation import Validation
@@ -37,6 +38,7 @@ from multinomial.storage.files import Storable
 from multinomial.text import printable
 
 
+@properties_may_be_absent
 @dataclass(eq=False, repr=False, init=False)
 class MultinomialLogit(Storable, kind="model"):
     """A multinomial logit model, ready to `fit`.
@@ -54,6 +56,8 @@ class MultinomialLogit(Storable, kind="model"):
 
     _rows: Rows
     _baseline: int
+    # The keywords of `fit` that say which model this is, where it comes from a fit.
+    _structure: tuple[tuple[str, Any], ...] = ()
 
     @takes_synonyms(ModelOptions)
     def __init__(self, endog: Any, exog: Any, **options: Any) -> None:
@@ -146,12 +150,19 @@ class MultinomialLogit(Storable, kind="model"):
         for name, groups in (cov_kwds or {}).items():
             check_choice("key of cov_kwds", name, ["groups"])
             sample = with_clusters(sample, groups)
-        results = MultinomialResults(analyse(sample, self._baseline, FitOptions(method, **options)))
-        if not cov_kwds and options.get("kind") is None:
+        chosen = FitOptions(method, **(dict(self._structure) | options))
+        results = MultinomialResults(analyse(sample, self._baseline, chosen))
+        if not cov_kwds and _structure_of(results._analysis.fit.options) == self._structure:
             vars(results)["model"] = self
         return results._announced()
 
 
+def _structure_of(options: FitOptions) -> tuple[tuple[str, Any], ...]:
+    names = "kind", "order", "nominal", "constraints", "re_covariance"
+    return tuple((name, own) for name in names if (own := getattr(options, name)) is not None)
+
+
+@properties_may_be_absent
 @methods_show_progress
 @methods_take_synonyms
 @dataclass(frozen=True, eq=False, repr=False)
@@ -171,7 +182,9 @@ class MultinomialResults(
     @cached_property
     def model(self) -> MultinomialLogit:
         """The model that was fitted."""
-        return MultinomialLogit._of(self._analysis.rows, self._analysis.fit.baseline)
+        model = MultinomialLogit._of(self._analysis.rows, self._analysis.fit.baseline)
+        model._structure = _structure_of(self._analysis.fit.options)
+        return model
 
     @property
     def imputations(self) -> list["MultinomialResults"]:

@@ -7,9 +7,11 @@ from multinomial.inference.model_tests import frame_of
 from multinomial.inference.watching import methods_show_progress
 from multinomial.keywords import methods_take_synonyms
 from multinomial.output.descriptions import finished_frame
+from multinomial.results.attributes import properties_may_be_absent
 from multinomial.results.coefficients import Coefficients
 
 
+@properties_may_be_absent
 @methods_show_progress
 @methods_take_synonyms
 class RandomEffects(Coefficients):

@@ -10,7 +10,7 @@ import numpy as np
 from multinomial.data.arrays import exog_frame, outcome_of_arrays
 from multinomial.data.assembly import columns_described
 from multinomial.data.build import source_for
-from multinomial.data.sample import FITTED, Rows, RowsNotStored, Sample, Specification
+from multinomial.data.sample import DOMAIN, FITTED, Rows, RowsNotStored, Sample, Specification
 from multinomial.data.sources.memory import LocalSource
 from multinomial.data.subsets import compile_subset
 from multinomial.errors import MultinomialError, quoted
@@ -20,6 +20,7 @@ from multinomial.formula.source import Source, tables
 from multinomial.formula.tree import Call, names_in, parts_of, text_of
 from multinomial.formula.values import (
     Logical,
+    as_factor,
     marked,
     scattered,
     takes_any_label,
@@ -27,8 +28,6 @@ from multinomial.formula.values import (
 from multinomial.numerics import Array
 from multinomial.storage.checksums import checksums
 from multinomial.storage.rows import RecordOfRows, with_selection
-
-_DOMAIN = "(domain)"
 
 
 def reopened(
@@ -141,17 +140,54 @@ def _found_in(
     spec = replace(spec, data_columns=tuple(source.places), variable_labels=labels)
     sample = Sample.of(_with_levels_of(source, spec), source, rows)
     if record.domain is not None and source.origin is None:
-        source.keep_as(_DOMAIN, Logical(np.unpackbits(record.domain, count=record.total) * 1.0))
-        sample = replace(sample, domain=Column(_DOMAIN))
-    found = checksums(sample)
-    if differing := [name for name, value in record.digests.items() if found[name] != value]:
-        columns = [spec.outside.get(name, name) for name in differing if name]
+        source.keep_as(DOMAIN, Logical(np.unpackbits(record.domain, count=record.total) * 1.0))
+        sample = replace(sample, domain=Column(DOMAIN))
+    elif spec.recipe.groups.survey and FITTED not in spec.recipe.columns:
+        sample = replace(sample, domain=spec.recipe.selection.subset)  # on Dask, rows have no marks
+    if source.in_memory:
+        _renumber_groups(sample, record)
+    _check_values(sample, record)
+    return sample
+
+
+def _renumber_groups(sample: Sample, record: RecordOfRows) -> None:
+    """Give the fitted rows' clusters and strata the numbers that the design knows them by.
+
+    Labels are numbered in their order, so the numbers depend on which other rows are present.
+    """
+    for name in sample.recipe.groups.label_columns:
+        factor = as_factor(tables(sample.source, [name]).sum(lambda table: table).columns[name])
+        used = np.unique(factor.codes if sample.rows is None else factor.codes[sample.rows])
+        wanted = record.group_numbers.get(name, used)
+        if not factor.levels or used[0] < 0 or len(used) != len(wanted) or (used == wanted).all():
+            continue
+        numbers, labels = np.full(len(factor.levels), -1), [None] * (wanted[-1] + 1)
+        for old, new in zip(used, wanted, strict=True):
+            numbers[old], labels[new] = new, factor.levels[old]
+        sample.source.keep_as(name, factor.recoded(numbers, labels))
+
+
+def _check_values(sample: Sample, record: RecordOfRows) -> None:
+    def differing() -> list[str]:
+        found = checksums(sample)
+        return [name for name, value in record.digests.items() if found[name] != value]
+
+    names = differing()
+    if names and sample.is_local:
+        # A text file holds only enough digits of a float32 to tell it from other float32s.
+        table = tables(sample.source, filter(None, names)).sum(lambda table: table)
+        for name, value in table.columns.items():
+            if isinstance(value, np.ndarray) and value.dtype == float:
+                with np.errstate(over="ignore"):
+                    sample.source.keep_as(name, value.astype(np.float32).astype(float))
+        names = differing()
+    if names:
+        columns = [sample.outside.get(name, name) for name in names if name]
         raise _other_rows(
             f"the values of {quoted(columns)} differ"
             if columns
             else "their rows are paired differently"
         )
-    return sample
 
 
 def _restore_outside(

@@ -1,6 +1,6 @@
 """Recording which rows a fit used."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cloudpickle
@@ -48,6 +48,8 @@ class RecordOfRows:
     domain: Array | None = None
     # Whether a Dask fit's subset may name people, so that it must not be written.
     private_subset: bool = False
+    # The numbers of the clusters and strata that hold fitted rows, where some labels have none.
+    group_numbers: dict[str, Array] = field(default_factory=dict)
 
     @property
     def positions(self) -> Array | None:
@@ -62,6 +64,15 @@ class RecordOfRows:
             for bits in (self.marks, self.domain)
         )
         return RecordOfRows(self.total * copies, marks, {}, domain=domain)
+
+    def of_one(self, copies: int) -> "RecordOfRows":
+        """Return the fitted rows' places in one of the copies that are stacked here."""
+        total = self.total // copies
+        marks, domain = (
+            None if bits is None else np.packbits(np.unpackbits(bits, count=total))
+            for bits in (self.marks, self.domain)
+        )
+        return RecordOfRows(total, marks, {}, domain=domain)
 
 
 def snapshot(rows: Rows, with_values: bool) -> tuple[Specification, RecordOfRows]:
@@ -125,15 +136,22 @@ def _record_in_memory(sample: Sample, with_values: bool) -> RecordOfRows:
         places = sample.rows if places is None else places[sample.rows]
     marks = None if places is None else np.packbits(marked(places, whole.total).values == 1)
     sample = sample.on_fixed_rows()
-    record = RecordOfRows(whole.total, marks, checksums(sample), domain=whole.domain)
-    if not with_values:
-        return record
     table = sample.table("pickle")
     # Clusters and strata are kept as numbers, without their labels.
     groups = {
         name: Factor(as_factor(table.columns[name]).codes, ())
         for name in sample.recipe.groups.label_columns
     }
+    used = {name: np.unique(factor.codes) for name, factor in groups.items()}
+    record = RecordOfRows(
+        whole.total,
+        marks,
+        checksums(sample),
+        domain=whole.domain,
+        group_numbers={name: own for name, own in used.items() if own[-1] >= len(own)},
+    )
+    if not with_values:
+        return record
     return replace(
         record, values=replace(table, columns=table.columns | groups), index=sample.index
     )
@@ -143,7 +161,7 @@ def _domain(sample: Sample) -> Array | None:
     """Mark a survey's subpopulation, which may have rows that were not fitted."""
     if not sample.recipe.groups.survey or sample.rows is None:
         return None
-    node = sample.subpopulation
+    node = sample.domain
     if node is None:
         return np.packbits(np.ones(len(sample.source.frame), bool))
     inside = DataSummaries(sample.source).summarise(node, numbers)
@@ -157,4 +175,5 @@ def _collected(sample: Sample) -> Sample:
     source, table = LocalSource(frame), lazy.reader(sample.recipe.columns)(frame)
     for name, value in table.columns.items():
         source.keep_as(name, value)
-    return Sample.of(sample, source, sample.recipe.selection.apply(table)[0])
+    rows = sample.recipe.selection.apply(table)[0]
+    return replace(sample, source=source, rows=rows)

@@ -1,13 +1,15 @@
 """Bad designs, few clusters, fractional weights, and the shortcuts of CR2."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy import optimize
 
 import multinomial as mn
 from multinomial.inference.variances import clusters, leverages
-from support import load, refused, simulate
+from support import load, plain_probabilities, refused, simulate
 
 DATA = simulate(400).assign(stratum=lambda d: d.site % 3)
 REPLICATED = DATA.assign(**{f"r{at}": DATA.w * (DATA.site % 5 != at) * 1.25 for at in range(5)})
@@ -18,7 +20,7 @@ JK1 = {"sampling_weights": "w", "replicate_weights": r"r\d", "replicate_type": "
     ("changes", "options", "words"),
     [
         ({"r2": REPLICATED.r2.mask(DATA.index == 7)}, JK1, "1 missing value.*'r2'"),
-        ({"r2": -REPLICATED.r2}, JK1, "negative.*'r2'"),
+        ({}, JK1 | {"replicate_scales": 0.8}, "count it twice"),
         ({"r2": "text"}, JK1, "r2"),
         ({}, JK1 | {"replicate_weights": ["r0", "r9"]}, "r9"),
         ({}, JK1 | {"replicate_type": None}, "replicate_type"),
@@ -142,3 +144,36 @@ def test_a_second_update_learns_from_the_same_rows(subset):
     )
     updated = mn.multinom("y ~ g", data, **design).update(". ~ 1").update(". ~ scale(x)")
     assert_frame_equal(updated.params, mn.multinom("y ~ scale(x)", data, **design).params)
+
+
+@pytest.mark.parametrize(
+    ("kind", "factor", "about_estimate"),
+    [("JK2", 1, False), ("successive-difference", 4 / 8, False), ("ACS", 4 / 8, True)],
+)
+def test_published_replicates_with_negative_weights(kind, factor, about_estimate):
+    """The factors and centres are those of R's survey. A replicate solves its score equations."""
+    data = simulate()
+    multipliers = np.random.default_rng(3).choice(
+        [0.3, 1, 1.7, -0.2], (8, 300), p=[0.3, 0.35, 0.3, 0.05]
+    )
+    data = data.assign(**{f"r{at}": data.w * each for at, each in enumerate(multipliers)})
+    x, y = np.column_stack([np.ones(300), data.x]), pd.get_dummies(data.y).to_numpy(float)
+
+    def solved(weights):
+        def score(flat):
+            return ((y - plain_probabilities(x, flat))[:, 1:].T * weights @ x).ravel()
+
+        return optimize.fsolve(score, np.zeros(4), xtol=1e-12)
+
+    draws = np.array([solved(data.w.to_numpy() * each) for each in multipliers])
+    centre = solved(data.w.to_numpy()) if about_estimate else draws.mean(axis=0)
+    fit = mn.multinom("y ~ x", data, **JK1 | {"replicate_type": kind})
+    assert_allclose(
+        fit.tidy().std_error, np.sqrt(factor * ((draws - centre) ** 2).sum(axis=0)), 1e-6
+    )
+    own = JK1 | {"replicate_type": "other", "replicate_scales": factor}
+    assert_allclose(
+        mn.multinom("y ~ x", data, **own).tidy().std_error,
+        np.sqrt(8 * factor * draws.var(axis=0)),
+        1e-6,
+    )

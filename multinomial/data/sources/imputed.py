@@ -1,13 +1,15 @@
 """Imputed copies of the data, stacked so that one design serves them all."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from multinomial.data.recipe import Chunk
-from multinomial.data.sample import Sample
+from multinomial.data.sample import Sample, Specification
 from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError, counted, quoted, unknown
 from multinomial.formula.frames import as_frame, column_labels, is_dask, only_place
@@ -15,8 +17,10 @@ from multinomial.formula.labels import label_key
 from multinomial.formula.values import Value, as_factor, length, take
 from multinomial.numerics import Array
 
-# The columns that number the copies in a long frame from mice, Stata, SPSS and SAS, and the rows.
-COPY_COLUMNS = (".imp", "_mi_m", "_mj", "Imputation_", "_Imputation_")
+# The columns that number the copies in a long frame from mice, Stata, SPSS and SAS, in any case,
+# and with the X that R puts before an underscore. Without its mark, "imp" may be anything else.
+_COPY_COLUMN = re.compile(r"x?(\.imp|_mi_m|_mj|_?imputation_|_mult_)", re.IGNORECASE)
+_PLAIN_COPY_COLUMN = re.compile(r"x?_?(imp|mi_m|imputation)_?(n|no|num|number|id)?", re.IGNORECASE)
 _ROW_COLUMNS = (".id", "_mi_id", "_mi")
 
 
@@ -101,7 +105,7 @@ def _in_one_order(frames: list[pd.DataFrame]) -> list[pd.DataFrame]:
 
 
 def _copies_of(long: pd.DataFrame, column: Any) -> tuple[list[pd.DataFrame], Array]:
-    """Split a long frame, leaving out copy 0, the incomplete original."""
+    """Split a long frame, leaving out copy 0 if it is the incomplete original."""
     names = column_labels(long)
     if str(column) not in names:
         raise unknown("column for imputations", column, names)
@@ -112,6 +116,8 @@ def _copies_of(long: pd.DataFrame, column: Any) -> tuple[list[pd.DataFrame], Arr
         )
     labels = np.array([label_key(each).lower() for each in numbers_given.tolist()])
     original = np.isin(labels, ["0", "original data"])
+    if (labels == "0").any() and _is_completed(long, labels):
+        original[:] = False
     rows = [np.flatnonzero(labels == label) for label in pd.unique(labels[~original])]
     identifier = next((name for name in _ROW_COLUMNS if name in long), None)
     if identifier is not None:
@@ -132,6 +138,17 @@ def _copies_of(long: pd.DataFrame, column: Any) -> tuple[list[pd.DataFrame], Arr
         kept.iloc[each] if identifier else kept.iloc[each].reset_index(drop=True) for each in rows
     ]
     return frames, np.concatenate([np.empty(0, int), *rows])
+
+
+def _is_completed(long: pd.DataFrame, labels: Array) -> bool:
+    """Say whether copy 0 is one of the imputations: as large as the next, and no emptier."""
+    first, others = labels == "0", labels[labels != "0"]
+    if not len(others) or first.sum() != (second := labels == others[0]).sum():
+        return False
+    gaps = [
+        (part.isna() | part.isin([""])).sum().to_numpy() for part in (long[first], long[second])
+    ]
+    return bool((gaps[0] <= gaps[1]).all())
 
 
 def _check_whole_copies(original: Array, rows: list[Array]) -> None:
@@ -156,9 +173,38 @@ def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return stacked
 
 
+def _repeats_its_rows(frame: pd.DataFrame, name: str) -> bool:
+    """Say whether a column cuts a frame into equal parts that are alike in some other column."""
+    parts = list(
+        frame.groupby(frame.iloc[:, column_labels(frame)[name][0]], observed=True).indices.values()
+    )
+    if len(parts) < 2 or len({len(part) for part in parts}) > 1 or len(parts[0]) < len(parts):
+        return False
+    columns = (pd.factorize(column.astype(str))[0][np.array(parts)] for _, column in frame.items())
+    return any(np.ptp(codes[0]) and (codes == codes[0]).all() for codes in columns)
+
+
+def copy_columns(frame: Any, modelled: Collection[str]) -> list[str]:
+    """List the columns that seem to number imputed copies. `modelled` are those in the formula."""
+    return [
+        name
+        for name in column_labels(frame)
+        if _COPY_COLUMN.fullmatch(name)
+        or (
+            _PLAIN_COPY_COLUMN.fullmatch(name)
+            and name not in modelled
+            and not is_dask(frame)
+            and _repeats_its_rows(frame, name)
+        )
+    ]
+
+
 def check_not_stacked(sample: Sample) -> None:
-    """Refuse imputations that would be fitted as one large sample, with errors far too small."""
-    for name in sample.source.places.keys() & COPY_COLUMNS if sample.copies == 1 else ():
+    """Refuse imputations that would be fitted as one large sample, or be passed over."""
+    if sample.copies > 1:
+        return
+    places, modelled = sample.source.places, sample.templates
+    for name in copy_columns(sample.source.frame, modelled):
 
         def numbers_found(chunk: Chunk, name: str = name) -> set[Any]:
             factor = as_factor(chunk.table.columns[name])
@@ -169,3 +215,28 @@ def check_not_stacked(sample: Sample) -> None:
                 f'Column {name!r} numbers imputed copies of the data. Pass imputations="{name}" to '
                 "pool them, or imputations=False if they are separate rows."
             )
+    for name, mark in product(sample.dropped.by_variable and modelled, ("_", "X_")):
+        if {f"{mark}1_{name}", f"{mark}2_{name}"} <= places.keys():
+            raise MultinomialError(
+                f"The imputations of {name!r} are in the columns {mark}1_{name}, {mark}2_{name} "
+                'and so on, Stata\'s wide style. Run "mi convert flong" there and pass '
+                'imputations="_mi_m", or pass imputations=False for the complete cases alone.'
+            )
+
+
+def copies_in(data: Any, spec: Specification) -> list[Any]:
+    """Split test data into their imputed copies, if they have any."""
+    if is_imputed(data, None):
+        column = None
+    elif data is None or is_dask(data) or spec.from_arrays or spec.imputations is False:
+        return [data]
+    else:
+        data = as_frame(data)
+        places = column_labels(data)
+        named = [str(spec.imputations)] if spec.imputations is not None else []
+        found = (name for name in named + copy_columns(data, spec.templates) if name in places)
+        column = next((n for n in found if data.iloc[:, places[n][0]].nunique() > 1), None)
+        if column is None:
+            return [data]
+    source = imputed_source(data, column)
+    return [source.imputation(number).frame for number in range(source.copies)]

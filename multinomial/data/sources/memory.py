@@ -166,6 +166,7 @@ class _OneCopy(LocalSource):
             whole,
             rows,
         )
+        self.origin = whole.origin and whole.origin.of_one(whole.copies)
 
     def column(self, name: str) -> Value:
         return (

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -82,17 +83,9 @@ class Rubin(Variance):
     def spread(self, analysis: Analysis, of: Estimand) -> Spread:
         spreads = [copy.variance.spread(copy, of) for copy in analysis.copies]
         quantity, values = _mean([each.quantity for each in spreads])
-        count, within = len(spreads), np.mean([each.variances for each in spreads], axis=0)
-        between = (1 + 1 / count) * values.var(axis=0, ddof=1)
-        total = within + between
-        share = between / np.where(total > 0, total, np.nan)
         complete = np.minimum(np.array([each.df for each in spreads]).mean(axis=0), self.df)
-        # Barnard and Rubin (1999).
-        observed = (complete + 1) / (complete + 3) * complete * (1 - share)
-        df = 1 / (share**2 / (count - 1) + 1 / observed.clip(1e-300))
-        missing = np.where(
-            quantity.status <= Status.FEW_CLUSTERS, share + (1 - share) * 2 / (df + 3), np.nan
-        )
+        total, df, missing = rubin_rules(values, [each.variances for each in spreads], complete)
+        missing = np.where(quantity.status <= Status.FEW_CLUSTERS, missing, np.nan)
         return Spread(quantity, total, df, more={"fmi": missing})
 
     def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
@@ -145,6 +138,19 @@ class Rubin(Variance):
             )
         denominator = 1 / (1 / test.df_denom + 1 / _d1_df(increase, k * (count - 1), k, math.inf))
         return replace(test, statistic=test.statistic / (1 + increase), df_denom=denominator)
+
+
+def rubin_rules(values: Array, variances: Any, complete_df: Any) -> tuple[Array, Array, Array]:
+    """Pool M x q values. Return their total variances, Barnard and Rubin's (1999) degrees of
+    freedom, and the fractions of missing information."""
+    count = len(values)
+    between = (1 + 1 / count) * values.var(axis=0, ddof=1)
+    total = np.mean(variances, axis=0) + between
+    share = between / np.where(total > 0, total, np.nan)
+    observed = (1 - 2 / (complete_df + 3)) * complete_df * (1 - share)
+    with np.errstate(divide="ignore"):
+        df = 1 / (share**2 / (count - 1) + 1 / observed.clip(1e-300))
+    return total, df, share + (1 - share) * 2 / (df + 3)
 
 
 def _mean(quantities: Sequence[Quantity]) -> tuple[Quantity, Array]:
@@ -204,7 +210,8 @@ def pooled(analyses: Sequence[Analysis], rows: Rows) -> Analysis:
     first = analyses[0]
     _check_same_columns(analyses)
     notes = tuple(dict.fromkeys(note for each in analyses for note in each.fit.notes))
-    sampling = first.spec.recipe.groups.sampling
+    # The groups of random intercepts are part of the model, and no design that limits the df.
+    sampling = None if first.spec.formula.group else first.spec.recipe.groups.sampling
     variance = Rubin(
         tuple(each.fit.solution for each in analyses),
         tuple(each.variance for each in analyses),
