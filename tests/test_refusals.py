@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import numpy as np
 import pytest
 
 import multinomial as mn
@@ -59,6 +60,7 @@ def test_without_a_hint_the_likely_choices_are_in_view():
         lambda: FIT.validate(cv=20_001),
         lambda: FIT.goodness_of_fit(HUGE),
         lambda: FIT.margins({"x": range(HUGE)}),
+        lambda: FIT.margins({"x": np.linspace(0, 1, 10**7)}),
         lambda: FIT.odds_ratio_curve("x", values=range(HUGE)),
         lambda: mn.lasso("y ~ x", DATA, cv=HUGE, weights=DATA.w * HUGE),
         lambda: mn.multinom("h ~ x + (1 | site)", DATA, points=10**6),

@@ -176,3 +176,10 @@ def test_an_ordinal_model_s_link(keyword, logit):
 
 def test_relevel_takes_ref():
     assert FIT.relevel(ref=FIT.classes[1]).baseline == FIT.classes[1]
+
+
+@pytest.mark.parametrize("right", ["0 + age + education", "age + education - 1"])
+def test_an_ordinal_model_has_thresholds_however_it_is_written(right):
+    voters = load("election")
+    fit = mn.ordinal(f"identity ~ {right}", voters)
+    assert fit.params.equals(mn.ordinal("identity ~ age + education", voters).params)

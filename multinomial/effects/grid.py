@@ -32,6 +32,8 @@ class AtGrid:
     @classmethod
     def of(cls, spec: Specification, at: Mapping[str, Any]) -> "AtGrid":
         """Make every combination of the values."""
+        if math.prod(map(np.size, at.values())) > limits.GRID_POINTS:
+            raise MultinomialError(f"at has more than the limit of {limits.GRID_POINTS:,} points.")
         names, axes = list(at), []
         for name, given in at.items():
             labels = list(given) if np.ndim(given) else [given]
@@ -39,8 +41,6 @@ class AtGrid:
             if not length(values) or is_missing(values).any():
                 raise MultinomialError(f"at needs values for {name!r}, none of them missing.")
             axes.append([(label, take(values, slice(i, i + 1))) for i, label in enumerate(labels)])
-        if math.prod(map(len, axes)) > limits.GRID_POINTS:
-            raise MultinomialError(f"at has more than the limit of {limits.GRID_POINTS:,} points.")
         points = list(product(*axes))
         return cls(
             names,

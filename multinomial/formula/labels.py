@@ -115,7 +115,10 @@ def text_for_numbers(levels: Sequence[Any]) -> str:
 def check_text(name: str, levels: Sequence[Any]) -> None:
     """Refuse plain text that was probably meant as numbers, or has near-duplicates."""
     check_cell_errors(f"Column {name!r}", levels)
-    way_out = f"If they are meant as levels, write factor({name_text(name)}) or use a Categorical."
+    way_out = (
+        f"If they are meant as levels, write factor({name_text(name)}) in the formula, or make the "
+        "column a Categorical."
+    )
     checked = levels[: 10 * limits.LEVELS]
     numeric = [level for level in checked if _is_number(level)]
     words = [level for level in checked if not _is_number(level)]

@@ -55,12 +55,14 @@ def _check_random(sample: Sample, options: FitOptions) -> None:
 
 
 def whole_formula(formula: Formula, model: ModelOptions, options: FitOptions | None) -> Formula:
-    """Add an ordinal model's nominal terms, if it lacks them, before the rows are chosen."""
+    """Add what an ordinal model's formula lacks, before the rows are chosen: its nominal terms,
+    and the intercept that gives the thresholds, which statsmodels' users write as `0 +`."""
     if options is None or options.kind is None:
         return formula
     check_ordinal(formula)
     if model.baseline is not None:
         raise MultinomialError("An ordinal model has no baseline. To reverse it, use order=.")
+    formula = replace(formula, intercept=True)
     if options.nominal is None:
         return formula
     nominal = nominal_formula(formula, options.nominal)

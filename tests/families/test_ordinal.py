@@ -314,7 +314,6 @@ def test_the_command(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("formula", "options", "words"),
     [
-        ("y ~ x - 1", {}, "intercept"),
         ("y ~ x + offset(z)", {}, "offset"),
         ("y ~ x", {"baseline": 1}, "no baseline"),
         ("y ~ x", {"method": "firth"}, "maximum likelihood"),
