@@ -44,6 +44,10 @@ COMPARISONS: dict[str, Any] = {
     ">": np.greater,
     ">=": np.greater_equal,
 }
+_DATE_AND_NUMBER = (
+    'it compares a date with a number. Write the date in quotes, as in "2002-01-01", or use '
+    "as.numeric() for days since 1970"
+)
 
 
 @operation
@@ -82,9 +86,16 @@ def _whole_division(operator: str, left: Any, right: float) -> Any:
     return divmod(int(left), int(right))[operator == "%%"]
 
 
+def _is_date(value: Any) -> bool:
+    return is_time(value) and value.dtype.kind == "M"
+
+
 def _comparable(operator: str, left: Any, right: Any) -> tuple[Array, Array]:
     if is_time(left) or is_time(right):
-        return as_numeric(_times(left)), as_numeric(_times(right))
+        left, right = _times(left), _times(right)
+        if _is_date(left) != _is_date(right):
+            raise MultinomialError(_DATE_AND_NUMBER)
+        return as_numeric(left), as_numeric(right)
     arrays = isinstance(left, np.ndarray) and isinstance(right, np.ndarray)
     if arrays and (is_long(left) or is_long(right)):
         return left.astype(object), right.astype(object)
@@ -116,6 +127,8 @@ def negation(value: Value) -> Logical:
 
 @operation
 def is_in(value: Value, choices: list[Any]) -> Logical:
+    if _is_date(value) and any(isinstance(choice, int | float) for choice in choices):
+        raise MultinomialError(_DATE_AND_NUMBER)
     # R gives FALSE for a missing value; like every comparison here, it stays missing.
     matched = match_levels(value, tuple(choices))[0]
     return logical(matched.codes >= 0, is_missing(value))

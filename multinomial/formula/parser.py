@@ -1,6 +1,7 @@
 """One precedence parser for R's formulas and the expressions inside them."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 from wcwidth import wcswidth
@@ -34,6 +35,10 @@ _HINTS = {
     "'": "The quote is not closed.",
 }
 _BACKTICKS = "A name with spaces or symbols goes in backticks, as in `my var`."
+# What keyboards and word processors put for our symbols, other than their full-width forms.
+_LOOK_ALIKES = dict(
+    zip("“”„‘’〜∼˜−–×、。【】≤≥≠", [*'"""\'\'~~~--*,.[]', "<=", ">=", "!="], strict=True)
+)
 
 
 class _Token(NamedTuple):
@@ -59,6 +64,16 @@ def parse_expression(text: str, what: str) -> Expression:
     expression = parser.expression()
     parser.expect("")
     return expression
+
+
+def _foreign(letter: str) -> str:
+    """Name a character that is no part of a name, and the plain one that it may stand for."""
+    is_wide = unicodedata.east_asian_width(letter) == "F"
+    plain = unicodedata.normalize("NFKC", letter) if is_wide else _LOOK_ALIKES.get(letter)
+    if plain is None:
+        return f"Unexpected {letter!r}. {_BACKTICKS}"
+    kind = "full-width" if is_wide else "typographic"
+    return f"Type {plain} in place of the {kind} {letter}, or put a name that has it in backticks."
 
 
 class _Parser:
@@ -96,9 +111,8 @@ class _Parser:
             raise self.error(f"Unexpected {text!r}. {_HINTS.get(text, _BACKTICKS)}")
         if kind == "name" and not text.isascii():
             for offset, letter in enumerate(text):
-                if letter not in ".:" and not f"a{letter}".isidentifier():
-                    position = self.token.position + offset
-                    raise self.error(f"Unexpected {letter!r}. {_BACKTICKS}", position)
+                if text.isdecimal() or (letter not in ".:" and not f"a{letter}".isidentifier()):
+                    raise self.error(_foreign(letter), self.token.position + offset)
         return previous
 
     def unexpected(self, wanted: str) -> MultinomialError:

@@ -284,3 +284,34 @@ def test_intervals_are_labels_in_new_data():
     shares = pd.crosstab(data.band, data.y, normalize="index").to_numpy()
     assert_allclose(fit.predict({"band": bands}), shares)
     assert_allclose(fit.margins({"band": bands}).estimate, shares.ravel())
+
+
+@pytest.mark.parametrize("test", ["day >= 2002", "2002 < day", "day == x", "day %in% c(2002)"])
+def test_a_date_is_not_compared_with_a_number(test):
+    data = DATA.assign(day=pd.Timestamp("2001-12-01") + pd.to_timedelta(DATA.index, "D"))
+    with refused("a date with a number"):
+        mn.multinom("y ~ x", data, subset=test)
+    with refused("a date with a number"):
+        mn.multinom(f"y ~ I({test})", data)
+    assert mn.multinom("y ~ x", data, subset='day >= "2002-01-01"').nobs == len(data) - 31
+    assert mn.multinom("y ~ x", data, subset='day - as.Date("2001-12-01") < 99').nobs == 99
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        ("y ～ x", "~ in place of the full-width ～"),
+        ("y~factor（g）", "in place of the full-width （"),
+        ("y ~ I(g == “a”)", '" in place of the typographic “'),
+        ("y ~ I(x ≥ 1)", ">= in place of"),
+        ("y ~ I(x > ３)", "3 in place of the full-width ３"),
+    ],
+)
+def test_a_look_alike_character_is_named(formula, words):
+    with refused(words):
+        mn.multinom(formula, DATA)
+
+
+def test_look_alikes_are_text_in_names_and_strings():
+    data = DATA.assign(**{"Ｑ１": DATA.w, "收入（元）": DATA.x, "g": DATA.g + "～"})
+    assert len(mn.multinom('y ~ Ｑ１ + `收入（元）` + I(g == "a～")', data).params) == 4
