@@ -9,6 +9,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from multinomial import __version__, datasets
 from multinomial.data.build import build_sample, read_formula
 from multinomial.data.files import Contents, read_contents
@@ -54,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("formula", help='an R formula, such as "Species ~ ."')
     parser.add_argument(
         "data",
-        help="a CSV, TSV, Excel, Parquet, Stata, SPSS, SAS or .rds file, or one of: "
+        help="a CSV, TSV, Excel, Parquet, Stata, SPSS, SAS or R file, or one of: "
         + ", ".join(datasets.names()),
     )
     parser.add_argument("--version", action="version", version=__version__)
@@ -90,7 +92,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--decimal", help='the decimal mark, such as ","')
     add("--encoding", help="such as cp1252; UTF-8 by default")
     add("--skiprows", type=int, metavar="N", help="the number of lines above the header")
-    add("--sheet", help="the name of an Excel sheet")
+    add("--skipfooter", type=int, metavar="N", help="the number of rows under the data")
+    add("--quote", help="the quote around cells, or '' for none")
+    add("--sheet", help="the name of an Excel sheet, or of a data frame in an .RData file")
     add = parser.add_argument_group("output").add_argument
     add("--style", choices=["default", "r"], default="default", help='"r" prints as R does')
     add("--table", metavar="PATH", help=f"also save a table of odds ratios: {', '.join(FORMATS)}")
@@ -111,13 +115,13 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
 
 
 def _read(arguments: argparse.Namespace) -> Contents:
-    names = ("sep", "decimal", "encoding", "skiprows", "sheet")
+    names = ("sep", "decimal", "encoding", "skiprows", "skipfooter", "quote", "sheet")
     options, data = {name: getattr(arguments, name) for name in names}, arguments.data
     if data in datasets.names():
         if unused := [f"--{name}" for name in names if options[name] is not None]:
             raise MultinomialError(f"{listing(unused)} can't be used with {data}.")
         return Contents(datasets.load(data))
-    if not os.path.isfile(os.path.expanduser(data)):
+    if not os.path.exists(os.path.expanduser(data)):
         raise MultinomialError(
             f"There is no file {data!r}. The bundled data sets are {quoted(datasets.names())}."
         )
@@ -152,6 +156,8 @@ def _as_typed(arguments: argparse.Namespace, contents: Contents) -> Contents:
     frame = contents.frame.rename(columns=renamed)
     labels = frame.attrs.get("labels", {})
     frame.attrs["labels"] = {renamed.get(name, name): text for name, text in labels.items()}
+    if "weights" in frame.attrs:
+        frame.attrs["weights"] = renamed.get(frame.attrs["weights"], frame.attrs["weights"])
     return Contents(frame, {renamed.get(name, name): d for name, d in contents.doubts.items()})
 
 
@@ -193,10 +199,20 @@ def _show(text: object) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def _whole_classes(formula: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """Have the classes print as 1 and 2, where the file or a gap made them 1.0 and 2.0."""
+    outcome = parse_formula(formula)[0]
+    column = frame.get(outcome.name) if isinstance(outcome, Name) else None
+    if not isinstance(column, pd.Series) or column.dtype != float or column.abs().max() > 1e15:
+        return frame
+    return frame.assign(**{str(column.name): column.convert_dtypes()})
+
+
 def _fit(arguments: argparse.Namespace, contents: Contents) -> MultinomialResults:
     names = ("baseline", *_COLUMN_OPTIONS, "subset", *_DESIGN_OPTIONS.split())
     options = ModelOptions(**{name: getattr(arguments, name) for name in names})
-    source, formula = read_formula(arguments.formula, contents.frame, {}, options)
+    frame = _whole_classes(arguments.formula, contents.frame)
+    source, formula = read_formula(arguments.formula, frame, {}, options)
     if "``" in formula.variables:
         raise MultinomialError(
             f"A column of {arguments.data} has no name, and . would make it a predictor. If it "

@@ -1,6 +1,7 @@
 """Reading delimited text and workbooks."""
 
 import warnings
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 
 import multinomial as mn
-from multinomial.data.files import delimited
+from multinomial.data.files import bulk, delimited
 
 FILES = Path(__file__).parent / "files"
 ROWS = pd.read_csv(FILES / "rows.csv")[["y", "x", "g"]]
@@ -59,8 +60,10 @@ def read_sheets(tmp_path):
         CSV + "Source: Smith, 2020\n",
         CSV + "\nAll figures are provisional\n",
         f"```csv\n{CSV}```\n",
+        CSV + "Notes\n,checked twice\n,see,page 2\n",
+        "Survey, wave 2\nBy Ann, Bo\n" + SEMICOLONS,
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_ordinary_files_need_no_options(text, read):
     pd.testing.assert_frame_equal(read(text), ROWS)
@@ -68,6 +71,10 @@ def test_ordinary_files_need_no_options(text, read):
 
 def test_a_last_row_with_one_value_is_data(read):
     assert read(CSV + "a,,\n").y.tolist() == [*ROWS.y, "a"]
+
+
+def test_a_label_of_the_data_is_no_note(read):
+    assert read("y,x\nnote,1\nletter,2\nnote,\n").y.tolist() == ["note", "letter", "note"]
 
 
 def test_a_last_row_that_starts_like_a_footnote_is_data(read):
@@ -138,9 +145,6 @@ def test_the_decimal_mark(text, options, expected, read):
         ("x;z\n950;1\n1.100;2\n", "'1.100' in line 3.*decimal="),
         ('x,z\n950,1\n"1,100",2\n', "'1,100' in line 3.*decimal="),
         ("g,n\na,10\nb,25\nTotal,35\nSource: census\n", "'Total', line 4"),
-        ("g,m,n\na,10,1\nb,25,7\nAll,35,8\n", "line 4.*sum of the others"),
-        ("g,n\na,10\nb,25\n,35\nprovisional\n", "line 4.*sum of the others"),
-        ("g,m,n\nFrance,35,8\na,10,1\nb,25,7\n", "line 2.*sum of the others"),
         (CSV + "a,1,5,p\n", "4 cells in line 122"),
         (CSV + CSV, "header is repeated in line 122"),
         (CSV + 'a,1,"p\nb,2,q\n', "quote.*line 122"),
@@ -148,7 +152,7 @@ def test_the_decimal_mark(text, options, expected, read):
         ("\n \n", "no table"),
         ("g,x\na,1\nb,3\nc,8\nMean,4\nSD,3.6\nN,3\n", "'Mean', line 5"),
     ],
-    ids=range(12),
+    ids=range(9),
 )
 def test_a_refusal_names_the_line(text, words, read):
     with pytest.raises(mn.MultinomialError, match=words):
@@ -162,8 +166,9 @@ def test_a_refusal_names_the_line(text, words, read):
         ("y,x\na,1\nNULL,2\nb,2\n", "'NULL' in line 3"),
         ("y,x\na,1\n.,2\nb,2\n", r"'\.' in line 3"),
         ("y,id\na,1.10105E+11\nb,1.10106E+11\n", "line 2.*Excel shortens"),
+        ("g,n\na,10\nb,25\nAll,35\n", "'All', as in line 4"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_doubtful_value_is_kept_with_a_warning(text, words, read):
     with pytest.warns(mn.MultinomialWarning, match=words):
@@ -185,8 +190,101 @@ def test_numbers_kept_as_text_keep_their_amounts(odd, read):
     assert frame.x.tolist()[:3] == ["950", "1100", "9.6"]
 
 
-def test_a_sum_by_chance_is_data(read):
-    assert read("dose,n\n1,40\n2,17\n3,9\n").dose.tolist() == [1, 2, 3]
+def test_a_sum_by_chance_is_data(read, read_sheets):
+    """The deviances are those of the saturated tables: -2 * sum(n * log(n / row total))."""
+    assert read("dose\n1\n2\n3\n").dose.tolist() == [1, 2, 3]
+    chance = read("sex,y,n\nF,a,50\nF,b,12\nF,c,8\nM,a,15\nM,b,10\nM,c,5\n")
+    rows = chance.assign(n=[20, 12, 8, 15, 10, 5]).to_numpy().tolist()
+    total = read_sheets([list(chance), *rows, [None, None, 70]])
+    for frame, deviance in [(chance, 171.3625), (total, 143.0565)]:
+        fit = mn.multinom("y ~ sex", frame, weights="n")
+        assert -2 * fit.llf == pytest.approx(deviance, abs=1e-4)
+
+
+def test_each_refusal_names_a_way_on_that_works(read):
+    def way_on(text, words, **options):
+        with pytest.raises(mn.MultinomialError, match=words):
+            read(text)
+        return read(text, **options)
+
+    total = "g,n\na,10\nb,25\nTotal,30\n\nSource: census\n"
+    assert way_on(total, "skipfooter=.* to 2 ", skipfooter=2).n.tolist() == [10, 25]
+    assert way_on("g,n\na,10\nTotal,3\n", "0 to keep it", skipfooter=0).n.tolist() == [10, 3]
+    ditto = 'g,note,n\na,",1\nb,",2\n'
+    assert way_on(ditto, "quote=", quote="").note.tolist() == ['"', '"']
+    assert way_on(ditto, "quote=", quote='"').note.tolist() == [",1\nb,"]
+    assert list(way_on("a;b\nx\ny\n", "sep=|skiprows=", sep=",")) == ["a;b"]
+    with pytest.warns(mn.MultinomialWarning, match="repeated in line 3"):
+        assert len(way_on("a,b\nb,b\na,b\n", "skiprows=.* to 0", skiprows=0)) == 2
+
+
+@pytest.mark.parametrize("options", [{}, {"skiprows": 0}])
+def test_qualtrics_questions_are_labels(options, read, read_sheets):
+    ids = ",".join(f'"{{""ImportId"":""QID{at}""}}"' for at in range(3))
+    frame = read(CSV.replace("\n", f'\nMode,"How far,\nin km?",Shift\n{ids}\n', 1), **options)
+    pd.testing.assert_frame_equal(frame, ROWS)
+    assert frame.attrs["labels"] == {"y": "Mode", "x": "How far, in km?", "g": "Shift"}
+    sheet = read_sheets([["ResponseId", "Q1"], ["Response ID", "Age"], ["R_1", 40]], **options)
+    assert sheet.Q1.tolist() == [40] and sheet.attrs["labels"]["Q1"] == "Age"
+
+
+def test_a_header_may_span_lines(read):
+    text = 'Q1,Q2,Q3\n"Your mode,\nmost days","Your shift,\nmost weeks",Score\na,p,1\nb,q,2\n'
+    assert read(text, skiprows=1).Score.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("title", ["", "Survey\n"])
+def test_columns_may_be_set_apart_by_spaces(title, read):
+    text = title + ROWS.to_string(index=False).replace("\nb ", "\nb\t\t", 1)
+    pd.testing.assert_frame_equal(read(text, "d.txt"), ROWS)
+    with pytest.raises(mn.MultinomialError, match="2 cells in line"):
+        read(text + "\na      q", "d.txt")
+    assert read("y x g\na  p\nb 2 q\n", sep=" ").x.isna().tolist() == [True, False]
+    assert read("answer\ngood\nvery good\nbad\n", "d.txt").shape == (3, 1)
+
+
+@pytest.mark.parametrize("sep", [" ", "\t", ","])
+def test_rs_row_names_are_the_index(sep, read):
+    frame = read(
+        '"y" "x"\n"p" "a" 1.5\n"q" "b" NA\n"r" "a" 2\n"s" "b" 3\n'.replace(" ", sep), "d.txt"
+    )
+    assert frame.index.tolist() == list("pqrs") and frame.x.fillna(0).tolist() == [1.5, 0, 2, 3]
+    with pytest.raises(mn.MultinomialError, match="3 cells in line 2"):
+        read("id,x\n1,0,5\n2,1,5\n")  # decimal commas, not row names
+
+
+def test_whole_numbers_with_a_gap_are_floats(read):
+    frame = read("days,g\n5,a\n0,a\n,a\n")
+    assert len(frame[~(frame.days <= 0)]) == 2 and frame.days.dtype == float
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ('t="str"><f>1</f>', "><v>2</v>", None),  # as R's openxlsx saves a formula
+        ("><f>1</f><v>0</v>", "><v>2</v>", None),  # and as XlsxWriter does
+        ("><f>0</f><v>0</v>", "><f>2</f><v>2</v>", [0, 2]),
+        ('t="str"><f>""</f><v></v>', "><v>2</v>", [2]),
+    ],
+)
+def test_a_formula_counts_only_with_its_result(first, second, expected, read_sheets, tmp_path):
+    read_sheets([["g", "x"], ["a", 111], ["b", 222]])
+    with (
+        zipfile.ZipFile(tmp_path / "d.xlsx") as old,
+        zipfile.ZipFile(tmp_path / "e.xlsx", "w") as new,
+    ):
+        for name in old.namelist():
+            text = old.read(name).decode().replace('t="n"><v>111</v>', first)
+            new.writestr(name, text.replace('t="n"><v>222</v>', second))
+    if expected:
+        assert mn.read(tmp_path / "e.xlsx").x.dropna().tolist() == expected
+    else:
+        with pytest.warns(mn.MultinomialWarning, match="cell B2.*no saved result"):
+            mn.read(tmp_path / "e.xlsx")
+
+
+def test_a_workbooks_line_break_is_unescaped(read_sheets):
+    assert read_sheets([["g", "n"], ["one_x000D_\ntwo", 1]]).g.tolist() == ["one\r\ntwo"]
 
 
 @pytest.mark.parametrize("cell", ['"big', '"'])
@@ -278,7 +376,7 @@ def test_a_table_is_found_in_a_workbook(read_sheets):
 
 
 @pytest.mark.parametrize(
-    "options", [{"sep": ";;"}, {"decimal": "x"}, {"skiprows": -1}, {"sheet": "a"}]
+    "options", [{"sep": ";;"}, {"decimal": "x"}, {"skiprows": -1}, {"sheet": "a"}, {"quote": "ab"}]
 )
 def test_a_bad_option_is_named(options, read):
     with pytest.raises(mn.MultinomialError, match=next(iter(options))):
@@ -292,11 +390,18 @@ def test_a_bad_option_is_named(options, read):
         *("", ",,,", "  ", "# note", "Source: A, B", "id,x,k,g", "6000,0.75", "1,2,3,a,b", "Total"),
         *("007,0.75,1,a", ",0.75,,a", "6000,3.250,1,a", "6000,nan,1,a", "6000,#N/A,01,a"),
         *('6000,0.75,1,"a', '6000,"0.75,"1,a', '6000,0.75,1,"a\nb"', '6000,0.75,1,"a,b"'),
-        *(f"{2**63},NA,NA,NA", "6000,inf,1, a ", "6000,1_0,1,a", "6000,0.75,1,a,"),
+        *(
+            f"{2**63},NA,NA,NA",
+            "6000,inf,1, a ",
+            "6000,1_0,1,a",
+            "6000,0.75,1,a,",
+            "6000,1.1E+11,1,a",
+        ),
+        *("1.100,0.75,1,a", "6000,0.75,1,a\n6001,1,1", "# a,b,c,d,e", "Total,1,1,a"),
     ],
 )
 def test_long_files_are_read_as_short_ones_are(line, form, read, monkeypatch):
-    rows = [f"{row},{row}.25,{row % 5},{'ab'[row % 2]}" for row in range(400)]
+    rows = [f"{row + 1},{row}.25,{row % 5},{'ab'[row % 2]}" for row in range(2500)]
 
     def outcome(lines):
         text = "\r\n".join(["Title", "id,x,k,g", *lines, ""]).translate(str.maketrans(",.", form))
@@ -308,8 +413,22 @@ def test_long_files_are_read_as_short_ones_are(line, form, read, monkeypatch):
                 return str(error)
         return frame.to_csv(), list(map(str, frame.dtypes)), [str(w.message) for w in caught]
 
-    for lines in ([*rows, line], [*rows[:350], line, *rows[350:]]):
-        monkeypatch.setattr(delimited, "_LONG", 1000)
-        expected = outcome(lines)
-        monkeypatch.setattr(delimited, "_LONG", 300)
+    for lines in ([*rows, line], [*rows[:2250], line, *rows[2250:]]):
+        with monkeypatch.context() as patch:
+            patch.setattr(delimited, "_HEAD_LINES", 10_000)
+            expected = outcome(lines)
         assert outcome(lines) == expected
+
+
+def test_pandas_parses_a_long_file_between_its_title_and_notes(read, monkeypatch):
+    results = []
+
+    def spy(*arguments):
+        results.append(bulk.read_in_bulk(*arguments))
+        return results[-1]
+
+    monkeypatch.setattr(delimited, "read_in_bulk", spy)
+    frame = pd.DataFrame({"id": range(3000), "x": np.arange(3000) / 8, "g": ["a;b", None] * 1500})
+    text = frame.to_csv(index=False, sep=";", decimal=",")
+    pd.testing.assert_frame_equal(read(f"Title\n{text}\nSource: census\n"), frame)
+    assert results[0] is not None

@@ -1,5 +1,6 @@
 """Reading the formats that store types and labels. The deviances are R's."""
 
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -130,3 +131,85 @@ def test_parquet_from_polars(tmp_path):
     assert found.c.dtype != "category" and found.c.tolist() == ["z", "a"]
     assert found.e.cat.categories.tolist() == ["z", "a"]
     assert found.id.dropna().tolist() == [110105199001010001]
+
+
+@pytest.mark.parametrize("partition", [None, ["year"]])
+def test_a_folder_of_parquet_files(partition, tmp_path):
+    frame = pd.DataFrame({"n": [1, None, 3], "year": [2001, 2001, 2002]})
+    if partition:
+        frame.to_parquet(tmp_path, partition_cols=partition)
+    else:
+        pl.DataFrame({"n": [1, None], "year": [2001, 2001]}).write_parquet(tmp_path / "0.parquet")
+        pl.DataFrame({"n": [3], "year": [2002]}).write_parquet(tmp_path / "1.parquet")
+    pd.testing.assert_frame_equal(mn.read(tmp_path), frame)
+
+
+def test_an_r_workspace():
+    with pytest.raises(mn.MultinomialError, match="'codes' and 'other'.*sheet="):
+        mn.read(FILES / "workspace.RData")
+    found = mn.read(FILES / "workspace.RData", sheet="codes")  # from workspace.R
+    assert found.site.fillna("?").tolist() == ["1", "?", "100000"]
+    assert found.dose.fillna("?").tolist() == ["0.3", "?", "1e+05"]
+    assert found.n.dtype == float and found.noon.dt.hour.tolist() == [12] * 3
+
+
+def test_spss_declares_its_weights(tmp_path):
+    # The text takes two records, so the counts have the fifth.
+    frame = pd.DataFrame({"note": "twelve bytes", "y": [1, 2, 3] * 2, "g": [0] * 3 + [1] * 3})
+    frame = frame.assign(count=[50, 30, 20, 10, 30, 60], last=0)
+    path = tmp_path / "d.sav"
+    pyreadstat.write_sav(frame, str(path), column_labels={"y": "Class"}, missing_ranges={"g": [9]})
+    assert "weights" not in mn.read(path).attrs
+    path.write_bytes(path.read_bytes()[:76] + struct.pack("i", 5) + path.read_bytes()[80:])
+    found = mn.read(path)
+    assert found.attrs["weights"] == "count"
+    slopes = mn.multinom("y ~ g", found, weights="count").params.loc["g"]
+    assert slopes.tolist() == pytest.approx(np.log([5, 15]))
+
+
+def test_a_portable_spss_file(tmp_path):
+    frame, path = pd.DataFrame({"G": ["a", "b"], "WT": [2.0, 3.0]}), tmp_path / "d.por"
+    pyreadstat.write_por(frame, str(path))
+    assert mn.read(path).to_dict("list") == frame.to_dict("list")
+    assert "weights" not in mn.read(path).attrs
+    text = "".join(path.read_text("latin-1").splitlines()).replace("42/5C/", "42/5C/62/WT")
+    lines = (text[at : at + 80].ljust(80, "Z") for at in range(0, len(text), 80))
+    path.write_text("\n".join(lines), "latin-1")
+    assert mn.read(path).attrs["weights"] == "WT"
+
+
+def test_a_date_that_is_none_spoils_only_its_column(tmp_path):
+    noon = (pd.Timestamp("2020-01-31").toordinal() - 577_735.5) * 86_400 + 86_400  # from 1582-10-14
+    frame = pd.DataFrame({"days": [5, None], "asked": [noon, 99], "far": [noon, 6.3e12]})
+    pyreadstat.write_sav(
+        frame,
+        str(tmp_path / "d.sav"),
+        variable_format={"asked": "DATETIME20", "far": "DATE11"},
+        missing_ranges={"asked": [99]},
+        variable_value_labels={"asked": {99: "unknown"}},
+    )
+    with pytest.warns(mn.MultinomialWarning, match="'far'.*row 2"):
+        found = mn.read(tmp_path / "d.sav")
+    assert found.asked.tolist() == [pd.Timestamp("2020-01-31 12:00"), pd.NaT]
+    assert found.days.dtype == float
+
+
+def test_dates_and_years_follow_their_formats(tmp_path):
+    times = pd.to_datetime(["2001-03-04 05:06:07", None])
+    frame = pd.DataFrame({"yr": times, "day": times.normalize(), "time": times})
+    frame.to_stata(tmp_path / "d.dta", convert_dates={"yr": "ty", "day": "td", "time": "tc"})
+    found = mn.read(tmp_path / "d.dta")
+    assert found.yr.dropna().tolist() == [2001]
+    pyreadstat.write_xport(frame.assign(day=frame.day.dt.date), str(tmp_path / "d.xpt"))
+    for each in (found, mn.read(tmp_path / "d.xpt")):
+        assert each.day.tolist() == frame.day.tolist() and each.time.tolist() == list(times)
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("农业户", "gbk"), ("Don’t!", None)])
+def test_old_stata_files_take_an_encoding(text, encoding, tmp_path):
+    path = tmp_path / "d.dta"
+    frame = pd.DataFrame({"y": [0], "s": ["QQQQQQ"]})
+    frame.to_stata(path, version=117, value_labels={"y": {0: "QQQQQQ"}})
+    path.write_bytes(path.read_bytes().replace(b"QQQQQQ", text.encode(encoding or "cp1252")))
+    found = mn.read(path, encoding=encoding)
+    assert found.y.tolist() == found.s.tolist() == [text]

@@ -1,9 +1,9 @@
 """Reading data files. See docs/files.md.
 
-Delimited text and workbooks become a `grid` of cells. `table` finds the header and the rows
-in it, `columns` gives each column a type, and `totals` refuses a row of totals. `bulk` is a
-shortcut for long text files. The other formats store their types, and `labelled` applies their
-value labels.
+Delimited text and workbooks become rows of cells. `layout` finds the header and the data among
+them, `columns` gives each column a type, and `table` makes the frame. In a long text file, `bulk`
+has pandas parse the data. The other formats declare their types, and `labelled` applies their
+value labels, missing codes and dates.
 """
 
 from multinomial.data.files.contents import Contents, Doubt

@@ -2,24 +2,26 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, groupby
 from pathlib import Path
-from typing import TextIO
+from typing import Any
+
+import pandas as pd
 
 from multinomial.data.files.bulk import read_in_bulk
-from multinomial.data.files.contents import Contents, option
-from multinomial.data.files.grid import Grid
+from multinomial.data.files.columns import SAMPLE_ROWS
+from multinomial.data.files.contents import Contents, Origin, option
+from multinomial.data.files.layout import Layout, locate
 from multinomial.data.files.table import read_table
 from multinomial.errors import MultinomialError
 
 # In order of preference: commas come last because they also occur in numbers and names.
 _SEPARATORS = "\t;|,"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
-_SAMPLE_LINES = 100
-_SNIFFED_LINES = 5
-_LONG = 5_000
+_SNIFFED_LINES = 100
+_HEAD_LINES, _FOOT_LINES = SAMPLE_ROWS + 100, 100
 _LONGEST_CELL = 2**31 - 1
 
 
@@ -29,100 +31,117 @@ def read_delimited(
     decimal: str | None = None,
     encoding: str = "UTF-8",
     skiprows: int | None = None,
+    skipfooter: int | None = None,
+    quote: str | None = None,
 ) -> Contents:
     """Read a text file with one row to a line."""
+    # As UTF-8 bytes, which pandas parses, and which split only at \r and \n.
+    lines = path.read_bytes().decode(encoding).removeprefix("\ufeff").encode().splitlines(True)
+    top = skiprows or 0
+    if top < len(lines) and (declared := _SEP_LINE.fullmatch(lines[top].decode())):
+        sep, top = sep or declared[1], top + 1
+    found, padded = _dialect(path, b"".join(lines[top : top + _SNIFFED_LINES]).decode(), sep)
+    if aligned := found == " " and padded:
+        lines = [line.expandtabs(1).strip() + b"\n" for line in lines]
+    origin = Origin(str(path), found, decimal, skiprows, skipfooter)
+    dialect: dict[str, Any] = {"delimiter": found, "skipinitialspace": padded}
+    dialect |= {"quoting": csv.QUOTE_NONE} if quote == "" else {"quotechar": quote or '"'}
 
-    def reopen() -> TextIO:
-        return path.open(encoding=encoding, newline="")
+    def layout_of(*parts: range) -> Layout:
+        rows = (_rows(lines, part, dialect, origin, check=quote is None) for part in parts)
+        layout = locate(chain(*rows), origin)
+        if sep is None and len(layout.names) == 1 and re.search(r"[,;\t|:]\S", layout.names[0]):
+            raise MultinomialError(
+                f"{path} was read as one column, {layout.names[0][:60]!r}. Name the separator "
+                f"with {option('sep')}, or the lines above the header with {option('skiprows')}."
+            )
+        return _squared(layout, lines[layout.line - 1].startswith(b'"'), aligned)
 
-    usual_limit = csv.field_size_limit(_LONGEST_CELL)
-    header_first = skiprows is not None
+    usual_limit, every = csv.field_size_limit(_LONGEST_CELL), range(top, len(lines))
     try:
-        with reopen() as file:
-            lines = chain([file.readline().removeprefix("\ufeff")], file)
-            first_lines = list(islice(islice(lines, skiprows, None), _SAMPLE_LINES))
-            if first_lines and (declared := _SEP_LINE.fullmatch(first_lines[0])):
-                sep, first_lines[0] = sep or declared[1], "\n"
-            sep, padded = _dialect(path, first_lines, sep)
-            records = _records(path, chain(first_lines, lines), (skiprows or 0) + 1, sep, padded)
-            head = list(islice(records, _LONG))
-            if len(head) == _LONG:
-                grid = Grid(str(path), head, sep)
-                if contents := read_in_bulk(reopen, grid, padded, decimal, header_first):
+        if len(every) > _HEAD_LINES + _FOOT_LINES and len(found.encode()) == 1:
+            # What the two ends refuse is judged again with all the rows, below.
+            with suppress(MultinomialError, pd.errors.ParserError):
+                foot = every[-_FOOT_LINES:]
+                ends = layout_of(every[:_HEAD_LINES], foot)
+                reaches_foot = max(ends.body, default=0) > foot.start
+                if reaches_foot and (contents := read_in_bulk(lines, ends, dialect)):
                     return contents
-            return read_table(Grid(str(path), chain(head, records), sep), decimal, header_first)
-    except UnicodeError as error:
-        raise MultinomialError(
-            f"{path} is not {encoding} text. Name its encoding, such as cp1252, utf-16 or gbk, "
-            f"with {option('encoding')}."
-        ) from error
+        layout = layout_of(every)
+        return read_table(layout, layout.cells())
     finally:
         csv.field_size_limit(usual_limit)
 
 
-def _dialect(path: Path, lines: list[str], sep: str | None) -> tuple[str, bool]:
+def _dialect(path: Path, text: str, sep: str | None) -> tuple[str, bool]:
     """Return the separator, and whether spaces pad it."""
     # Separators inside quotes and comments say nothing about the dialect.
-    unquoted = re.sub(r'"[^"]*"', "x", "".join(lines)).splitlines()
-    sample = [line for line in unquoted if line.strip() and not line.startswith("# ")]
-    sep = sep or _sniff(sample) or ("," if path.suffix.lower() == ".csv" else "\t")
-    text = "\n".join(sample)
-    return sep, sep == " " or 2 * text.count(f"{sep} ") > text.count(sep)
+    unquoted = re.sub(r'"[^"]*"', "x", text).splitlines()
+    lines = [line for line in unquoted if line.strip() and not line.startswith("# ")]
+    sep = sep or _sniff(lines, path.suffix.lower() == ".csv")
+    if sep == " ":  # unless every line has as many cells either way, a run of spaces is one
+        return sep, len({line.count(" ") for line in lines}) > 1 or _run(lines, " ") == len(lines)
+    text = "\n".join(lines)
+    return sep, 2 * text.count(f"{sep} ") > text.count(sep)
 
 
-def _sniff(lines: list[str]) -> str | None:
-    """Find the separator in the first run of lines that agree on one, which skips titles."""
-    spread = {mark: sum(mark in line for line in lines) for mark in _SEPARATORS}
-    common = "".join(mark for mark in spread if spread[mark] > 0.7 * max(spread.values()))
-    if not common:
-        return None
-    # The Sniffer needs rows of equal length, so a clear header goes before it.
-    if on_top := [mark for mark in common if mark in lines[0] and "," not in lines[0]]:
-        return on_top[0]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    lines = [re.sub("['\"]", "", line) for line in lines]  # or it would guess from apostrophes
-    for length in (_SNIFFED_LINES, 2):
-        for start in range(len(lines) - length + 1):
-            with suppress(csv.Error):
-                run = "\n".join(lines[start : start + length])
-                return sniffer.sniff(run, common).delimiter
-    return None
+def _sniff(lines: list[str], is_csv: bool) -> str:
+    """Choose the mark on which the most lines in a row agree, unless the header leaves no doubt."""
+    for mark in _SEPARATORS if lines and "," not in lines[0] else "":
+        if mark in lines[0] and sum(mark in line for line in lines) > 0.7 * len(lines):
+            return mark
+    spaced = not is_csv and _run(lines, " ") > 0.7 * len(lines)
+    best = max(_SEPARATORS + " " * spaced, key=lambda mark: _run(lines, mark))
+    return best if _run(lines, best) > (len(lines) > 1) else "," if is_csv else "\t"
 
 
-def _records(
-    path: Path, lines: Iterable[str], first_line: int, sep: str, padded: bool
+def _run(lines: list[str], sep: str) -> int:
+    """Return the length of the longest run of lines with the same number of cells, 2 or more."""
+    widths = (len(line.split(None if sep == " " else sep)) for line in lines)
+    return max((len(list(run)) for width, run in groupby(widths) if width > 1), default=0)
+
+
+def _rows(
+    lines: list[bytes], part: range, dialect: dict[str, Any], origin: Origin, check: bool
 ) -> Iterator[tuple[int, list[str]]]:
-    """Yield each record with the line where it starts, and refuse stray quotes."""
-    # An empty last line is an empty record, unless a quote is still open and swallows it.
-    reader = csv.reader(chain(lines, ["\n"]), delimiter=sep, skipinitialspace=padded)
-    line = start = first_line
-    width = 0  # of the latest row of the table
-    row: list[str] = []
+    """Yield each row of some lines with the line where it starts, and refuse stray quotes."""
+    # An empty last line is an empty row, unless a quote is still open and swallows it.
+    reader = csv.reader(chain((lines[at].decode() for at in part), ["\n"]), **dialect)
+    end, width = part.start, 0  # the width is that of the latest row of the table
+    # Spaces after a separator are padding or, if the file has none, a sign of prose.
+    after = " *" if dialect["skipinitialspace"] else "" if origin.sep == "\t" else "(?! )"
+    separators = re.compile((re.escape(dialect["delimiter"]) + after).encode()).findall
     for row in reader:
-        start, line = line, first_line + reader.line_num
-        if (line - start > 1 or len(row) < width) and _hides_cells(row, sep, width, padded):
-            break
-        if len(row) > 1:
-            width = len(row)
-        yield start, row
-    if row:
-        raise MultinomialError(
-            f'A quote (") that opens a cell on line {start} of {path} is not closed in that '
-            "cell, so it swallows the cells after it. Delete it, or put the cell in quotes and "
-            'double the quote, as in """text".'
-        )
+        start, end = end, part.start + reader.line_num
+        # A quote is stray if the lines of its row would be whole rows without it.
+        is_odd = check and (end - start > 1 or 0 < len(row) < width) and b'"' in lines[start]
+        odd = lines[start:end] if is_odd else []
+        whole = sum(len(separators(line)) == (width or len(row)) - 1 > 0 for line in odd)
+        if (row and end > part.stop) or 2 * whole > len(odd):
+            raise MultinomialError(
+                f'A quote (") that opens a cell in {origin.place(start + 1)} seems to swallow the '
+                f"cells after it. Set {option('quote')} to '' if quotes are plain text in this "
+                "file, or to '\"' if they are all meant and closed."
+            )
+        width = len(row) if len(row) > 1 else width
+        yield start + 1, row
 
 
-def _hides_cells(row: list[str], sep: str, width: int, padded: bool) -> bool:
-    """Say whether a record would be whole rows of the table if its quotes were plain text."""
-    if not any(sep in cell for cell in row):
-        return False
-    text = sep.join(row)
-    if not padded and sep != "\t":
-        text = text.replace(f"{sep} ", " ")  # the punctuation of prose
-    counts = [line.count(sep) for line in re.split("[\r\n]+", text)]
-    if len(counts) == 1:
-        return counts[0] == width - 1
-    least = max(2, min(width, len(row))) - 1
-    return sum(count >= least for count in counts) > len(counts) / 2
+def _squared(layout: Layout, quoted_header: bool, aligned: bool) -> Layout:
+    """Refuse rows whose cells can't be matched to the header."""
+    origin, rows, width = layout.origin, layout.body.values(), len(layout.names)
+    # R's write.table starts each row with its name, and the header with none. Without quotes,
+    # tabs or row numbers, the extra cell may be half of "1,5" or of "New York".
+    if all(len(row) == width + 1 for row in rows) and any(row[-1].strip() for row in rows):
+        first = {row[0] for row in rows}
+        numbered = origin.sep != "," and "".join(first).isdigit()
+        if len(first) == len(rows) and (quoted_header or origin.sep == "\t" or numbered):
+            layout.names, layout.has_row_names, width = ["", *layout.names], True, width + 1
+    for line, row in layout.body.items():
+        if "".join(row[width:]).strip() or (aligned and len(row) < width):
+            raise MultinomialError(
+                f"There are {len(row)} cells in {origin.place(line)}, but the header has {width}. "
+                f"Put any cell that holds {origin.sep!r} in quotes and write NA for a missing one, "
+                f"or see {option('sep')}, {option('skiprows')} and {option('skipfooter')}."
+            )
+    return layout

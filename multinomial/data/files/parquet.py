@@ -5,17 +5,22 @@ from typing import Any
 
 import pandas as pd
 
-from multinomial.data.files.contents import Contents
-from multinomial.errors import require
+from multinomial.data.files.contents import Contents, gapped
+from multinomial.errors import MultinomialError, require
 
 
 def read_parquet(path: Path) -> Contents:
-    """Read a Parquet file. A named index becomes a column."""
+    """Read a Parquet file, or a folder of them. A named index becomes a column."""
     parquet, arrow = require("pyarrow.parquet", "files"), require("pyarrow", "files")
-    schema = parquet.read_schema(path)
+    dataset = parquet.ParquetDataset(path)
+    if not dataset.files:
+        raise MultinomialError(f"The folder {path} holds no Parquet files.")
+    schema, stored = dataset.schema, parquet.read_schema(dataset.files[0]).names
     frame = pd.read_parquet(path, engine="pyarrow")
-    named = [name for name in frame.index.names if name is not None and name not in frame]
+    unnamed = (None, "__null_dask_index__", *frame)
+    named = [name for name in frame.index.names if name not in unnamed]
     frame = frame.reset_index(named) if named else frame
+    frame = frame.reset_index(drop=True) if path.is_dir() else frame
     described = (schema.pandas_metadata or {}).get("columns", [])
     chosen = {
         column["field_name"]: column["metadata"]["ordered"]
@@ -29,13 +34,16 @@ def read_parquet(path: Path) -> Contents:
             # pandas makes floats of integers with a gap, which rounds long identifiers.
             exact = pd.read_parquet(path, columns=[field.name], dtype_backend="numpy_nullable")
             column = pd.Series(exact.iloc[:, 0].array, index=frame.index)
+            column = column if field.name in chosen else gapped(column)
         if not isinstance(column.dtype, pd.CategoricalDtype):
             # Parquet restores only Categoricals of text.
             if field.name in chosen:
                 levels = column.dropna().drop_duplicates().sort_values().tolist()
                 column = column.astype(pd.CategoricalDtype(levels, chosen[field.name]))
-        elif field.name not in chosen and _by_accident(column, field, schema):
-            column = column.astype(column.cat.categories.dtype)
+        elif field.name not in chosen and (
+            field.name not in stored or _by_accident(column, field, schema)
+        ):
+            column = column.astype(object).infer_objects()
         frame[names[field.name]] = column
     return Contents(frame)
 

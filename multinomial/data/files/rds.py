@@ -1,96 +1,110 @@
-"""R's .rds files. They are read from rdata's parse tree, as its frames lose haven's labels."""
+"""R's saved data. It is read from rdata's parse tree, whose frames lose haven's labels."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
 
-from multinomial.data.files.contents import Contents, Doubt
-from multinomial.data.files.labelled import Variable, assemble
-from multinomial.errors import MultinomialError, require
+from multinomial.data.files.contents import Contents, Doubt, gapped, only_one
+from multinomial.data.files.labelled import DAY, Variable, assemble
+from multinomial.errors import MultinomialError, require, unknown
 
 _VECTORS = ("LGL", "INT", "REAL", "STR")
+_NO_VECTOR = (
+    "is not a plain vector, and was not read. In R, split it, or convert it with as.POSIXct."
+)
 
 
-def read_rds(path: Path, encoding: str | None = None) -> Contents:
-    """Read a data frame that R's saveRDS wrote."""
-    parsed = require("rdata", "files").parser.parse_file(path, extension=".rds")
-    reader = _Reader(encoding or parsed.extra.encoding or "utf-8")
-    about = reader.attributes(parsed.object)
-    if "data.frame" not in reader.listed(about.get("class")):
-        raise MultinomialError(
-            f"{path} holds no data frame. In R, save one with saveRDS(as.data.frame(x), path)."
-        )
+def read_rds(path: Path, encoding: str | None = None, sheet: str | None = None) -> Contents:
+    """Read a data frame that R's saveRDS or save wrote."""
+    rdata, single = require("rdata", "files"), path.suffix.lower() == ".rds"
+    expand = {**rdata.parser.DEFAULT_ALTREP_MAP, b"deferred_string": _as_character}
+    extension = ".rds" if single else ".rda"
+    parsed = rdata.parser.parse_file(path, extension=extension, altrep_constructor_dict=expand)
+    encoding = encoding or parsed.extra.encoding or "utf-8"
+
+    def vector(node: Any) -> pd.Series:
+        if node.info.type.name == "STR":
+            text = rdata.conversion.convert_char
+            return pd.Series([text(each, default_encoding=encoding) for each in node.value])
+        values = pd.Series(np.ma.getdata(node.value))
+        if node.info.type.name == "REAL":
+            return values
+        return gapped(values.convert_dtypes().mask(np.ma.getmaskarray(node.value)))
+
+    objects = {"": parsed.object} if single else _pairs(parsed.object, encoding)
+    frames = [n for n in objects if "data.frame" in _about(objects[n], vector).get("class", [])]
+    if not frames:
+        raise MultinomialError(f"{path} holds no data frame. In R, make one with as.data.frame.")
+    if sheet is not None and sheet not in frames:
+        raise unknown("data frame", sheet, frames)
+    about = _about(frame := objects[sheet or only_one(frames, path)], vector)
     # R stores the row names 1 to n as the pair (NA, -n) or (NA, n).
-    row_names = reader.listed(about["row.names"])
-    compact = len(row_names) == 2 and pd.isna(row_names[0])
-    n_rows = abs(row_names[1]) if compact else len(row_names)
+    rows = about["row.names"]
+    n_rows = int(abs(rows[1])) if len(rows) == 2 and pd.isna(rows[0]) else len(rows)
     variables, doubts = [], {}
-    for name, column in zip(reader.listed(about["names"]), parsed.object.value, strict=True):
+    for name, column in zip(about["names"], frame.value, strict=True):
         if column.info.type.name in _VECTORS and len(column.value) == n_rows:
-            variables.append(reader.variable(name, column))
+            variables.append(_variable(name, vector(column), _about(column, vector)))
         else:
             variables.append(Variable(name, pd.Series(np.full(n_rows, np.nan))))
-            doubts[name] = Doubt(
-                "error",
-                f"Column {name!r} of {path} is not a plain vector, and was not read. In R, "
-                "split a list or matrix into columns, and convert times with as.POSIXct.",
-            )
+            doubts[name] = Doubt("error", f"Column {name!r} of {path} {_NO_VECTOR}")
     contents = assemble(variables)
     return Contents(contents.frame, contents.doubts | doubts)
 
 
-class _Reader:
-    def __init__(self, encoding: str) -> None:
-        self.encoding = encoding
-        self.convert_char = require("rdata.conversion", "files").convert_char
+def _as_character(state: Any) -> tuple[Any, list[Any]]:
+    """Spell the numbers of as.character(x), which R saves unspelt. rdata makes "nan" of NA."""
+    numbers, scipen = state.value
+    stored = np.ma.filled(numbers.value.astype(float), np.nan)
+    distinct, codes = np.unique(stored, return_inverse=True)
+    # R writes 15 digits, and an integer never with an exponent.
+    shown = replace(numbers, value=[float(f"{x:.15g}") for x in distinct])
+    penalty = replace(scipen, value=99 if numbers.info.type.name == "INT" else scipen.value)
+    spell = require("rdata", "files").parser.DEFAULT_ALTREP_MAP[b"deferred_string"]
+    info, texts = spell(replace(state, value=(shown, penalty)))
+    texts = [replace(text, value=None) if text.value == b"nan" else text for text in texts]
+    return info, [texts[code] for code in codes]
 
-    def text(self, node: Any) -> str | None:
-        return self.convert_char(node, default_encoding=self.encoding)
 
-    def attributes(self, node: Any) -> dict[str | None, Any]:
-        """Walk R's linked list of attributes."""
-        found, pair = {}, node.attributes
-        while pair is not None and pair.info.type.name == "LIST":
-            symbol = pair.tag.referenced_object or pair.tag
-            found[self.text(symbol.value)], pair = pair.value
-        return found
+def _pairs(pair: Any, encoding: str = "latin-1") -> dict[str, Any]:
+    """Walk one of R's linked lists: an object's attributes, or a workspace."""
+    found = {}
+    while pair is not None and pair.info.type.name == "LIST":
+        found[(pair.tag.referenced_object or pair.tag).value.value.decode(encoding)], pair = (
+            pair.value
+        )
+    return found
 
-    def vector(self, node: Any) -> pd.Series:
-        if node.info.type.name == "STR":
-            return pd.Series([self.text(each) for each in node.value])
-        values = pd.Series(np.ma.getdata(node.value))
-        if np.ma.is_masked(node.value) and node.info.type.name != "REAL":
-            return values.convert_dtypes().mask(np.ma.getmaskarray(node.value))
-        return values
 
-    def listed(self, node: Any) -> list[Any]:
-        return [] if node is None else self.vector(node).tolist()
+def _about(node: Any, vector: Callable[[Any], pd.Series]) -> dict[str, list[Any]]:
+    """Return an object's attributes that are vectors, with the texts of any value labels."""
+    nodes = _pairs(node.attributes)
+    about = {key: vector(n).tolist() for key, n in nodes.items() if n.info.type.name in _VECTORS}
+    texts = _about(nodes["labels"], vector).get("names", []) if "labels" in about else []
+    return about | {"texts": texts}
 
-    def variable(self, name: str, node: Any) -> Variable:
-        about, values = self.attributes(node), self.vector(node)
-        classes = self.listed(about.get("class"))
-        if "factor" in classes:
-            # addNA makes NA a level of its own.
-            levels = ["<NA>" if pd.isna(each) else each for each in self.listed(about["levels"])]
-            codes = values.fillna(0).to_numpy(int) - 1
-            values = pd.Series(pd.Categorical.from_codes(codes, levels, "ordered" in classes))
-        elif "integer64" in classes:
-            # bit64 keeps each integer in the bits of a double, with the lowest for NA.
-            whole = values.to_numpy().view(np.int64)
-            values = pd.Series(pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min))
-        elif "Date" in classes or "POSIXct" in classes:
-            seconds = values.astype(float) * (86_400 if "Date" in classes else 1)
-            micro = (seconds.where(np.isfinite(seconds)) * 1e6).round().to_numpy()
-            values = pd.Series(micro.astype("datetime64[us]"))
-            values = values if "Date" in classes else values.dt.tz_localize("UTC")
-        value_labels = {}
-        if "labels" in about and "factor" not in classes:
-            texts = self.listed(self.attributes(about["labels"]).get("names"))
-            value_labels = dict(zip(self.listed(about["labels"]), texts, strict=False))
-        missing = [(code, code) for code in self.listed(about.get("na_values"))]
-        if bounds := self.listed(about.get("na_range")):
-            missing.append((bounds[0], bounds[1]))
-        label = next(map(str, self.listed(about.get("label"))), None)
-        return Variable(name, values, label, value_labels, missing)
+
+def _variable(name: str, values: pd.Series, about: dict[str, list[Any]]) -> Variable:
+    classes, label = about.get("class", []), next(map(str, about.get("label", [])), None)
+    if "factor" in classes:
+        levels = ["<NA>" if pd.isna(each) else each for each in about["levels"]]  # as addNA makes
+        codes, ordered = values.fillna(0).to_numpy(int) - 1, "ordered" in classes
+        return Variable(name, pd.Series(pd.Categorical.from_codes(codes, levels, ordered)), label)
+    if "Date" in classes:
+        return Variable(name, values, label, clock=("1970", DAY, None))
+    if "POSIXct" in classes:
+        zones = available_timezones().intersection(about.get("tzone", [])[:1])
+        return Variable(name, values, label, clock=("1970", 1, next(iter(zones), "UTC")))
+    if "integer64" in classes:
+        # bit64 keeps each integer in the bits of a double, with the lowest for NA.
+        whole = values.to_numpy().view(np.int64)
+        values = gapped(pd.Series(pd.arrays.IntegerArray(whole, whole == -(2**63))))
+    missing = [(code, code) for code in about.get("na_values", [])]
+    missing += [tuple(about["na_range"])] if "na_range" in about else []
+    value_labels = dict(zip(about.get("labels", []), about["texts"], strict=False))
+    return Variable(name, values, label, value_labels, missing)
