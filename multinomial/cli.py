@@ -63,6 +63,9 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("model").add_argument
     add("--baseline", metavar="CLASS", help="the class that the others are compared with")
     add("--weights", metavar="COLUMN", help="how many times each row occurred")
+    add(
+        "--no-weights", dest="weights", action="store_const", const=False, help="not the file's own"
+    )
     add("--sampling-weights", metavar="COLUMN", help="survey weights")
     add("--cluster", metavar="COLUMN", help="groups of dependent rows")
     add("--strata", metavar="COLUMN", help="a survey's strata")
@@ -185,6 +188,8 @@ def _hint(error: MultinomialError, data: str, contents: Contents | None) -> str:
         return ""
     if any(doubt.message == message for doubt in contents.doubts.values()):
         return ""
+    if "weights=False" in message:
+        return " In the command, these are --weights, --sampling-weights and --no-weights."
     for name, doubt in contents.doubts.items():
         if doubt.kind != "caution" and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message):
             return f" {doubt.message}"

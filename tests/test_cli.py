@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pandas as pd
+import pyreadstat
 import pytest
 
 import multinomial as mn
@@ -122,6 +123,20 @@ def test_whole_numbers_with_a_gap_name_the_classes(tmp_path, capsys):
     coded.astype({"y": float}).to_stata(tmp_path / "d.dta", write_index=False, version=118)
     assert main(["y ~ x", str(tmp_path / "d.dta"), "--baseline", "1"]) == 0
     assert capsys.readouterr().out == f"{mn.multinom('y ~ x', coded, baseline=1).summary()}\n"
+
+
+def test_a_files_weights_are_used_or_declined(tmp_path, capsys):
+    pyreadstat.write_sav(DATA[["w", "y", "x"]], path := str(tmp_path / "d.sav"))
+    with open(path, "r+b") as file:
+        file.seek(76)
+        file.write((1).to_bytes(4, sys.byteorder))  # WEIGHT BY the first variable
+    assert main(["y ~ x", path]) == 2
+    assert "--no-weights" in capsys.readouterr().err
+    for flags, weights in [(["--no-weights"], None), (["--weights", "w"], "w")]:
+        assert main(["y ~ x", path, *flags]) == 0
+        assert (
+            capsys.readouterr().out == f"{mn.multinom('y ~ x', DATA, weights=weights).summary()}\n"
+        )
 
 
 def test_a_column_is_matched_in_another_case_where_only_one_fits(tmp_path, capsys):

@@ -428,7 +428,7 @@ def test_pandas_parses_a_long_file_between_its_title_and_notes(read, monkeypatch
         return results[-1]
 
     monkeypatch.setattr(delimited, "read_in_bulk", spy)
-    frame = pd.DataFrame({"id": range(3000), "x": np.arange(3000) / 8, "g": ["a;b", None] * 1500})
+    frame = pd.DataFrame({"id": range(3000), "x": np.arange(3000) / 8, "g": ["a;b", np.nan] * 1500})
     text = frame.to_csv(index=False, sep=";", decimal=",")
     pd.testing.assert_frame_equal(read(f"Title\n{text}\nSource: census\n"), frame)
     assert results[0] is not None

@@ -172,7 +172,7 @@ def test_a_portable_spss_file(tmp_path):
     pyreadstat.write_por(frame, str(path))
     assert mn.read(path).to_dict("list") == frame.to_dict("list")
     assert "weights" not in mn.read(path).attrs
-    text = "".join(path.read_text("latin-1").splitlines()).replace("42/5C/", "42/5C/62/WT")
+    text = "".join(path.read_text("latin-1").splitlines()).replace("/71/1/G", "/62/WT71/1/G")
     lines = (text[at : at + 80].ljust(80, "Z") for at in range(0, len(text), 80))
     path.write_text("\n".join(lines), "latin-1")
     assert mn.read(path).attrs["weights"] == "WT"
