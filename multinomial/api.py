@@ -305,7 +305,8 @@ def subgroups(
     Returns
     -------
     DataFrame
-        by, level and n, then the columns of `tidy(exponentiate=True)` and p_interaction.
+        by, level and n, then the columns of `tidy(exponentiate=True)` and each outcome's
+        p_interaction. p_joint, in each variable's first row, tests all the outcomes together.
         `table` and `plot.forest` take it. If a subgroup can't be fitted, `note` says why.
 
     Examples

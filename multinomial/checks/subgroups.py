@@ -11,6 +11,7 @@ from multinomial import limits, progress
 from multinomial.data.rebuild import subgroup_sample
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Rows, Sample
+from multinomial.effects.curves import in_equations
 from multinomial.effects.derived import check_moved
 from multinomial.effects.variables import names_list
 from multinomial.errors import MultinomialError, listing, unknown
@@ -29,6 +30,7 @@ from multinomial.inference.coefficients import tidy
 from multinomial.inference.distributions import NO_TEST, Test
 from multinomial.inference.model_tests import term_tests
 from multinomial.inference.variances.imputations import pooled
+from multinomial.inference.wald import joint_test
 from multinomial.numerics import Array
 
 _FIGURES = ["estimate", "std_error", "statistic", "df", "p_value", "conf_low", "conf_high"]
@@ -102,8 +104,9 @@ class _Stratifier:
         fits = [_analysed(analysis, sample, analysis.fit.options) for sample in samples]
         return pooled(fits, Rows.of_copies(samples)) if len(fits) > 1 else fits[0]
 
-    def interaction(self, analysis: Analysis, exposure: str) -> Test:
-        """Test the product with the exposure, in one model of all the subgroups."""
+    def interaction(self, analysis: Analysis, exposure: str) -> tuple[Test, dict[Any, Test]]:
+        """Test the product with the exposure, in one model of all the subgroups: in all the
+        equations together, and in each."""
         product = (exposure, self.text)
         terms = [
             tuple(self.text if v in self.same else v for v in term) for term in self.formula.terms
@@ -117,8 +120,19 @@ class _Stratifier:
         if options.nominal:
             freed = [tuple(self.text if v in self.same else v for v in t) for t in options.nominal]
             options = replace(options, nominal=(*freed, *[product] * ((exposure,) in freed)))
-        (test,) = term_tests(_analysed(analysis, sample, options), None, only=product).values()
-        return test
+        whole = _analysed(analysis, sample, options)
+        (joint,) = term_tests(whole, None, only=product).values()
+        span = next(t.span for t in sample.design.terms if set(t.variables) == set(product))
+        basis, places = whole.fit.solution.basis, np.arange(len(sample.design.names))
+        parameters = whole.fit.parameters.on(places[span].tolist())
+        if len(parameters.outcomes) == 1:
+            return joint, {parameters.outcomes[0]: joint}
+        # What the product adds to the other columns, so that an empty cell costs only its own df.
+        rows = basis.raw_contrasts(basis.outside(np.delete(np.eye(len(places)), span, axis=1)))
+        return joint, {
+            outcome: joint_test(whole, in_equations(parameters, rows, [k]), wald=False)
+            for k, outcome in enumerate(parameters.outcomes)
+        }
 
 
 def _analysed(first: Analysis, sample: Sample, options: FitOptions) -> Analysis:
@@ -183,7 +197,9 @@ def subgroup_frame(
     )
     stratifiers = [_Stratifier.of(sample, name, scope) for name in names_list(by)]
     _check_stratifiers(sample.formula, variable.text, stratifiers)
-    frames, notes, tests = [], [], set()
+    frames, notes = [], []
+    own_tests: list[Test] = []
+    joint_tests = []
     with progress.task("Fitting subgroups", analysis.fit.options.progress):
         for each in stratifiers:
             *sizes, missing = each.sizes().round(0 if sample.copies > 1 else 6)
@@ -192,14 +208,18 @@ def subgroup_frame(
                     f"{each.name} is missing for {missing:,.10g}, who are in none of its subgroups."
                 )
             try:
-                test = each.interaction(analysis, variable.text)
+                joint, own = each.interaction(analysis, variable.text)
             except MultinomialError as error:
-                test = NO_TEST
+                joint, own = NO_TEST, {}
                 notes.append(f"{each.name} has no test of interaction. {error}")
             else:
-                if np.isnan(test.p_value):
-                    notes.append(f"The data can't support a test of interaction with {each.name}.")
-            tests.add(test.name)
+                if any(np.isnan(test.p_value) for test in (joint, *own.values())):
+                    notes.append(
+                        f"The data can't support every test of interaction with {each.name}."
+                    )
+            own_tests += own.values()
+            joint_tests.append(joint)
+            p_values = [own.get(outcome, NO_TEST).p_value for outcome, _ in wanted]
             for code in np.flatnonzero(sizes).tolist():
                 try:
                     frame = _ratios(each.within(analysis, code), variable, wanted, alpha)
@@ -207,13 +227,22 @@ def subgroup_frame(
                     frame = pd.DataFrame(np.nan, wanted, _FIGURES)
                     frame = frame.assign(status="not fitted", note=str(error))
                 labels = {"by": each.name, "level": label_text(each.levels[code]), "n": sizes[code]}
-                frame = frame.reset_index().assign(p_interaction=test.p_value)
+                frame = frame.reset_index().assign(p_interaction=p_values)
                 frames.append(pd.DataFrame(labels, frame.index).join(frame))
     found = pd.concat(frames, ignore_index=True)
+    if several := len(wanted) > len(names):
+        first_rows = found.index[~found["by"].duplicated()]
+        found["p_joint"] = pd.Series([test.p_value for test in joint_tests], first_rows)
     found = found[[*found.columns.drop(["status", "note"]), "status", "note"]]
     found = found if found["note"].any() else found.drop(columns="note")
-    if tested := listing(sorted(filter(None, tests))):
-        notes.insert(0, f"p for interaction: {tested} test of the product term, for all outcomes.")
+    own_name, joint_name = (
+        listing(sorted({test.name for test in tests} - {""})) for tests in (own_tests, joint_tests)
+    )
+    if several and joint_name:
+        notes.insert(0, f"Joint p: {joint_name} test of the product term in all outcomes.")
+    if own_name:
+        where = " in that outcome" * several
+        notes.insert(0, f"p for interaction: {own_name} test of the product term{where}.")
     return found.astype({"n": int} if (found["n"] % 1 == 0).all() else {}), notes
 
 

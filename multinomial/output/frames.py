@@ -1,7 +1,7 @@
 """Reading our long frames, such as contrasts or subgroups, as the rows of a table or a forest."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from multinomial.families.ordinal_parameters import ALL
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
 from multinomial.output.descriptions import Description, unsuffixed
-from multinomial.output.entries import Model, TextColumn, entries_of
+from multinomial.output.entries import Model, Place, TextColumn, entries_of
 from multinomial.output.footnotes import shared_first
 from multinomial.output.names import Names
 from multinomial.output.numbers import count_text, p_text
@@ -43,10 +43,12 @@ class FrameModels:
     alpha: float | None
     before: list[TextColumn]
     after: list[TextColumn]
+    # Tests of all the comparisons together, which belong to no one panel or block.
+    joint: list[str] = field(default_factory=list)
 
     @property
     def notes(self) -> list[str]:
-        return shared_first(self.models, lambda model: model.notes)
+        return self.joint + shared_first(self.models, lambda model: model.notes)
 
 
 def are_frames(given: Any) -> bool:
@@ -240,15 +242,18 @@ class _Reader:
     def add_subgroups(self, found: FrameModels, name: str, frame: pd.DataFrame) -> None:
         """Add a model for each level of the exposure, and the columns of n and p for
         interaction."""
-        sizes, tests = {}, {}
+        sizes, joint = {}, []
+        tests: dict[str, dict[Place, str]] = {}
         for term, rows in frame.groupby("term", sort=False):
             exposure, lines, notes = self._term(str(term)), [], []
-            for row in rows.to_dict("records"):
+            for row, heading in zip(rows.to_dict("records"), self._headings(rows), strict=True):
                 line = _Line(
                     row["by"], self.names.column(row["by"]), self._value(row["by"], row["level"])
                 )
                 sizes[line.name, line.row] = count_text(row["n"])
-                tests[line.name, None] = p_text(row["p_interaction"]) or "–"
+                tests.setdefault(heading, {})[line.name, None] = p_text(row["p_interaction"]) or "–"
+                if p := p_text(row.get("p_joint", np.nan)):
+                    joint.append(f"{line.title}, {p}")
                 notes += [f"{line.title}, {line.row}: {row['note']}"] if row.get("note") else []
                 lines.append(line)
             several = frame["term"].nunique() > 1
@@ -258,4 +263,8 @@ class _Reader:
             found.models.append(self.model(title, rows, lines, notes))
         above = (name,) * bool(name)
         found.before.append(TextColumn((*above, "n"), dict(sizes.items())))
-        found.after.append(TextColumn((*above, "p for\ninteraction"), dict(tests.items())))
+        titles = (*above, "p for\ninteraction")
+        found.after.extend(TextColumn(titles, cells, heading) for heading, cells in tests.items())
+        if joint:
+            where = f" ({name})" * bool(name)
+            found.joint.append(f"Joint p for interaction{where}: {'; '.join(joint)}.")

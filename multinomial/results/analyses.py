@@ -201,7 +201,8 @@ class Analyses(Coefficients):
         Returns
         -------
         DataFrame
-            The outcome that was left out, statistic, df and p_value.
+            The outcome that was left out, statistic, df and p_value. Where a test is missing or
+            partial, `status` and `note` say why.
         """
         return finished_frame(iia.iia_test(self._analysis), self._analysis)
 

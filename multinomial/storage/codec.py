@@ -10,6 +10,7 @@ import numpy as np
 
 from multinomial.checks.nonlinearity import curvatures
 from multinomial.data.sample import Rows, Specification
+from multinomial.effects.derived import derived_columns
 from multinomial.effects.ranges import fitted_ranges
 from multinomial.errors import MultinomialError
 from multinomial.estimators.fit import Fit
@@ -40,6 +41,7 @@ _ROW_FREE = {
         null_test,
         curvatures,
         fitted_ranges,
+        derived_columns,
     )
 }
 

@@ -2,12 +2,16 @@
 
 import dask.dataframe as dd
 import numpy as np
+import patsy
 import pytest
+import statsmodels.api as sm
+from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy import stats
 
 import multinomial as mn
-from support import quiet_fit, refused, simulate
+from support import load, quiet_fit, refused, simulate
 
 DATA = simulate(600).assign(
     stratum=lambda d: d.site % 4, site=lambda d: d.site.mask(d.h == "u", d.site % 12)
@@ -39,7 +43,32 @@ def test_each_subgroup_is_a_fit_without_its_variable(options):
         expected = alone.tidy(exponentiate=True).query("term in ['gb', 'gc']")
         assert_allclose(rows[FIGURES], expected[FIGURES], rtol=1e-6)
         assert list(rows.term) == list(expected.term) and set(rows.n) == {alone.nobs}
-    assert_allclose(found.p_interaction, fit("y ~ g * h + x * h").anova().p_value["g:h"], 1e-6)
+    assert_allclose(found.p_joint.dropna(), [fit("y ~ g * h + x * h").anova().p_value["g:h"]], 1e-6)
+
+
+def test_each_outcome_has_its_own_test_and_the_joint_one_is_given_once():
+    voters = load("election")
+    found = mn.subgroups(mn.multinom("party ~ income + ideology", voters), "income", "ideology")
+    x = patsy.dmatrix("income * ideology", voters)
+    peer = sm.MNLogit(voters.party.cat.codes.to_numpy(), np.asarray(x)).fit(disp=0, tol=1e-12)
+    for k, (_, rows) in enumerate(found.groupby("outcome", sort=False, observed=True)):
+        at = 6 * k + np.array([4, 5])
+        b, covariance = peer.params.T.ravel()[at], peer.cov_params()[np.ix_(at, at)]
+        assert_allclose(rows.p_interaction, stats.chi2.sf(b @ np.linalg.solve(covariance, b), 2))
+    figure = mn.plot.forest(found)
+    panels = [" ".join(text.get_text() for text in axes.texts) for axes in figure.axes]
+    assert [("0.244" in text, "0.105" in text) for text in panels] == [(True, False), (False, True)]
+    drawn = " ".join(text.get_text() for text in figure.findobj(Text))
+    for text in (drawn, *(str(mn.table(found, layout=each)) for each in ("wide", "stacked"))):
+        assert [text.count(p) for p in ("0.244", "0.105", "0.203")] == [1, 1, 1]
+
+
+def test_one_equation_has_one_test():
+    found = mn.subgroups(mn.multinom("y == 'A' ~ x", DATA), "x", "g")
+    assert "p_joint" not in found
+    assert_allclose(
+        found.p_interaction, mn.multinom("y == 'A' ~ x * g", DATA).anova().p_value["x:g"]
+    )
 
 
 def test_an_expression_keeps_its_number_in_the_model_and_missing_levels_are_counted():

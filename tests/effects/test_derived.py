@@ -128,6 +128,14 @@ def test_every_route_to_a_fit_is_checked():
             fit.marginal_effects("age")
 
 
+def test_a_saved_fit_remembers_without_its_rows(tmp_path):
+    mn.multinom("party ~ age + age2 + income", SQUARED).save(tmp_path / "fit.json")
+    fit = mn.load(tmp_path / "fit.json")
+    with refused(r"I\(age\^2\)"):
+        fit.odds_ratio_curve("age", reference=40, values=[60])
+    assert len(fit.odds_ratio_curve("income", reference=40, values=[60])) == 2
+
+
 def test_a_trend_is_refused_beside_a_product_with_its_groups():
     data = VOTERS.assign(product=VOTERS.age * (VOTERS.education == "degree"))
     with refused(r"age \* education"):

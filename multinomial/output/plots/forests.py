@@ -25,6 +25,7 @@ from multinomial.output.frames import FrameModels, are_frames, read_frames, refu
 from multinomial.output.measures import MEASURES, Measure
 from multinomial.output.names import Labels, LevelLabels, Variables
 from multinomial.output.numbers import interval_name, p_text
+from multinomial.output.plots import canvas
 from multinomial.output.plots.intervals import Line, Series, Texts, draw_intervals
 from multinomial.output.tables.cells import CellStyle, Entry
 from multinomial.output.tables.styles import check_digits
@@ -93,6 +94,7 @@ def forest(
         add_coefficients(found.models, names, alpha, kind != "coef", method)
     # A figure of subgroups must say what its ratios are of.
     said = [note for note in found.models[0].notes if note.startswith("Exposure: ")]
+    said += [canvas.folded(note, 70) for note in found.joint]
     return estimates_forest(
         found.models,
         chosen_groups(found.models, order, keep, drop, intercept=False),

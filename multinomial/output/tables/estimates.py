@@ -74,8 +74,8 @@ def estimates_table(
                 )
         columns = [
             *_text_columns([c for c in left if not (stacked and c.model)], blocks, stacked),
-            *(sum(middle, []) if stacked else _by_comparison(middle, headings_of(models))),
-            *_text_columns(right, blocks, stacked),
+            *(sum(middle, []) if stacked else _by_comparison(middle, headings_of(models), right)),
+            *_text_columns([c for c in right if stacked or c.heading is None], blocks, stacked),
         ]
         above, rows = _body(columns, blocks, groups, corner, stacked)
         rows += [
@@ -125,19 +125,24 @@ def _model_columns(
     return [estimates, tests] if with_p else [estimates]
 
 
-def _by_comparison(by_model: list[list[_Column]], headings: list[str]) -> list[_Column]:
+def _by_comparison(
+    by_model: list[list[_Column]], headings: list[str], after: list[TextColumn]
+) -> list[_Column]:
     """Set the blocks side by side. A model's foot goes under its first comparison."""
-    return [
-        _Column(
-            (heading, *column.titles) if heading else column.titles,
-            {"": column.blocks[heading]},
-            column.foot if heading == min(column.blocks, key=headings.index) else {},
-        )
-        for heading in headings
-        for columns in by_model
-        for column in columns
-        if heading in column.blocks
-    ]
+    found = []
+    for heading in headings:
+        found += [
+            _Column(
+                (heading, *column.titles) if heading else column.titles,
+                {"": column.blocks[heading]},
+                column.foot if heading == min(column.blocks, key=headings.index) else {},
+            )
+            for columns in by_model
+            for column in columns
+            if heading in column.blocks
+        ]
+        found += _text_columns([c for c in after if c.heading == heading], [""], False)
+    return found
 
 
 def _text_columns(given: list[TextColumn], blocks: list[str], stacked: bool) -> list[_Column]:
