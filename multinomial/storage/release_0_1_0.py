@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,7 @@ from multinomial.output.printouts import Equation, Summary
 from multinomial.output.writers.grid import Grid, Row
 from multinomial.output.writers.table import Table
 from multinomial.separation.explanation import Separation
+from multinomial.storage.bytecode import is_native
 from multinomial.storage.files import CrudeFits
 from multinomial.storage.records import RECORDS
 
@@ -109,7 +111,7 @@ class _Migrating:
         if not _OLD_MODULES.match(module):
             return find_as_usual(module, name)
         if name == "_load_function":
-            return lambda fields: _OldFunction(*_Unpickler(io.BytesIO(fields)).load())
+            return lambda fields: _FunctionUnpickler(io.BytesIO(fields)).function()
         if name in _OUTPUT:
             return _OUTPUT[name]
         if name.lstrip("_")[0].isupper():
@@ -136,6 +138,29 @@ class _OldFunction(NamedTuple):
     function: Any
     arguments: Any
     template: Any
+
+
+class _FunctionUnpickler(_Unpickler):
+    """Leaves out a function that another Python compiled. 0.1.0 didn't record which one did."""
+
+    runs = True
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        if name == "_builtin_type":  # cloudpickle's way to name the type of compiled code
+            return lambda kind: self._code if kind == "CodeType" else found(kind)
+        return found
+
+    def _code(self, *parts: Any) -> CodeType:
+        bytecode, free_variables = parts[6], parts[-2]
+        if is_native(bytecode):
+            return CodeType(*parts)
+        self.runs = False
+        return (lambda: None).__code__.replace(co_freevars=free_variables)
+
+    def function(self) -> _OldFunction:
+        found = _OldFunction(*self.load())
+        return found if self.runs else found._replace(function=None)
 
 
 def _named(name: str) -> Callable[..., Any]:

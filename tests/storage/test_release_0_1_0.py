@@ -13,6 +13,8 @@ from storage.pickles_0_1_0 import write
 from storage.pickles_0_1_0.other_forms.write_other_forms import DATA
 
 import multinomial as mn
+from multinomial.storage import release_0_1_0
+from multinomial.storage.bytecode import is_native
 from support import quietly, refused
 
 FOLDER = Path(__file__).parent / "pickles_0_1_0"
@@ -33,11 +35,19 @@ CHANGED = {
 def opened(name):
     if name.startswith("pandas3_") and not write.PANDAS_3:
         pytest.skip("written by pandas 3")
-    if name.startswith("function_") and sys.version_info[:2] != (3, 11):
-        pytest.skip("holds the bytecode of Python 3.11")
     if "dask" in name:
         pytest.importorskip("dask._collections", reason="holds the graph of a newer Dask")
-    return mn.load(FOLDER / f"{name}.pkl", allow_pickle=True)
+    # These hold the bytecode of Python 3.11.
+    again = name.startswith("function_") and sys.version_info[:2] != (3, 11)
+    return mn.load(
+        FOLDER / f"{name}.pkl", functions=functions() if again else None, allow_pickle=True
+    )
+
+
+def functions():
+    scope = {"data": write.frame()}
+    exec(write.USER_CODE.replace("import dask.dataframe as dd", ""), scope)
+    return {name: scope[name] for name in ("decades", "band", "from_typical")}
 
 
 def with_old_columns(found, expected):
@@ -73,6 +83,22 @@ def test_an_old_fit_can_be_stored_again_without_its_other_columns(name, tmp_path
         for again in (mn.load(tmp_path / "fit.json"), pickle.loads(content)):
             assert str(again.summary()) == str(fit.summary())
     assert b"record-00" not in content + (tmp_path / "fit.json").read_bytes()
+
+
+def test_a_function_that_another_python_compiled_is_asked_for(monkeypatch):
+    if sys.version_info[:2] == (3, 11):
+        monkeypatch.setattr(release_0_1_0, "is_native", lambda _: False)
+    fit = mn.load(FOLDER / "function_by_row.pkl", allow_pickle=True)
+    expected = EXPECTED["function_by_row"]["results"]
+    assert write.same(write.result("obj.params", fit), expected["obj.params"])
+    with refused('functions={"decades"'):
+        fit.predict()
+    found = write.result("obj.predict(new)", fit.with_data(functions=functions()))
+    assert write.same(found, expected["obj.predict(new)"])
+
+
+def test_this_pythons_own_bytecode_is_known():
+    assert all(is_native(each.__code__.co_code) for each in functions().values())
 
 
 def test_a_pickle_is_opened_only_on_request():
