@@ -21,7 +21,5 @@ jobs:
         with:
           fetch-depth: 0 # .ci/run installs the package by cloning this checkout
           persist-credentials: false
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.11" # the oldest supported, for which every floor has a wheel
+      - uses: mamba-org/setup-micromamba@v3
       - run: .ci/run
