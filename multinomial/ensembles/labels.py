@@ -12,6 +12,7 @@ from multinomial.data.build import build_sample, read_formula
 from multinomial.data.options import ModelOptions
 from multinomial.data.rebuild import rebuild_sample
 from multinomial.data.sample import Rows
+from multinomial.data.sources.imputed import copies_in
 from multinomial.ensembles.sets import BinaryModels, fit_members, split_options
 from multinomial.errors import MultinomialError, check_choice, check_fraction, quoted
 from multinomial.estimators.options import FitOptions
@@ -86,13 +87,15 @@ class LabelModels(BinaryModels, kind="label models"):
         threshold : float
             As for `predict`.
         """
+        copies = copies_in(data, self._rows.spec)
+        # Each of a person's M imputed copies counts as 1 / M.
         counts = [
-            evaluation.observed_counts(fit._analysis.spec, fit._analysis.rows, data)
-            for fit in self.members.values()
+            np.hstack([evaluation.observed_counts(own.spec, own.rows, copy) for copy in copies])
+            for own in (fit._analysis for fit in self.members.values())
         ]
-        probs = self.predict(data, threshold=threshold).to_numpy().T
+        probs = np.vstack([self.predict(copy, threshold=threshold) for copy in copies]).T
         return evaluation.evaluate_labels(
-            np.array(counts), probs, probs > threshold, pd.Index(self.labels)
+            np.array(counts) / len(copies), probs, probs > threshold, pd.Index(self.labels)
         )
 
 

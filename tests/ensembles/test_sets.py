@@ -188,3 +188,13 @@ def test_the_split_is_stratified_seeded_and_whole():
     assert train.equals(mn.train_test_split(iris, stratify="Species", seed=1)[0])
     assert not train.equals(mn.train_test_split(iris, stratify="Species", seed=2)[0])
     assert len(mn.train_test_split(DATA, stratify="site", train_size=0.7)[0]) == 280
+
+
+def test_a_multilabel_evaluation_counts_people_and_not_their_imputed_copies():
+    copies = [DATA.assign(x=DATA.x + shift, imp=at + 1) for at, shift in enumerate([0, 0.5, 1])]
+    long = pd.concat(copies, ignore_index=True)
+    fit = mn.multilabel("cbind(a = y == 'A', b = y == 'B') ~ x", long, imputations="imp")
+    found, each = fit.evaluate(long), [fit.evaluate(copy.drop(columns="imp")) for copy in copies]
+    assert found.nobs == pytest.approx(len(DATA))
+    assert_allclose(found.confusion, np.mean([own.confusion for own in each], axis=0))
+    assert found.log_loss == pytest.approx(np.mean([own.log_loss for own in each]))
