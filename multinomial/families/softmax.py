@@ -49,7 +49,8 @@ class Softmax:
     @classmethod
     def contests(cls, counts: Array) -> tuple[Array, Array, Array | bool]:
         """An observed class is set against every other."""
-        return *np.divmod(np.flatnonzero(counts > 0), counts.shape[1]), True
+        classes, rows = np.divmod(np.flatnonzero(counts > 0), counts.shape[1])
+        return classes, rows, True
 
     @property
     def predicted(self) -> Array:

@@ -78,12 +78,12 @@ class Metric:
         return np.linalg.solve(held.mT @ moves + floor, moves.mT).mT
 
     def steps(self, gradients: Array, points: Points, sets: Array) -> Array:
-        own = self.covariance is None
-        steps = _times(points.inverse, gradients) if own else gradients @ self.covariance
+        shared = self.covariance
+        steps = _times(points.inverse, gradients) if shared is None else gradients @ shared
         if self.held is None:
             return steps
         held = self.held[sets]
-        pulls = self.pulls(points.inverse, held) if own else self._shared_pulls[sets]
+        pulls = self.pulls(points.inverse, held) if shared is None else self._shared_pulls[sets]
         return steps - _times(pulls, _times(held.mT, steps))
 
     def free_part(self, vectors: Array, sets: Array) -> Array:

@@ -16,7 +16,7 @@ def held_out_counts(sample: Sample, counts: Array, n_folds: int, seed: int) -> I
     if groups.clustered:
         clusters = sample.by_row(lambda chunk: np.asarray(chunk.units.clusters), "The lasso")
         clusters = np.unique(clusters, return_inverse=True)[1]
-        n_folds = _fold_count(sample, n_folds, clusters.max() + 1, "clusters")
+        n_folds = _fold_count(sample, n_folds, int(clusters.max()) + 1, "clusters")
         folds = _fold_of_cluster(counts, clusters, n_folds, np.random.default_rng(seed))
         yield from (counts * (folds == fold) for fold in range(n_folds))
         return
