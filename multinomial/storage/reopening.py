@@ -55,7 +55,12 @@ def reopened(
 
 def _frame_of_files(recipe: bytes) -> Any:
     try:
-        return pickle.loads(recipe)
+        frame = pickle.loads(recipe)
+        for step in frame.expr.walk():
+            # What Dask caches of the files' layout varies with its version.
+            if "_dataset_info_cache" in step._parameters:
+                step.operands[step._parameters.index("_dataset_info_cache")] = None
+        return frame
     except Exception as error:  # the files may be gone, or Dask's classes may have changed
         raise RowsNotStored(
             f"The pickle's Dask frame can't be opened again: {error!r}. Read the files yourself, "

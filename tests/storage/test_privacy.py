@@ -1,5 +1,6 @@
 """A stored fit holds no names that it doesn't need, and gives the same results without them."""
 
+import gc
 import pickle
 import re
 
@@ -175,6 +176,15 @@ def test_a_fit_whose_files_have_changed_is_stored_without_its_rows(change, parqu
             stored.with_data(DATA)
     with quietly():
         assert not any(map(names_in, contents(fit, tmp_path)))
+
+
+def test_a_pickle_does_not_rely_on_what_dask_has_cached(parquet):
+    fit = mn.multinom("y ~ x", dd.read_parquet(parquet))
+    content, expected = pickle.dumps(fit), fit.margins()
+    del fit
+    gc.collect()  # or else Dask would reuse the live frame
+    from_other_dask = content.replace(b"\x04plan", b"\x04plax")  # a key that old versions lack
+    assert_frame_equal(pickle.loads(from_other_dask).margins(), expected)
 
 
 def test_a_dask_frame_that_cannot_be_unpickled_gets_a_clear_error(parquet):
