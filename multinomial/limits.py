@@ -8,8 +8,8 @@ LEVELS = 5_000
 COEFFICIENTS = 12_000
 # Ridge needs no information matrix, so it can take more.
 RIDGE_COEFFICIENTS = 200_000
-# Rows x columns of the lasso's dense design: 4 GB.
-LASSO_CELLS = 500_000_000
+# Rows x columns of the lasso's design, and of sparse input once it is made dense: 4 GB.
+DENSE_CELLS = 500_000_000
 COLUMNS = 50_000
 BASIS_COLUMNS = 200
 GRID_POINTS = 10_000

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
 from multinomial.data.arrays import array_sample
 from multinomial.data.build import build_sample, read_formula
@@ -12,6 +12,7 @@ from multinomial.data.options import ModelOptions
 from multinomial.data.sample import Rows, Sample, class_number
 from multinomial.data.sparse import made_dense
 from multinomial.errors import MultinomialError, counted, missing_extra
+from multinomial.estimators.guards import check_shape
 from multinomial.estimators.lasso.options import LassoOptions
 from multinomial.formula.design import INTERCEPT
 from multinomial.numerics import Array
@@ -151,6 +152,9 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
         return by_class[codes] * (1 if weights is None else weights)
 
     def _array_sample(self, X: Any, endog: pd.Categorical, weights: Array | None) -> Sample:
+        if sparse.issparse(X) and not self.lasso:
+            kept = endog if weights is None or len(weights) != len(endog) else endog[weights > 0]
+            check_shape(len(kept), X.shape[1], len(kept.unique()) - 1, bool(self.ridge))
         dense = made_dense(X)
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         exog = pd.DataFrame(dense, columns=list(names), copy=dense is X)

@@ -10,10 +10,10 @@ from multinomial.errors import MultinomialError
 
 
 def check_sparse_size(n_rows: int, n_columns: int) -> None:
-    if n_rows * n_columns > limits.LASSO_CELLS or n_columns > limits.COLUMNS:
+    if n_rows * n_columns > limits.DENSE_CELLS or n_columns > limits.COLUMNS:
         raise MultinomialError(
             f"Sparse input is made dense, and {n_rows:,} rows of {n_columns:,} columns would take "
-            f"{8e-9 * n_rows * n_columns:,.1f} GB. The limits are {limits.LASSO_CELLS:,} values "
+            f"{8e-9 * n_rows * n_columns:,.1f} GB. The limits are {limits.DENSE_CELLS:,} values "
             f"and {limits.COLUMNS:,} columns. Use fewer columns or rows."
         )
 

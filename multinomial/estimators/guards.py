@@ -15,19 +15,24 @@ from multinomial.separation.cone import TIE
 def checked_size(sample: Sample, options: FitOptions) -> int:
     """Return the number of coefficients, if it is within the limit."""
     width, equations = len(sample.design.names), len(sample.classes) - 1
-    most = limits.RIDGE_COEFFICIENTS if options.ridge else limits.COEFFICIENTS
+    widest = max(sample.design.terms, key=lambda term: term.stop - term.start, default=None)
+    hint = f"The widest term is {widest.label}. " if widest else ""
+    check_shape(sample.dropped.kept, width, equations, bool(options.ridge), hint)
+    return width * equations
+
+
+def check_shape(n_rows: int, width: int, equations: int, ridge: bool, hint: str = "") -> None:
+    most = limits.RIDGE_COEFFICIENTS if ridge else limits.COEFFICIENTS
     if width * equations > most:
-        widest = max(sample.design.terms, key=lambda term: term.stop - term.start)
         raise MultinomialError(
             f"The model has {width * equations:,} coefficients ({width:,} columns for each of "
-            f"{equations:,} equations), and the limit is {most:,}. The widest term is "
-            f"{widest.label}. Use fewer terms, levels or classes."
+            f"{equations:,} equations), and the limit is {most:,}. {hint}"
+            "Use fewer terms, levels or classes."
         )
-    if options.ridge and min(width, sample.dropped.kept) > limits.COEFFICIENTS:
+    if ridge and min(width, n_rows) > limits.COEFFICIENTS:
         raise MultinomialError(
             f"With ridge, the rows or the columns must number {limits.COEFFICIENTS:,} at most."
         )
-    return width * equations
 
 
 def check_spread(sample: Sample, solution: Solution) -> None:

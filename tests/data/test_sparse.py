@@ -51,14 +51,24 @@ def test_sparse_input_gives_the_dense_fit(given):
 )
 @pytest.mark.parametrize("shape", [(50_000, 30_000), (1000, 200_000)])
 def test_a_large_matrix_is_refused_before_it_is_made_dense(call, shape, little_memory):
-    with refused("The limit|the limit"):
+    with refused("(The limit|the limit|at most)"):
         call(sparse.eye_array(*shape, format="csr"), np.arange(shape[0]) % 2)
+
+
+@pytest.mark.parametrize("ridge", [0, 1])
+def test_too_many_coefficients_are_refused_before_the_matrix_is_made_dense(ridge, little_memory):
+    with refused("12,000"):
+        MultinomialClassifier(ridge).fit(sparse.eye_array(13_000), np.arange(13_000) % 2)
 
 
 def test_the_limit_covers_a_frames_sparse_columns(monkeypatch):
     fit, frame = mn.MultinomialLogit(Y, X).fit(), as_frame(X.toarray())
-    monkeypatch.setattr(limits, "LASSO_CELLS", 359)
-    for call in (fit.predict, lambda x: mn.MultinomialLogit(Y, x)):
+    monkeypatch.setattr(limits, "DENSE_CELLS", 359)
+    for call in (
+        fit.predict,
+        lambda x: mn.MultinomialLogit(Y, x),
+        lambda x: mn.multinom("y ~ .", x.assign(y=Y)),
+    ):
         with refused("90 rows of 4 columns"):
             call(frame)
         call(frame.sparse.to_dense())

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from multinomial.data.sparse import check_sparse_size
 from multinomial.errors import MultinomialError
 from multinomial.formula.digests import data_changed, digest
 from multinomial.formula.frames import as_frame, as_series, column_labels, only_place
@@ -95,6 +96,9 @@ class LocalSource:
         If most columns are wanted, take the numbers in one walk, which costs less than look-ups.
         """
         wanted = dict.fromkeys(name for name in names if name in self.places)
+        kinds = self.frame.dtypes.tolist()
+        n_sparse = sum(isinstance(kinds[self.places[name][0]], pd.SparseDtype) for name in wanted)
+        check_sparse_size(len(self.frame), n_sparse)
         if len(self.frame) >= _LONG:
             list(in_order(self.column, list(wanted)))
         elif 2 * len(wanted) > len(self.places):

@@ -28,10 +28,10 @@ def check_sample(sample: Sample) -> None:
     if sample.intercept_at is None:
         raise MultinomialError("The lasso centres its columns, so it needs an intercept.")
     n_rows, width = sample.shape
-    if n_rows * width > limits.LASSO_CELLS:
+    if n_rows * width > limits.DENSE_CELLS:
         raise MultinomialError(
             f"The lasso holds its design in memory, and {n_rows:,} rows of {width:,} columns "
-            f"are over the limit of {limits.LASSO_CELLS:,} values. Use fewer rows or columns."
+            f"are over the limit of {limits.DENSE_CELLS:,} values. Use fewer rows or columns."
         )
 
 
