@@ -164,7 +164,11 @@ def _same(left: Value, right: Value) -> bool:
         return a.astype(object).equals(b.astype(object))
     x, y = a.to_numpy(float), b.to_numpy(float)
     typical = np.median(np.append(np.abs(y[np.isfinite(y)]), 0))
-    return np.allclose(x, y, 1e-10, 1e-12 * typical, equal_nan=True)
+    # Single precision differs in its last digits from one processor to another.
+    with np.errstate(over="ignore"):
+        single = all(np.array_equal(own, own.astype(np.float32), equal_nan=True) for own in (x, y))
+    tolerance = 1e-6 if single and (y[np.isfinite(y)] % 1).any() else 1e-10
+    return np.allclose(x, y, tolerance, tolerance / 100 * typical, equal_nan=True)
 
 
 def _trial_column(summaries: DataSummaries, node: Node, place: int) -> Value:

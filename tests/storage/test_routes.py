@@ -152,3 +152,14 @@ def test_what_a_fit_lacks_is_no_attribute(tmp_path):
         assert dict(inspect.getmembers(each))["save"]
     with refused("no random intercept"):
         _ = fit.cov_re
+
+
+def test_a_single_precision_function_may_differ_in_its_last_digit(tmp_path):
+    def squashed(z):
+        return np.tanh(np.asarray(z, np.float32) / 9)
+
+    fit = mn.multinom("y ~ squashed(z)", data := simulate())
+    elsewhere = {"squashed": lambda z: np.nextafter(squashed(z), np.float32(9))}
+    assert_allclose(saved(fit, tmp_path, functions=elsewhere).predict(data), fit.predict(), 1e-5)
+    with refused("doesn't return"):
+        saved(fit, tmp_path, functions={"squashed": lambda z: squashed(z) * np.float32(1.001)})
