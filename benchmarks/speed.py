@@ -18,7 +18,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from workloads import best_time, categorical, numeric
 
 import multinomial as mn
-from multinomial.families import sums
+from multinomial.models import by_class
 
 FACTOR_SIZES = (2, 3, 3, 4, 5, 5, 6)
 WORK = {
@@ -135,9 +135,9 @@ if __name__ == "__main__":
     parser.add_argument("--lanes", type=int, help="of the kernel: 4 for AVX2, or 0 for none")
     arguments = parser.parse_args()
     if arguments.lanes:
-        sums.kernel.LANES = arguments.lanes
+        by_class.kernel.LANES = arguments.lanes
     elif arguments.lanes == 0:
-        sums.kernel = None
+        by_class.kernel = None
     warnings.simplefilter("ignore", FutureWarning)
     print("The gap is in log-likelihood; for the digits, it is the largest in a probability.")
     for name in arguments.names:

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 import multinomial as mn
-from multinomial.checks.calibration import smooth_curve
-from multinomial.checks.evaluation import scored_rows
+from multinomial.validation.calibration import smooth_curve
+from multinomial.validation.evaluation import scored_rows
 
 SLOPES = np.array([[0, 0.9, -0.4], [0, 0.3, 0.8]])
 # Rows, rows in a cluster, and the keywords of the fit.

@@ -2,29 +2,45 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import pandas as pd
 
-from multinomial.checks.comparison import compare_analyses
-from multinomial.checks.crude import crude_analyses
-from multinomial.checks.pooling import pool_analyses
-from multinomial.checks.subgroups import subgroup_frame
-from multinomial.data.options import ModelOptions
-from multinomial.errors import MultinomialError, check_choice
-from multinomial.estimators.options import FitOptions
-from multinomial.families.ordinal_parameters import KINDS
+from multinomial.data.options import DataOptions
+from multinomial.data.sample import Rows, Specification, class_number
+from multinomial.effects.crude import crude_analyses
+from multinomial.effects.subgroups import subgroup_frame
+from multinomial.errors import MultinomialError, check_choice, unknown
+from multinomial.fitting.lasso.path import cross_validate, trace_path
+from multinomial.fitting.settings import FIT_KEYWORDS, ModelSettings, Settings, split_keywords
+from multinomial.fitting.solving import check_supported
 from multinomial.formula.callers import caller_scope
+from multinomial.formula.terms import Term, label
+from multinomial.imputation.pooling import pool_analyses
 from multinomial.inference.analysis import analysis_of
 from multinomial.inference.distributions import critical_value
-from multinomial.inference.watching import shows_progress
+from multinomial.inference.progress_bars import shows_progress
 from multinomial.keywords import options_of, takes_synonyms
+from multinomial.models.choice import choice_sample
+from multinomial.models.penalties import LassoOptions
+from multinomial.models.structures import KINDS, Structure, ordinal_formula, right_side
 from multinomial.output.descriptions import finished_frame
 from multinomial.progress import task
-from multinomial.results import MultinomialLogit, MultinomialResults
+from multinomial.results import LassoPath, MultinomialLogit, MultinomialResults
+from multinomial.results.model import ChoiceResults, Method, OrdinalResults, Results, results_of
+from multinomial.selection.comparison import compare_analyses
 from multinomial.storage.files import CrudeFits, Storable, from_json, read_file
-from multinomial.storage.release_0_1_0 import is_pickle, unpickle
+from multinomial.storage.migrations.release_0_1_0 import is_pickle, unpickle
 
+R = TypeVar("R", bound=Results[Any])
+CovType: TypeAlias = Literal[
+    "nonrobust", "HC0", "HC1", "CR1", "CR2", "CR3", "survey", "bootstrap", "jackknife"
+]
+ReplicateType: TypeAlias = Literal[
+    "JK1", "JK2", "JKn", "BRR", "Fay", "SDR", "successive-difference", "ACS", "bootstrap", "other"
+]
 # In R's polr, `method` names the link.
 _POLR_METHODS = ("logistic", "probit", "loglog", "cloglog", "cauchit")
 
@@ -40,22 +56,22 @@ def multinom(
     cluster: Any = None,
     strata: Any = None,
     subset: Any = None,
-    missing: str = "drop",
+    missing: Literal["drop", "raise"] = "drop",
     contrasts: Any = None,
     fpc: Any = None,
-    lone_cluster: str | None = None,
+    lone_cluster: Literal["certainty", "adjust", "average"] | None = None,
     replicate_weights: Any = None,
-    replicate_type: str | None = None,
+    replicate_type: ReplicateType | None = None,
     replicate_rho: float | None = None,
     replicate_scales: Any = None,
-    replicate_center: str | None = None,
+    replicate_center: Literal["mean", "estimate"] | None = None,
     imputations: Any = None,
     constraints: Any = None,
-    re_covariance: str | None = None,
+    re_covariance: Literal["unstructured", "independent", "shared"] | None = None,
     points: int | None = None,
-    method: str = "newton",
-    ridge: float | str | None = None,
-    cov_type: str | None = None,
+    method: Method = "newton",
+    ridge: float | Literal["cv"] | None = None,
+    cov_type: CovType | None = None,
     cov_kwds: dict[str, Any] | None = None,
     maxiter: int | None = None,
     progress: bool | None = None,
@@ -81,7 +97,7 @@ def multinom(
         The class that the others are compared with; the first by default.
     weights : str or array-like, optional
         How many times each row occurred. Like the next three, a column's name or one
-        value per row.
+        value per row. False declines the weights that a file declares.
     sampling_weights : str or array-like, optional
         Survey weights, on any scale. They give design-based standard errors.
     cluster : str or array-like, optional
@@ -101,13 +117,14 @@ def multinom(
         How a stratum with one cluster counts, as in R's survey. By default it is refused.
     replicate_weights : list of str, or str, optional
         A survey's columns of replicate weights, or a regular expression for their names.
-    replicate_type : {"JK1", "JKn", "BRR", "Fay", "SDR", "bootstrap"}, optional
+    replicate_type : str, optional
+        How the agency made them, such as "JK1", "BRR", "Fay" or "SDR".
     replicate_rho, replicate_scales : optional
-        Fay's factor; and a multiplier for each replicate, which JKn needs (R's `rscales`).
+        Fay's factor; and for "JKn" or "other", what the squared deviations are multiplied by.
     replicate_center : {"mean", "estimate"}, optional
         What the replicates are compared with; their mean by default.
     imputations : str, optional
-        The column that numbers the imputed copies in a long frame. Copy 0 is left out.
+        The column that numbers the imputed copies in a long frame, or False if none does.
     constraints : str, list of str, matrix or (matrix, values), optional
         Linear equalities among the coefficients, written as for `wald_test`: "b:x = c:x".
     re_covariance : {"unstructured", "independent", "shared"}, optional
@@ -155,22 +172,22 @@ def multinom(
     """
     given = locals()
     with task("Fitting", progress):
-        model = MultinomialLogit._from_formula(formula, data, options_of(ModelOptions, given))
-        return model.fit(cov_kwds=cov_kwds, **vars(options_of(FitOptions, given)))
+        model = MultinomialLogit._from_formula(formula, data, options_of(DataOptions, given))
+        return model.fit(cov_kwds=cov_kwds, **{n: given[n] for n in FIT_KEYWORDS if n in given})
 
 
-@takes_synonyms(ModelOptions, FitOptions)
+@takes_synonyms(DataOptions, FIT_KEYWORDS)
 def ordinal(
     formula: str,
     data: Any = None,
     *,
     order: Sequence[Any] | None = None,
-    kind: str = "cumulative",
+    kind: Literal["cumulative", "adjacent", "continuation"] = "cumulative",
     nominal: str | Sequence[str] | None = None,
-    link: str = "logit",
+    link: Literal["logit", "probit", "cloglog", "loglog"] = "logit",
     **options: Any,
-) -> MultinomialResults:
-    """Fit a logit for ordered classes. A positive slope means a higher class.
+) -> OrdinalResults:
+    """Fit a model of ordered classes. A positive slope means a higher class.
 
     Parameters
     ----------
@@ -184,14 +201,14 @@ def ordinal(
     nominal : str or list of str, optional
         Terms with a slope of their own at each threshold, such as "~ x". They are added to the
         formula if it lacks them.
-    link : {"logit"}
-        Also as statsmodels' `distr="logit"`, or polr's `method="logistic"`.
+    link : {"logit", "probit", "cloglog", "loglog"}
+        As in R's `clm`. Also as statsmodels' `distr=`, or polr's `method=`.
     **options
-        `multinom`'s keywords for the rows, the design and the standard errors.
+        `multinom`'s keywords for the rows, the design and the standard errors, and `ridge`.
 
     Returns
     -------
-    MultinomialResults
+    OrdinalResults
 
     Examples
     --------
@@ -201,25 +218,91 @@ def ordinal(
     9
     """
     check_choice("kind", kind, list(KINDS))
-    named = options.pop("method") if str(options.get("method")) in _POLR_METHODS else "logit"
-    for each in (link, named):
-        if str(each) not in ("logit", "logistic"):
-            raise MultinomialError(f"The link {each!r} is not available: ordinal fits the logit.")
-    fitting = options_of(FitOptions, options | {"kind": kind, "order": order, "nominal": nominal})
-    with task("Fitting", fitting.progress):
+    named = {
+        str(link),
+        options.pop("method") if str(options.get("method")) in _POLR_METHODS else "logit",
+    }
+    *others, chosen = sorted(named - {"logit", "logistic"}) or ["logit"]
+    if others:
+        raise MultinomialError(f"link and method name two links, {others[0]!r} and {chosen!r}.")
+    rows, fitting = split_keywords(
+        options | {"kind": kind, "link": chosen, "order": order, "nominal": nominal}
+    )
+    if rows.baseline is not None:
+        raise MultinomialError("An ordinal model has no baseline. To reverse it, use order=.")
+    with task("Fitting", fitting.get("progress")):
         model = MultinomialLogit._from_formula(
-            formula, data, options_of(ModelOptions, options), fitting
+            formula, data, rows, partial(ordinal_formula, nominal=nominal)
         )
-        return model.fit(**vars(fitting))
+        return model.fit(**fitting)
+
+
+@takes_synonyms(DataOptions, FIT_KEYWORDS)
+def choice(
+    formula: str,
+    data: Any,
+    *,
+    case: str,
+    alternative: str | None = None,
+    available: Any = None,
+    **options: Any,
+) -> ChoiceResults:
+    """Fit a conditional logit: a choice among alternatives, or the cases in matched sets.
+
+    Parameters
+    ----------
+    formula : str
+        "chosen ~ price + time | income | comfort", as in R's mlogit. The outcome is 1, True or yes
+        in each case's chosen row. The first part's terms vary by alternative, and have one slope.
+        The second's describe the case, and have a slope for each alternative against the baseline.
+        The third's vary by alternative, and have a slope for each. `| 0` leaves out the constants.
+    data : data frame
+        One row for each case and alternative, in any order. A list of frames is a set of
+        imputations.
+    case : str
+        The column that says which choice, or matched set, a row belongs to.
+    alternative : str, optional
+        The column that names the alternatives. Without it there are no constants, and the formula
+        has one part.
+    available : str or array-like, optional
+        The rows that were on offer, given as `subset` is. Others may simply be absent.
+    **options
+        `multinom`'s keywords for the baseline, the rows, the design and the standard errors, and
+        `constraints`, `ridge` and `method="firth"`. Weights and clusters belong to whole cases.
+
+    Returns
+    -------
+    ChoiceResults
+
+    References
+    ----------
+    McFadden, D. (1974). Conditional logit analysis of qualitative choice behavior. In P. Zarembka
+    (ed.), *Frontiers in Econometrics*, 105-142.
+
+    Examples
+    --------
+    >>> import multinomial as mn
+    >>> trips = mn.datasets.load("travel")
+    >>> fit = mn.choice("chosen ~ cost + wait | income", trips, case="trip", alternative="mode")
+    >>> fit.nobs
+    210
+    """
+    rows, fitting = split_keywords(options)
+    with task("Fitting", fitting.get("progress")):
+        sample, structure = choice_sample(
+            formula, data, caller_scope(), rows, case, alternative, available
+        )
+        baseline = class_number(rows.baseline, sample.classes)
+        return MultinomialLogit._of(Rows.of(sample), baseline, structure).fit(**fitting)
 
 
 @shows_progress
-def compare(*fits: MultinomialResults) -> pd.DataFrame:
+def compare(*fits: Results[Any]) -> pd.DataFrame:
     """Set fits side by side, and test each against the one before it.
 
     Parameters
     ----------
-    *fits : MultinomialResults
+    *fits : results
         Two or more. Of each neighbouring pair, either may be the larger.
 
     Returns
@@ -228,13 +311,13 @@ def compare(*fits: MultinomialResults) -> pd.DataFrame:
         A row per fit with its deviance, AIC and BIC, and the likelihood-ratio test.
         Fits on different rows, or that aren't nested, get no test, and `note` says why.
     """
-    if len(fits) < 2 or not all(isinstance(fit, MultinomialResults) for fit in fits):
+    if len(fits) < 2 or not all(isinstance(fit, Results) for fit in fits):
         raise MultinomialError("compare needs two fits or more, as in compare(fit0, fit1).")
     return compare_analyses([fit._analysis for fit in fits])
 
 
 @shows_progress
-def pool(fits: Sequence[MultinomialResults]) -> MultinomialResults:
+def pool(fits: Sequence[R]) -> R:
     """Pool fits to imputed copies of the data, by Rubin's rules.
 
     Passing the list of frames to `multinom` does the same, and makes them share one design.
@@ -253,10 +336,10 @@ def pool(fits: Sequence[MultinomialResults]) -> MultinomialResults:
         or len(analyses := [analysis_of(fit, "pool") for fit in fits]) < 2
     ):
         raise MultinomialError("pool needs a list of two fits or more.")
-    return MultinomialResults(pool_analyses(analyses))._announced()
+    return results_of(pool_analyses(analyses))._announced()
 
 
-def crude_models(fit: MultinomialResults) -> CrudeFits:
+def crude_models(fit: Results[Any]) -> CrudeFits:
     """Fit each variable of a model on its own, to the same rows and in the same way.
 
     Terms of one variable, such as `age + I(age^2)`, stay together, and interactions are
@@ -280,13 +363,13 @@ def crude_models(fit: MultinomialResults) -> CrudeFits:
     >>> table = mn.table({"Crude": mn.crude_models(fit), "Adjusted": fit})
     """
     analyses = crude_analyses(analysis_of(fit, "crude_models"))
-    return CrudeFits({name: MultinomialResults(own)._announced() for name, own in analyses.items()})
+    return CrudeFits({name: results_of(own)._announced() for name, own in analyses.items()})
 
 
 @shows_progress
 @takes_synonyms()
 def subgroups(
-    fit: MultinomialResults, exposure: str, by: str | Sequence[str], alpha: float = 0.05
+    fit: Results[Any], exposure: str, by: str | Sequence[str], alpha: float = 0.05
 ) -> pd.DataFrame:
     """Fit the model again within each subgroup, and give the exposure's odds ratios.
 
@@ -375,3 +458,84 @@ def load(
             f"data and functions are for a fit, but {path} holds a {type(found).__name__}."
         )
     return found.with_data(data, functions)
+
+
+@takes_synonyms()
+def lasso(
+    formula: str,
+    data: Any = None,
+    *,
+    l1_ratio: float = 1,
+    grouped: bool = True,
+    whole_terms: bool = False,
+    unpenalised: str | Sequence[str] | None = None,
+    cv: int | None = 10,
+    seed: int = 0,
+    baseline: Any = None,
+    weights: Any = None,
+    sampling_weights: Any = None,
+    cluster: Any = None,
+    subset: Any = None,
+    missing: Literal["drop", "raise"] = "drop",
+    contrasts: Any = None,
+    progress: bool | None = None,
+) -> LassoPath:
+    """Fit the lasso or the elastic net at 100 penalties, and cross-validate them.
+
+    As glmnet does, it minimises -llf / n + penalty * ((1 - l1_ratio) / 2 * |B|^2 + l1_ratio * P).
+    B has a vector of slopes for each class, on standardised columns. Intercepts are free.
+
+    Parameters
+    ----------
+    formula, data
+        As for `multinom`. There may be more columns than rows.
+    l1_ratio : float
+        Above 0 and at most 1: glmnet's `alpha`. 1 is the lasso, and less is the elastic net.
+    grouped : bool
+        P sums each column's norm across the classes, so that a column is in or out for all of
+        them. With False, P sums the absolute values.
+    whole_terms : bool
+        Keep each term's columns together, such as a factor's dummies or a spline's basis.
+    unpenalised : str or list of str, optional
+        Terms that are always in the model and never shrunk, such as "~ age + sex".
+    cv : int or None
+        The number of folds, which are stratified by class. None skips cross-validation.
+    seed : int
+        It sets the folds.
+    cluster : str or array-like, optional
+        Groups of dependent rows. Each stays within one fold.
+    baseline, weights, sampling_weights, subset, missing, contrasts, progress : optional
+        As for `multinom`. The baseline sets only how the fits are reported.
+
+    Returns
+    -------
+    LassoPath
+
+    Examples
+    --------
+    >>> import multinomial as mn
+    >>> path = mn.lasso("party ~ age + income + ideology", mn.datasets.load("election"), cv=5)
+    >>> path.best("1se").penalty > path.best("min").penalty
+    True
+    """
+    rows = options_of(DataOptions, locals())
+    settings = LassoOptions("min", l1_ratio, grouped, whole_terms, (), cv, seed)
+    with task("Fitting", progress):
+        model = MultinomialLogit._from_formula(formula, data, rows)
+        check_supported(model._rows(), Settings(ModelSettings(lasso=settings)))
+        sample = Structure().prepared(model._rows())
+        settings = replace(settings, unpenalised=named_terms(sample, unpenalised))
+        path = trace_path(sample, settings)
+        validation = None if cv is None else cross_validate(sample, settings, path.penalties)
+    return LassoPath(sample, model._baseline, settings, progress, path, validation)
+
+
+def named_terms(spec: Specification, unpenalised: Any) -> tuple[Term, ...]:
+    """Read a formula's right side, or a list of terms. Each must be in the model."""
+    if unpenalised is None:
+        return ()
+    terms = right_side(spec.formula, unpenalised, "unpenalised").terms
+    for term in terms:
+        if set(term) not in map(set, spec.formula.terms):
+            raise unknown("term in unpenalised", label(term), map(label, spec.formula.terms))
+    return terms

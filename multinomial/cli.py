@@ -8,29 +8,29 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 
 from multinomial import __version__, datasets
 from multinomial.data.build import build_sample, read_formula
-from multinomial.data.files import Contents, read_contents
-from multinomial.data.options import ModelOptions
+from multinomial.data.options import DataOptions
 from multinomial.data.replicate_weights import TYPES
 from multinomial.data.sample import Rows, class_number
 from multinomial.data.survey import LONE_CLUSTER
 from multinomial.errors import MultinomialError, MultinomialWarning, listing, quoted
-from multinomial.estimators.methods import METHODS
-from multinomial.estimators.options import FitOptions
-from multinomial.families.ordinal_parameters import KINDS
+from multinomial.files import Contents, read_contents
+from multinomial.fitting.settings import split_keywords
 from multinomial.formula.parser import parse_expression, parse_formula
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Name, names_in
-from multinomial.inference.structure import whole_formula
 from multinomial.inference.variances.choosing import COV_TYPES
-from multinomial.keywords import options_of
+from multinomial.models.links import LINKS
+from multinomial.models.structures import KINDS, ordinal_formula
 from multinomial.output.tables.regression import table
 from multinomial.output.writers.table import FORMATS, format_of
 from multinomial.results import MultinomialLogit, MultinomialResults
+from multinomial.results.model import Method
 
 _READING_HINT = " If the file was misread, see --sep, --decimal, --skiprows and --sheet."
 _COLUMN_OPTIONS = ("weights", "sampling_weights", "cluster", "strata", "fpc", "imputations")
@@ -70,12 +70,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--cluster", metavar="COLUMN", help="groups of dependent rows")
     add("--strata", metavar="COLUMN", help="a survey's strata")
     add("--subset", metavar="CONDITION", help='the rows to use, such as "age > 30"')
-    add("--method", choices=list(METHODS), default="newton")
+    add("--method", choices=get_args(Method), default="newton")
     add("--ridge", type=_ridge, metavar="PENALTY", help='a number, or "cv"')
     add("--constraints", metavar="EQUATIONS", help='such as "b:x = c:x, b:z = 0"')
     add("--re-covariance", choices=["unstructured", "independent", "shared"], help="of (1 | id)")
     add = parser.add_argument_group("ordered classes").add_argument
     add("--ordinal", dest="kind", nargs="?", const="cumulative", choices=list(KINDS))
+    add("--link", choices=list(LINKS))
     add("--order", nargs="+", metavar="CLASS", help="the classes, from the lowest")
     add("--nominal", metavar="TERMS", help="terms whose slopes differ by threshold")
     add = parser.add_argument_group("standard errors").add_argument
@@ -100,7 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--sheet", help="the name of an Excel sheet, or of a data frame in an .RData file")
     add = parser.add_argument_group("output").add_argument
     add("--style", choices=["default", "r"], default="default", help='"r" prints as R does')
-    add("--table", metavar="PATH", help=f"also save a table of odds ratios: {', '.join(FORMATS)}")
+    add("--table", metavar="PATH", help=f"also save the regression table: {', '.join(FORMATS)}")
     add("--save", metavar="PATH", help="also save the fit as JSON, with none of its rows")
     return parser
 
@@ -215,7 +216,7 @@ def _whole_classes(formula: str, frame: pd.DataFrame) -> pd.DataFrame:
 
 def _fit(arguments: argparse.Namespace, contents: Contents) -> MultinomialResults:
     names = ("baseline", *_COLUMN_OPTIONS, "subset", *_DESIGN_OPTIONS.split())
-    options = ModelOptions(**{name: getattr(arguments, name) for name in names})
+    options = DataOptions(**{name: getattr(arguments, name) for name in names})
     frame = _whole_classes(arguments.formula, contents.frame)
     source, formula = read_formula(arguments.formula, frame, {}, options)
     if "``" in formula.variables:
@@ -224,12 +225,19 @@ def _fit(arguments: argparse.Namespace, contents: Contents) -> MultinomialResult
             "holds row numbers, delete it or list the predictors; if there is a title above the "
             "header, use --skiprows."
         )
-    fitting = options_of(FitOptions, vars(arguments))
-    formula = whole_formula(formula, options, fitting)
+    fitting = {
+        name: value
+        for name, value in split_keywords(vars(arguments))[1].items()
+        if value is not None
+    }
+    if "kind" in fitting:
+        if options.baseline is not None:
+            raise MultinomialError("An ordinal model has no baseline. To reverse it, use --order.")
+        formula = ordinal_formula(formula, fitting.get("nominal"))
     _check_doubts(arguments, formula, contents)
     sample = build_sample(source, formula, {}, options)
     model = MultinomialLogit._of(Rows.of(sample), class_number(options.baseline, sample.classes))
-    return model.fit(**vars(fitting))
+    return model.fit(**fitting)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

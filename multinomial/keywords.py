@@ -10,7 +10,6 @@ from multinomial import limits
 from multinomial.errors import MultinomialError, check_fraction, unknown
 
 F = TypeVar("F", bound=Callable[..., Any])
-C = TypeVar("C", bound=type)
 
 _NAMES = {
     "maxit": "maxiter",
@@ -51,16 +50,18 @@ def _check_ranges(name: str, given: Any) -> None:
             )
 
 
-def takes_synonyms(*options: type) -> Callable[[F], F]:
+def takes_synonyms(*options: Any) -> Callable[[F], F]:
     """Let a function take other spellings, and name the nearest keyword to an unknown one.
 
-    `options` are dataclasses whose fields the function takes as `**options`.
+    `options` are what the function takes as `**options`: tuples of names, or dataclasses.
     """
 
     def decorate(function: F) -> F:
         parameters = inspect.signature(function).parameters.values()
         names = [each.name for each in parameters if each.kind != each.VAR_KEYWORD]
-        names += [each.name for kind in options for each in fields(kind) if each.name not in names]
+        for kind in options:
+            more = kind if isinstance(kind, tuple) else [each.name for each in fields(kind)]
+            names += [name for name in more if name not in names]
 
         @wraps(function)
         def with_synonyms(*args: Any, **keywords: Any) -> Any:
@@ -91,14 +92,6 @@ def takes_synonyms(*options: type) -> Callable[[F], F]:
         return cast(F, with_synonyms)
 
     return decorate
-
-
-def methods_take_synonyms(cls: C) -> C:
-    """Apply `takes_synonyms` to each public method of a class that doesn't have it."""
-    for name, method in list(vars(cls).items()):
-        if inspect.isfunction(method) and name[0] != "_" and not hasattr(method, "__wrapped__"):
-            setattr(cls, name, takes_synonyms()(method))
-    return cls
 
 
 def options_of(kind: type, given: dict[str, Any]) -> Any:

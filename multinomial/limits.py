@@ -11,6 +11,8 @@ RIDGE_COEFFICIENTS = 200_000
 # Rows x columns of the lasso's design, and of sparse input once it is made dense: 4 GB.
 DENSE_CELLS = 500_000_000
 COLUMNS = 50_000
+# Coefficients of a ridge fit whose effective df are computed without being asked for.
+QUICK_EFFECTIVE_DF = 1000
 BASIS_COLUMNS = 200
 GRID_POINTS = 10_000
 # Points of `at` times groups of `by`.

@@ -1,6 +1,6 @@
 """A scikit-learn estimator. Importing this module needs the `sklearn` extra."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -8,13 +8,13 @@ from scipy import sparse, special
 
 from multinomial.data.arrays import array_sample
 from multinomial.data.build import build_sample, read_formula
-from multinomial.data.options import ModelOptions
+from multinomial.data.options import DataOptions
 from multinomial.data.sample import Rows, Sample, class_number
 from multinomial.data.sparse import made_dense
 from multinomial.errors import MultinomialError, counted, missing_extra
-from multinomial.estimators.guards import check_shape
-from multinomial.estimators.lasso.options import LassoOptions
+from multinomial.fitting.guards import check_shape
 from multinomial.formula.design import INTERCEPT
+from multinomial.models.penalties import LassoOptions
 from multinomial.numerics import Array
 from multinomial.results import MultinomialLogit
 
@@ -127,9 +127,9 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
         build = self._array_sample if self.formula is None else self._formula_sample
         sample = build(X, endog, weights)
         model = MultinomialLogit._of(Rows.of(sample), class_number(self.baseline, sample.classes))
-        self.results_ = model.fit(self.method, **self._fit_options())
+        self.results_ = model.fit(cast(Any, self.method), **self._fit_options())
         self.classes_ = classes[np.isin(classes, self.results_.classes)]
-        coef = self.results_._analysis.fit.solution.finite_coef
+        coef = self.results_._analysis.fit.coefficients
         coef = coef - coef.mean(axis=0)
         coef = coef[1:] - coef[0] if len(coef) == 2 else coef
         has_intercept = sample.design.intercept if self.formula else self.fit_intercept
@@ -160,7 +160,7 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
         exog = pd.DataFrame(dense, columns=list(names), copy=dense is X)
         if self.fit_intercept:
             exog.insert(0, INTERCEPT, 1.0, allow_duplicates=True)
-        options = ModelOptions(weights=weights)
+        options = DataOptions(weights=weights)
         return array_sample(pd.Series(endog), exog, options, self.fit_intercept)
 
     def _formula_sample(self, X: Any, endog: pd.Categorical, weights: Array | None) -> Sample:
@@ -172,7 +172,7 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
         while outcome in X.columns:
             outcome += "_"
         text = f"{outcome} {self.formula}" + ("" if self.fit_intercept else " - 1")
-        options = ModelOptions(baseline=self.baseline, weights=weights, missing="raise")
+        options = DataOptions(baseline=self.baseline, weights=weights, missing="raise")
         # The caller may be a pipeline or a search, whose variables the formula must not see.
         source, parsed = read_formula(text, X.assign(**{outcome: endog}), {}, options)
         return build_sample(source, parsed, {}, options)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from typing import NamedTuple
 
 from wcwidth import ljust, width, wrap
 
@@ -39,3 +40,14 @@ def printable(text: str) -> str:
         return ljust(words + padding[:2], width(cell[0]) if padding else 0)
 
     return re.sub(r"([^ \n]+(?: [^ \n]+)*)( *)", respelled, text) if spellings else text
+
+
+class Note(NamedTuple):
+    """One fact. A summary prints it in `full`, and a table in `brief`. Either may be empty."""
+
+    full: str
+    brief: str = ""
+
+    @classmethod
+    def everywhere(cls, text: str) -> "Note":
+        return cls(text, text)

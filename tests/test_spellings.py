@@ -170,8 +170,10 @@ def test_an_ordinal_model_s_link(keyword, logit):
     voters = load("election")
     fit = mn.ordinal("identity ~ age", voters, **{keyword: logit})
     assert fit.llf == mn.ordinal("identity ~ age", voters).llf
-    with refused("link 'probit' is not available"):
-        mn.ordinal("identity ~ age", voters, **{keyword: "probit"})
+    probit = mn.ordinal("identity ~ age", voters, **{keyword: "probit"})
+    assert fit.llf != probit.llf == mn.ordinal("identity ~ age", voters, link="probit").llf
+    with refused("cauchit"):
+        mn.ordinal("identity ~ age", voters, **{keyword: "cauchit"})
 
 
 def test_relevel_takes_ref():

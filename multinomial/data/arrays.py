@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial.data.build import build_sample
-from multinomial.data.options import ModelOptions
+from multinomial.data.options import DataOptions
 from multinomial.data.sample import Sample
 from multinomial.data.sources.memory import LocalSource
 from multinomial.data.sparse import made_dense
@@ -104,7 +104,7 @@ def outcome_of_arrays(endog: Any, exog: pd.DataFrame) -> tuple[Expression, dict[
 
 
 def array_sample(
-    endog: Any, exog: Any, options: ModelOptions, may_have_intercept: bool = True
+    endog: Any, exog: Any, options: DataOptions, may_have_intercept: bool = True
 ) -> Sample:
     """Build the sample. The first column of ones, wherever it is, is the intercept."""
     if options.imputations:

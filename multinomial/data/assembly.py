@@ -161,8 +161,12 @@ def _check_offset(text: str, template: Any, classes: tuple[Any, ...]) -> None:
             f"The columns of {text} are named after classes, but go by position. Put them in the "
             f"order {listing(labels)}."
         )
-    if width != n_classes and (width, n_classes) != (1, 2):
-        raise MultinomialError(
-            f"{text} has {counted(width, 'column')}, but it needs one for each of the "
-            f"{n_classes} classes, as in offset(cbind(0, a, b))."
-        )
+    if width not in (1, n_classes):
+        raise offset_needs_classes(text, width, n_classes)
+
+
+def offset_needs_classes(text: str, width: int, n_classes: int) -> MultinomialError:
+    return MultinomialError(
+        f"{text} has {counted(width, 'column')}, but it needs one for each of the "
+        f"{n_classes} classes, as in offset(cbind(0, a, b))."
+    )

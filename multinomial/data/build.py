@@ -5,21 +5,21 @@ from dataclasses import replace
 from typing import Any
 
 from multinomial.data.assembly import assemble_sample
-from multinomial.data.groups import given_name, per_row, read_groups, with_group
+from multinomial.data.groups import given_name, inner_labels, per_row, read_groups
 from multinomial.data.loose import loose_frame
-from multinomial.data.options import ModelOptions
+from multinomial.data.options import DataOptions
 from multinomial.data.outcome import compile_outcome, is_counts
 from multinomial.data.sample import Sample
-from multinomial.data.selection import Dropped, Selection
+from multinomial.data.selection import Dropped, Selection, both_true
 from multinomial.data.sources.imputed import check_not_stacked, imputed_source, is_imputed
 from multinomial.data.sources.memory import LocalSource
 from multinomial.data.subsets import compile_subset
-from multinomial.data.survey import CLUSTER, STRATA
+from multinomial.data.survey import CASE, CLUSTER, STRATA
 from multinomial.errors import MultinomialError, check_choice, counted, listing, unknown, warn
 from multinomial.formula.compiler import Compiler
 from multinomial.formula.contrasts import contrast_name, own_contrast
 from multinomial.formula.frames import is_dask
-from multinomial.formula.nodes import Column, DataSummaries, Node, columns_of
+from multinomial.formula.nodes import Apply, Column, DataSummaries, Node, columns_of
 from multinomial.formula.parser import parse_formula
 from multinomial.formula.source import Source
 from multinomial.formula.terms import Formula
@@ -27,7 +27,7 @@ from multinomial.formula.tree import PICKS, Call, Expression, Name, name_text, p
 
 
 def read_formula(
-    formula: str, data: Any, scope: Mapping[str, Any], options: ModelOptions
+    formula: str, data: Any, scope: Mapping[str, Any], options: DataOptions
 ) -> tuple[Source, Formula]:
     """Open the data, and expand the formula on their columns."""
     source = source_for(loose_frame(formula, scope) if data is None else data, options.imputations)
@@ -55,14 +55,19 @@ def build_sample(
     source: Source,
     formula: Formula,
     scope: Mapping[str, Any],
-    options: ModelOptions,
+    options: DataOptions,
     other_outcomes: Sequence[Expression] = (),
+    case: Any = None,
+    available: Node | None = None,
 ) -> Sample:
-    """Build the sample of a first fit. Its rows must also have any `other_outcomes`."""
+    """Build the sample of a first fit. Its rows must also have any `other_outcomes`.
+
+    A choice model's rows must have a `case`, and be `available`.
+    """
     check_choice("missing", options.missing, ["drop", "raise"])
     options = with_weights_settled(source, options)
-    if formula.group is not None:
-        options = with_group(options, formula.group, source)
+    options, inner = inner_labels(options, formula.group, source)
+    inner |= {} if case is None else {CASE: case}
     if isinstance(source, LocalSource):
         if not len(source.frame):
             raise MultinomialError("The data have no rows.")
@@ -70,6 +75,8 @@ def build_sample(
         source.read_ahead(each.name for each in plain if isinstance(each, Name))
     compiler = Compiler(source, scope)
     subset = compile_subset(compiler, options.subset)
+    if available is not None:
+        subset = available if subset is None else Apply(both_true, (subset, available))
     # As in svyglm, a survey's transforms learn from its subpopulation.
     survey = any(
         each is not None for each in (options.sampling_weights, options.strata, options.fpc)
@@ -90,11 +97,12 @@ def build_sample(
         per_row(compiler, role, given),
         f"{role} {given!r}" if isinstance(given, str) else role,
     )
-    design = read_groups(compiler, selection, options)
-    if formula.group is not None:  # a row with no group is dropped, as one with no predictor is
-        selection = replace(
-            selection, required=selection.required | {formula.group: Column(CLUSTER)}
-        )
+    design = read_groups(compiler, selection, options, inner)
+    # A row with no group or case is dropped, as one with no predictor is.
+    labels = {given_name(given, role): Column(role) for role, given in inner.items()}
+    if formula.group is not None:
+        labels[formula.group] = Column(design.group_column)
+    selection = replace(selection, required=selection.required | labels) if labels else selection
     contrasts = _contrasts(options.contrasts, formula)
     sample = assemble_sample(
         compiler, formula, outcome, nodes, selection, design, contrasts, options.baseline
@@ -102,7 +110,7 @@ def build_sample(
     if options.imputations is None:
         check_not_stacked(sample)
     _report_missing(sample.dropped, options.missing)
-    given_as = {f"({role})": given, CLUSTER: options.cluster, STRATA: options.strata}
+    given_as = {f"({role})": given, CLUSTER: options.cluster, STRATA: options.strata, **inner}
     outside = {name: given_name(given_as.get(name), name) for name in sample.outside}
     recipe = replace(sample.recipe, groups=design.counted(source, selection))
     return replace(
@@ -114,7 +122,7 @@ def build_sample(
     )
 
 
-def with_weights_settled(source: Source, options: ModelOptions) -> ModelOptions:
+def with_weights_settled(source: Source, options: DataOptions) -> DataOptions:
     """Refuse to pass over the weights that a file declares. `weights=False` says to."""
     if options.weights is False:
         return replace(options, weights=None)

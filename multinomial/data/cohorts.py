@@ -10,10 +10,10 @@ from multinomial.data.assembly import columns_described
 from multinomial.data.build import with_weights_settled
 from multinomial.data.counting import count_rows
 from multinomial.data.groups import per_row, read_groups
-from multinomial.data.options import ModelOptions
+from multinomial.data.options import DataOptions
 from multinomial.data.recipe import Offset, Recipe
 from multinomial.data.sample import FITTED, Sample
-from multinomial.data.selection import Selection
+from multinomial.data.selection import Selection, both_true
 from multinomial.data.sources.imputed import check_not_stacked
 from multinomial.data.subsets import compile_subset
 from multinomial.errors import MultinomialError
@@ -23,7 +23,7 @@ from multinomial.formula.design import Design, Variable
 from multinomial.formula.nodes import Apply, Column, Node
 from multinomial.formula.source import Source
 from multinomial.formula.terms import Formula
-from multinomial.formula.values import Factor, Logical, Value, is_missing, length, numbers
+from multinomial.formula.values import Factor, Logical, Value, is_missing, length
 
 _ALL = "(all)"
 _FITTED_LEVELS = ("Included", "Left out")
@@ -39,7 +39,7 @@ def everyone(column: str) -> Variable:
 
 
 def frame_sample(
-    source: Source, column: str, scope: Mapping[str, Any], options: ModelOptions
+    source: Source, column: str, scope: Mapping[str, Any], options: DataOptions
 ) -> Sample:
     """Return a frame's rows and design, as the sample of a model with one class and no terms."""
     options = with_weights_settled(source, options)
@@ -54,7 +54,7 @@ def frame_sample(
         per_row(compiler, role, getattr(options, role)),
         role,
     )
-    groups = read_groups(compiler, selection, options)
+    groups = read_groups(compiler, selection, options, {})
     counts = count_rows(source, selection, _ALL, selection.required, set())
     if counts.fractional_weights and role == "weights":
         raise MultinomialError(
@@ -90,10 +90,6 @@ def _known(*values: Value) -> Logical:
     return Logical(1.0 - _fitted_or_not(*values).codes)
 
 
-def _both(first: Value, second: Value) -> Logical:
-    return Logical(numbers(first) * numbers(second))
-
-
 def with_rows_left_out(sample: Sample) -> Sample:
     """Add the rows of the subset that have missing values. The classes become those two kinds.
 
@@ -112,7 +108,7 @@ def with_rows_left_out(sample: Sample) -> Sample:
     subset: Node | None = old.subset
     if needed := [*filter(None, [old.weights]), *map(Column, recipe.groups.columns)]:
         placed = Apply(_known, tuple(needed))
-        subset = placed if subset is None else Apply(_both, (subset, placed))
+        subset = placed if subset is None else Apply(both_true, (subset, placed))
     node = Apply(_fitted_or_not, tuple(old.required.values()))
     selection = replace(old, required={FITTED: node}, subset=subset)
     counts = count_rows(source, selection, FITTED, selection.required, set())

@@ -1,16 +1,17 @@
 """From the keywords for clusters, strata and a survey's design to `Groups`."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from multinomial.data.options import ModelOptions, group_column
+from multinomial.data.options import DataOptions, group_column
 from multinomial.data.replicate_weights import read_replicates
 from multinomial.data.sample import Sample
 from multinomial.data.selection import Selection
-from multinomial.data.survey import CLUSTER, LONE_CLUSTER, STRATA, Groups
+from multinomial.data.survey import CLUSTER, GROUP, LONE_CLUSTER, STRATA, Groups
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.frames import is_dask
@@ -46,37 +47,56 @@ def given_name(given: Any, role: str) -> str:
     return str(name) if name is not None else role[1:-1] if role.startswith("(") else role
 
 
-def with_group(options: ModelOptions, group: str, source: Source) -> ModelOptions:
-    """Read the groups of random intercepts as clusters, which no other design may go with."""
+def _check_random_intercepts(group: str, source: Source, has_survey: bool) -> None:
     if not source.in_memory:
         raise MultinomialError(
             "Random intercepts need data in memory, not a Dask frame. Use data.compute(), or "
             "cluster=."
         )
-    for name in ("sampling_weights", "strata", "fpc", "replicate_weights", "cluster"):
-        if getattr(options, name) is not None:
-            raise MultinomialError(
-                f"Random intercepts can't go with {name}. For a survey or for robust errors, take "
-                f"out (1 | {group}) and use cluster=."
-            )
-    return replace(options, cluster=group)
+    if has_survey:
+        raise MultinomialError(
+            "Random intercepts can't go with sampling_weights, strata, fpc or replicate_weights. "
+            f"For a survey, take out (1 | {group}) and use cluster=."
+        )
+
+
+def inner_labels(
+    options: DataOptions, group: str | None, source: Source
+) -> tuple[DataOptions, dict[str, Any]]:
+    """Make the groups of random intercepts the clusters, or else an inner column, by its role."""
+    if group is None:
+        return options, {}
+    survey = (options.sampling_weights, options.strata, options.fpc, options.replicate_weights)
+    _check_random_intercepts(group, source, any(each is not None for each in survey))
+    if options.cluster is None:
+        return replace(options, cluster=group), {}
+    return options, {GROUP: group}
 
 
 def regrouped(first: Sample, group: str | None) -> Sample:
     """Return the same rows with random intercepts for another column, or for none."""
-    groups = first.recipe.groups
-    if first.formula.group is None and (groups.survey or groups.clustered):
-        raise MultinomialError("Random intercepts can't go with a survey's design or cluster=.")
-    plain = replace(first, recipe=replace(first.recipe, groups=Groups()))
-    if group is None:
-        return plain
-    return with_clusters(plain, with_group(ModelOptions(), group, first.source).cluster)
+    groups, source = first.recipe.groups, first.source.forked()
+    if group is not None:
+        _check_random_intercepts(group, source, groups.survey)
+    if groups.clustered and (first.formula.group is None or GROUP in groups.inner):
+        inner = tuple(name for name in groups.inner if name != GROUP)
+        if group is not None:
+            _adopt_labels(Compiler(source, {}), GROUP, group)
+            inner += (GROUP,)
+        recipe = replace(first.recipe, groups=replace(groups, inner=inner))
+        return replace(
+            first, source=source, recipe=recipe, outside=first.outside | {GROUP: str(group)}
+        )
+    plain = replace(first, recipe=replace(first.recipe, groups=Groups(inner=groups.inner)))
+    return plain if group is None else with_clusters(plain, group)
 
 
-def read_groups(compiler: Compiler, selection: Selection, options: ModelOptions) -> Groups:
+def read_groups(
+    compiler: Compiler, selection: Selection, options: DataOptions, inner: Mapping[str, Any]
+) -> Groups:
     """Read the design's columns. The units are counted later, once the rows are known to be
     sound."""
-    for role, given in ((CLUSTER, options.cluster), (STRATA, options.strata)):
+    for role, given in ((CLUSTER, options.cluster), (STRATA, options.strata), *inner.items()):
         if given is not None:
             _adopt_labels(compiler, role, given)
     check_choice("lone_cluster", options.lone_cluster, [None, *LONE_CLUSTER])
@@ -94,6 +114,7 @@ def read_groups(compiler: Compiler, selection: Selection, options: ModelOptions)
         fpc=number(options.fpc) if constant else per_row(compiler, "fpc", options.fpc),
         lone_cluster=options.lone_cluster,
         replicates=read_replicates(compiler.source, selection, options),
+        inner=tuple(inner),
     )
 
 

@@ -7,7 +7,7 @@ from scipy import special
 
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
-from multinomial.data.survey import STRATA
+from multinomial.data.survey import CASE, STRATA
 from multinomial.errors import MultinomialError
 from multinomial.formula.values import ColumnValues, as_factor
 from multinomial.numerics import Array
@@ -19,7 +19,7 @@ _LARGEST_MEAN_SIZE, _FEWEST_SETS = 20, 10
 def check_not_matched(sample: Sample) -> None:
     """Refuse strata, or a factor, whose small sets have their classes fixed by design."""
     groups, readers = sample.recipe.groups, {}
-    if groups.sampling_weights:
+    if groups.sampling_weights or CASE in groups.inner:
         return
     if groups.stratified and not groups.clustered and groups.sampling is not None:
         name = sample.outside.get(STRATA, "strata")
@@ -32,7 +32,8 @@ def check_not_matched(sample: Sample) -> None:
             raise MultinomialError(
                 f"The levels of {name} look like matched sets: each has the same share of "
                 f"{sample.recipe.outcome.text}. With them as strata or as a factor, the odds "
-                "ratios would be biased. Matched sets need the conditional logit."
+                "ratios would be biased. Matched sets need the conditional logit: "
+                'mn.choice(formula, data, case="...").'
             )
 
 

@@ -17,11 +17,9 @@ from multinomial.formula.frames import as_frame, column_labels, only_place
 from multinomial.formula.reading import read_like
 from multinomial.formula.values import ColumnValues, Matrix, Value
 from multinomial.numerics import Array
-from multinomial.numerics.blocks import Blocks, LocalBlocks
-from multinomial.numerics.columns import Columns
 
 # Takes the design and the offsets of some complete rows; gives values with rows last.
-RowFunction = Callable[[Columns, Array | None], Array]
+RowFunction = Callable[[Any, Array | None], Array]
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,7 @@ class DesignRows:
     `undefined` counts, for each variable, the rows that have its columns but give it no value.
     """
 
-    x: Columns
+    x: Any
     offset: Array | None
     complete: Array
     undefined: Counter[str]
@@ -116,16 +114,3 @@ def warn_undefined(undefined: Counter[str]) -> None:
             f"{text} has no value for {counted(count, 'row')} of the new data, as outside the "
             "breaks of cut(). They get no prediction."
         )
-
-
-def by_row(recipe: Recipe, table: ColumnValues, function: RowFunction) -> Array:
-    """Apply a function to a table's rows. A row with a missing value gives NaN."""
-
-    def part(rows: slice) -> tuple[list[Array], Counter[str]]:
-        found = design_rows(recipe, table.take(rows))
-        return [found.spread_out(function(found.x, found.offset), np.nan)], found.undefined
-
-    slices: Blocks[slice] = LocalBlocks(recipe.slices(table.n_rows) or [slice(0, 0)])
-    parts, undefined = slices.sum(part)
-    warn_undefined(undefined)
-    return np.concatenate(parts, axis=-1)

@@ -11,7 +11,7 @@ from multinomial.formula.source import Source
 
 
 @dataclass(frozen=True)
-class ModelOptions:
+class DataOptions:
     """The keywords as the user gave them. `multinom` describes them."""
 
     baseline: Any = None

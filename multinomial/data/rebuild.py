@@ -14,6 +14,7 @@ from multinomial.data.groups import regrouped
 from multinomial.data.outcome import compile_outcome
 from multinomial.data.replicate_weights import df_and_unit
 from multinomial.data.sample import Sample
+from multinomial.data.selection import both_true
 from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError
 from multinomial.formula.compiler import Compiler
@@ -23,7 +24,6 @@ from multinomial.formula.nodes import Apply, DataSummaries, Node, columns_of, ev
 from multinomial.formula.source import Source, tables
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Call, names_in, parts_of, text_of
-from multinomial.formula.values import numbers
 
 
 def rebuild_sample(
@@ -82,7 +82,7 @@ def subgroup_sample(
     first = first.on_fixed_rows()
     source, recipe, groups = first.source, first.recipe, first.recipe.groups
     if recipe.selection.subset is not None:
-        inside = Apply(lambda a, b: numbers(a) * numbers(b), (recipe.selection.subset, inside))
+        inside = Apply(both_true, (recipe.selection.subset, inside))
     selection, compiler = replace(recipe.selection, subset=inside), Compiler(source, {})
     nodes = compile_variables(compiler, formula, first.nodes | nodes)
     sample = assemble_sample(
@@ -134,9 +134,8 @@ def _values(source: Source, node: Node) -> int:
 def _with_offsets_kept(first: Sample, sample: Sample) -> Sample:
     """Leave each offset with the class that it belonged to."""
     old, new = ([label_key(label) for label in each.classes] for each in (first, sample))
-    offset, summaries = sample.recipe.offset, DataSummaries(sample.source)
-    widths = [len(getattr(summaries.template(node), "suffixes", "")) for node in offset.nodes]
-    if old != new and set(old) == set(new) and any(width > 1 for width in widths):
+    offset = sample.recipe.offset
+    if old != new and set(old) == set(new) and max(sample.offset_widths().values()) > 1:
         raise MultinomialError(
             "The outcome's classes are in a new order, so the offset's columns would move to "
             "other classes. Fit the model afresh, or use relevel() on the fit."

@@ -48,11 +48,15 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Offset:
-    """Offsets with a column for each class, or single ones that belong to one class."""
+    """Offsets with a column for each class, or single ones.
+
+    Those belong to one class or, in an ordinal model, move each class by its part of `pattern`.
+    """
 
     nodes: tuple[Node, ...]
     n_classes: int
     single_class: int
+    pattern: Array | None = None
 
     def values(self, table: ColumnValues) -> Array | None:
         if not self.nodes:
@@ -62,6 +66,8 @@ class Offset:
             value = evaluate(node, table)
             if isinstance(value, Matrix) and len(value.values) > 1:
                 total += value.values
+            elif self.pattern is not None:
+                total += self.pattern[:, None] * numbers(value)
             else:
                 total[self.single_class] += numbers(value)
         return total
@@ -129,6 +135,12 @@ class Recipe:
                 self._chunk(table.take(part if rows is None else rows[part])), rows=part
             ),
         )
+
+    def observations(
+        self, table: ColumnValues, rows: Array | None, collapse: bool
+    ) -> LocalBlocks[Chunk]:
+        """Cut the fitted observations into chunks. Here each is a row."""
+        return self.chunks(table, rows, collapse)
 
     def block(self, chunk: Chunk) -> Block:
         table = chunk.table

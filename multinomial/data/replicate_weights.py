@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from multinomial.data.options import ModelOptions
+from multinomial.data.options import DataOptions
 from multinomial.data.selection import Selection, check_amounts
 from multinomial.errors import MultinomialError, check_choice, check_fraction, quoted
 from multinomial.formula.compiler import naming
@@ -46,7 +46,7 @@ class ReplicateWeights:
 
 
 def read_replicates(
-    source: Source, selection: Selection, options: ModelOptions
+    source: Source, selection: Selection, options: DataOptions
 ) -> ReplicateWeights | None:
     names = options.replicate_columns(source)
     if not names:
@@ -75,7 +75,7 @@ def read_replicates(
     )
 
 
-def _scales(kind: str, count: int, options: ModelOptions) -> Array:
+def _scales(kind: str, count: int, options: DataOptions) -> Array:
     rho, given = options.replicate_rho, options.replicate_scales
     if (kind == "Fay") != (rho is not None):
         raise MultinomialError(

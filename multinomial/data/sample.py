@@ -13,11 +13,11 @@ from multinomial.data.selection import Dropped
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula.design import Design
 from multinomial.formula.labels import label_key
-from multinomial.formula.nodes import Column, Node
+from multinomial.formula.nodes import Column, DataSummaries, Node
 from multinomial.formula.source import Source, tables
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import text_of
-from multinomial.formula.values import ColumnValues, Value, marked
+from multinomial.formula.values import ColumnValues, Matrix, Value, marked
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks, LocalBlocks
 from multinomial.numerics.rows import Block
@@ -50,6 +50,8 @@ class Specification:
     copies: int = 1
     fractional_weights: bool = False
     imputations: Any = None
+    # A choice model's formula in its parts, which `formula` joins.
+    in_parts: str = ""
 
     def specification(self) -> "Specification":
         """Return the specification alone, with no rows."""
@@ -58,9 +60,13 @@ class Specification:
         )
 
     @property
+    def formula_text(self) -> str:
+        return self.in_parts or self.formula.text
+
+    @property
     def title(self) -> str:
         """The formula, cut short if it is long."""
-        text = self.formula.text
+        text = self.formula_text
         if self.from_arrays:
             at = self.intercept_at
             columns = [name for place, name in enumerate(self.design.names) if place != at]
@@ -126,6 +132,13 @@ class Sample(Specification):
 
     def chunks(self, collapse: bool = True, carry: tuple[str, ...] = ()) -> Blocks[Chunk]:
         """Return the fitted rows. Unless `collapse` is off, equal rows may be merged."""
+        return self._cut(type(self.recipe).chunks, collapse, carry)
+
+    def observations(self, collapse: bool = True) -> Blocks[Chunk]:
+        """Return what the likelihood adds up: the fitted rows, or a choice model's cases."""
+        return self._cut(type(self.recipe).observations, collapse, ())
+
+    def _cut(self, into: Any, collapse: bool, carry: tuple[str, ...]) -> Blocks[Chunk]:
         self.source.check_unchanged()
         # With these weights, a sum over stacked imputations is an average over them.
         scale = self.recipe.weight_scale / self.copies
@@ -134,12 +147,19 @@ class Sample(Specification):
 
         def cut(table: ColumnValues) -> LocalBlocks[Chunk]:
             rows = known if local else recipe.selection.apply(table)[0]
-            return recipe.chunks(table, rows, collapse)
+            return into(recipe, table, rows, collapse)
 
         return self.source.split(recipe.columns, cut)
 
     def blocks(self, collapse: bool = True) -> Blocks[Block]:
-        return self.chunks(collapse).map(self.recipe.block)
+        return self.observations(collapse).map(self.recipe.block)
+
+    def offset_widths(self) -> dict[str, int]:
+        """Count the columns of each offset."""
+        nodes, summaries = self.recipe.offset.nodes, DataSummaries(self.source)
+        found = (summaries.template(node) for node in nodes)
+        widths = (len(each.values) if isinstance(each, Matrix) else 1 for each in found)
+        return dict(zip(map(text_of, self.formula.offsets), widths, strict=True))
 
     def require_local(self, what: str) -> None:
         if not self.is_local:
@@ -148,15 +168,18 @@ class Sample(Specification):
                 "rows to this machine. Fit to data.compute() or to a sample for that."
             )
 
-    def by_row(self, function: Callable[[Chunk], Array], what: str) -> Array:
-        """Join a function's results for the fitted rows, which run along the last axis."""
-        self.require_local(what)
+    def require_one_copy(self, what: str) -> None:
         if self.copies > 1:
             raise MultinomialError(
                 f"{what} is about single rows, which differ among imputations. Ask it of each of "
                 "fit.imputations."
             )
-        parts = self.chunks(collapse=False).sum(lambda chunk: [function(chunk)])
+
+    def by_row(self, function: Callable[[Chunk], Array], what: str) -> Array:
+        """Join a function's results for the observations, which run along the last axis."""
+        self.require_local(what)
+        self.require_one_copy(what)
+        parts = self.observations(collapse=False).sum(lambda chunk: [function(chunk)])
         return np.concatenate(parts, axis=-1)
 
     def table(self, what: str) -> ColumnValues:
@@ -172,7 +195,7 @@ class Sample(Specification):
         rows = None if rows is None else rows[: len(rows) // self.copies]
         sample = replace(self, source=source, rows=rows, copies=1)
         return replace(
-            sample, class_totals=sample.chunks().sum(lambda chunk: chunk.counts.sum(axis=1))
+            sample, class_totals=sample.observations().sum(lambda chunk: chunk.counts.sum(axis=1))
         )
 
     def on_fixed_rows(self) -> "Sample":

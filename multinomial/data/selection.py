@@ -12,6 +12,7 @@ from multinomial.formula.nodes import Node, columns_of, evaluate
 from multinomial.formula.values import (
     ColumnValues,
     Factor,
+    Logical,
     Matrix,
     Value,
     is_complete,
@@ -29,6 +30,9 @@ class Dropped:
     outside_subset: int = 0
     missing: int = 0
     weightless: int = 0
+    # In a choice model: alternatives that were not on offer, and rows whose case lost its choice.
+    unavailable: int = 0
+    without_choice: int = 0
     by_variable: Counter[str] = field(default_factory=Counter)
     # Rows where a transform, such as log, had no value although its columns did.
     undefined: Counter[str] = field(default_factory=Counter)
@@ -47,7 +51,8 @@ class Dropped:
 
     @property
     def kept(self) -> int:
-        return self.total - self.outside_subset - self.missing - self.weightless
+        left_out = self.outside_subset + self.missing + self.weightless
+        return self.total - left_out - self.unavailable - self.without_choice
 
     def reasons(self) -> list[str]:
         """Say, in a clause each, why rows were left out."""
@@ -57,6 +62,8 @@ class Dropped:
             (self.outside_subset, "outside the subset"),
             (self.missing, f"with missing values ({where})"),
             (self.weightless, "with a weight or total count of 0"),
+            (self.unavailable, "that were not available"),
+            (self.without_choice, "of cases whose chosen row was left out"),
         ]
         return [f"{counted(count, 'row')} {why}" for count, why in clauses if count]
 
@@ -82,7 +89,7 @@ class Selection:
         dropped = Dropped(table.n_rows)
         keep = np.ones(table.n_rows, bool)
         if self.subset is not None:
-            keep &= _truth(evaluate(self.subset, table))
+            keep &= truth_of(evaluate(self.subset, table), "subset")
             dropped.outside_subset = table.n_rows - int(keep.sum())
         wanted, incomplete = keep.copy(), {}
         for text, node in self.required.items():
@@ -114,12 +121,12 @@ class Selection:
         return keep
 
 
-def _truth(value: Any) -> Array:
-    with naming("subset"):
+def truth_of(value: Any, name: str) -> Array:
+    with naming(name):
         truth = numbers(value)
     if not np.isin(truth[~np.isnan(truth)], (0, 1)).all():
         raise MultinomialError(
-            "subset must be True or False for each row, or a condition such as "
+            f"{name} must be True or False for each row, or a condition such as "
             '"age > 30", or a list of row positions.'
         )
     return truth == 1
@@ -156,3 +163,7 @@ def check_amounts(name: str, amounts: Array) -> None:
                 f"Found {counted(count, f'{problem} value')} in {name}. Every fitted row "
                 "needs a finite value of 0 or more: correct those rows or leave them out."
             )
+
+
+def both_true(first: Value, second: Value) -> Logical:
+    return Logical(numbers(first) * numbers(second))

@@ -15,7 +15,7 @@ from multinomial.formula.parser import parse_expression
 from multinomial.numerics import Array
 
 
-def compile_subset(compiler: Compiler, given: Any) -> Node | None:
+def compile_subset(compiler: Compiler, given: Any, name: str = "subset") -> Node | None:
     """Return the node that is true for the rows to use."""
     source = compiler.source
     if given is None:
@@ -23,17 +23,17 @@ def compile_subset(compiler: Compiler, given: Any) -> Node | None:
     if isinstance(given, str | int) and str(given) in source.places:
         return Column(str(given))
     if isinstance(given, str):
-        expression = parse_expression(given, "subset")
-        with naming("subset"):
+        expression = parse_expression(given, name)
+        with naming(name):
             node = compiler.node(expression)
             if not isinstance(node, Constant) or not isinstance(source, LocalSource):
                 return compiler.variable(expression)
             n_rows = len(source.frame) // source.copies
-            given = _marked(positions(settings(node, "subset"), n_rows, "rows"), n_rows)
+            given = _marked(positions(settings(node, name), n_rows, "rows"), n_rows)
     elif isinstance(source, LocalSource):
         given = _truth_values(given, source.imputation(0).frame.index)
-    source.adopt("(subset)", given)
-    return Column("(subset)")
+    source.adopt(f"({name})", given)
+    return Column(f"({name})")
 
 
 def _truth_values(given: Any, index: pd.Index) -> Any:

@@ -16,7 +16,7 @@ from multinomial.formula.source import Source, tables
 from multinomial.formula.values import ColumnValues, as_factor, numbers
 from multinomial.numerics import Array
 
-CLUSTER, STRATA = "(cluster)", "(strata)"
+CLUSTER, STRATA, GROUP, CASE = "(cluster)", "(strata)", "(group)", "(case)"
 # Below this many degrees of freedom, t intervals no longer keep their level (Tipton, 2015).
 FEW_DF = 4
 LONE_CLUSTER = ("certainty", "adjust", "average")
@@ -75,7 +75,11 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Groups:
-    """What the user gave, and once counted, the sorted keys of the clusters."""
+    """What the user gave, and once counted, the sorted keys of the clusters.
+
+    `inner` names columns that join rows within those units: a choice model's cases, or the groups
+    of random intercepts if there are clusters besides. Otherwise those groups are the clusters.
+    """
 
     clustered: bool = False
     stratified: bool = False
@@ -85,6 +89,7 @@ class Groups:
     fpc: Node | None = None
     lone_cluster: str | None = None
     replicates: ReplicateWeights | None = None
+    inner: tuple[str, ...] = ()
 
     @property
     def survey(self) -> bool:
@@ -95,8 +100,17 @@ class Groups:
         return self.sampling is not None and self.sampling.too_few
 
     @property
-    def label_columns(self) -> list[str]:
+    def unit_columns(self) -> list[str]:
         return [CLUSTER] * self.clustered + [STRATA] * self.stratified
+
+    @property
+    def group_column(self) -> str:
+        """The column that has the groups of any random intercepts."""
+        return GROUP if GROUP in self.inner else CLUSTER
+
+    @property
+    def label_columns(self) -> list[str]:
+        return [*self.unit_columns, *self.inner]
 
     @property
     def columns(self) -> list[str]:
@@ -150,7 +164,10 @@ class Groups:
                         "in, or leave those rows out."
                     )
             rows = (clusters >= 0) & (strata >= 0) if self.survey else fitted
-            sizes = np.bincount(strata[rows], self._copies(table, selection)[rows], len(labels))
+            copies = self._copies(table, selection)[rows]
+            if CASE in self.inner:  # a case is one unit, however many rows it has
+                copies = copies * ~pd.Index(as_factor(table.columns[CASE]).codes[rows]).duplicated()
+            sizes = np.bincount(strata[rows], copies, len(labels))
             tallies = np.array([sizes, np.bincount(strata[fitted], minlength=len(labels))])
             ends = self._population_ends(table, strata, fitted, len(labels))
             keys = _key(clusters, strata)
@@ -244,7 +261,7 @@ class Groups:
 
     @property
     def _unit(self) -> str:
-        return "cluster" if self.clustered else "row"
+        return "cluster" if self.clustered else "case" if CASE in self.inner else "row"
 
     def _check_sizes(self, sampling: Sampling, labels: tuple[Any, ...]) -> None:
         if not sampling.df:

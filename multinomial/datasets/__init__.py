@@ -71,6 +71,11 @@ _DATASETS = {
             "sex": ["female", "male"],
         },
     ),
+    "travel": _Dataset(
+        "Intercity trips in Australia, 1987, from W. H. Greene and D. Hensher (1997); from the "
+        "public-domain copy in statsmodels, with names for its columns and modes.",
+        {"mode": ["car", "air", "train", "bus"]},
+    ),
 }
 
 

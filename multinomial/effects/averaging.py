@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from multinomial.data.recipe import Recipe
-from multinomial.estimators.fit import Fit
+from multinomial.fitting.fit import Fit
+from multinomial.fitting.separation.estimability import Estimability
 from multinomial.formula.design import Design
 from multinomial.formula.nodes import Constant
 from multinomial.formula.slopes import slope
 from multinomial.formula.values import ColumnValues, Matrix, Value, numbers
 from multinomial.numerics import Array
 from multinomial.numerics.columns import Columns
-from multinomial.separation.estimability import Estimability
 
 # The key of the offsets among the variables. No variable's text is empty.
 OFFSET = ""
@@ -54,7 +54,7 @@ class Inputs:
 class Averages:
     """Weighted sums over rows of Q quantities: the probabilities, then each slope.
 
-    `values` is Q x K and `gradients` Q x K x K x p. `undetermined` has Q entries, which are
+    `values` is Q x K and `gradients` Q x K x m. `undetermined` has Q entries, which are
     positive where the data don't determine some row. `doubt` has each class's p (1 - p).
     """
 
@@ -166,27 +166,20 @@ def average(
     origin: Columns | None,
 ) -> Averages:
     """Sum probabilities and slopes over rows. `origin` is their design as it was fitted."""
-    design, coef = fit.spec.design, fit.solution.finite_coef
+    design, moves = fit.spec.design, []
     x = design_of(design, inputs.values, len(weights))
-    family = fit.distribution(x, inputs.values.get(OFFSET))
-    weighted = x.scaled(weights)
-    values, gradients = [family.probabilities @ weights], [family.jacobian(weighted.cross)]
     determined = [estimability.always or estimability.everywhere(x, origin)]
     for slopes, spread in zip(inputs.slopes, scenario.slopes.values(), strict=True):
         if not all(np.isfinite(derivative).all() for derivative in slopes.values()):
             slopes = {text: np.full_like(derivative, np.nan) for text, derivative in slopes.items()}
         places, dx = _design_slope(design, inputs.values, slopes)
-        # The slope is J d, where J = dp/d eta and d = B dx. Both depend on the coefficients B, so
-        # its gradient has two terms.
-        direction = coef[:, places] @ dx + slopes.get(OFFSET, 0)
-        values.append(family.slopes(direction) @ weights)
-        gradients.append(family.jacobian(weighted.cross, along=direction))
-        gradients[-1][:, :, places] += family.jacobian(Columns(dx * weights).cross)
+        moves.append((places, dx, slopes.get(OFFSET, 0)))
         nearby = (_nudged(x, places, way * spread * dx) for way in (-1e-3, 1e-3))
         determined.append(estimability.always or estimability.everywhere(x, origin, list(nearby)))
+    found = fit.at(x, inputs.values.get(OFFSET))
     undetermined = 1.0 - np.array(determined)
-    doubt = (family.probabilities * (1 - family.probabilities)) @ weights
-    return Averages(np.array(values), np.array(gradients), undetermined, doubt)
+    doubt = (found.probabilities * (1 - found.probabilities)) @ weights
+    return Averages(*found.totals(weights, moves), undetermined, doubt)
 
 
 def _nudged(x: Columns, places: Array, change: Array) -> Columns:

@@ -11,6 +11,7 @@ from multinomial import limits
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.formula.labels import label_text
 from multinomial.inference.quantities import Quantity
+from multinomial.numerics.covariance import lengths_of
 
 # A cell's labels, under the columns of `by` and then of `at`.
 Cell = tuple[Any, ...]
@@ -109,8 +110,12 @@ def _weights(compare: Any, lengths: set[int]) -> dict[str, list[float]]:
 def combined(quantities: Sequence[Quantity], weights: Mapping[int, float]) -> Quantity:
     """Return a weighted sum of quantities, with the gravest status among those it uses."""
     used = [(weight, quantities[place]) for place, weight in weights.items() if weight]
+    parts = np.array([weight * np.asarray(each.gradient) for weight, each in used])
+    gradient = parts.sum(axis=0)
+    # Where the parts cancel, what is left is rounding error.
+    gradient[lengths_of(gradient) < 1e-12 * lengths_of(np.abs(parts).sum(axis=0))] = 0
     return Quantity(
         np.sum([weight * each.values for weight, each in used], axis=0),
-        np.sum([weight * np.asarray(each.gradient) for weight, each in used], axis=0),
+        gradient,
         np.max([each.status for _, each in used], axis=0),
     )

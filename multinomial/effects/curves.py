@@ -12,14 +12,14 @@ from multinomial.effects.derived import check_moved
 from multinomial.effects.doses import check_dose, fitted_quantiles, modifiers, terms_reading
 from multinomial.effects.grid import AtGrid
 from multinomial.errors import MultinomialError, quoted, unknown
-from multinomial.estimators.fit import Fit
-from multinomial.families.parameters import Parameters
+from multinomial.fitting.fit import Fit
 from multinomial.formula.design import told_apart
 from multinomial.formula.values import ColumnValues, Value
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import critical_value
 from multinomial.inference.intervals import estimate
-from multinomial.inference.wald import linear_contrasts
+from multinomial.inference.wald import linear_combinations
+from multinomial.models.parameters import Parameters
 from multinomial.numerics import Array
 
 _POINTS = 100
@@ -68,14 +68,6 @@ def parameters_for(fit: Fit, name: str) -> Parameters:
     return fit.parameters.on([at for term in terms for at in range(term.start, term.stop)])
 
 
-def in_equations(parameters: Parameters, rows: Array, equations: Any = slice(None)) -> Array:
-    """Turn rows over the design's columns into contrasts, equation by equation."""
-    weights = parameters.equations[equations]
-    return (weights[:, None, :, None] * rows[:, None, :]).reshape(
-        -1, weights.shape[1], rows.shape[1]
-    )
-
-
 def _finite_numbers(given: Any, option: str, wanted: str, dimensions: int) -> Array:
     found = np.asarray(given)
     usable = found.dtype.kind in "iuf" and found.ndim <= dimensions and found.size
@@ -105,6 +97,7 @@ def odds_ratio_curve(
 ) -> pd.DataFrame:
     """Estimate exp((d(x) - d(reference))' b) in each equation, where d is the design's row."""
     spec, fit = analysis.spec, analysis.fit
+    fit.require("odds_ratio_curve")
     check_dose(spec, name, "odds_ratio_curve")
     check_moved(analysis, [name])
     critical_value(alpha)
@@ -115,7 +108,7 @@ def odds_ratio_curve(
     designs = [design_along(spec, name, np.append(x, reference), each) for each in grid.settings]
     rows = np.hstack([np.where(x == reference, 0, d[:, :-1] - d[:, -1:]) for d in designs]).T
     parameters = parameters_for(fit, name)
-    columns = _log_ratios(analysis, in_equations(parameters, rows), alpha)
+    columns = _log_ratios(analysis, parameters.in_equations(rows), alpha)
     with np.errstate(over="ignore"):
         columns |= {n: np.exp(columns[n]) for n in ("estimate", "conf_low", "conf_high")}
 
@@ -132,10 +125,10 @@ def odds_ratio_curve(
 
 def _log_ratios(analysis: Analysis, contrasts: Array, alpha: float) -> dict[str, Array]:
     """Estimate contrasts. One of all zeros is exactly 0, so the variance is not asked about it."""
-    moves = contrasts.any(axis=(1, 2))
+    moves = contrasts.any(axis=1)
     asked = contrasts[moves] if moves.any() else np.zeros_like(contrasts[:1])
     columns = {}
-    for name, found in estimate(analysis, linear_contrasts(asked), alpha).items():
+    for name, found in estimate(analysis, linear_combinations(asked), alpha).items():
         columns[name] = np.full(len(contrasts), _AT_REFERENCE.get(name, np.nan), found.dtype)
         columns[name][moves] = found
     return columns

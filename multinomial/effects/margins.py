@@ -15,12 +15,13 @@ from multinomial.effects.derived import check_moved
 from multinomial.effects.predictions import boundary_status
 from multinomial.effects.request import Request
 from multinomial.errors import MultinomialError, check_choice, quoted, warn
-from multinomial.estimators.fit import Fit
+from multinomial.fitting.fit import Fit
 from multinomial.inference import multiplicity
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import critical_value
 from multinomial.inference.intervals import columns_from
-from multinomial.inference.quantities import Quantity, Status, with_fixed_marked
+from multinomial.inference.quantities import Quantity, with_fixed_marked
+from multinomial.models.status import Status
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def _frame(
     check_choice("method", method, ["wald", "percentile"])
     multiplicity.check_method(adjust)
     if adjust is not None:
-        analysis.require_errors("adjust")
+        analysis.fit.require("tests", "adjust")
 
     def stacked(each: Analysis) -> Quantity:
         parts = parts_of(each)
@@ -73,7 +74,7 @@ def _frame(
             ),
         )
 
-    with progress.task("Averaging", analysis.fit.options.progress):
+    with progress.task("Averaging", analysis.fit.settings.progress):
         spread = analysis.variance.spread(analysis, stacked)
     (labels, families), outcomes = zip(*spread.quantity.keys, strict=True), analysis.spec.labels
     rows, classes = np.divmod(np.arange(len(labels) * len(outcomes)), len(outcomes))

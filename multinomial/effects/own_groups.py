@@ -4,24 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from multinomial.data.survey import CLUSTER
-from multinomial.effects.predictions import for_rows, labelled
+from multinomial.data.layout import labelled, layout_of
 from multinomial.errors import MultinomialError, check_choice
+from multinomial.fitting.random_intercepts import group_codes
 from multinomial.formula.frames import as_frame, column_labels, only_place
 from multinomial.formula.reading import read_identifiers
-from multinomial.formula.values import as_factor
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.random_intercepts import group_effects, group_numbers, random_of
+from multinomial.inference.random_intercepts import group_effects, group_numbers
 from multinomial.numerics import Array
 
 
 def predict_in_groups(analysis: Analysis, data: Any, which: str) -> Any:
     check_choice("value of which", which, ["probs", "class", "linear"])
-    random_of(analysis.fit)
+    analysis.fit.require("own_group")
     name = str(analysis.spec.formula.group)
     if data is None:
-        codes = as_factor(analysis.copies[0].sample.table("predict").columns[CLUSTER]).codes
-        numbers = np.searchsorted(analysis.spec.recipe.groups.keys, codes)  # type: ignore[arg-type]
+        numbers = group_codes(analysis.copies[0].sample)[1]
     else:
         data = as_frame(data)
         if name not in (places := column_labels(data)):
@@ -33,12 +31,12 @@ def predict_in_groups(analysis: Analysis, data: Any, which: str) -> Any:
         numbers = found[groups.codes]
 
     def of_copy(copy: Analysis) -> Array:
-        fit = copy.fit
-        linear = for_rows(copy.spec, copy.rows, data, fit.fixed_part, "predict")[0]
+        fit, layout = copy.fit, layout_of(copy.rows, data, "predict")
+        linear = layout.apply(lambda x, offset: fit.at(x, offset).fixed_part)
         linear = linear + np.where(numbers < 0, np.nan, group_effects(copy)[0][numbers].T)
-        return (
-            fit.parameters.log_odds(linear) if which == "linear" else fit.family(linear).predicted
-        )
+        if which == "linear":
+            return fit.parameters.linear_predictors(linear)
+        return fit.model.family(linear).predicted
 
     index = analysis.copies[0].sample.index if data is None else data.index
     return labelled(analysis.mean(of_copy), index, analysis.spec, which)

@@ -37,6 +37,7 @@ class Request:
 
     @classmethod
     def of(cls, analysis: Analysis, at: Any, by: Any, at_means: bool) -> "Request":
+        analysis.fit.require("margins")
         spec, sample, by_row = analysis.spec, analysis.copies[0].sample, {}
         _check_plain_columns(sample)
         if is_profiles(at):

@@ -7,24 +7,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multinomial.checks import evaluation
 from multinomial.data.binary import binary_sample
 from multinomial.data.build import build_sample, read_formula
-from multinomial.data.options import ModelOptions
+from multinomial.data.layout import labelled
+from multinomial.data.options import DataOptions
 from multinomial.data.sample import Rows, Sample, class_number
-from multinomial.effects.predictions import labelled
 from multinomial.ensembles import combining
 from multinomial.ensembles.codes import given_code, random_code
-from multinomial.ensembles.sets import BinaryModels, fit_members, split_options
+from multinomial.ensembles.sets import MEMBERS, BinaryModels, fit_members, split_options
 from multinomial.errors import MultinomialError, check_choice
-from multinomial.estimators.options import FitOptions
+from multinomial.fitting.settings import FIT_KEYWORDS, Settings
 from multinomial.formula.callers import caller_scope
 from multinomial.keywords import takes_synonyms
 from multinomial.numerics import Array
+from multinomial.validation import evaluation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ClassModels(BinaryModels, kind="class models"):
+class ClassModels(
+    BinaryModels,
+    kind="class models",
+    stores=f"{MEMBERS} sides=_sides rule=_rule by_votes=_by_votes",
+):
     """Binary fits whose predictions combine into one class for each row."""
 
     _sides: Array
@@ -87,7 +91,7 @@ class ClassModels(BinaryModels, kind="class models"):
         return evaluation.evaluate_classes(self._rows, data, predictions)
 
 
-def _prepare(formula: str, data: Any, given: dict[str, Any]) -> tuple[Sample, FitOptions]:
+def _prepare(formula: str, data: Any, given: dict[str, Any]) -> tuple[Sample, Settings]:
     model, fit = split_options(given)
     scope = caller_scope()
     return build_sample(*read_formula(formula, data, scope, model), scope, model), fit
@@ -96,7 +100,7 @@ def _prepare(formula: str, data: Any, given: dict[str, Any]) -> tuple[Sample, Fi
 def _fit(
     title: str,
     sample: Sample,
-    options: FitOptions,
+    options: Settings,
     sides: dict[Any, Array],
     rule: str,
     by_votes: bool = False,
@@ -123,7 +127,7 @@ def _pair(n_classes: int, one: int, zero: int) -> Array:
     return sides
 
 
-@takes_synonyms(ModelOptions, FitOptions)
+@takes_synonyms(DataOptions, FIT_KEYWORDS)
 def one_vs_baseline(
     formula: str, data: Any = None, *, baseline: Any = None, **options: Any
 ) -> ClassModels:
@@ -145,7 +149,7 @@ def one_vs_baseline(
     return _fit("One vs baseline", sample, fit, sides, "against_baseline")
 
 
-@takes_synonyms(ModelOptions, FitOptions)
+@takes_synonyms(DataOptions, FIT_KEYWORDS)
 def one_vs_rest(formula: str, data: Any = None, **options: Any) -> ClassModels:
     """Fit each class against all the others.
 
@@ -164,7 +168,7 @@ def one_vs_rest(formula: str, data: Any = None, **options: Any) -> ClassModels:
     return _fit("One vs rest", sample, fit, sides, "normalised")
 
 
-@takes_synonyms(ModelOptions, FitOptions)
+@takes_synonyms(DataOptions, FIT_KEYWORDS)
 def one_vs_one(
     formula: str, data: Any = None, *, combine: str = "coupling", **options: Any
 ) -> ClassModels:
@@ -192,7 +196,7 @@ def one_vs_one(
     return _fit("One vs one", sample, fit, sides, "coupled", combine == "votes")
 
 
-@takes_synonyms(ModelOptions, FitOptions)
+@takes_synonyms(DataOptions, FIT_KEYWORDS)
 def output_codes(
     formula: str,
     data: Any = None,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from multinomial.families.softmax import softmax
+from multinomial.models.softmax import softmax
 from multinomial.numerics import Array
 
 # Takes members x n log-odds and the K x members sides; gives K x n probabilities or votes.

@@ -7,25 +7,25 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from multinomial.checks import evaluation
 from multinomial.data.build import build_sample, read_formula
-from multinomial.data.options import ModelOptions
+from multinomial.data.options import DataOptions
 from multinomial.data.rebuild import rebuild_sample
 from multinomial.data.sample import Rows
 from multinomial.data.sources.imputed import copies_in
-from multinomial.ensembles.sets import BinaryModels, fit_members, split_options
+from multinomial.ensembles.sets import MEMBERS, BinaryModels, fit_members, split_options
 from multinomial.errors import MultinomialError, check_choice, check_fraction, quoted
-from multinomial.estimators.options import FitOptions
+from multinomial.fitting.settings import FIT_KEYWORDS
 from multinomial.formula.callers import caller_scope
 from multinomial.formula.tree import Call, Name, text_of
 from multinomial.keywords import takes_synonyms
 from multinomial.output.printouts import Equation
+from multinomial.validation import evaluation
 
 _NO_AND_YES = [("0", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes"), ("n", "y")]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LabelModels(BinaryModels, kind="label models"):
+class LabelModels(BinaryModels, kind="label models", stores=MEMBERS):
     """One independent binary fit for each label."""
 
     @property
@@ -99,7 +99,7 @@ class LabelModels(BinaryModels, kind="label models"):
         )
 
 
-@takes_synonyms(ModelOptions, FitOptions)
+@takes_synonyms(DataOptions, FIT_KEYWORDS)
 def multilabel(formula: str, data: Any = None, **options: Any) -> LabelModels:
     """Fit one binary model for each label, all on the same rows.
 

@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 
 from multinomial import progress
-from multinomial.data.options import ModelOptions
+from multinomial.data.layout import layout_of
+from multinomial.data.options import DataOptions
 from multinomial.data.sample import Rows, Sample
-from multinomial.effects.predictions import for_rows, watching_collinearity
+from multinomial.effects.predictions import watching_collinearity
 from multinomial.errors import MultinomialError, MultinomialWarning, SeparationWarning, warn
-from multinomial.estimators.options import FitOptions
-from multinomial.estimators.shared_columns import SharedColumns
-from multinomial.fitting import analyse
-from multinomial.keywords import options_of
+from multinomial.fitting.settings import Settings, split_keywords
+from multinomial.fitting.solving import SharedColumns
+from multinomial.inference.analysing import analyse
+from multinomial.models.structures import STRUCTURE_KEYWORDS
 from multinomial.numerics import Array
 from multinomial.numerics.columns import Columns
-from multinomial.output.notes import aliasing_note, data_notes, fit_notes, in_full, method_text
+from multinomial.output.notes import aliasing_note, data_notes, fit_notes, in_full
 from multinomial.output.numbers import count_text
 from multinomial.output.printouts import Equation, Summary
 from multinomial.output.summary import equations
@@ -26,19 +27,21 @@ from multinomial.results import MultinomialResults
 from multinomial.storage.files import Storable
 from multinomial.text import printable
 
+# The fields of every set's record in the saved format.
+MEMBERS = "title=_title rows=_rows members"
 
-def split_options(given: dict[str, Any]) -> tuple[ModelOptions, FitOptions]:
+
+def split_options(given: dict[str, Any]) -> tuple[DataOptions, Settings]:
     """Sort the keywords of `multinom` into those of the model and those of the fit."""
     if "baseline" in given:
         raise MultinomialError("Only one_vs_baseline takes a baseline.")
-    for name in given.keys() & {"constraints", "kind", "order", "nominal"}:
+    for name in given.keys() & STRUCTURE_KEYWORDS:
         raise MultinomialError(f"A set of binary models takes no {name}.")
-    return options_of(ModelOptions, given), options_of(FitOptions, given)
+    rows, fitting = split_keywords(given)
+    return rows, Settings.of(fitting)
 
 
-def fit_members(
-    samples: Mapping[Any, Sample], options: FitOptions
-) -> dict[Any, MultinomialResults]:
+def fit_members(samples: Mapping[Any, Sample], options: Settings) -> dict[Any, MultinomialResults]:
     """Fit each two-class sample, and give one warning of each kind for them all."""
     members, shared = {}, SharedColumns()
     with progress.task("Fitting", options.progress, "model", len(samples)):
@@ -132,20 +135,22 @@ class BinaryModels(Storable):
             (own,) = equations(fit._analysis, alpha)
             shown.append(Equation(self._heading(key, own), own.frame))
             notes += [f"{shown[-1].heading}: {note}" for note in in_full(fit_notes(fit._analysis))]
-        searched = first.fit.ridge_search is not None
+        searched = first.fit.settings.chooses_penalty
         facts = (
             ("Observations", count_text(self.nobs)),
             ("Binary models", str(len(self.members))),
-            ("Method", "ridge, cross-validated" if searched else method_text(first.fit)),
+            ("Method", "ridge, cross-validated" if searched else first.fit.method_text),
             ("Std. errors", first.variance.describe(first.spec).partition(" (")[0]),
         )
         title = f"{self._title}: {spec.title}"
-        return Summary(title, facts, tuple(shown), tuple(notes), alpha, not first.fit.ridge)
+        return Summary(
+            title, facts, tuple(shown), tuple(notes), alpha, first.fit.model.penalty.has_tests
+        )
 
     def _log_odds(self, data: Any) -> tuple[Array, pd.Index]:
         """Return each member's log-odds, members x rows, and the rows' index."""
         analyses = [fit._analysis for fit in self.members.values()]
-        coefs = [each.mean(lambda copy: copy.fit.solution.finite_coef) for each in analyses]
+        coefs = [each.mean(lambda copy: copy.fit.coefficients) for each in analyses]
         slopes = np.array([coef[1] - coef[0] for coef in coefs])
 
         def log_odds(x: Columns, offset: Array | None) -> Array:
@@ -153,7 +158,8 @@ class BinaryModels(Storable):
 
         what, fits = "predict for a set of binary models", [each.fit for each in analyses]
         with watching_collinearity(fits if data is not None else [], log_odds) as function:
-            return for_rows(self._rows.spec, self._rows, data, function, what)
+            layout = layout_of(self._rows, data, what)
+            return layout.apply(function), layout.index
 
     def __repr__(self) -> str:
         return printable(f"<{self._title}: {self._rows.spec.title}. See .summary()>")

@@ -107,6 +107,16 @@ def label(term: Term) -> str:
     return ":".join(term)
 
 
+def split_parts(text: str) -> list[str]:
+    """Split mlogit's `y ~ a | b | c` into formulas that share the outcome."""
+    response, right = parse_formula(text)
+    has_bars = isinstance(right, Chain) and right.operators[:1] == ("|",)
+    parts = right.operands if isinstance(right, Chain) and has_bars else (right,)
+    if len(parts) > 3:
+        raise MultinomialError(f"The formula has {len(parts)} parts, and a choice model takes 3.")
+    return [f"{'' if response is None else text_of(response)} ~ {text_of(part)}" for part in parts]
+
+
 def _without_mlogit_bar(right: Expression) -> Expression:
     """Read mlogit's `1 | x + z`, whose second part has the predictors of each row."""
     if isinstance(right, Chain) and right.operators[0] == "|":

@@ -13,13 +13,14 @@ from multinomial import progress
 from multinomial.data.sample import Rows, Sample, Specification
 from multinomial.data.survey import FEW_DF
 from multinomial.errors import MultinomialError
-from multinomial.estimators.fit import Fit
-from multinomial.families.likelihood import Likelihood
+from multinomial.fitting.fit import Fit
+from multinomial.fitting.refits import Refits
 from multinomial.inference.distributions import Test
 from multinomial.inference.joint import JointEstimate, Style, joint_test_of
-from multinomial.inference.quantities import Quantity, Status
+from multinomial.inference.quantities import Quantity
+from multinomial.models.status import Status
 from multinomial.numerics import Array
-from multinomial.numerics.covariance import Covariance
+from multinomial.numerics.covariance import delta_covariance
 
 T = TypeVar("T")
 # Computes a quantity from an analysis. A variance may ask it of each replicate or imputation.
@@ -28,7 +29,7 @@ Estimand: TypeAlias = Callable[["Analysis"], Quantity]
 
 @dataclass(frozen=True)
 class Linear:
-    """An estimand that is linear in the coefficients, so its gradient gives it in any replicate."""
+    """An estimand that is linear in θ, so its gradient gives it in any replicate."""
 
     of: Estimand
 
@@ -78,7 +79,7 @@ class Variance(ABC):
         return self
 
     def widened(self, extra: Array) -> "Variance":
-        """Return it with another covariance of the working coefficients added."""
+        """Return it with another covariance of θ added."""
         raise NotImplementedError
 
     def copies(self, analysis: "Analysis") -> Sequence["Analysis"]:
@@ -115,7 +116,7 @@ class Variance(ABC):
                 or analysis.spec.recipe.groups.too_few
                 or Status.FEW_CLUSTERS in quantity.status
             )
-            model = copy.model_covariance.of(quantity.gradient)
+            model = delta_covariance(quantity.gradient, copy.fit.covariance)
             covariance = covariance + (0 if known else np.nan)
             estimates.append(JointEstimate(quantity.values, covariance, df, model, by_size))
         return replace(self.test(estimates, wald), few_clusters=bool(few))
@@ -156,36 +157,23 @@ class Analysis:
         first, *others = map(function, self.copies)
         return sum(others, first) / (1 + len(others)) if others else first
 
-    @property
-    def model_covariance(self) -> Covariance:
-        """The inverse of the information."""
-        assert self.fit.solution.covariance is not None
-        return self.fit.solution.covariance
+    def against(self, baseline: int) -> "Analysis":
+        return replace(self, fit=self.fit.against(baseline))
 
-    def likelihood(self) -> Likelihood:
-        """Build the likelihood again, on the solution's working columns."""
-        fit = self.fit
-        found = Likelihood.on(fit.solution.basis, self.sample.blocks(), fit.n_classes, fit.family)
-        return replace(found, restriction=fit.restriction)
+    def refits(self) -> Refits:
+        return Refits(self.fit, self.sample)
 
     @property
     def has_errors(self) -> bool:
-        return not self.fit.options.shrinks
+        return self.fit.supports("tests")
 
     @property
     def has_likelihood_ratios(self) -> bool:
         """Negative probabilities inflate the likelihood, so crossing curves rule them out too."""
         return self.variance.likelihood_ratios and not self.fit.crossing
 
-    def require_errors(self, what: str) -> None:
-        if not self.has_errors:
-            raise MultinomialError(
-                f"{what} is not available for a penalised fit: shrinkage biases its estimates, "
-                'so ordinary tests don\'t hold. Fit without a penalty, or use method="firth".'
-            )
-
     def require_likelihood_ratios(self, what: str) -> None:
-        self.require_errors(what)
+        self.fit.require("tests", what)
         if self.fit.crossing:
             raise MultinomialError(
                 f"{what} rests on the likelihood, which is not valid where the thresholds' "
@@ -199,7 +187,7 @@ class Analysis:
             )
 
 
-class Results(Protocol):
+class HasAnalysis(Protocol):
     """What users hold: any object that wraps an analysis."""
 
     @property
@@ -209,8 +197,7 @@ class Results(Protocol):
 def analysis_of(fit: Any, what: str) -> Analysis:
     if not isinstance(getattr(fit, "_analysis", None), Analysis):
         raise MultinomialError(
-            f"{what} needs a fit from multinom() or MultinomialLogit.fit(), not a "
-            f"{type(fit).__name__}."
+            f"{what} needs a fit, such as one from multinom(), not a {type(fit).__name__}."
         )
     return fit._analysis
 
@@ -221,7 +208,7 @@ def statistic(compute: Callable[[Analysis], T]) -> Callable[[Analysis], T]:
     @wraps(compute)
     def remembered(analysis: Analysis) -> T:
         if compute.__name__ not in analysis.statistics:
-            with progress.task("Computing", analysis.fit.options.progress, None):
+            with progress.task("Computing", analysis.fit.settings.progress, None):
                 analysis.statistics[compute.__name__] = compute(analysis)
         return analysis.statistics[compute.__name__]
 

@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 
 from multinomial.errors import check_choice
-from multinomial.estimators.fit import Fit
+from multinomial.fitting.fit import Fit
+from multinomial.fitting.profile import profile_intervals
 from multinomial.inference import multiplicity
 from multinomial.inference.analysis import Analysis, Estimand, Linear
+from multinomial.inference.distributions import critical_value
 from multinomial.inference.intervals import estimate
-from multinomial.inference.profile import profile_intervals
 from multinomial.inference.quantities import parameters_of
 from multinomial.inference.variances.delta import ModelBased
+from multinomial.models.status import Status
 from multinomial.numerics import Array
+from multinomial.numerics.covariance import delta_variances
 
 
 def relevelled(baseline: int) -> Estimand:
@@ -28,23 +31,41 @@ def coefficient_frame(
     )
 
 
-def shown_figures(analysis: Analysis) -> tuple[Array, Array]:
-    """Return `params` and `bse`, flat. An approximate fit shows even those with no meaning."""
-    if not analysis.fit.approximate:
-        columns = estimate(analysis, relevelled(analysis.fit.baseline), 0.05)
-        return columns["estimate"], columns["std_error"]
-    spread = ModelBased().spread(analysis, relevelled(analysis.fit.baseline))
-    return spread.quantity.values, np.sqrt(spread.variances)
+def shown_figures(
+    analysis: Analysis, columns: dict[str, Array] | None = None
+) -> tuple[Array, Array]:
+    """Return `params` and `bse`, flat. A fit that follows another program shows its figures, even
+    those with no meaning."""
+    fit = analysis.fit
+    if fit.approximate:
+        return fit.estimates, np.sqrt(delta_variances(fit.gradient, fit.covariance))
+    columns = columns or estimate(analysis, relevelled(fit.baseline), 0.05)
+    return columns["estimate"], columns["std_error"]
+
+
+def parameter_covariance(analysis: Analysis) -> Array:
+    """Return the covariance that goes with `shown_figures`."""
+    fit, errors = analysis.fit, shown_figures(analysis)[1]
+    variance = ModelBased() if fit.approximate else analysis.variance
+    matrix = variance.covariance(analysis, relevelled(fit.baseline))[1]
+    lost = np.flatnonzero(~np.isfinite(errors))
+    matrix[lost] = matrix[:, lost] = np.nan
+    matrix[lost, lost] = errors[lost]
+    return matrix
 
 
 def centred_coefficients(fit: Fit) -> Array:
     """Return the K x p coefficients less their mean over the classes."""
-    fit.require_unordered("softmax_params")
-    centring = np.eye(fit.n_classes) - 1 / fit.n_classes
-    weights = centring @ fit.solution.coef
-    if not fit.approximate:
-        weights[fit.solution.diverges(centring) | fit.unidentified_columns] = np.nan
-    return weights
+    values = np.insert(fit.estimates.reshape(fit.n_classes - 1, -1), fit.baseline, 0, axis=0)
+    centred = values - values.mean(axis=0)
+    if fit.approximate:
+        return centred
+    centred[:, fit.unidentified.reshape(fit.n_classes - 1, -1).any(axis=0)] = np.nan
+    if fit.is_separated:
+        centring = np.delete(np.eye(fit.n_classes) - 1 / fit.n_classes, fit.baseline, axis=1)
+        status = fit.status_of(np.kron(centring, np.eye(values.shape[1])))
+        centred[status.reshape(centred.shape) == Status.SEPARATED] = np.nan
+    return centred
 
 
 def tidy(analysis: Analysis, alpha: float, exponentiate: bool, method: str) -> pd.DataFrame:
@@ -52,7 +73,11 @@ def tidy(analysis: Analysis, alpha: float, exponentiate: bool, method: str) -> p
     check_choice("method", method, ["wald", "profile", "percentile"])
     frame = coefficient_frame(analysis, alpha, method=method)
     if method == "profile":
-        frame[["conf_low", "conf_high"]] = profile_intervals(analysis, alpha)
+        analysis.require_likelihood_ratios("A profile interval")
+        analysis.fit.require("profile intervals", "A profile interval")
+        frame[["conf_low", "conf_high"]] = profile_intervals(
+            analysis.refits(), float(critical_value(alpha))
+        )
     if not exponentiate:
         return frame
     with np.errstate(over="ignore"):
@@ -61,7 +86,6 @@ def tidy(analysis: Analysis, alpha: float, exponentiate: bool, method: str) -> p
 
 def pairwise(analysis: Analysis, adjust: str | None, alpha: float) -> pd.DataFrame:
     """Compare every pair of outcomes, adjusting p-values within each term."""
-    analysis.fit.require_unordered("pairwise")
     multiplicity.check_method(adjust)
     spec, frames = analysis.spec, []
     for baseline in range(len(spec.classes) - 1):

@@ -9,7 +9,7 @@ from scipy import special
 from multinomial.errors import MultinomialError
 from multinomial.inference.analysis import Analysis, Estimand, Spread
 from multinomial.inference.distributions import critical_value, two_sided_p
-from multinomial.inference.quantities import STATUS_NAMES, Status
+from multinomial.models.status import STATUS_NAMES, Status
 from multinomial.numerics import Array
 
 

@@ -7,24 +7,56 @@ import pandas as pd
 
 from multinomial import progress
 from multinomial.errors import check_choice
+from multinomial.fitting.nesting import as_restriction
+from multinomial.fitting.objectives import objective_of
+from multinomial.fitting.refits import Maximum, Refits
 from multinomial.formula.terms import Term
 from multinomial.inference.analysis import Analysis, statistic
 from multinomial.inference.distributions import NO_TEST, Test
 from multinomial.inference.joint import common_name
-from multinomial.inference.likelihood_ratios import contrasts_test
-from multinomial.inference.statistics import df_model, null_log_likelihood
-from multinomial.inference.submodels import Submodels
-from multinomial.inference.wald import joint_test, slope_contrasts, term_test
+from multinomial.inference.statistics import (
+    aliased_parameters,
+    df_model,
+    n_parameters,
+    null_log_likelihood,
+)
+from multinomial.inference.wald import joint_test, term_test
+from multinomial.models.hypotheses import zero_slopes
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
 
 
 def _uses_likelihood(analysis: Analysis, test: str | None, what: str) -> bool:
     check_choice("test", test, [None, "lr", "wald"])
-    analysis.require_errors(what)
+    analysis.fit.require("tests", what)
     if test == "lr":
         analysis.require_likelihood_ratios("A likelihood-ratio test")
     return test != "wald" and analysis.has_likelihood_ratios
+
+
+def ratio_test(refits: Refits, larger: Maximum, smaller: Maximum) -> Test:
+    """The likelihood-ratio test between two maxima. For a Firth fit they are penalised."""
+    if np.isnan(df := larger.n_free - smaller.n_free):
+        return NO_TEST  # the constraints rule the smaller out
+    return Test(refits.objective.ratio_name, 2 * (larger.value - smaller.value), df)
+
+
+def _zero_test(refits: Refits, matrix: Array) -> Test:
+    return ratio_test(refits, refits.top, refits.under_zero(matrix))
+
+
+def nested_test(smaller: Analysis, larger: Analysis) -> Test:
+    """Test two fits that are known to be nested."""
+    small, large, df = smaller.fit, larger.fit, n_parameters(larger) - n_parameters(smaller)
+    if not smaller.has_likelihood_ratios or not larger.has_likelihood_ratios:
+        return Test("", np.nan, df)
+    refits = larger.refits()
+    if refits.objective.keeps_penalty:
+        found = refits.under(as_restriction(small, smaller.sample, large, larger.sample))
+        return ratio_test(refits, refits.top, found)
+    more, on_boundary = large.model.mixing.against(small.model.mixing, large.parameters)
+    ratio = 2 * (large.solution.llf - small.solution.llf)
+    return Test(refits.objective.ratio_name, ratio, df + more, on_boundary=on_boundary)
 
 
 def term_tests(
@@ -45,7 +77,7 @@ def term_tests(
         return columns
 
     tests, wanted = {}, {}
-    aliased = analysis.mean(lambda copy: 1 - copy.fit.solution.basis.kept)
+    aliased, column_of = aliased_parameters(analysis), analysis.fit.parameters.column_of
     for term in design.terms:
         if only is not None and set(only) != set(term.variables):
             continue
@@ -54,14 +86,15 @@ def term_tests(
         name = design.names[term.start] if spec.from_arrays else term.label
         tests[name] = NO_TEST
         # With an empty cell, there is no mean over the levels.
-        if not (type_three and relatives.any() and aliased[relatives | columns].any()):
+        if not (type_three and relatives.any() and aliased[(relatives | columns)[column_of]].any()):
             wanted[name] = columns, relatives & (not type_three)
     if by_likelihood:
         nested = [(~relatives, ~relatives & ~columns) for columns, relatives in wanted.values()]
-        found = Submodels(analysis).tests(nested)
+        refits = analysis.refits()
+        found = (ratio_test(refits, *pair) for pair in refits.nested(nested))
     else:
         found = (term_test(analysis, *masks, test == "wald") for masks in wanted.values())
-    with progress.task("Testing terms", analysis.fit.options.progress, "term", len(wanted)):
+    with progress.task("Testing terms", analysis.fit.settings.progress, "term", len(wanted)):
         for name, each in zip(wanted, found, strict=True):
             tests[name] = each
             progress.advance("term")
@@ -89,33 +122,39 @@ def anova(analysis: Analysis, test: str | None, type_three: bool = False) -> pd.
 def null_test(analysis: Analysis) -> Test:
     """Test all slopes: by likelihood ratio where that is valid, and otherwise by the variance."""
     fit = analysis.fit
-    if not analysis.has_errors or not fit.contains_null:
+    predictor, objective = fit.exact.model.predictor, objective_of(fit.model.penalty)
+    if not analysis.has_errors or not predictor.contains_null:
         return NO_TEST
-    if fit.n_random:  # a likelihood ratio would take another slow fit
-        return joint_test(analysis, slope_contrasts(fit, fit.parameters.equations), wald=False)
-    if analysis.has_likelihood_ratios and not fit.objective.keeps_penalty:
-        ratio = 2 * (fit.solution.llf - null_log_likelihood(analysis))
-        return Test(fit.objective.ratio_name, ratio, df_model(analysis))
-    contrasts = slope_contrasts(fit, fit.parameters.equations)
-    if analysis.has_likelihood_ratios:
-        return contrasts_test(analysis, analysis.likelihood(), contrasts)
-    return joint_test(analysis, contrasts, wald=False)
+    if not has_null_ratio(analysis):
+        return joint_test(analysis, zero_slopes(predictor), wald=False)
+    if objective.keeps_penalty:
+        return _zero_test(analysis.refits(), zero_slopes(predictor))
+    ratio = 2 * (fit.solution.llf - null_log_likelihood(analysis))
+    return Test(objective.ratio_name, ratio, df_model(analysis))
+
+
+def has_null_ratio(analysis: Analysis) -> bool:
+    return analysis.has_likelihood_ratios and analysis.fit.supports("a null likelihood")
 
 
 def merge_tests(analysis: Analysis, test: str | None) -> pd.DataFrame:
     """For each pair of outcomes, test that no predictor tells them apart."""
-    analysis.fit.require_unordered("merge_tests")
     by_likelihood = _uses_likelihood(analysis, test, "merge_tests") and test == "lr"
-    fit, likelihood = analysis.fit, analysis.likelihood() if by_likelihood else None
-    baselines, outcomes = pairs(fit.n_classes, diagonal=False)
-    classes, tests = np.eye(fit.n_classes), []
-    with progress.task("Testing pairs", fit.options.progress, "pair", len(outcomes)):
+    baselines, outcomes = pairs(analysis.fit.n_classes, diagonal=False)
+    fit, tests = analysis.fit, []
+    refits = analysis.refits() if by_likelihood else None
+    # Each class's equation against the fit's baseline, whose own is 0.
+    equations = np.delete(np.eye(fit.n_classes), fit.baseline, axis=1)
+    first = np.isin(np.arange(len(fit.status)), fit.parameters.places[0])
+    slopes = zero_slopes(fit.exact.model.predictor, first)[:, first]
+    with progress.task("Testing pairs", fit.settings.progress, "pair", len(outcomes)):
         for outcome, baseline in zip(outcomes, baselines, strict=True):
-            contrasts = slope_contrasts(fit, classes[[outcome]] - classes[baseline])
-            if likelihood is None:
-                tests.append(joint_test(analysis, contrasts, test == "wald"))
-            else:
-                tests.append(contrasts_test(analysis, likelihood, contrasts))
+            matrix = np.kron(equations[outcome] - equations[baseline], slopes)
+            tests.append(
+                _zero_test(refits, matrix)
+                if refits
+                else joint_test(analysis, matrix, test == "wald")
+            )
             progress.advance("pair")
     frame = frame_of(tests)
     frame.insert(0, "outcome", fit.spec.labels[outcomes])

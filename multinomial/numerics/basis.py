@@ -1,6 +1,7 @@
 """Working columns: the design centred and whitened, less its collinear columns."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,45 +45,40 @@ class Basis:
     def width(self) -> int:
         return self.centred.shape[1]
 
-    @property
+    @classmethod
+    def of_columns(cls, picks: Array, constant: Array | None = None) -> "Basis":
+        """Return the basis whose working columns are the p x r `picks` of the raw ones."""
+        size = len(picks)
+        return cls(np.zeros(size), picks, np.ones(size, bool), np.empty((size, 0)), constant)
+
+    @cached_property
     def transform(self) -> Array:
         """The p x r matrix that turns working coefficients into raw ones."""
         return _uncentred(self.centred, self.shift)
 
-    def to_raw(self, coef: Array) -> Array:
-        """Turn flat working coefficients into K x p raw ones."""
-        raw = coef.reshape(-1, self.width) @ self.transform.T
-        return np.vstack([np.zeros(len(self.shift)), raw])
-
     def to_working(self, raw: Array) -> Array:
-        """Turn K x p raw coefficients into flat working ones."""
-        return self._on_working(raw[1:].T).T.ravel()
+        """Turn p x s raw coefficients into the r x s working ones that give the same values."""
+        on_kept = (raw - self.aliases @ raw[~self.kept])[self.kept]
+        return np.linalg.solve(self.transform[self.kept], on_kept)
 
-    def _on_working(self, combinations: Array) -> Array:
-        on_kept = (combinations - self.aliases @ combinations[~self.kept])[self.kept]
-        return linalg.solve_triangular(self.transform[self.kept], on_kept)
+    @cached_property
+    def collinearities(self) -> Array:
+        """`aliases`, without the rounding error on columns that take no part."""
+        return self.aliases * self._breaks(np.eye(len(self.kept))).T
 
-    def outside(self, combinations: Array) -> Array:
-        """Return rows H such that H b = 0 confines working coefficients b to a submodel.
+    def outside_span(self, x: Array) -> Array:
+        """Mark the rows of a p x n design that break a collinearity of the fitted one."""
+        return np.logical_or.reduce(self._breaks(x))
 
-        The submodel's s columns are the p x s `combinations` of the design's.
-        """
-        inside = self._on_working(combinations)
-        inside = inside / np.linalg.norm(inside, axis=0).clip(1e-300)
-        return linalg.null_space(inside.T, rcond=1e-9).T if inside.size else np.eye(self.width)
-
-    def working_contrasts(self, contrasts: Array) -> Array:
-        """Turn q x K x p contrasts of raw coefficients into q rows over flat working ones."""
-        return (contrasts[:, 1:] @ self.transform).reshape(
-            len(contrasts), (contrasts.shape[1] - 1) * self.width
-        )
-
-    def raw_contrasts(self, working: Array) -> Array:
-        """Turn rows over working coefficients into rows over raw ones, aliased included."""
-        raw = np.zeros((len(working), len(self.kept)))
-        raw[:, self.kept] = linalg.solve_triangular(self.transform[self.kept], working.T, "T").T
-        raw[:, ~self.kept] = -raw @ self.aliases
-        return raw
+    def _breaks(self, x: Array) -> Array:
+        """Mark, for each collinearity a and each row x, whether a'x differs from 0."""
+        aliases = self.aliases
+        # Rounding gives unrelated columns tiny weights in a, so the tolerance allows for those.
+        typical = 1 / np.abs(self.centred).max(axis=1, initial=0).clip(1e-300)
+        typical[~self.kept] = 0
+        reach = np.abs(aliases).T
+        traces = 1e-10 * (reach @ typical)[:, None] * x.any(axis=0)
+        return np.abs(aliases.T @ x) > 1e-9 * (reach @ np.abs(x)) + traces
 
     def apply(self, x: Columns) -> Columns:
         """Turn design columns into working columns."""
@@ -99,7 +95,7 @@ class Basis:
 def _uncentred(vectors: Array, shift: Array) -> Array:
     """Turn coefficients on x - shift into ones on x, by adjusting the intercept."""
     raw = vectors.copy()
-    raw[0] -= shift @ vectors
+    raw[:1] -= shift @ vectors
     return raw
 
 
@@ -159,8 +155,6 @@ def whiten(rows: Blocks[Block], intercept: bool) -> Basis:
     moments = Moments.of(rows, intercept)
     everything = np.ones(len(moments.shift), bool)
     full, kept = _orthonormalise(rows, moments, everything)
-    if not kept.any():
-        raise MultinomialError("Every column of the design is 0: there is nothing to fit.")
     aliases = _uncentred(full[:, ~kept], moments.shift)
     aliases = linalg.solve_triangular(aliases[~kept], aliases.T, "T").T if aliases.size else aliases
     centred = full[:, kept]

@@ -3,7 +3,7 @@
 Sums over rows use np.dot, because @ keeps the GIL when its result is small.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -38,17 +38,6 @@ class Columns:
         values = coef[:, ~self.is_sparse] @ self.dense
         values += (self.sparse @ coef[:, self.is_sparse].T).T
         return values
-
-    def scores(self, coef: Array) -> Array:
-        """Return the K x n linear predictors for flat coefficients. Class 0's are zero."""
-        by_class = coef.reshape(-1, self.width)
-        scores = np.empty((len(by_class) + 1, self.dense.shape[1]))
-        scores[0] = 0
-        if self.sparse is None:
-            np.matmul(by_class, self.dense, out=scores[1:])
-        else:
-            scores[1:] = self.times(by_class)
-        return scores
 
     def cross(self, values: Array) -> Array:
         """Multiply E x n values into E x p sums over the rows."""
@@ -90,6 +79,11 @@ class Columns:
         """Keep the given rows of data."""
         sparse = None if self.sparse is None else self.sparse[rows]
         return Columns(self.dense.take(rows, axis=1), sparse, self.is_sparse)
+
+    @staticmethod
+    def joined(parts: Sequence["Columns"]) -> "Columns":
+        """Join the rows of several, as dense columns."""
+        return Columns(np.hstack([part.to_array() for part in parts]))
 
     def select(self, keep: Array) -> "Columns":
         """Keep the columns of a boolean mask."""
@@ -205,3 +199,30 @@ def from_pairs(grams: Array, size: int, diagonal: bool) -> Array:
     full = np.zeros((size, width, size, width))
     full[first, :, second, :] = full[second, :, first, :] = grams
     return full
+
+
+@dataclass(frozen=True)
+class CaseColumns:
+    """The design of n cases: s x K x n values by alternative, and the columns of the cases.
+
+    Before a predictor sorts them, both have every column, `of_cases` has the values of each case's
+    first alternative, and those that aren't `present` repeat them.
+    """
+
+    varying: Array
+    of_cases: Columns
+    present: Array | None = None
+    sparse = None
+
+    def take(self, cases: Array) -> "CaseColumns":
+        present = None if self.present is None else self.present[:, cases]
+        return CaseColumns(self.varying.take(cases, axis=2), self.of_cases.take(cases), present)
+
+    def norms(self) -> Array:
+        squares = np.einsum("skn,skn->n", self.varying, self.varying)
+        return np.sqrt(squares + self.of_cases.norms() ** 2)
+
+    @staticmethod
+    def joined(parts: Sequence["CaseColumns"]) -> "CaseColumns":
+        varying = np.concatenate([part.varying for part in parts], axis=2)
+        return CaseColumns(varying, Columns.joined([part.of_cases for part in parts]))

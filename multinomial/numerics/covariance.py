@@ -1,4 +1,4 @@
-"""Covariances of coefficients, kept on working columns to protect their digits."""
+"""Gradients in θ, and the covariances that the delta method gives them."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -21,67 +21,70 @@ def invert(information: Array, fixed: Array | None) -> Array:
 class Products:
     """The gradients of J n quantities, in factored form to save memory.
 
-    Quantity (j, i) has the K x p gradient outer(classes[j, :, i], columns[:, i]), as
-    coefficients and predictions do. `classes` is J x K x n, or J x K x 1 if it is the same for
-    all i. `columns` is p x n, or None for the identity.
+    Quantity (j, i) has the gradient kron(classes[j, :, i], columns[:, i]), as a multinomial
+    model's coefficients and predictions do. `classes` is J x (K-1) x n, or J x (K-1) x 1 if it is
+    the same for all i. `columns` is r x n.
     """
 
     classes: Array
-    columns: Array | None
+    columns: Array
 
 
-# Derivatives of q quantities in the raw coefficients: q x K x p, or factored.
+# The derivatives of q quantities in θ: q x m, or factored.
 Gradient: TypeAlias = Array | Products
 
 
-@dataclass(frozen=True)
-class Covariance:
-    """The m x m covariance of working coefficients against class `reference`.
+def dense(gradient: Gradient) -> Array:
+    if not isinstance(gradient, Products):
+        return gradient
+    whole = gradient.classes.transpose(0, 2, 1)[..., None] * gradient.columns.T[:, None]
+    return whole.reshape(whole.shape[0] * whole.shape[1], whole.shape[2] * whole.shape[3])
 
-    `transform` turns those coefficients into raw ones.
-    """
 
-    matrix: Array
-    transform: Array
-    reference: int = 0
+def among_all(gradient: Gradient, present: Array, count: int) -> Gradient:
+    """Put the gradients of `count` quantities at some marked rows among 0s for the other rows."""
+    if present.all():
+        return gradient
+    if isinstance(gradient, Products):
+        classes, columns = (
+            np.zeros((*each.shape[:-1], len(present))) for each in vars(gradient).values()
+        )
+        classes[..., present], columns[:, present] = gradient.classes, gradient.columns
+        return Products(classes, columns)
+    whole = np.zeros((count * len(present), gradient.shape[1]))
+    whole[np.tile(present, count)] = gradient
+    return whole
 
-    def _factors(self, gradient: Products) -> tuple[Array, Array]:
-        columns = self.transform.T
-        columns = columns if gradient.columns is None else columns @ gradient.columns
-        return np.delete(gradient.classes, self.reference, axis=1), columns
 
-    def working(self, gradient: Gradient) -> Array:
-        """Return the q x m derivatives in the working coefficients."""
-        if isinstance(gradient, Products):
-            classes, columns = self._factors(gradient)
-            working = classes.transpose(0, 2, 1)[..., None] * columns.T[:, None]
-        else:
-            free = np.delete(gradient, self.reference, axis=1)
-            working = free.reshape(-1, free.shape[2]) @ self.transform
-        return working.reshape(-1, len(self.matrix))
+def lengths_of(gradient: Gradient) -> Array:
+    if not isinstance(gradient, Products):
+        return np.linalg.norm(gradient, axis=1)
+    classes, columns = gradient.classes, gradient.columns
+    return (np.linalg.norm(classes, axis=1) * np.linalg.norm(columns, axis=0)).ravel()
 
-    def of(self, gradient: Gradient) -> Array:
-        """Return the q x q covariance of some quantities, by the delta method: G V G'."""
-        if not isinstance(gradient, Products) or gradient.classes.shape[2] > 1:
-            working = self.working(gradient)
-            return working @ self.matrix @ working.T
-        classes, columns = self._factors(gradient)
 
-        def times_gradient(matrix: Array) -> Array:
-            by_equation = matrix.reshape(len(matrix), -1, len(columns)) @ columns
-            return (classes[:, :, 0] @ by_equation).reshape(len(matrix), -1)
+def times(gradient: Gradient, matrix: Array) -> Array:
+    """Return G M, for an m x d matrix."""
+    if not isinstance(gradient, Products) or gradient.classes.shape[2] > 1:
+        return dense(gradient) @ matrix
+    classes, columns = gradient.classes[:, :, 0], gradient.columns
+    by_equation = columns.T @ matrix.reshape(classes.shape[1], len(columns), matrix.shape[1])
+    return np.tensordot(classes, by_equation, 1).reshape(-1, matrix.shape[1])
 
-        full = times_gradient(times_gradient(self.matrix).T)
-        return (full + full.T) / 2
 
-    def variances(self, gradient: Gradient) -> Array:
-        """Return the q variances, without forming the q x q covariance."""
-        if not isinstance(gradient, Products):
-            working = self.working(gradient)
-            return np.einsum("qm,qm->q", working @ self.matrix, working).clip(0)
-        classes, columns = self._factors(gradient)
-        by_column, forms = classes.transpose(2, 0, 1), quadratic_forms(self.matrix, columns)
-        return (by_column @ forms.transpose(2, 0, 1) * by_column).sum(axis=2).T.ravel().clip(0)
+def delta_covariance(gradient: Gradient, covariance: Array) -> Array:
+    """Return the q x q covariance of some quantities: G V G'."""
+    found = times(gradient, times(gradient, covariance).T)
+    return (found + found.T) / 2
+
+
+def delta_variances(gradient: Gradient, covariance: Array) -> Array:
+    """Return the q variances, without forming the q x q covariance."""
+    if not isinstance(gradient, Products):
+        return np.einsum("qm,qm->q", gradient @ covariance, gradient).clip(0)
+    by_column = gradient.classes.transpose(2, 0, 1)
+    forms = quadratic_forms(covariance, gradient.columns).transpose(2, 0, 1)
+    return (by_column @ forms * by_column).sum(axis=2).T.ravel().clip(0)
 
 
 def quadratic_forms(matrix: Array, z: Array) -> Array:

@@ -234,3 +234,45 @@ def _bfgs_step(path: list[Point], solve: Solve) -> Array:
     for move, change, product, weight in reversed(updates):
         step = step + (weight - change @ step / product) * move
     return step
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """θ' S θ / 2 + `slope`' θ + `constant` / 2, where S = kron(classes, columns)."""
+
+    classes: Array
+    columns: Array
+    slope: Array | float = 0.0
+    constant: float = 0.0
+
+    @property
+    def matrix(self) -> Array:
+        return np.kron(self.classes, self.columns)
+
+    def times(self, theta: Array) -> Array:
+        """Return S θ, without forming S."""
+        return (self.classes @ theta.reshape(len(self.classes), -1) @ self.columns).ravel()
+
+    def at(self, theta: Array) -> tuple[float, Array]:
+        """Return the value and the gradient."""
+        gradient = self.times(theta) + self.slope
+        return (float((gradient + self.slope) @ theta) + self.constant) / 2, gradient
+
+
+@dataclass(frozen=True)
+class Penalised:
+    """An objective less a quadratic penalty."""
+
+    objective: Objective
+    penalty: Quadratic
+
+    @property
+    def patience(self) -> int:
+        return self.objective.patience
+
+    def at(self, coef: Array, curvature: bool) -> Point:
+        point, (value, pull) = self.objective.at(coef, curvature), self.penalty.at(coef)
+        matrix = point.curvature + self.penalty.matrix if curvature else None
+        return replace(
+            point, value=point.value - value, gradient=point.gradient - pull, curvature=matrix
+        )

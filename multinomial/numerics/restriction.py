@@ -1,4 +1,4 @@
-"""Linear equalities among the working coefficients."""
+"""Linear equalities in θ."""
 
 from dataclasses import dataclass
 
@@ -13,46 +13,39 @@ DEPENDENT = 1e-8
 
 @dataclass(frozen=True)
 class Restriction:
-    """The coefficients `origin` + d, for any d orthogonal to the orthonormal columns of `fixed`."""
+    """The θ that are `origin` + d, for any d orthogonal to the orthonormal columns of `fixed`."""
 
     fixed: Array
     origin: Array
-
-    @classmethod
-    def none(cls, size: int) -> "Restriction":
-        return cls(np.empty((size, 0)), np.zeros(size))
 
     @property
     def count(self) -> int:
         return self.fixed.shape[1]
 
-    def free_part(self, rows: Array) -> Array:
-        return rows - rows @ self.fixed @ self.fixed.T
+    @property
+    def free(self) -> Array:
+        """An orthonormal basis of the directions in which θ may move."""
+        return linalg.qr(self.fixed)[0][:, self.count :] if self.count else np.eye(len(self.fixed))
 
-    def nearest(self, coef: Array) -> Array:
-        return self.origin + self.free_part(coef)
+    def nearest(self, theta: Array) -> Array:
+        return self.origin + theta - self.fixed @ (theta @ self.fixed)
 
-    def determines(self, rows: Array) -> Array:
-        """Mark the linear functions of the coefficients that can have only one value."""
-        lengths = np.linalg.norm(rows, axis=1)
-        return np.linalg.norm(self.free_part(rows), axis=1) < DEPENDENT * lengths
 
-    def addition(self, rows: Array) -> "Restriction | None":
-        """Return `with_zero(rows)` without the directions that this one has already."""
-        found = self.with_zero(rows)
-        return found and Restriction(found.fixed[:, self.count :].copy(), found.origin)
+def solved(
+    rows: Array, values: Array, tolerance: float, size: float
+) -> tuple[Array, Restriction] | None:
+    """Solve `rows` @ θ = `values`, or return None if the equations contradict each other.
 
-    def plus(self, addition: "Restriction") -> "Restriction":
-        return Restriction(np.hstack([self.fixed, addition.fixed]), addition.origin)
-
-    def with_zero(self, rows: Array) -> "Restriction | None":
-        """Also make some linear functions 0, or return None if they can't be."""
-        if not len(rows):
-            return self
-        rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-        left, sizes, right = linalg.svd(self.free_part(rows), full_matrices=False)
-        new = sizes > DEPENDENT
-        origin = self.origin - right[new].T @ (left[:, new].T @ (rows @ self.origin) / sizes[new])
-        if np.linalg.norm(rows @ origin) > DEPENDENT * np.linalg.norm(self.origin):
-            return None
-        return Restriction(np.hstack([self.fixed, right[new].T]), origin)
+    The rows' lengths are at most 1, and the values' about `size`. Also return the mixtures of the
+    equations whose rows are the restriction's orthonormal directions.
+    """
+    if not rows.size:
+        empty = np.empty((0, len(rows))), Restriction(rows.T[:, :0], np.zeros(rows.shape[1]))
+        return None if np.linalg.norm(values) > DEPENDENT * size else empty
+    left, lengths, right = linalg.svd(rows, full_matrices=False)
+    kept = lengths > tolerance * max(lengths[0], 1)
+    left, fixed = left[:, kept], right[kept].T
+    if np.linalg.norm(values - left @ (values @ left)) > DEPENDENT * size:
+        return None
+    mixtures = (left / lengths[kept]).T
+    return mixtures, Restriction(fixed, fixed @ (mixtures @ values))

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from multinomial.numerics import Array
-from multinomial.numerics.columns import Columns
 
 # The offset that gives a cell probability 0. It is not -inf, because 0 * inf is NaN.
 REMOVED = -1e30
@@ -16,20 +16,23 @@ REMOVED = -1e30
 class Block:
     """Rows of data: the design, weighted counts per class, their sums, and offsets.
 
-    `factors` is B x n. It multiplies the rows' weights in each of B replicates.
+    `x` is `Columns`, or whatever else the model's predictor reads. `factors` is B x n.
+    It multiplies the rows' weights in each of B replicates.
     """
 
-    x: Columns
+    x: Any
     counts: Array
     totals: Array
     offset: Array | None = None
     factors: Array | None = None
 
     def take(self, rows: Array) -> "Block":
-        assert self.factors is None
-        offset = None if self.offset is None else self.offset.take(rows, axis=1)
+        offset, factors = (
+            None if each is None else each.take(rows, axis=1)
+            for each in (self.offset, self.factors)
+        )
         counts = self.counts.take(rows, axis=1)
-        return Block(self.x.take(rows), counts, self.totals[rows], offset)
+        return Block(self.x.take(rows), counts, self.totals[rows], offset, factors)
 
     def of_sets(self, sets: Array | slice) -> "Block":
         """Keep some of the replicates."""
@@ -53,41 +56,27 @@ class Block:
 
     def without(self, cells: Array) -> "Block":
         """Give probability 0 to the (class, row) cells of a boolean mask."""
-        offset = 0.0 if self.offset is None else self.offset
-        return replace(self, offset=np.where(cells, REMOVED, offset))
+        return replace(self, offset=np.where(cells, REMOVED, offset_of(self)))
 
     def observed(self) -> tuple[Array, Array]:
         """Return the class and the row of each cell that has a count."""
         return np.divmod(np.flatnonzero(self.counts > 0), len(self.totals))
 
-    def scores(self, coef: Array) -> Array:
-        """Return K x n linear predictors, without offsets, for flat coefficients."""
-        return self.x.scores(coef)
 
-    def linear(self, coef: Array) -> Array:
-        """Return K x n linear predictors, with offsets."""
-        linear = self.scores(coef)
-        if self.offset is not None:
-            linear += self.offset
-        return linear
+def offset_of(block: Block) -> Array | float:
+    return 0.0 if block.offset is None else block.offset
 
-    def linear_each(self, coefs: Array) -> Array:
-        """Return K x B x n linear predictors, with offsets, for B x m coefficients."""
-        if len(coefs) == 1:
-            return self.linear(coefs)[:, None]
-        by_class = coefs.reshape(len(coefs), -1, self.x.width).swapaxes(0, 1)
-        linear = np.zeros((len(self.counts), len(coefs), len(self.totals)))
-        linear[1:] = self.x.times(by_class.reshape(-1, self.x.width)).reshape(linear[1:].shape)
-        if self.offset is not None:
-            linear += self.offset[:, None]
-        return linear
+
+def possible_cells(offset: Array | None) -> Array | bool:
+    """Mark the cells that an offset hasn't removed."""
+    return True if offset is None else offset > REMOVED / 2
 
 
 def join(blocks: Sequence[Block]) -> Block:
     """Join blocks into one, with a dense design."""
     offsets = [block.offset for block in blocks if block.offset is not None]
     return Block(
-        Columns(np.hstack([block.x.to_array() for block in blocks])),
+        blocks[0].x.joined([block.x for block in blocks]),
         np.hstack([block.counts for block in blocks]),
         np.hstack([block.totals for block in blocks]),
         np.hstack(offsets) if offsets else None,

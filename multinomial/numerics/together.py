@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from multinomial.numerics import Array
-from multinomial.numerics.newton import Point, gains_enough, project, shortening
+from multinomial.numerics.newton import Point, gains_enough, shortening
 
 _MEMORY = 8
 _MOST_AT_ONCE = 256
@@ -57,13 +57,11 @@ class Metric:
     """Turns gradients into steps by a covariance V, without moving along each search's `held`.
 
     `held` is B x m x q, with orthonormal columns C that may be padded with 0. The step is
-    V g - V C (C' V C)^-1 C' V g. With no `covariance`, V is each point's own `inverse`. No search
-    moves along the orthonormal `fixed`, to which V and C must be orthogonal.
+    V g - V C (C' V C)^-1 C' V g. With no `covariance`, V is each point's own `inverse`.
     """
 
     covariance: Array | None
     held: Array | None = None
-    fixed: Array | None = None
 
     @cached_property
     def _shared_pulls(self) -> Array:
@@ -87,9 +85,7 @@ class Metric:
         return steps - _times(pulls, _times(held.mT, steps))
 
     def free_part(self, vectors: Array, sets: Array) -> Array:
-        """Remove what is held or fixed. The gradient is large there, so BFGS would magnify
-        rounding."""
-        vectors = project(vectors.T, self.fixed).T
+        """Remove what is held. The gradient is large there, so BFGS would magnify rounding."""
         if self.held is None:
             return vectors
         held = self.held[sets]

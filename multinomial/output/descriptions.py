@@ -17,9 +17,8 @@ from multinomial.inference.intervals import for_users
 from multinomial.inference.joint import CAPPED, CAPPED_NOTE
 from multinomial.inference.multiplicity import METHODS
 from multinomial.output.names import outcome_name, variable_names
-from multinomial.output.notes import data_notes, in_brief
+from multinomial.output.notes import data_notes, in_brief, model_notes_of
 from multinomial.output.numbers import count_text
-from multinomial.output.random_notes import setting_note
 
 _KEY = "multinomial"
 
@@ -63,12 +62,7 @@ def finished_frame(
     """Finish a long frame for the user."""
     spec, variance = analysis.spec, analysis.variance
     said = [f"N = {count_text(spec.nobs)}.", f"Standard errors: {variance.describe(spec)}."]
-    said += [
-        analysis.fit.method.note,
-        analysis.fit.parameters.note,
-        setting_note(analysis),
-        *analysis.fit.notes,
-    ]
+    said += in_brief(model_notes_of(analysis))
     if frame.attrs.get("test"):
         said.append(f"Test: {frame.attrs['test']}.")
         said += [CAPPED_NOTE] * (frame.attrs["test"] == CAPPED)
@@ -88,7 +82,12 @@ def finished_frame(
         )
     if adjust is not None:
         said.append(f"p-values are adjusted by {METHODS[adjust]} method; intervals are not.")
-    by_equation = measure in ("coef", "or", "by equation")
+    if not analysis.fit.supports("odds ratios"):
+        measure = {"or": "exp", "coef": "link coef"}.get(measure, measure)
+    by_equation, baseline = (
+        measure in ("coef", "or", "exp", "link coef", "by equation"),
+        analysis.fit.parameters.compared_with,
+    )
     shown = {outcome_name(spec), *spec.design.columns, *frame.columns}
     shown |= {unsuffixed(str(name)) for name in frame.columns}
     shown |= set(frame["by"]) if "p_interaction" in frame else set()
@@ -97,9 +96,7 @@ def finished_frame(
         measure,
         float(alpha),
         outcome_name(spec),
-        label_text(spec.classes[analysis.fit.baseline])
-        if by_equation and not analysis.fit.parameters.is_ordered
-        else None,
+        label_text(baseline) if by_equation and baseline is not None else None,
         list(filter(None, said)),
         {name: text for name, text in spec.variable_labels.items() if name in shown},
         _terms(analysis) if by_equation else {},

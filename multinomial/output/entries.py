@@ -7,16 +7,16 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from multinomial.checks.crude import CrudeModels
-from multinomial.checks.trend import trend_test
+from multinomial.effects.crude import CrudeModels
 from multinomial.effects.margins import marginal_effects
+from multinomial.effects.trend import trend_test
 from multinomial.effects.variables import Steps, effect_variables
 from multinomial.errors import MultinomialError, quoted, unknown
-from multinomial.families.ordinal_parameters import threshold_names
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.values import Factor, Logical
-from multinomial.inference.analysis import Analysis, Results, analysis_of
+from multinomial.inference.analysis import Analysis, HasAnalysis, analysis_of
 from multinomial.inference.coefficients import tidy
+from multinomial.models.parameters import Parameters
 from multinomial.output.names import Names, names_of, variable_names
 from multinomial.output.notes import MARKS, Marks
 from multinomial.output.tables.cells import REFERENCE, Entry
@@ -24,15 +24,18 @@ from multinomial.output.terms import Group, factor_key, intercept_group, level_r
 from multinomial.text import one_line
 
 Fits: TypeAlias = (
-    Results | CrudeModels | pd.DataFrame | Mapping[str, Results | CrudeModels | pd.DataFrame]
+    HasAnalysis
+    | CrudeModels
+    | pd.DataFrame
+    | Mapping[str, HasAnalysis | CrudeModels | pd.DataFrame]
 )
 # Identifies a row: the key of its term, then the key of its level or column within the term.
 Place = tuple[Hashable, Hashable]
-_TREND, _THRESHOLDS = "trend", "(thresholds)"
+_TREND = "trend"
 
 
 @dataclass
-class Model:
+class ShownModel:
     """A fit, or a set of crude ones, with its entries under each heading such as "B vs A"."""
 
     name: str
@@ -72,7 +75,7 @@ class TextColumn:
     model: str = ""
 
 
-def read_models(fits: Any, what: str) -> list[Model]:
+def read_models(fits: Any, what: str) -> list[ShownModel]:
     several = isinstance(fits, Mapping) and not isinstance(fits, CrudeModels)
     if isinstance(fits, list | tuple) or (isinstance(fits, Mapping) and not fits):
         raise MultinomialError(
@@ -85,14 +88,21 @@ def read_models(fits: Any, what: str) -> list[Model]:
         if len({(fit.spec.classes, fit.fit.baseline, fit.spec.nobs) for fit in members}) > 1:
             raise MultinomialError("Crude models must share their rows, classes and baseline.")
         has_errors = all(fit.has_errors for fit in members)
-        models.append(Model(one_line(str(name)), members, crude, has_errors=has_errors))
+        models.append(ShownModel(one_line(str(name)), members, crude, has_errors=has_errors))
     titles = [model.name for model in models]
     if len(set(titles)) < len(titles) or (len(titles) > 1 and not all(titles)):
         raise MultinomialError(f"Each model needs a name of its own, unlike {quoted(titles)}.")
     return models
 
 
-def read_names(models: list[Model], labels: Any, level_labels: Any) -> Names:
+def measure_of(models: list[ShownModel], kind: str | None) -> str:
+    """Name what is shown for the user's `kind`: by default odds ratios, if every model has them."""
+    if all(each.fit.supports("odds ratios") for model in models for each in model.fits):
+        return kind or "or"
+    return "link coef" if kind in (None, "coef") else str(kind)
+
+
+def read_names(models: list[ShownModel], labels: Any, level_labels: Any) -> Names:
     specs = [fit.spec for model in models for fit in model.fits]
     return Names.of(specs, labels, level_labels)
 
@@ -111,48 +121,48 @@ def interval_method(uncertainty: str | None) -> str:
 
 
 def add_coefficients(
-    models: list[Model], names: Names, alpha: float, ratios: bool, method: str
+    models: list[ShownModel], names: Names, alpha: float, ratios: bool, method: str
 ) -> None:
     members = [(model, analysis) for model in models for analysis in model.fits]
-    # Ordinal models have one block, unless some of them have slopes that differ by threshold.
-    differ = any(analysis.fit.options.nominal for _, analysis in members)
     for model, analysis in members:
-        spec, parameters = analysis.spec, analysis.fit.parameters
-        shown = parameters if differ else parameters.on([])
-        found = entries_of(tidy(analysis, alpha, ratios, method))
-        numbers = dict(zip(shown.headings(names.classes(spec)), shown.places, strict=True))
-        plain = variable_names(spec)
+        if ratios:
+            analysis.fit.require("odds ratios", "An odds ratio")
+        spec, plain = analysis.spec, variable_names(analysis.spec)
+        parameters = analysis.fit.parameters.beside([each.fit.parameters for _, each in members])
+        found, classes = entries_of(tidy(analysis, alpha, ratios, method)), names.classes(spec)
         groups = [term_group(spec, term, plain, names) for term in spec.design.terms]
-        if parameters.is_ordered and not model.crude:
+        if parameters.constants_title != Parameters.constants_title:
             groups = [each for each in groups if spec.intercept_at not in each[1].values()]
-            _add_thresholds(model, analysis, names, found, list(numbers))
-        elif spec.design.intercept and not model.crude:
-            groups.append((intercept_group(spec, names), {None: 0}))
-        for group, places in groups:
-            model.add(
-                group,
-                {
-                    heading: {
-                        row: Entry(mark=REFERENCE) if at is None else found[by_column[at]]
-                        for row, at in places.items()
-                    }
-                    for heading, by_column in numbers.items()
-                },
-            )
+            title = parameters.constants_title
+            constants: Group | None = Group(title, title, {INTERCEPT, title}, {None: ""})
+        else:
+            constants = intercept_group(spec, names) if spec.design.intercept else None
+        if constants and parameters.intercept_at is not None and not model.crude:
+            groups.append((constants, {None: parameters.intercept_at}))
+        for group, columns in groups:
+            model.add(*_placed(group, columns, parameters, classes, found))
 
 
-def _add_thresholds(
-    model: Model, analysis: Analysis, names: Names, found: list[Entry], headings: list[str]
-) -> None:
-    """Add them in the intercept's place: each in its own block, or all in the only one."""
-    titles = threshold_names(names.classes(analysis.spec))
-    entries: dict[str, dict[Hashable, Entry]] = {heading: {} for heading in headings}
-    for heading, title, entry in zip(cycle(headings), titles, found[-len(titles) :]):
-        entries[heading][title] = entry
-    aliases = {INTERCEPT, "Thresholds"}
-    model.add(
-        Group(_THRESHOLDS, "Thresholds", aliases, {title: title for title in titles}), entries
-    )
+def _placed(
+    group: Group,
+    columns: dict[Any, int | None],
+    parameters: Parameters,
+    classes: list[str],
+    found: list[Entry],
+) -> tuple[Group, dict[str, dict[Hashable, Entry]]]:
+    """Put a term's estimates under their headings. Some need rows of their own, as thresholds
+    do."""
+    entries: dict[str, dict[Hashable, Entry]] = {each: {} for each in parameters.headings(classes)}
+    rows: dict[Any, str] = {}
+    for row, column in columns.items():
+        references = [(heading, None, None) for heading in entries]
+        for heading, title, at in (
+            references if column is None else parameters.cells(column, classes)
+        ):
+            key = row if title is None else (row, title)
+            rows[key] = ", ".join(filter(None, [group.rows[row], title]))
+            entries[heading][key] = Entry(mark=REFERENCE) if at is None else found[at]
+    return replace(group, rows=rows), entries
 
 
 def _effect_group(fit: Analysis, column: str, kind: Any, names: Names) -> Group:
@@ -169,8 +179,9 @@ def _effect_group(fit: Analysis, column: str, kind: Any, names: Names) -> Group:
     return Group(factor_key(name), label, {column, name}, rows)
 
 
-def add_effects(model: Model, names: Names, alpha: float, method: str = "wald") -> None:
+def add_effects(model: ShownModel, names: Names, alpha: float, method: str = "wald") -> None:
     for fit in model.fits:
+        fit.fit.require("marginal_effects")
         kinds = effect_variables(fit.sample, None)
         frame = marginal_effects(fit, list(kinds), None, None, False, alpha, method)
         classes = names.classes(fit.spec)
@@ -190,7 +201,7 @@ def add_effects(model: Model, names: Names, alpha: float, method: str = "wald") 
             )
 
 
-def add_trends(models: list[Model], trend: Any) -> None:
+def add_trends(models: list[ShownModel], trend: Any) -> None:
     """Give each named factor a row "p for trend", in every model that has the factor."""
     asked = dict(trend) if isinstance(trend, Mapping) else dict.fromkeys(names_of(trend, "trend"))
     for name, scores in asked.items():
@@ -215,7 +226,7 @@ def add_trends(models: list[Model], trend: Any) -> None:
 
 
 def chosen_groups(
-    models: list[Model], order: Any, keep: Any, drop: Any, intercept: bool
+    models: list[ShownModel], order: Any, keep: Any, drop: Any, intercept: bool
 ) -> list[Group]:
     """Merge the models' groups, then choose and order them. The intercept comes last."""
     merged: dict[Hashable, Group] = {}
@@ -249,7 +260,7 @@ def chosen_groups(
     return groups
 
 
-def headings_of(models: list[Model]) -> list[str]:
+def headings_of(models: list[ShownModel]) -> list[str]:
     return list(dict.fromkeys(heading for model in models for heading in model.entries))
 
 
@@ -264,7 +275,7 @@ def lines_of(groups: list[Group]) -> list[tuple[str, bool, Place]]:
     return lines
 
 
-def statuses_shown(models: list[Model], groups: list[Group]) -> set[str]:
+def statuses_shown(models: list[ShownModel], groups: list[Group]) -> set[str]:
     shown = {group.key for group in groups}
     blocks = (block for model in models for block in model.entries.values())
     return {entry.status for block in blocks for (key, _), entry in block.items() if key in shown}

@@ -15,7 +15,7 @@ from multinomial.inference.statistics import (
     unasked_statistics,
 )
 from multinomial.output.curves import curve_of
-from multinomial.output.entries import Model
+from multinomial.output.entries import ShownModel
 from multinomial.output.names import Names, outcome_name, variable_names
 from multinomial.output.notes import MARKS, data_notes, fit_notes, in_brief, likelihood_name
 from multinomial.output.numbers import count_text, p_text
@@ -47,7 +47,7 @@ def _statistics(analysis: Analysis, in_rows: Collection[str]) -> list[str]:
     return found
 
 
-def _size(model: Model, in_rows: Collection[str]) -> list[str]:
+def _size(model: ShownModel, in_rows: Collection[str]) -> list[str]:
     fit = model.fits[0]
     parts = [] if "n" in in_rows else [f"N = {count_text(fit.spec.nobs)}"]
     parts += ["each variable in a model of its own"] if model.crude else _statistics(fit, in_rows)
@@ -55,20 +55,15 @@ def _size(model: Model, in_rows: Collection[str]) -> list[str]:
     return [f"{text[0].upper()}{text[1:]}."] if text else []
 
 
-def _setting(model: Model, names: Names) -> list[str]:
+def _setting(model: ShownModel, names: Names) -> list[str]:
     first, spec = model.fits[0], model.fits[0].spec
     (how, classes), outcome = first.fit.parameters.setting(names.classes(spec)), names.outcome(spec)
     notes = [f"Outcome: {outcome}; {how.lower()}: {classes}." if outcome else f"{how}: {classes}."]
     if model.has_errors:
         notes.append(f"Standard errors: {first.variance.describe(spec)}.")
     else:
-        penalties = {
-            f"{each.fit.ridge or each.fit.penalty or each.fit.options.decay:.3g}"
-            for each in model.fits
-        }
-        kind = "Ridge penalty" if first.fit.ridge else "Weight decay"
-        if lasso := first.fit.options.lasso:
-            kind = f"{lasso.title.capitalize()} penalty"
+        penalties = {f"{each.fit.model.penalty.strength:.3g}" for each in model.fits}
+        kind = first.fit.model.penalty.name
         notes.append(
             f"{kind} {listing(sorted(penalties, key=float))}: the estimates are shrunk, and "
             "have no standard errors."
@@ -77,14 +72,16 @@ def _setting(model: Model, names: Names) -> list[str]:
     return [*notes, *dict.fromkeys(in_brief([*of_fits, *data_notes(spec)]))]
 
 
-def _hidden(model: Model, shown: list[Group]) -> list[str]:
+def _hidden(model: ShownModel, shown: list[Group]) -> list[str]:
     keys = {group.key for group in shown}
     hidden = (group for key, group in model.groups.items() if key not in keys)
     labels = [group.label for group in hidden if INTERCEPT not in group.aliases]
     return [f"Also adjusted for {listing(labels, 20)}."] if labels and not model.crude else []
 
 
-def shared_first(models: list[Model], sentences: Callable[[Model], list[str]]) -> list[str]:
+def shared_first(
+    models: list[ShownModel], sentences: Callable[[ShownModel], list[str]]
+) -> list[str]:
     """Say once what holds for all models, and the rest under each model's name."""
     said = [sentences(model) for model in models]
     shared = [text for text in said[0] if all(text in own for own in said)]
@@ -96,7 +93,7 @@ def shared_first(models: list[Model], sentences: Callable[[Model], list[str]]) -
 
 
 def model_notes(
-    models: list[Model],
+    models: list[ShownModel],
     names: Names,
     shown: list[Group],
     overall: bool,
@@ -104,7 +101,7 @@ def model_notes(
 ) -> list[str]:
     """Describe the models. `in_rows` names the statistics that the table has as rows."""
 
-    def sentences(model: Model) -> list[str]:
+    def sentences(model: ShownModel) -> list[str]:
         tests = [f"Overall p: {model.overall_test} test of the term, for all outcomes."]
         tests += [CAPPED_NOTE] * (model.overall_test == CAPPED)
         tests *= overall and model.has_errors
@@ -119,7 +116,7 @@ def model_notes(
     return shared_first(models, sentences)
 
 
-def curve_notes(models: list[Model], names: Names) -> list[str]:
+def curve_notes(models: list[ShownModel], names: Names) -> list[str]:
     """Give the knots of each spline, and the degree of each polynomial."""
     notes = {
         f"{names.variable(spec, text, text)}: {curve.description}.": None
@@ -130,7 +127,7 @@ def curve_notes(models: list[Model], names: Names) -> list[str]:
     return [" ".join(notes)] if notes else []
 
 
-def coding_notes(models: list[Model], ratios: bool) -> list[str]:
+def coding_notes(models: list[ShownModel], ratios: bool) -> list[str]:
     """Explain main effects under an interaction, and factors with no reference level."""
     notes = {}
     for fit in (fit for model in models for fit in model.fits):
@@ -170,7 +167,7 @@ def _causes(fit: Analysis, names: Names) -> list[str]:
     return causes
 
 
-def mark_notes(models: list[Model], names: Names, statuses: set[str]) -> list[str]:
+def mark_notes(models: list[ShownModel], names: Names, statuses: set[str]) -> list[str]:
     found = [cause for model in models for fit in model.fits for cause in _causes(fit, names)]
     causes = list(dict.fromkeys(found))
     more = f"; and {len(causes) - _MOST_CAUSES} more" * (len(causes) > _MOST_CAUSES)

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from multinomial.errors import MultinomialError, quoted
-from multinomial.families.ordinal_parameters import ALL
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
+from multinomial.models.parameters import ALL
 from multinomial.output.descriptions import Description, unsuffixed
-from multinomial.output.entries import Model, Place, TextColumn, entries_of
+from multinomial.output.entries import Place, ShownModel, TextColumn, entries_of
 from multinomial.output.footnotes import shared_first
+from multinomial.output.measures import MEASURES
 from multinomial.output.names import Names
 from multinomial.output.numbers import count_text, p_text
 from multinomial.output.tables.cells import REFERENCE, Entry
@@ -38,7 +39,7 @@ class _Line(NamedTuple):
 class FrameModels:
     """Frames as models. `measure` and `alpha` are those of their `Description`."""
 
-    models: list[Model]
+    models: list[ShownModel]
     measure: str
     alpha: float | None
     before: list[TextColumn]
@@ -71,6 +72,7 @@ def read_frames(given: Any, kind: str | None, labels: Any, level_labels: Any) ->
     if len(meanings := {(each.measure, each.alpha) for each in said.values()}) > 1:
         raise MultinomialError("Frames side by side must have the same kind of estimate and alpha.")
     (measure, alpha), names = meanings.pop(), Names.of([], labels, level_labels)
+    kind = None if kind == "coef" and MEASURES[measure].is_coefficient else kind
     exponentiate = measure == "coef" and kind in ("or", "rrr")
     if kind not in (None, measure) and not exponentiate and (measure, kind) != ("or", "rrr"):
         raise MultinomialError(f"This frame's estimates can't be shown as kind={kind!r}.")
@@ -119,9 +121,11 @@ class _Reader:
     said: Description
     names: Names
 
-    def model(self, name: str, frame: pd.DataFrame, lines: list[_Line], notes: list[str]) -> Model:
+    def model(
+        self, name: str, frame: pd.DataFrame, lines: list[_Line], notes: list[str]
+    ) -> ShownModel:
         outcome = self.names.labels.get(self.said.outcome, self.said.outcome)
-        model = Model(name, has_errors=bool(frame["std_error"].notna().any()))
+        model = ShownModel(name, has_errors=bool(frame["std_error"].notna().any()))
         model.notes += [f"Outcome: {outcome}."] * bool(outcome) + [*notes, *self.said.notes]
         for line, heading, entry in zip(
             lines, self._headings(frame), entries_of(frame), strict=True

@@ -9,6 +9,8 @@ class Measure(NamedTuple):
     title: str
     words: str
     is_ratio: bool = False
+    # Coefficients are shown with standard errors, and with the intercept.
+    is_coefficient: bool = False
 
     @property
     def legend(self) -> str:
@@ -22,7 +24,9 @@ class Measure(NamedTuple):
 MEASURES = {
     "or": Measure("OR", "odds ratio", True),
     "rrr": Measure("RRR", "relative-risk ratio", True),
-    "coef": Measure("Coef.", "log-odds coefficient"),
+    "coef": Measure("Coef.", "log-odds coefficient", is_coefficient=True),
+    "link coef": Measure("Coef.", "coefficient on the scale of the link", is_coefficient=True),
+    "exp": Measure("exp(Coef.)", "exponentiated coefficient", True),
     "effects": Measure("AME", "average marginal effect on the probability"),
     "effect": Measure("Effect", "marginal effect on the probability"),
     "probability": Measure("Probability", "probability"),

@@ -5,25 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from multinomial import limits
 from multinomial.data.sample import Specification
 from multinomial.effects.predictions import CROSSING
 from multinomial.errors import counted, listing
-from multinomial.estimators.fit import Fit
+from multinomial.fitting.fit import Fit
 from multinomial.formula.labels import label_text
 from multinomial.formula.tree import text_of
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.joint import CAPPED, CAPPED_NOTE
 from multinomial.inference.model_tests import null_test
-from multinomial.inference.statistics import MOST_FOR_QUICK_DF, has_slow_df, separation
-from multinomial.output.random_notes import setting_note
-from multinomial.text import one_line
-
-
-class Note(NamedTuple):
-    """One fact. A summary prints it in `full`, and a table in `brief`. Either may be empty."""
-
-    full: str
-    brief: str = ""
+from multinomial.inference.statistics import aliased_parameters, has_slow_df, separation
+from multinomial.text import Note, one_line
 
 
 class Marks(NamedTuple):
@@ -90,14 +83,15 @@ def data_notes(spec: Specification) -> list[Note]:
 
 
 def aliasing_note(analysis: Analysis) -> str:
-    fits, names = [copy.fit for copy in analysis.copies], np.array(analysis.spec.design.names)
-    aliased = np.any([~fit.solution.basis.kept for fit in fits], axis=0)
+    aliased = aliased_parameters(analysis)
     if not aliased.any():
         return ""
-    start = f"Aliased, being determined by earlier columns: {listing(names[aliased], 12)}."
+    fit, predictor = analysis.fit, analysis.fit.exact.model.predictor
+    lost = np.any([copy.fit.unidentified for copy in analysis.copies], axis=0) & ~aliased
+    start = predictor.why_aliased(aliased)
     if analysis.fit.approximate:
         return f"{start} R splits their effect arbitrarily among the collinear columns."
-    if len(others := names[np.any([fit.unidentified_columns for fit in fits], axis=0) & ~aliased]):
+    if others := fit.parameters.naming(lost):
         return (
             f"{start} Without those the other columns change their meaning, so the data don't "
             f"determine {listing(others, 12)} either. Look for an empty cell, or a variable that "
@@ -107,26 +101,24 @@ def aliasing_note(analysis: Analysis) -> str:
 
 
 def crossing_note(fit: Fit) -> str:
-    if not fit.crossing:
-        return ""
-    return (
+    return bool(fit.crossing) * (
         f"{CROSSING} That is so for {counted(fit.crossing, 'fitted observation')}, which get no "
         "predictions. Free fewer terms, or use another kind of model."
     )
 
 
+def model_notes_of(analysis: Analysis) -> list[Note]:
+    return analysis.fit.notes_on_model([copy.fit for copy in analysis.copies])
+
+
 def fit_notes(analysis: Analysis) -> list[Note]:
     fit, variance, separated = analysis.fit, analysis.variance, separation(analysis)
     notes = [Note(separated.text if separated else ""), Note(aliasing_note(analysis))]
-    notes += [Note(text, text) for text in (fit.parameters.note, crossing_note(fit))]
-    notes.append(
-        Note("", f"{fit.parameters.title}." if fit.parameters.is_ordered else fit.method.note)
-    )
-    notes += [Note(text, text) for text in (*fit.notes, *variance.notes(fit.spec))]
-    notes.append(Note(setting_note(analysis), setting_note(analysis)))
+    notes += [Note.everywhere(crossing_note(fit)), *model_notes_of(analysis)]
+    notes += map(Note.everywhere, variance.notes(fit.spec))
     if fit.spec.formula.offsets:
         notes.append(Note("", f"With {listing(map(text_of, fit.spec.formula.offsets))}."))
-    if not fit.has_constant:
+    if fit.exact.model.predictor.constants is None:
         full = (
             "The model has no intercept. R² compares it with the model of intercepts alone, "
             "which is not nested in it, so there is no test against that null."
@@ -134,19 +126,12 @@ def fit_notes(analysis: Analysis) -> list[Note]:
         notes.append(Note(full, "No intercept."))
     elif fit.spec.intercept_at is None:
         notes.append(Note("", "No intercept."))
-    if fit.ridge:
-        chosen = " Cross-validation chose the penalty." if fit.ridge_search is not None else ""
-        notes.append(
-            Note(f"Ridge shrinks the coefficients, so they have no ordinary p-values.{chosen}")
-        )
     if has_slow_df(analysis):
         text = (
-            f"With over {MOST_FOR_QUICK_DF:,} coefficients, the effective df, AIC and BIC are "
-            "slow, so they are left out. Ask for fit.effective_df, fit.aic or fit.bic."
+            f"With over {limits.QUICK_EFFECTIVE_DF:,} coefficients, the effective df, AIC and BIC "
+            "are slow, so they are left out. Ask for fit.effective_df, fit.aic or fit.bic."
         )
         notes.append(Note(text))
-    if fit.penalty:
-        notes += lasso_notes(fit)
     if not variance.information_criteria:
         notes.append(Note("With these standard errors there is no AIC or likelihood-ratio test."))
     if analysis.has_errors and not variance.likelihood_ratios and not separated:
@@ -159,32 +144,12 @@ def fit_notes(analysis: Analysis) -> list[Note]:
     return notes
 
 
-def lasso_notes(fit: Fit) -> list[Note]:
-    lasso = fit.options.lasso
-    assert lasso is not None
-    texts = [f"The L1 ratio is {lasso.l1_ratio:g}."] * (lasso.l1_ratio < 1)
-    if isinstance(lasso.penalty, str):
-        rule = "least log-loss" if lasso.penalty == "min" else "one-standard-error rule"
-        texts.append(f"The penalty was chosen by {lasso.cv}-fold cross-validation ({rule}).")
-    present = [set(term) for term in fit.spec.formula.terms]
-    if free := [":".join(term) for term in lasso.unpenalised if set(term) in present]:
-        texts.append(f"Not penalised: {listing(free)}.")
-    shrunk = f"The {lasso.title} selects and shrinks, so there are no p-values and no AIC."
-    return [Note(shrunk), *(Note(text, text) for text in texts)]
-
-
 def in_full(notes: Iterable[Note]) -> list[str]:
     return [note.full for note in notes if note.full]
 
 
 def in_brief(notes: Iterable[Note]) -> list[str]:
     return [one_line(note.brief) for note in notes if note.brief]
-
-
-def method_text(fit: Fit) -> str:
-    if fit.options.lasso:
-        return f"{fit.options.lasso.title}, penalty {fit.penalty:.4g}"
-    return fit.method.title + (f", ridge {fit.ridge:.4g}" if fit.ridge else "")
 
 
 def likelihood_name(spec: Specification) -> str:

@@ -37,14 +37,16 @@ class Summary:
     notes: tuple[str, ...]
     alpha: float
     has_tests: bool = True
+    has_ratios: bool = True
 
     def _headers(self) -> list[str]:
+        odds = ["odds ratio"] * self.has_ratios
         if not self.has_tests:
-            return ["coef", "odds ratio"]
+            return ["coef", *odds]
         ends = [f"[{self.alpha / 2:g}", f"{1 - self.alpha / 2:g}]"]
         letter = "t" if len(self._degrees_of_freedom) else "z"
         df = ["df"] * (len(self._degrees_of_freedom) > 1)
-        return ["coef", "std err", letter, *df, f"P>|{letter}|", *ends, "odds ratio"]
+        return ["coef", "std err", letter, *df, f"P>|{letter}|", *ends, *odds]
 
     @cached_property
     def _degrees_of_freedom(self) -> set[float]:
@@ -60,9 +62,8 @@ class Summary:
                 for name in ("estimate", "std_error", "conf_low", "conf_high")
             )
             with np.errstate(over="ignore"):
-                odds = decimal_text(float(np.exp(row["estimate"])), 4, 3) * row.get(
-                    "is_ratio", True
-                )
+                ratio = decimal_text(float(np.exp(row["estimate"])), 4, 3)
+            odds = [ratio * row.get("is_ratio", True)] * self.has_ratios
             df = [statistic_text(row["df"], 1)] if len(self._degrees_of_freedom) > 1 else []
             tests = [
                 error,
@@ -72,7 +73,7 @@ class Summary:
                 low,
                 high,
             ]
-            cells = [coef, *tests, odds] if self.has_tests else [coef, odds]
+            cells = [coef, *tests * self.has_tests, *odds]
             if row["mark"] and not (low and high and row["p_value"] >= 0):
                 cells = cells[: 1 + self.has_tests] if coef else []
             rows.append((one_line(str(row["term"])), cells, row["mark"]))

@@ -13,36 +13,29 @@ from multinomial.inference.statistics import (
     pseudo_r_squared,
     unasked_statistics,
 )
-from multinomial.nnet.printout import RSummary, r_summary
-from multinomial.output.notes import (
-    MARKS,
-    Marks,
-    data_notes,
-    fit_notes,
-    in_full,
-    likelihood_name,
-    method_text,
-)
+from multinomial.models.status import Status
+from multinomial.numerics import Array
+from multinomial.output.notes import MARKS, Marks, data_notes, fit_notes, in_full, likelihood_name
 from multinomial.output.numbers import count_text, p_text, statistic_text
 from multinomial.output.printouts import Equation, Summary
+from multinomial.output.r_summary import RSummary, r_summary
 from multinomial.output.random_notes import detail_notes
 
+# A longer list of classes goes in the notes.
+_WIDEST_FACT = 40
 _SHORT_NAMES = {"likelihood-ratio": "LR", "penalised likelihood-ratio": "Penalised LR"}
 
 
 def _facts(analysis: Analysis) -> tuple[tuple[str, str], ...]:
     fit, spec, test = analysis.fit, analysis.spec, null_test(analysis)
     llf, numbers = log_likelihood(analysis), unasked_statistics(analysis)
+    how, classes = fit.parameters.setting(spec.classes)
     facts = {
         "Observations": count_text(spec.nobs),
-        **dict([fit.parameters.setting(spec.classes)]),
-        "Method": method_text(fit),
+        how: classes * (len(classes) <= _WIDEST_FACT),
+        "Method": fit.method_text,
         "Std. errors": analysis.variance.describe(spec),
-        "Effective df"
-        if fit.ridge
-        else "Parameters"
-        if fit.n_random
-        else "Coefficients": count_text(numbers["n_params"]),
+        fit.model.count_name: count_text(numbers["n_params"]),
         "McFadden R²": statistic_text(pseudo_r_squared(analysis)["mcfadden"], 4),
         likelihood_name(spec).capitalize(): statistic_text(llf, 3),
         "Deviance": statistic_text(numbers["deviance"], 3),
@@ -63,19 +56,24 @@ def equations(analysis: Analysis, alpha: float, baseline: int | None = None) -> 
     frame.loc[frame["status"] == "not selected", "estimate"] = np.nan
     if fit.approximate:
         frame["estimate"], frame["std_error"] = shown_figures(analysis)
-    frame["is_ratio"] = fit.parameters.picks[2] > 0  # a threshold is not
+    frame["is_ratio"] = fit.parameters.is_log_ratio
     blocks = fit.parameters.blocks(fit.spec.classes)
     return [Equation(heading, frame.iloc[places]) for heading, places in blocks]
 
 
 def _other_comparisons(analysis: Analysis, alpha: float) -> list[Equation]:
     """Return the comparisons that are estimable although neither is against the baseline."""
-    fit, classes = analysis.fit, np.eye(analysis.fit.n_classes)
-    if fit.solution.limit is None or fit.approximate or fit.parameters.is_ordered:
+    fit = analysis.fit
+    if not fit.is_separated or fit.approximate or not fit.supports("pairwise"):
         return []
-    lost, found = fit.solution.diverges(classes - classes[fit.baseline]), []
+
+    def diverges(baseline: int) -> Array:
+        by_equation = fit.against(baseline).status.reshape(fit.n_classes - 1, -1)
+        return np.insert(by_equation == Status.SEPARATED, baseline, False, axis=0)
+
+    lost, found = diverges(fit.baseline), []
     for other in (k for k in fit.parameters.others if lost[k].any()):
-        rescued = lost & lost[other] & ~fit.solution.diverges(classes - classes[other])
+        rescued = lost & lost[other] & ~diverges(other)
         rescued[: other + 1] = False
         if rescued.any():
             for k, each in enumerate(equations(analysis, alpha, other)[other:], start=other + 1):
@@ -87,6 +85,8 @@ def _other_comparisons(analysis: Analysis, alpha: float) -> list[Equation]:
 
 def summary(analysis: Analysis, alpha: float) -> Summary:
     notes = in_full([*data_notes(analysis.spec), *fit_notes(analysis)])
+    how, classes = analysis.fit.parameters.setting(analysis.spec.classes)
+    notes[:0] = [f"{how}: {classes}."] * (len(classes) > _WIDEST_FACT)
     notes += detail_notes(analysis, alpha)
     if others := _other_comparisons(analysis, alpha):
         shown = listing(equation.heading for equation in others)
@@ -97,13 +97,13 @@ def summary(analysis: Analysis, alpha: float) -> Summary:
     shown_equations = (*equations(analysis, alpha), *others)
     statuses = {status for each in shown_equations for status in each.frame["status"]}
     notes += [MARKS[name].footnote for name in ("few clusters", "unsupported") if name in statuses]
-    has_tests = not (analysis.fit.ridge or analysis.fit.penalty)
-    return Summary(title, _facts(analysis), shown_equations, tuple(notes), alpha, has_tests)
+    columns = analysis.fit.model.penalty.has_tests, analysis.fit.supports("odds ratios")
+    return Summary(title, _facts(analysis), shown_equations, tuple(notes), alpha, *columns)
 
 
 def summary_like_r(analysis: Analysis) -> RSummary:
     fit, spec = analysis.fit, analysis.spec
-    fit.require_unordered("nnet's printout")
+    fit.require("nnet's printout")
     labels = [label_text(spec.classes[k]) for k in fit.parameters.others]
     values, errors = (
         pd.DataFrame(array.reshape(len(labels), -1), labels, list(spec.design.names))
@@ -112,7 +112,7 @@ def summary_like_r(analysis: Analysis) -> RSummary:
     notes = in_full([*data_notes(spec), *fit_notes(analysis)])
     if not fit.approximate:
         notes.insert(
-            0, f"Method: {method_text(fit)}. Standard errors: {analysis.variance.describe(spec)}."
+            0, f"Method: {fit.method_text}. Standard errors: {analysis.variance.describe(spec)}."
         )
     two_levels, numbers = (
         fit.n_classes == 2 and spec.recipe.count_columns is None,

@@ -1,6 +1,19 @@
 """The objects that users hold. Their methods are grouped by job, and each only delegates."""
 
-from multinomial.results.model import MultinomialLogit, MultinomialResults
+from multinomial.results.model import (
+    ChoiceResults,
+    MultinomialLogit,
+    MultinomialResults,
+    OrdinalResults,
+    Results,
+)
 from multinomial.results.path import LassoPath
 
-__all__ = ["LassoPath", "MultinomialLogit", "MultinomialResults"]
+__all__ = [
+    "ChoiceResults",
+    "LassoPath",
+    "MultinomialLogit",
+    "MultinomialResults",
+    "OrdinalResults",
+    "Results",
+]

@@ -2,39 +2,36 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from multinomial.fitting.separation.explanation import Separation
 from multinomial.inference import statistics
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.coefficients import (
-    centred_coefficients,
+    parameter_covariance,
     relevelled,
     shown_figures,
     tidy,
 )
 from multinomial.inference.intervals import estimate
-from multinomial.inference.model_tests import null_test
-from multinomial.inference.variances.delta import ModelBased
-from multinomial.inference.watching import methods_show_progress
-from multinomial.keywords import methods_take_synonyms
+from multinomial.inference.model_tests import has_null_ratio, null_test
+from multinomial.models.penalties import Lasso, Ridge
 from multinomial.numerics import Array
 from multinomial.output.descriptions import finished_frame
-from multinomial.results.attributes import properties_may_be_absent
-from multinomial.separation.explanation import Separation
+from multinomial.results.members import ShowsWhatApplies, public_methods
+
+# A frame of terms by outcomes for a multinomial model, and otherwise a Series.
+Labelled = TypeVar("Labelled", pd.DataFrame, pd.Series)
+IntervalMethod: TypeAlias = Literal["wald", "profile", "percentile"]
 
 
-@properties_may_be_absent
-@methods_show_progress
-@methods_take_synonyms
+@public_methods
 @dataclass(frozen=True, eq=False, repr=False)
-class Coefficients:
-    """Coefficients and fit statistics. Frames are p x (K-1): terms by outcomes.
-
-    An ordinal model has a Series in their place, with a value for each parameter.
-    """
+class Coefficients(ShowsWhatApplies, Generic[Labelled]):
+    """Coefficients and fit statistics."""
 
     _analysis: Analysis
 
@@ -42,17 +39,16 @@ class Coefficients:
     def _columns(self) -> dict[str, Array]:
         return estimate(self._analysis, relevelled(self._analysis.fit.baseline), 0.05)
 
-    def _wide(self, values: Array) -> Any:
-        parameters = self._analysis.fit.parameters
-        if parameters.is_ordered:
-            return pd.Series(values, parameters.names, copy=True)
-        by_term = values.reshape(-1, len(parameters.columns)).T
-        return pd.DataFrame(by_term, list(parameters.columns), parameters.outcomes, copy=True)
+    @property
+    def _kinds(self) -> list[str]:
+        return self._analysis.fit.kinds
 
-    def _shown(self, name: str) -> pd.DataFrame:
-        if self._analysis.fit.approximate:
-            return self._wide(shown_figures(self._analysis)[name == "std_error"])
-        return self._wide(self._columns[name])
+    @cached_property
+    def _shown(self) -> tuple[Array, Array]:
+        return shown_figures(self._analysis, self._columns)
+
+    def _wide(self, values: Array) -> Labelled:
+        return self._analysis.fit.parameters.labelled(values)
 
     @property
     def classes(self) -> list[Any]:
@@ -70,36 +66,29 @@ class Coefficients:
         return statistics.separation(self._analysis)
 
     @property
-    def params(self) -> pd.DataFrame:
-        """Log-odds coefficients; NaN where the data don't determine one."""
-        return self._shown("estimate")
+    def params(self) -> Labelled:
+        """The estimates; NaN where the data don't determine one."""
+        return self._wide(self._shown[0])
 
     @property
-    def bse(self) -> pd.DataFrame:
+    def bse(self) -> Labelled:
         """Standard errors: infinite under separation, NaN if aliased or with ridge."""
-        return self._shown("std_error")
+        return self._wide(self._shown[1])
 
     @property
-    def tvalues(self) -> pd.DataFrame:
+    def tvalues(self) -> Labelled:
         """z or t statistics."""
         return self._wide(self._columns["statistic"])
 
     @property
-    def pvalues(self) -> pd.DataFrame:
+    def pvalues(self) -> Labelled:
         """Two-sided p-values of `tvalues`."""
         return self._wide(self._columns["p_value"])
 
     @property
-    def estimable(self) -> pd.DataFrame:
+    def estimable(self) -> Labelled:
         """Whether the data determine each coefficient."""
         return self._wide(~np.isnan(self._columns["estimate"]))
-
-    @property
-    def softmax_params(self) -> pd.DataFrame:
-        """The log-linear form: p x K weights that sum to zero over the classes."""
-        spec = self._analysis.spec
-        weights = self._analysis.mean(lambda copy: centred_coefficients(copy.fit))
-        return pd.DataFrame(weights.T, list(spec.design.names), spec.labels)
 
     @property
     def llf(self) -> float:
@@ -114,7 +103,7 @@ class Coefficients:
     @property
     def llr(self) -> float:
         """The likelihood-ratio statistic against the null; NaN where it isn't valid."""
-        if not self._analysis.has_likelihood_ratios or self._analysis.fit.n_random:
+        if not has_null_ratio(self._analysis):
             return np.nan
         return null_test(self._analysis).row["statistic"] if self.df_model else 0.0
 
@@ -171,28 +160,32 @@ class Coefficients:
     @property
     def method(self) -> str:
         """The fitting method."""
-        return self._analysis.fit.options.method
+        return self._analysis.fit.settings.method
 
     @property
     def cov_type(self) -> str:
         """The kind of standard error, such as "nonrobust", "CR2" or "survey"."""
         return self._analysis.variance.cov_type
 
+    def _strength(self, kind: type) -> float:
+        penalty = self._analysis.fit.model.penalty
+        return penalty.strength * isinstance(penalty, kind)
+
     @property
     def ridge(self) -> float:
         """The ridge penalty, as given or as cross-validation chose it; 0 for none."""
-        return self._analysis.fit.ridge
+        return self._strength(Ridge)
 
     @property
     def ridge_search(self) -> pd.DataFrame | None:
         """With `ridge="cv"`, the held-out log-loss of each penalty tried."""
-        search = self._analysis.fit.ridge_search
+        search = getattr(self._analysis.fit.model.penalty, "search", None)
         return None if search is None else search.copy()
 
     @property
     def penalty(self) -> float:
         """The lasso's penalty, as given or as cross-validation chose it; 0 for none."""
-        return self._analysis.fit.penalty
+        return self._strength(Lasso)
 
     @property
     def loss_history(self) -> pd.Series:
@@ -208,17 +201,11 @@ class Coefficients:
         DataFrame
             Equation by equation. A coefficient that isn't estimable has NaN covariances.
         """
-        analysis, errors = self._analysis, self.bse.to_numpy().T.ravel()
-        variance = ModelBased() if analysis.fit.approximate else analysis.variance
-        matrix = variance.covariance(analysis, relevelled(analysis.fit.baseline))[1]
-        lost = np.flatnonzero(~np.isfinite(errors))
-        matrix[lost] = matrix[:, lost] = np.nan
-        matrix[lost, lost] = errors[lost]
-        index = self.conf_int().index
-        return pd.DataFrame(matrix, index, index)
+        index = pd.MultiIndex.from_frame(pd.DataFrame(self._analysis.fit.parameters.keys))
+        return pd.DataFrame(parameter_covariance(self._analysis), index, index)
 
     def tidy(
-        self, alpha: float = 0.05, exponentiate: bool = False, method: str = "wald"
+        self, alpha: float = 0.05, exponentiate: bool = False, method: IntervalMethod = "wald"
     ) -> pd.DataFrame:
         """Return one row per coefficient.
 
@@ -242,7 +229,7 @@ class Coefficients:
             frame, self._analysis, "or" if exponentiate else "coef", alpha, method=method
         )
 
-    def conf_int(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
+    def conf_int(self, alpha: float = 0.05, method: IntervalMethod = "wald") -> pd.DataFrame:
         """Return confidence intervals for the coefficients.
 
         Parameters
@@ -261,7 +248,7 @@ class Coefficients:
         frame = self.tidy(alpha, method=method).set_index(["outcome", "term"])
         return frame[["conf_low", "conf_high"]]
 
-    def odds_ratios(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
+    def odds_ratios(self, alpha: float = 0.05, method: IntervalMethod = "wald") -> pd.DataFrame:
         """Return odds ratios, which Stata calls relative-risk ratios.
 
         Parameters

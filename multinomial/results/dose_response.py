@@ -5,19 +5,16 @@ from typing import Any
 
 import pandas as pd
 
-from multinomial.checks import nonlinearity, trend
-from multinomial.effects import curves
-from multinomial.families.ordinal_parameters import ALL
+from multinomial.effects import curves, nonlinearity, trend
 from multinomial.inference.model_tests import frame_of
-from multinomial.inference.watching import methods_show_progress
-from multinomial.keywords import methods_take_synonyms
+from multinomial.models.parameters import ALL
 from multinomial.output.descriptions import finished_frame
 from multinomial.results.coefficients import Coefficients
+from multinomial.results.members import public_methods
 
 
-@methods_show_progress
-@methods_take_synonyms
-class DoseResponse(Coefficients):
+@public_methods
+class DoseResponse(Coefficients[Any]):
     """Odds-ratio curves, and tests of non-linearity and of trend, with the fit's own variance."""
 
     def odds_ratio_curve(

@@ -1,46 +1,55 @@
 """A model, and its results: their summary, and the ways to get another fit from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from multinomial.checks import neighbours, stepwise
-from multinomial.checks.proportional_odds import proportional_odds_test
 from multinomial.data.arrays import array_sample
 from multinomial.data.build import build_sample, read_formula
 from multinomial.data.groups import with_clusters
-from multinomial.data.options import ModelOptions
+from multinomial.data.layout import layout_of
+from multinomial.data.options import DataOptions
 from multinomial.data.sample import Rows, class_number
 from multinomial.errors import MultinomialError, SeparationWarning, check_choice, warn
-from multinomial.estimators.options import FitOptions
-from multinomial.fitting import analyse
+from multinomial.fitting.settings import FIT_KEYWORDS, Settings
 from multinomial.formula.callers import caller_scope
+from multinomial.formula.terms import Formula
+from multinomial.inference.analysing import analyse, rebuilt
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.random_intercepts import conditional
-from multinomial.inference.structure import whole_formula
-from multinomial.inference.watching import methods_show_progress
-from multinomial.keywords import methods_take_synonyms, takes_synonyms
-from multinomial.nnet.printout import RSummary
+from multinomial.keywords import takes_synonyms
+from multinomial.models.structures import Structure
+from multinomial.models.support import require_support
 from multinomial.numerics import Array
-from multinomial.output.descriptions import finished_frame
 from multinomial.output.notes import aliasing_note, crossing_note
 from multinomial.output.printouts import Summary
+from multinomial.output.r_summary import RSummary
 from multinomial.output.summary import summary, summary_like_r
 from multinomial.results.analyses import Analyses
-from multinomial.results.attributes import properties_may_be_absent
+from multinomial.results.coefficients import Labelled
 from multinomial.results.dose_response import DoseResponse
+from multinomial.results.members import ShowsWhatApplies, public_methods
+from multinomial.results.of_rows import PairsOfClasses, RowAnalyses
 from multinomial.results.random_effects import RandomEffects
 from multinomial.results.validation import Validation
+from multinomial.selection import stepwise
 from multinomial.storage.files import Storable
+from multinomial.storage.schema import register
 from multinomial.text import printable
 
+Method: TypeAlias = Literal["newton", "firth", "nnet", "gd"]
 
-@properties_may_be_absent
+
 @dataclass(eq=False, repr=False, init=False)
-class MultinomialLogit(Storable, kind="model"):
+class MultinomialLogit(
+    ShowsWhatApplies,
+    Storable,
+    kind="model",
+    stores="rows=_rows baseline=_baseline structure=_structure re_covariance=_re_covariance",
+):
     """A multinomial logit model, ready to `fit`.
 
     Parameters
@@ -56,20 +65,21 @@ class MultinomialLogit(Storable, kind="model"):
 
     _rows: Rows
     _baseline: int
-    # The keywords of `fit` that say which model this is, where it comes from a fit.
-    _structure: tuple[tuple[str, Any], ...] = ()
+    # A fit's model is that model: ordinal, say, or constrained.
+    _structure: Structure = Structure()
+    _re_covariance: str | None = None
 
-    @takes_synonyms(ModelOptions)
+    @takes_synonyms(DataOptions)
     def __init__(self, endog: Any, exog: Any, **options: Any) -> None:
         if options.get("contrasts") is not None:
             raise MultinomialError("contrasts needs a formula: exog is coded already.")
-        sample = array_sample(endog, exog, ModelOptions(**options))
+        sample = array_sample(endog, exog, DataOptions(**options))
         sample.source.check_unchanged()
         self._rows = Rows.of(sample)
         self._baseline = class_number(options.get("baseline"), sample.classes)
 
     @classmethod
-    @takes_synonyms(ModelOptions)
+    @takes_synonyms(DataOptions)
     def from_formula(cls, formula: str, data: Any = None, **options: Any) -> "MultinomialLogit":
         """Build a model from an R formula and a data frame.
 
@@ -80,29 +90,40 @@ class MultinomialLogit(Storable, kind="model"):
         **options
             The keywords of `multinom` from `baseline` to `imputations`.
         """
-        model = cls._from_formula(formula, data, ModelOptions(**options))
+        model = cls._from_formula(formula, data, DataOptions(**options))
         model._rows().source.check_unchanged()
         return model
 
     @classmethod
     def _from_formula(
-        cls, formula: str, data: Any, options: ModelOptions, fitting: FitOptions | None = None
+        cls,
+        formula: str,
+        data: Any,
+        options: DataOptions,
+        completed: Callable[[Formula], Formula] = lambda given: given,
     ) -> "MultinomialLogit":
         scope = caller_scope()
         source, parsed = read_formula(formula, data, scope, options)
-        sample = build_sample(source, whole_formula(parsed, options, fitting), scope, options)
+        sample = build_sample(source, completed(parsed), scope, options)
         return cls._of(Rows.of(sample), class_number(options.baseline, sample.classes))
 
     @classmethod
-    def _of(cls, rows: Rows, baseline: int) -> "MultinomialLogit":
+    def _of(
+        cls,
+        rows: Rows,
+        baseline: int,
+        structure: Structure = _structure,
+        re_covariance: str | None = None,
+    ) -> "MultinomialLogit":
         model = cls.__new__(cls)
         model._rows, model._baseline = rows, baseline
+        model._structure, model._re_covariance = structure, re_covariance
         return model
 
     @property
     def formula(self) -> str | None:
         """The formula with `.` and `*` written out, or None for a model from arrays."""
-        return None if self._rows.spec.from_arrays else self._rows.spec.formula.text
+        return None if self._rows.spec.from_arrays else self._rows.spec.formula_text
 
     @property
     def exog_names(self) -> list[str]:
@@ -112,24 +133,24 @@ class MultinomialLogit(Storable, kind="model"):
     @property
     def exog(self) -> Array:
         """The n x p design of the fitted rows: R's `model.matrix`. It is built on demand."""
-        design = self._rows.spec.design
-        return self._rows().by_row(lambda chunk: design.matrix(chunk.table).to_array(), "exog").T
+        self._rows().require_one_copy("exog")
+        return self._rows.spec.design.matrix(self._rows().table("exog")).to_array().T
 
     @property
     def endog(self) -> pd.Series | pd.DataFrame:
         """The fitted rows' classes, or their weighted counts for a count matrix."""
         sample = self._rows()
         counts = sample.by_row(lambda chunk: chunk.counts, "endog")
-        labels = sample.labels
+        labels, index = sample.labels, layout_of(self._rows, None, "endog").index
         if sample.recipe.count_columns is not None:
-            return pd.DataFrame(counts.T, sample.index, labels)
+            return pd.DataFrame(counts.T, index, labels)
         classes = pd.Categorical.from_codes(np.argmax(counts, axis=0), labels)
-        return pd.Series(classes, sample.index, name=sample.recipe.outcome.text)
+        return pd.Series(classes, index, name=sample.recipe.outcome.text)
 
-    @takes_synonyms(FitOptions)
+    @takes_synonyms(FIT_KEYWORDS)
     def fit(
-        self, method: str = "newton", *, cov_kwds: dict[str, Any] | None = None, **options: Any
-    ) -> "MultinomialResults":
+        self, method: Method = "newton", *, cov_kwds: dict[str, Any] | None = None, **options: Any
+    ) -> Any:
         """Fit the model.
 
         Parameters
@@ -142,34 +163,28 @@ class MultinomialLogit(Storable, kind="model"):
         Returns
         -------
         MultinomialResults
+            Or the results of an ordinal or choice model, if this is one's `model`.
         """
         sample = self._rows()
-        for name in ("re_covariance", "points") if sample.formula.group is None else ():
-            if options.get(name) is not None:
-                raise MultinomialError(f"{name} is for a random intercept, such as (1 | id).")
         for name, groups in (cov_kwds or {}).items():
             check_choice("key of cov_kwds", name, ["groups"])
             sample = with_clusters(sample, groups)
-        chosen = FitOptions(method, **(dict(self._structure) | options))
-        results = MultinomialResults(analyse(sample, self._baseline, chosen))
-        if not cov_kwds and _structure_of(results._analysis.fit.options) == self._structure:
+        structure = self._structure.changed(options, sample, self._baseline)
+        settings = Settings.of(
+            {"re_covariance": self._re_covariance, **options, "method": method}, structure
+        )
+        for name in settings.keywords.keys() & {"re_covariance", "points"}:
+            require_support(settings.kinds(sample), "random_effects", name)
+        results = results_of(analyse(sample, self._baseline, settings))
+        if not cov_kwds and structure is self._structure and not settings.model.re_covariance:
             vars(results)["model"] = self
         return results._announced()
 
 
-def _structure_of(options: FitOptions) -> tuple[tuple[str, Any], ...]:
-    names = "kind", "order", "nominal", "constraints", "re_covariance"
-    return tuple((name, own) for name in names if (own := getattr(options, name)) is not None)
-
-
-@properties_may_be_absent
-@methods_show_progress
-@methods_take_synonyms
+@public_methods
 @dataclass(frozen=True, eq=False, repr=False)
-class MultinomialResults(
-    Analyses, DoseResponse, RandomEffects, Validation, Storable, kind="results"
-):
-    """A fitted multinomial logit, from `multinom` or `MultinomialLogit.fit`.
+class Results(Analyses[Labelled], DoseResponse, Storable):
+    """What every fit has.
 
     Attributes
     ----------
@@ -182,29 +197,19 @@ class MultinomialResults(
     @cached_property
     def model(self) -> MultinomialLogit:
         """The model that was fitted."""
-        model = MultinomialLogit._of(self._analysis.rows, self._analysis.fit.baseline)
-        model._structure = _structure_of(self._analysis.fit.options)
-        return model
+        fit = self._analysis.fit
+        model = fit.settings.model
+        return MultinomialLogit._of(
+            self._analysis.rows, fit.baseline, model.structure, model.re_covariance
+        )
 
     @property
-    def imputations(self) -> list["MultinomialResults"]:
+    def imputations(self) -> list[Self]:
         """For imputed data, the fit to each copy; otherwise an empty list."""
         copies = self._analysis.copies
-        return [MultinomialResults(copy) for copy in copies] if len(copies) > 1 else []
+        return [type(self)(copy) for copy in copies] if len(copies) > 1 else []
 
-    def conditional(self, group: Any = None) -> "MultinomialResults":
-        """Return the fit with its random intercepts at 0, or at one group's.
-
-        Its predictions, margins and effects are then for that group, and not averages over groups.
-
-        Parameters
-        ----------
-        group : optional
-            The label of a fitted group. By default, a group whose intercepts are 0.
-        """
-        return MultinomialResults(conditional(self._analysis, group), self.step_history)
-
-    def _announced(self) -> "MultinomialResults":
+    def _announced(self) -> Self:
         """Warn of anything that a user who reads only `params` must know."""
         if self.separation is not None:
             warn(self.separation.text, SeparationWarning)
@@ -222,7 +227,9 @@ class MultinomialResults(
     def _on(self, data: Any) -> Analysis:
         return self._analysis if data is None else self.with_data(data)._analysis
 
-    def summary(self, style: str = "default", alpha: float = 0.05) -> Summary | RSummary:
+    def summary(
+        self, style: Literal["default", "r"] = "default", alpha: float = 0.05
+    ) -> Summary | RSummary:
         """Summarise the fit.
 
         Parameters
@@ -240,26 +247,8 @@ class MultinomialResults(
         check_choice("style", style, ["default", "r"])
         return summary_like_r(self._analysis) if style == "r" else summary(self._analysis, alpha)
 
-    def relevel(self, label: Any) -> "MultinomialResults":
-        """Return the same fit against another baseline.
-
-        Parameters
-        ----------
-        label
-            One of `classes`. With `method="nnet"` the model is fitted again, as in R. So is
-            one with independent random intercepts, which are so against the baseline.
-        """
-        analysis, fit = self._analysis, self._analysis.fit
-        fit.require_unordered("relevel")
-        baseline = class_number(label, fit.spec.classes)
-        if fit.approximate or (fit.n_random and fit.options.re_covariance == "independent"):
-            return MultinomialResults(analyse(analysis.sample, baseline, fit.options))
-        return MultinomialResults(replace(analysis, fit=fit.against(baseline)), self.step_history)
-
-    @takes_synonyms(FitOptions)
-    def update(
-        self, formula: str = ". ~ .", data: Any = None, **fit_options: Any
-    ) -> "MultinomialResults":
+    @takes_synonyms(FIT_KEYWORDS)
+    def update(self, formula: str = ". ~ .", data: Any = None, **fit_options: Any) -> Self:
         """Fit a changed model to the same rows.
 
         Parameters
@@ -272,32 +261,11 @@ class MultinomialResults(
             Keywords of `MultinomialLogit.fit` to change.
         """
         analysis = self._on(data)
-        changed, options = (
-            analysis.spec.formula.updated(formula),
-            analysis.fit.options.changed(fit_options),
-        )
-        return MultinomialResults(
-            neighbours.refit(analysis, changed, caller_scope(), options)
-        )._announced()
-
-    def proportional_odds_test(self, test: str | None = None, order: Any = None) -> pd.DataFrame:
-        """Test that the slopes are the same at every threshold: all together, and by term.
-
-        Parameters
-        ----------
-        test : {"brant", "lr"}, optional
-            Brant's Wald test, which follows the fit's standard errors, or the likelihood ratio
-            against the model that frees those terms. By default, both if both hold.
-        order : list, optional
-            For a fit from `multinom` whose classes are text, their order from the lowest.
-
-        Returns
-        -------
-        DataFrame
-            test, term, statistic, df and p_value; `note` says why a test is missing. A small
-            p-value says that the slopes differ.
-        """
-        return finished_frame(proportional_odds_test(self._analysis, test, order), self._analysis)
+        changed, structure = analysis.fit.settings.structure.updated(analysis.spec.formula, formula)
+        sample, baseline = rebuilt(analysis, changed, structure, caller_scope(), nested=False)
+        structure = structure.changed(fit_options, sample, baseline)
+        settings = analysis.fit.settings.with_structure(structure).changed(fit_options)
+        return results_of(analyse(sample, baseline, settings))._announced()
 
     def drop1(self, scope: stepwise.Scope | None = None) -> pd.DataFrame:
         """Drop each term that no interaction contains, one at a time.
@@ -336,12 +304,12 @@ class MultinomialResults(
         scope: stepwise.Scope | None = None,
         *,
         keep: stepwise.Scope | None = None,
-        direction: str = "both",
-        criterion: str = "aic",
+        direction: Literal["both", "backward", "forward"] = "both",
+        criterion: Literal["aic", "bic", "p"] = "aic",
         p_enter: float | None = None,
         p_remove: float | None = None,
         data: Any = None,
-    ) -> "MultinomialResults":
+    ) -> Self:
         """Add and drop single terms for as long as that lowers AIC or BIC, or by p-value.
 
         Parameters
@@ -360,7 +328,7 @@ class MultinomialResults(
 
         Returns
         -------
-        MultinomialResults
+        Results
             The chosen fit, with its `step_history`.
         """
         start = self._on(data)
@@ -368,11 +336,67 @@ class MultinomialResults(
             start.spec.formula, scope, keep, direction, criterion, p_enter, p_remove
         )
         found = stepwise.run_search(start, search, caller_scope(), start.spec.nodes)
-        return MultinomialResults(*found)._announced()
+        return type(self)(*found)._announced()
 
     def __repr__(self) -> str:
         how, classes = self._analysis.fit.parameters.setting(self.classes)
         return printable(
-            f"<MultinomialResults: {self._analysis.spec.title}; {how.lower()} "
+            f"<{type(self).__name__}: {self._analysis.spec.title}; {how.lower()} "
             f"{classes}; {self.nobs:,} observations. See .summary()>"
         )
+
+
+@public_methods
+class _WithBaseline(Results[Labelled]):
+    def relevel(self, label: Any) -> Self:
+        """Return the same fit against another baseline.
+
+        Parameters
+        ----------
+        label
+            One of `classes`. With `method="nnet"` the model is fitted again, as in R. So is
+            one with independent random intercepts, which are so against the baseline.
+        """
+        analysis, fit = self._analysis, self._analysis.fit
+        baseline = class_number(label, fit.spec.classes)
+        if fit.depends_on_baseline:
+            return type(self)(analyse(analysis.sample, baseline, fit.settings))
+        return replace(self, _analysis=analysis.against(baseline))
+
+
+class MultinomialResults(
+    _WithBaseline[pd.DataFrame], RowAnalyses, PairsOfClasses, RandomEffects, Validation
+):
+    """A fitted multinomial logit, from `multinom`, `lasso` or `MultinomialLogit.fit`.
+
+    `params` and its kin are p x (K-1) frames: terms by outcomes.
+    """
+
+
+class OrdinalResults(Results[pd.Series], RowAnalyses, RandomEffects, Validation):
+    """A fitted model of ordered classes, from `ordinal`.
+
+    `params` and its kin are Series: the shared slopes, any nominal ones, and the thresholds.
+    """
+
+
+class ChoiceResults(_WithBaseline[pd.Series]):
+    """A fitted conditional logit, from `choice`. Its observations are the cases.
+
+    `params` and its kin are Series, with names such as "price" and "bus:income".
+    """
+
+
+_CLASSES = {"multinomial": MultinomialResults, "ordinal": OrdinalResults, "choice": ChoiceResults}
+
+
+def results_of(analysis: Analysis, step_history: pd.DataFrame | None = None) -> Any:
+    return _CLASSES[analysis.fit.settings.structure.name](analysis, step_history)
+
+
+register(
+    "results",
+    Results,
+    "analysis=_analysis step_history",
+    lambda _analysis, step_history: results_of(_analysis, step_history),
+)

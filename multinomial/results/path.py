@@ -1,15 +1,16 @@
 """The lasso's path, from which fits are chosen."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import pandas as pd
 
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError, check_choice
-from multinomial.estimators.lasso.options import RULES, is_number
-from multinomial.estimators.lasso.path import Path, chosen_penalty
-from multinomial.estimators.options import FitOptions
-from multinomial.fitting import analyse
+from multinomial.fitting.lasso.path import Path, chosen_penalty
+from multinomial.fitting.settings import ModelSettings, Settings
+from multinomial.inference.analysing import analyse
+from multinomial.models.penalties import LASSO_RULES, Lasso, LassoOptions, is_finite_number
 from multinomial.numerics import Array
 from multinomial.results.model import MultinomialResults
 from multinomial.text import printable
@@ -21,7 +22,8 @@ class LassoPath:
 
     _sample: Sample
     _baseline: int
-    _options: FitOptions
+    _options: LassoOptions
+    _progress: bool | None
     _path: Path
     _validation: pd.DataFrame | None
 
@@ -68,13 +70,13 @@ class LassoPath:
         -------
         MultinomialResults
         """
-        if not is_number(penalty) or penalty <= 0:
+        if not is_finite_number(penalty) or penalty <= 0:
             raise MultinomialError(
                 f"penalty must be a number above 0, not {penalty!r}. For a rule, use best()."
             )
         return MultinomialResults(analyse(self._sample, self._baseline, self._with(float(penalty))))
 
-    def best(self, rule: str = "min") -> MultinomialResults:
+    def best(self, rule: Literal["min", "1se"] = "min") -> MultinomialResults:
         """Fit at the penalty that cross-validation chose.
 
         Parameters
@@ -88,18 +90,22 @@ class LassoPath:
         MultinomialResults
             Its `penalty` is the choice. A refit, as by `update`, chooses again by the same rule.
         """
-        check_choice("rule", rule, RULES)
+        check_choice("rule", rule, LASSO_RULES)
         if self._validation is None:
             raise MultinomialError(
                 "best needs cross-validation, which cv=None skipped. Give cv, or use at(penalty)."
             )
         analysis = self.at(chosen_penalty(self._validation, rule))._analysis
-        fit = replace(analysis.fit, options=self._with(rule))
+        settings, model = self._with(rule), analysis.fit.model
+        model = replace(
+            model, penalty=Lasso(model.penalty.strength, replace(self._options, penalty=rule))
+        )
+        fit = replace(analysis.fit, settings=settings, model=model)
         return MultinomialResults(replace(analysis, fit=fit))
 
-    def _with(self, penalty: float | str) -> FitOptions:
-        assert self._options.lasso is not None
-        return replace(self._options, lasso=replace(self._options.lasso, penalty=penalty))
+    def _with(self, penalty: float | str) -> Settings:
+        lasso = replace(self._options, penalty=penalty)
+        return Settings(ModelSettings(lasso=lasso), progress=self._progress)
 
     def __reduce__(self) -> str:
         raise MultinomialError("A path can't be stored. Save one of its fits, such as best().")

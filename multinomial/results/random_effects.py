@@ -1,20 +1,19 @@
 """The random intercepts of a fit whose formula has `(1 | id)`."""
 
+from dataclasses import replace
+from typing import Any, Self
+
 import pandas as pd
 
 from multinomial.inference import random_intercepts
 from multinomial.inference.model_tests import frame_of
-from multinomial.inference.watching import methods_show_progress
-from multinomial.keywords import methods_take_synonyms
 from multinomial.output.descriptions import finished_frame
-from multinomial.results.attributes import properties_may_be_absent
 from multinomial.results.coefficients import Coefficients
+from multinomial.results.members import public_methods
 
 
-@properties_may_be_absent
-@methods_show_progress
-@methods_take_synonyms
-class RandomEffects(Coefficients):
+@public_methods
+class RandomEffects(Coefficients[Any]):
     """Each equation has a random intercept, or an ordinal model has one for them all."""
 
     @property
@@ -26,9 +25,9 @@ class RandomEffects(Coefficients):
 
     @property
     def icc(self) -> pd.Series:
-        """Each equation's intraclass correlation on the latent scale: v / (v + π² / 3)."""
+        """Each equation's latent intraclass correlation; for the logit, v / (v + π² / 3)."""
         variances = pd.Series(self.cov_re.to_numpy().diagonal(), self.cov_re.index, name="icc")
-        return variances / (variances + random_intercepts.LOGISTIC_VARIANCE)
+        return variances / (variances + self._analysis.fit.model.family.link.variance)
 
     @property
     def random_effects(self) -> pd.DataFrame:
@@ -62,3 +61,15 @@ class RandomEffects(Coefficients):
         """
         frame = frame_of([random_intercepts.random_effects_test(self._analysis)])
         return finished_frame(frame, self._analysis)
+
+    def conditional(self, group: Any = None) -> Self:
+        """Return the fit with its random intercepts at 0, or at one group's.
+
+        Its predictions, margins and effects are then for that group, and not averages over groups.
+
+        Parameters
+        ----------
+        group : optional
+            The label of a fitted group. By default, a group whose intercepts are 0.
+        """
+        return replace(self, _analysis=random_intercepts.conditional(self._analysis, group))

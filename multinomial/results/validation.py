@@ -1,18 +1,18 @@
 """Internal validation of a fit, by the bootstrap or by cross-validation."""
 
+from typing import Any
+
 import pandas as pd
 
-from multinomial.checks import validation
 from multinomial.errors import warn
 from multinomial.formula.callers import caller_scope
-from multinomial.inference.watching import methods_show_progress
-from multinomial.keywords import methods_take_synonyms
 from multinomial.results.coefficients import Coefficients
+from multinomial.results.members import public_methods
+from multinomial.validation import resampling
 
 
-@methods_show_progress
-@methods_take_synonyms
-class Validation(Coefficients):
+@public_methods
+class Validation(Coefficients[Any]):
     """How well the model should do on new rows from the same population."""
 
     def validate(
@@ -47,7 +47,7 @@ class Validation(Coefficients):
             and `corrected`. One warning counts any resamples that were separated, lacked a level
             or failed. `attrs["notes"]` keeps it, and `mn.table` prints it.
         """
-        frame, method, remarks = validation.validate(
+        frame, method, remarks = resampling.validate(
             self._analysis, bootstrap, cv, seed, progress, caller_scope()
         )
         if remarks:

@@ -3,20 +3,22 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import fields, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
-from multinomial.checks.nonlinearity import curvatures
 from multinomial.data.sample import Rows, Specification
 from multinomial.effects.derived import derived_columns
+from multinomial.effects.nonlinearity import curvatures
 from multinomial.effects.ranges import fitted_ranges
 from multinomial.errors import MultinomialError
-from multinomial.estimators.fit import Fit
+from multinomial.fitting.fit import Fit
+from multinomial.fitting.nnet.following import as_nnet_has_it
+from multinomial.fitting.settings import Settings
 from multinomial.formula.callers import UserFunction
 from multinomial.formula.nodes import OPERATIONS
-from multinomial.inference.analysis import Analysis
+from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.model_tests import null_test, term_tests
 from multinomial.inference.statistics import (
     n_parameters,
@@ -25,13 +27,21 @@ from multinomial.inference.statistics import (
     separation,
 )
 from multinomial.inference.variances.clusters import Satterthwaite
+from multinomial.inference.variances.imputations import Rubin
+from multinomial.models.by_class import ByClass
+from multinomial.models.model import Model
+from multinomial.models.parameters import Parameters
+from multinomial.models.predictor import Predictor
+from multinomial.models.status import Status
 from multinomial.storage.functions import pickled_function, restored_function
 from multinomial.storage.labels import revealing_functions, without_private_labels
-from multinomial.storage.records import FAMILIES, RECORDS
 from multinomial.storage.reopening import reopened
 from multinomial.storage.rows import RecordOfRows, snapshot
-from multinomial.storage.values import TYPES, Convert, decode_array, encode_array, unknown_name
+from multinomial.storage.schema import RECORDS
+from multinomial.storage.values import TYPES, decode_array, encode_array, unknown_name
 
+_PARTS = ("predictor", "mixing", "penalty")
+_FUNCTION = ("name", "arguments", "template", "trial", "expected")
 _ROW_FREE = {
     each.__name__: each
     for each in (
@@ -46,18 +56,13 @@ _ROW_FREE = {
 }
 
 
-def _record(kind: str, value: Any, encode: Convert, skip: str = "") -> dict[str, Any]:
-    names = [each.name for each in fields(value) if each.name != skip]
-    return {"type": kind, **{name.lstrip("_"): encode(getattr(value, name)) for name in names}}
-
-
 class Encoder:
     """Writes JSON values. For a pickle it also keeps the fitted rows and the user's functions,
     and leaves arrays as they are. A tree that stays `in_process` leaves nothing out."""
 
     def __init__(self, for_pickle: bool, in_process: bool = False) -> None:
         self.for_pickle, self.in_process = for_pickle, in_process
-        self._kinds = {cls: kind for kind, cls in RECORDS.items()}
+        self._kinds = {record.cls: kind for kind, record in RECORDS.items()}
         self._snapshot: tuple[Specification, RecordOfRows]
         self._revealing: list[UserFunction] = []
 
@@ -71,10 +76,13 @@ class Encoder:
             return [self(item) for item in value]
         if isinstance(value, np.ndarray):
             return value if self.for_pickle else encode_array(value, self)
-        if type(value) in self._kinds and isinstance(value, dict):
-            return {"type": self._kinds[type(value)], "parts": self(tuple(value.items()))}
-        if type(value) in self._kinds:
-            return _record(self._kinds[type(value)], value, self)
+        if kind := next(
+            (self._kinds[cls] for cls in type(value).__mro__ if cls in self._kinds), None
+        ):
+            if isinstance(value, dict):
+                return {"type": kind, "parts": self(tuple(value.items()))}
+            stored = RECORDS[kind].fields.items()
+            return {"type": kind, **{key: self(getattr(value, name)) for key, name in stored}}
         for kind, cls, parts, _ in TYPES:
             if isinstance(value, cls):
                 return {"type": kind, "parts": [self(part) for part in parts(value)]}
@@ -82,23 +90,7 @@ class Encoder:
 
     def _ours(self, value: Any) -> Any:
         if isinstance(value, Analysis):
-            rows = self(value.rows)
-            has_rows = self._snapshot[1].values is not None
-            statistics = stored_statistics(value, has_rows)
-            parts = {
-                "variance": self(
-                    value.variance
-                    if has_rows or self.in_process
-                    else value.variance.for_storage(value)
-                ),
-                "statistics": self(statistics),
-            }
-            return {
-                "type": "analysis",
-                "rows": rows,
-                "fit": _record("fit", value.fit, self, "spec"),
-                **parts,
-            }
+            return self._analysis(value)
         if isinstance(value, Rows):
             spec, record = self._snapshot = snapshot(value, self.for_pickle)
             if not self.in_process:
@@ -111,9 +103,8 @@ class Encoder:
                 code = pickled_function(value, *self._snapshot)
             if any(value is each for each in self._revealing):
                 value = replace(value, trial=(), expected=None)
-            return _record("function", value, self, "function") | {"code": code}
-        if isinstance(value, type) and value in FAMILIES.values():
-            return {"type": "family", "name": value.name}  # type: ignore[attr-defined]
+            stored = {name: self(getattr(value, name)) for name in _FUNCTION}
+            return {"type": "function", **stored, "code": code}
         if OPERATIONS.get(name := getattr(value, "__name__", "")) is value:
             return {"type": "operation", "name": name}
         if self.for_pickle:
@@ -123,6 +114,47 @@ class Encoder:
                 "A contrast object is code, so it can't be saved. Pass its matrix."
             )
         return str(value)  # a label of another type: labels are matched by their text
+
+    def _analysis(self, analysis: Analysis) -> dict[str, Any]:
+        rows, fit = self(analysis.rows), analysis.fit
+        has_rows = self._snapshot[1].values is not None
+        statistics = stored_statistics(analysis, has_rows)
+        is_whole = has_rows or self.in_process
+        estimates = [
+            {
+                "type": "estimate",
+                "class_totals": self(copy.spec.class_totals),
+                **{name: self(getattr(copy.fit.exact.model, name)) for name in _PARTS},
+                "solution": self(copy.fit.exact.solution),
+                "variance": self(copy.variance if is_whole else copy.variance.for_storage(copy)),
+            }
+            for copy in analysis.copies
+        ]
+        nnet = None
+        if fit.approximate:
+            reference = cast(ByClass, fit.model.predictor).reference
+            nnet = {
+                "type": "nnet",
+                "reference": reference,
+                "solution": self(replace(fit.solution, limit=None)),
+            }
+        found = analysis.mean(
+            lambda copy: np.where(copy.fit.status >= Status.SEPARATED, np.nan, copy.fit.estimates)
+        )
+        parts = {
+            "formula": fit.spec.formula_text,
+            "parameters": tuple(zip(fit.parameters.names, found.tolist(), strict=True)),
+            "structure": fit.settings.structure,
+            "baseline": fit.baseline,
+            "keywords": fit.settings.keywords,
+            "complete_df": analysis.variance.df if len(estimates) > 1 else None,
+            "notes": fit.notes,
+            "crossing": fit.crossing,
+            "searches": fit.searches,
+            "statistics": statistics,
+        }
+        stored = {name: self(value) for name, value in parts.items()}
+        return {"type": "analysis", **stored, "rows": rows, "estimates": estimates, "nnet": nnet}
 
 
 class Decoder:
@@ -142,41 +174,68 @@ class Decoder:
             return stored
         kind = stored["type"]
         if kind in RECORDS:
-            return self._built(RECORDS[kind], stored)
+            return self.built(stored)
         if kind in self._builders:
             return self._builders[kind](*map(self, stored["parts"]))
         match kind:
             case "array":
                 return decode_array(stored, self)
             case "analysis":
-                rows = self(stored["rows"])
-                fit = self._built(Fit, stored["fit"], spec=rows.spec)
-                return Analysis(fit, self(stored["variance"]), rows, self(stored["statistics"]))
+                return self.analysis(stored)
             case "rows":
                 spec, record = self(stored["specification"]), self(stored["record"])
                 self.rows.append(reopened(spec, record, self.data, self.functions))
                 return self.rows[-1]
             case "function":
-                function = self._built(UserFunction, stored, function=None)
+                function = UserFunction(
+                    function=None, **{name: self(stored[name]) for name in _FUNCTION}
+                )
                 return restored_function(function, self.functions, stored["code"])
             case "object":
                 return stored["value"]
-            case "family" if stored["name"] in FAMILIES:
-                return FAMILIES[stored["name"]]
             case "operation" if stored["name"] in OPERATIONS:
                 return OPERATIONS[stored["name"]]
         raise unknown_name(stored.get("name", kind))
 
-    def _built(self, cls: Any, stored: dict[str, Any], **given: Any) -> Any:
-        if issubclass(cls, dict):
-            return cls(self(stored["parts"]))
-        names = {each.name.lstrip("_"): each.name for each in fields(cls)}
-        found = {name: self(stored[key]) for key, name in names.items() if key in stored}
-        if cls.__dataclass_params__.init:
-            return cls(**found, **given)
-        built = cls.__new__(cls)
-        vars(built).update(found)
-        return built
+    def built(self, stored: dict[str, Any], **given: Any) -> Any:
+        record = RECORDS[stored["type"]]
+        if issubclass(record.cls, dict):
+            return record.build(self(stored["parts"]))
+        return record.build(
+            **{n: self(stored[key]) for key, n in record.fields.items() if key in stored}, **given
+        )
+
+    def _predictor(self, stored: dict[str, Any], parameters: Parameters) -> Predictor:
+        if "inner" not in stored:
+            return self.built(stored, parameters=parameters)
+        outer = {key: value for key, value in stored.items() if key != "inner"}
+        return self.built(outer, inner=self._predictor(stored["inner"], parameters))
+
+    def analysis(self, stored: dict[str, Any]) -> Analysis:
+        rows, structure = self(stored["rows"]), self(stored["structure"])
+        parameters = structure.parameters(rows.spec, stored["baseline"])
+        copies: list[tuple[Any, ...]] = []
+        for each in stored["estimates"]:
+            predictor = self._predictor(each["predictor"], parameters)
+            model = Model(predictor, structure.family, self(each["mixing"]), self(each["penalty"]))
+            copies.append(
+                (model, *(self(each[key]) for key in ("solution", "variance", "class_totals")))
+            )
+        details = {name: self(stored[name]) for name in ("notes", "crossing", "searches")}
+        settings, nnet = Settings.of(self(stored["keywords"]), structure), stored["nnet"]
+        fit = Fit(rows.spec, settings, copies[0][0], copies[0][1], **details)
+        if nnet is not None:
+            fit = as_nnet_has_it(fit, self(nnet["solution"]), nnet["reference"])
+        variance = variance_of_copies(copies, self(stored["complete_df"]))
+        return Analysis(fit, variance, rows, self(stored["statistics"]))
+
+
+def variance_of_copies(copies: list[tuple[Any, ...]], complete_df: Any) -> Variance:
+    """Return the variance, given each imputation's model, solution, variance and class totals."""
+    models, solutions, variances, totals = zip(*copies, strict=True)
+    if len(copies) == 1:
+        return variances[0]
+    return Rubin(models, solutions, variances, np.array(totals), complete_df, variances[0].cov_type)
 
 
 def stored_statistics(analysis: Analysis, has_rows: bool) -> dict[str, Any]:

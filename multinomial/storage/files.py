@@ -4,14 +4,16 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from multinomial.checks.crude import CrudeModels
+from multinomial.effects.crude import CrudeModels
 from multinomial.errors import MultinomialError
 from multinomial.output.writers.files import replace_file
 from multinomial.storage.codec import Decoder, Encoder
-from multinomial.storage.records import RECORDS, UPGRADES, VERSION
+from multinomial.storage.migrations.format_1 import Format1
+from multinomial.storage.schema import VERSION, register
 
 FORMAT = "multinomial fit"
 
@@ -19,9 +21,11 @@ FORMAT = "multinomial fit"
 class Storable:
     """A dataclass that can be saved, and that pickles as the same versioned state."""
 
-    def __init_subclass__(cls, kind: str | None = None) -> None:
+    def __init_subclass__(cls, kind: str | None = None, stores: str = "") -> None:
+        """Make it a record of the format, with the fields that `schema.register` takes."""
+        super().__init_subclass__()
         if kind is not None:
-            RECORDS[kind] = cls
+            register(kind, cls, stores, cls if issubclass(cls, dict) else partial(_filled, cls))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as JSON, with no rows, cluster labels or code. `mn.load` opens it.
@@ -48,7 +52,7 @@ class Storable:
             Your own functions and vectors that the formula names.
         """
         encoder = Encoder(for_pickle=True, in_process=True)
-        return _decoded(encoder(self), data, functions)
+        return _decoded(Decoder, encoder(self), data, functions)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (_envelope(Encoder(for_pickle=True)(self)),)
@@ -58,6 +62,12 @@ class Storable:
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
+
+
+def _filled(cls: type, **attributes: Any) -> Any:
+    built: Any = object.__new__(cls)
+    vars(built).update(attributes)
+    return built
 
 
 class CrudeFits(Storable, CrudeModels, kind="crude models"):
@@ -72,7 +82,7 @@ class CrudeFits(Storable, CrudeModels, kind="crude models"):
 
 def restore(state: dict[str, Any]) -> Any:
     """Build a fit from the state in its pickle."""
-    return Decoder()(_content_of(state, "The pickle"))
+    return _reader_of(state, "The pickle")()(state["content"])
 
 
 # Every pickle names this function, and nothing else of ours, so this path must stay.
@@ -88,21 +98,20 @@ def _checksum(content: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _content_of(envelope: dict[str, Any], name: str) -> Any:
-    """Return the content in today's format."""
-    version, content = envelope["version"], envelope["content"]
+def _reader_of(envelope: dict[str, Any], name: str) -> type[Decoder]:
+    version = envelope["version"]
     if version > VERSION:
         raise MultinomialError(
             f"{name} has format version {version}, from a newer multinomial; this one reads up to "
             f"version {VERSION}. Upgrade the package."
         )
-    for step in range(version, VERSION):
-        content = UPGRADES[step](content)
-    return content
+    return {1: Format1, VERSION: Decoder}[version]
 
 
-def _decoded(content: Any, data: Any, functions: Mapping[str, Any] | None) -> Any:
-    decoder = Decoder(data, functions)
+def _decoded(
+    reader: type[Decoder], content: Any, data: Any, functions: Mapping[str, Any] | None
+) -> Any:
+    decoder = reader(data, functions)
     found = decoder(content)
     for rows in decoder.rows if data is not None else ():
         rows()  # refuses other data now, and not at their first use
@@ -119,7 +128,8 @@ def read_file(path: Any) -> bytes:
 
 
 def from_json(text: bytes, name: str, data: Any, functions: Mapping[str, Any] | None) -> Any:
-    return _decoded(_content_of(_checked_envelope(text, name), name), data, functions)
+    envelope = _checked_envelope(text, name)
+    return _decoded(_reader_of(envelope, name), envelope["content"], data, functions)
 
 
 def _checked_envelope(text: bytes, name: str) -> dict[str, Any]:

@@ -206,7 +206,7 @@ def _restore_outside(
     """Restore a column that came from beside the data, or that stands for clusters or strata."""
     given_as, is_group = spec.outside[name], name in spec.recipe.groups.label_columns
     # Random intercepts need their groups' labels, which only the data have.
-    labelled = is_group and spec.formula.group in source.places
+    labelled = name == spec.recipe.groups.group_column and spec.formula.group in source.places
     if record.values is not None and not labelled:
         value = record.values.columns[name]
         source.keep_as(name, value if rows is None else scattered(value, rows, record.total))

@@ -10,6 +10,7 @@ import pandas as pd
 from multinomial.data.sample import Rows, Sample, Specification
 from multinomial.data.selection import Selection
 from multinomial.data.sources.memory import LocalSource
+from multinomial.data.survey import CASE
 from multinomial.errors import MultinomialError, warn
 from multinomial.formula.nodes import Column, Constant, DataSummaries, Node
 from multinomial.formula.operators import is_in
@@ -142,6 +143,15 @@ def _record_in_memory(sample: Sample, with_values: bool) -> RecordOfRows:
         name: Factor(as_factor(table.columns[name]).codes, ())
         for name in sample.recipe.groups.label_columns
     }
+    if CASE in groups:  # but a case's label names its predictions, as the index does a row's
+        cases = as_factor(table.columns[CASE])
+        fitted = np.bincount(cases.codes, minlength=len(cases.levels)) > 0
+        groups[CASE] = replace(
+            cases,
+            levels=tuple(
+                each if kept else None for each, kept in zip(cases.levels, fitted, strict=True)
+            ),
+        )
     used = {name: np.unique(factor.codes) for name, factor in groups.items()}
     record = RecordOfRows(
         whole.total,

@@ -229,7 +229,7 @@ def test_a_transform_without_a_value_warns():
 )
 def test_refusals(formula, words):
     with refused(words):
-        model(formula, DATA.assign(when=pd.Timestamp("2020-01-01")))
+        model(formula, DATA.assign(when=pd.Timestamp("2020-01-01"))).fit()
 
 
 def test_a_duplicate_column_is_refused_only_if_used():

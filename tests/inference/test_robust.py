@@ -99,8 +99,8 @@ def test_separation_keeps_its_marks_and_the_rest_its_robust_errors():
         ({"sampling_weights": "w", "cov_type": "nonrobust"}, "leave cov_type out"),
         ({"cov_type": "cluster"}, "needs cluster="),
         ({"cov_type": "HC3"}, "Unknown cov_type"),
-        ({"cluster": "dnum", "method": "nnet"}, "can't honour cluster"),
-        ({"cov_type": "HC0", "ridge": 1}, "can't honour cov_type"),
+        ({"cluster": "dnum", "method": "nnet"}, "cluster is not available"),
+        ({"cov_type": "HC0", "ridge": 1}, "cov_type.* is not available"),
     ],
 )
 def test_refusals(options, words):

@@ -14,8 +14,9 @@ from threadpoolctl import threadpool_info
 
 import multinomial as mn
 from multinomial.data import recipe
-from multinomial.families import likelihood
 from multinomial.formula import design
+from multinomial.models import likelihood
+from multinomial.models.by_class import ByClass
 from multinomial.numerics import columns, threads
 from support import assert_same_fit, flat_params, plain_information, quiet_fit, simulate
 
@@ -123,14 +124,14 @@ def test_an_interrupt_stops_the_threads_and_restores_blas(monkeypatch, request):
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     data, before, threads = tall("clean"), threadpool_info(), threading.active_count()
-    original, once = likelihood.block_sums, threading.Lock()
+    original, once = ByClass.sums, threading.Lock()
 
     def interrupting(*arguments):
         if once.acquire(blocking=False):
             _thread.interrupt_main()
         return original(*arguments)
 
-    monkeypatch.setattr(likelihood, "block_sums", interrupting)
+    monkeypatch.setattr(ByClass, "sums", interrupting)
     with pytest.raises(KeyboardInterrupt):
         mn.multinom("y ~ x + z + g", data)
     assert threadpool_info() == before and threading.active_count() == threads

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from multinomial.families.softmax import Softmax
-from multinomial.families.sums import kernel_sums, numpy_sums
+from multinomial.models.by_class import ByClass, kernel_sums
+from multinomial.models.predictor import Predictor
+from multinomial.models.softmax import SOFTMAX
 from multinomial.numerics.columns import Columns
 from multinomial.numerics.rows import REMOVED, Block
 
@@ -33,7 +34,9 @@ def problem(n_rows, width, n_classes, n_sets=1, extras=False):
 
 def assert_same_sums(block, coefs, lanes, curvature=True):
     found = kernel_sums(block, coefs, curvature, lanes)
-    for ours, expected in zip(found, numpy_sums(block, Softmax, coefs, curvature), strict=True):
+    predictor = ByClass.unlabelled(len(block.counts), block.x.width)
+    reference = Predictor.sums(predictor, block, SOFTMAX, coefs, curvature)
+    for ours, expected in zip(found, reference, strict=True):
         assert_allclose(ours, expected, 1e-12, 1e-13 * (np.abs(expected).max() + 1))
 
 
@@ -94,9 +97,9 @@ def test_sums_repeat_exactly_wherever_the_rows_lie(lanes):
 def test_calls_at_the_same_time_share_nothing(lanes):
     problems = [problem(3000, width, 4) for width in range(1, 9)] * 8
     with ThreadPoolExecutor(4) as pool:
-        together = pool.map(lambda each: kernel_sums(*each, True, lanes).grams, problems)
+        together = pool.map(lambda each: kernel_sums(*each, True, lanes).information, problems)
         for found, each in zip(together, problems, strict=True):
-            assert_array_equal(found, kernel_sums(*each, True, lanes).grams)
+            assert_array_equal(found, kernel_sums(*each, True, lanes).information)
 
 
 def test_wrong_arrays_are_refused(lanes):

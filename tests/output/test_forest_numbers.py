@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import multinomial as mn
-from multinomial.output.entries import Model, TextColumn
+from multinomial.output.entries import ShownModel, TextColumn
 from multinomial.output.measures import MEASURES
 from multinomial.output.plots.forests import estimates_forest
 from multinomial.output.tables.cells import Entry
@@ -63,7 +63,7 @@ def test_bad_options_are_refused(party, options):
 def test_a_forest_of_entries_needs_no_fit():
     own = {("sex", 0): Entry(1.5, 0.1, 1.2, 1.9, 0.02), ("sex", "trend"): Entry(p_value=0.3)}
     figure = estimates_forest(
-        [Model("", entries={"B vs A": own, "C vs A": own})],
+        [ShownModel("", entries={"B vs A": own, "C vs A": own})],
         [Group("sex", "Sex", set(), {0: "Women", "trend": "p for trend"})],
         MEASURES["or"],
         numbers=True,

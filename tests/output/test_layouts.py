@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import multinomial as mn
-from multinomial.output.entries import Model, TextColumn
+from multinomial.output.entries import ShownModel, TextColumn
 from multinomial.output.tables.cells import CellStyle, Entry
 from multinomial.output.tables.estimates import estimates_table
 from multinomial.output.terms import Group
@@ -163,7 +163,7 @@ def test_a_table_of_entries_needs_no_fit():
     group = Group("sex", "Sex", set(), {0: "Women", "trend": "p for trend"})
     own = {("sex", 0): Entry(1.5, 0.1, 1.2, 1.9, 0.02), ("sex", "trend"): Entry(p_value=0.3)}
     table = estimates_table(
-        [Model("", entries={"B vs A": own, "C vs A": own})],
+        [ShownModel("", entries={"B vs A": own, "C vs A": own})],
         [group],
         "OR",
         CellStyle(True, True, 2, ()),

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from wcwidth import wcswidth
 
 import multinomial as mn
-from multinomial.nnet.printout import r_format, r_summary
 from multinomial.output.numbers import decimal_text, p_text
+from multinomial.output.r_summary import r_format, r_summary
 from support import quiet_fit, reference, simulate, with_empty_cell
 
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import multinomial as mn
-from multinomial.checks.balance.fisher import SIMULATED_TABLES, fisher_test
+from multinomial.describe.fisher import SIMULATED_TABLES, fisher_test
 from multinomial.output.tables import comparisons
 from support import load, reference, refused, simulate
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import multinomial as mn
-from multinomial.fitting import analyse
+from multinomial.inference.analysing import analyse
 from support import refused, simulate, with_empty_cell
 
 DATA, FORMULA = simulate(), "y ~ x + z + g + h + w"
@@ -28,11 +28,11 @@ def fit(path):
 @pytest.mark.parametrize("rule", ["min", "1se"])
 def test_a_fits_options_repeat_the_choice_on_other_rows(path, rule, tmp_path):
     path.best(rule).save(tmp_path / "fit.json")
-    options, other = mn.load(tmp_path / "fit.json")._analysis.fit.options, simulate(seed=1)
+    options, other = mn.load(tmp_path / "fit.json")._analysis.fit.settings, simulate(seed=1)
     again = analyse(mn.MultinomialLogit.from_formula(FORMULA, other)._rows(), 0, options).fit
     expected = mn.lasso(FORMULA, other, **SETTINGS).best(rule)
-    assert again.penalty == expected.penalty != path.best(rule).penalty
-    assert_allclose(again.solution.coef[1:].T, expected.params, atol=1e-12)
+    assert again.model.penalty.strength == expected.penalty != path.best(rule).penalty
+    assert_allclose(again.coefficients[1:].T, expected.params, atol=1e-12)
 
 
 def test_a_refit_keeps_a_given_penalty_unless_it_is_taken_off(fit):

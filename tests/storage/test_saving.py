@@ -214,7 +214,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     ("change", "words"),
     [
         (lambda text: text[: len(text) // 2], "damaged"),
-        (lambda text: text.replace('"llf": -', '"llf": -1'), "damaged.*checksum"),
+        (lambda text: text.replace('"objective": -', '"objective": -1'), "damaged.*checksum"),
         (lambda text: "", "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: "[1, 2]", "not a fit"),

@@ -3,26 +3,39 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from multinomial.data.sample import Specification
+from multinomial.data.survey import GROUP
 from multinomial.errors import MultinomialError, check_choice, quoted
-from multinomial.estimators.maximum import maximum_likelihood
-from multinomial.estimators.options import FitOptions
+from multinomial.fitting.contributions import held_by_penalty
+from multinomial.fitting.settings import Settings
 from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.variances.clusters import corrected
-from multinomial.inference.variances.mixed import Mixed
+from multinomial.inference.variances.delta import ModelBased
 from multinomial.inference.variances.reweighting import from_replicate_weights, resampled
-from multinomial.inference.variances.sandwich import model_based, sandwich
+from multinomial.inference.variances.sandwich import sandwich
+from multinomial.models.support import refusal, require_support
 
 Build = Callable[[Analysis, str], Variance]
+
+
+def _model_based(analysis: Analysis, kind: str) -> Variance:
+    return analysis.variance
+
+
 _RESAMPLING: dict[str, Build] = {"bootstrap": resampled, "jackknife": resampled}
 # For each design, its kinds of standard error. The first is the default.
 VARIANCES: dict[str, dict[str, Build]] = {
     "independent rows": {
-        "nonrobust": model_based,
+        "nonrobust": _model_based,
         "HC0": sandwich,
         "HC1": sandwich,
+        **_RESAMPLING,
+    },
+    # The groups are the independent units.
+    "random intercepts": {
+        "nonrobust": _model_based,
+        **dict.fromkeys(["HC0", "HC1", "CR1"], sandwich),
+        **dict.fromkeys(["CR2", "CR3"], corrected),
         **_RESAMPLING,
     },
     "cluster": {"CR2": corrected, "CR3": corrected, "CR1": sandwich, **_RESAMPLING},
@@ -32,63 +45,62 @@ VARIANCES: dict[str, dict[str, Build]] = {
 COV_TYPES = list(dict.fromkeys(kind for kinds in VARIANCES.values() for kind in kinds))
 
 
-def variance_for(spec: Specification, options: FitOptions) -> Callable[[Analysis], Analysis]:
+def _design_of(spec: Specification) -> str:
+    groups, (plain, grouped, clustered, survey, replicated) = spec.recipe.groups, VARIANCES
+    if groups.replicates or groups.survey:
+        return replicated if groups.replicates else survey
+    if not groups.clustered:
+        return plain
+    return clustered if spec.formula.group is None or GROUP in groups.inner else grouped
+
+
+def variance_for(
+    spec: Specification, settings: Settings, model_based: Build | None = None
+) -> Callable[[Analysis], Analysis]:
     """Return the function that adds the variance, or refuse one that the model rules out."""
-    if spec.formula.group is not None:
-        if options.cov_type not in (None, "nonrobust"):
-            raise MultinomialError("Random intercepts have only model-based standard errors.")
-        return lambda analysis: replace(analysis, variance=Mixed())
-    groups, (plain, clustered, survey, replicated) = spec.recipe.groups, VARIANCES
-    design = (
-        replicated
-        if groups.replicates
-        else survey
-        if groups.survey
-        else clustered
-        if groups.clustered
-        else plain
-    )
-    kinds, asked = VARIANCES[design], options.cov_type
+    design, asked, kinds = _design_of(spec), settings.variance.cov_type, settings.kinds(spec)
     check_choice("cov_type", asked, [None, *COV_TYPES, "cluster"])
-    kind = next(iter(kinds)) if asked is None or asked == design else asked
-    if kind not in kinds:
+    if asked in (None, "nonrobust") and refusal(kinds, "design-based tests"):
+        return lambda analysis: analysis  # its weights count, and its clusters keep folds whole
+    offered = VARIANCES[design] | (
+        {"nonrobust": model_based} if model_based and "nonrobust" in VARIANCES[design] else {}
+    )
+    kind = next(iter(offered)) if asked is None or asked == design else asked
+    if kind not in offered:
         raise MultinomialError(
             f"cov_type={kind!r} needs cluster= or sampling_weights=."
-            if design == plain
+            if "nonrobust" in offered
             else f"With {design}, the standard errors follow the design: leave cov_type out, or "
-            f"choose {quoted(kinds, last='or')}."
+            f"choose {quoted(offered, last='or')}."
         )
-    if options.ridge or options.method == "nnet":
-        if kind != "nonrobust" or spec.copies > 1:
-            reason = "A ridge fit has no" if options.ridge else 'method="nnet" gives only R\'s'
-            what = (
-                "imputations" if kind == "nonrobust" else "cov_type" if design == plain else design
-            )
-            raise MultinomialError(f"{reason} standard errors, so it can't honour {what}.")
-    elif spec.fractional_weights and asked not in ("nonrobust", "CR1", "CR2", "CR3"):
+    if kind != "nonrobust":
+        require_support(
+            kinds, "other standard errors", "cov_type" if "nonrobust" in offered else design
+        )
+    if kind in _RESAMPLING:
+        require_support(kinds, "resampling", f"The {kind}")
+    is_free = not refusal(kinds, "other standard errors")
+    if spec.fractional_weights and is_free and asked not in ("nonrobust", "CR1", "CR2", "CR3"):
         raise MultinomialError(
             "weights counts how many times each row occurred, but some are fractions. If they are "
             "survey or propensity weights, pass them as sampling_weights=. If they are counts "
             'all the same, add cov_type="nonrobust".'
         )
-    return lambda analysis: _widened(replace(analysis, variance=kinds[kind](analysis, kind)))
+    return lambda analysis: _widened(replace(analysis, variance=offered[kind](analysis, kind)))
 
 
 def _widened(analysis: Analysis) -> Analysis:
     """Add the model-based variance where only Firth's penalty keeps the estimates finite.
 
-    Along such directions N no row varies, so scores and replicates show far too little.
-    With I the information, that variance is N (N' I N)^-1 N'.
+    Along such directions no row varies, so scores and replicates show far too little.
     """
-    fit = analysis.fit
-    if not fit.objective.keeps_penalty or analysis.variance.likelihood_ratios:
+    fit, variance = analysis.fit, analysis.variance
+    if isinstance(variance, ModelBased) or (extra := held_by_penalty(fit, analysis.sample)) is None:
         return analysis
-    if (limit := maximum_likelihood(analysis.likelihood(), fit.solution.working)[1]) is None:
-        return analysis
-    information = limit.null.T @ np.linalg.solve(analysis.model_covariance.matrix, limit.null)
-    variance = analysis.variance.widened(limit.null @ np.linalg.solve(information, limit.null.T))
     note = (
         "Where the data are separated, standard errors include the model-based variance, which "
         "robust ones would miss."
     )
-    return replace(analysis, fit=replace(fit, notes=(*fit.notes, note)), variance=variance)
+    return replace(
+        analysis, fit=replace(fit, notes=(*fit.notes, note)), variance=variance.widened(extra)
+    )

@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 
 from multinomial.data.sample import RowsNotStored, Specification
+from multinomial.fitting.contributions import total_score
 from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.joint import Style
 from multinomial.inference.quantities import Quantity, parameters_of
 from multinomial.inference.variances.leverages import Leverages, cluster_leverages, wishart_df
 from multinomial.inference.variances.sandwich import Sandwich, design_notes
-from multinomial.inference.variances.scores import cluster_scores, model_residuals
+from multinomial.inference.variances.scores import cluster_scores, units_of
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
+from multinomial.numerics.covariance import dense
 from multinomial.numerics.threads import blas_threads_for, in_order
 
 # With up to this many coefficients, the degrees of freedom come from `Leverages.quartic_form`.
@@ -77,7 +79,7 @@ class Satterthwaite(Corrected):
         return replace(self, parameter_df={quantity.keys: self.df_of(analysis, quantity)})
 
     def _expected(self, contrasts: Array) -> Array:
-        """Return C' E(V) C under the model, for rows C over the working coefficients."""
+        """Return C' E(V) C under the model, for rows C over θ."""
         expected = self.root @ self.root.T - (0 if self.blind is None else self.blind)
         return contrasts @ expected
 
@@ -85,7 +87,7 @@ class Satterthwaite(Corrected):
         """Return 2 E(v)² / Var(v) for the estimated variance v of each value."""
         if quantity.keys in self.parameter_df:
             return self.parameter_df[quantity.keys]
-        working = analysis.model_covariance.working(quantity.gradient)
+        working = dense(quantity.gradient)
         expected = np.einsum("qm,qm->q", self._expected(working), working)
         # Scaled to E(v) = 1. One with no variance keeps 0s, and gets NaN.
         contrasts = working @ self.root / np.sqrt(np.where(expected > 0, expected, np.inf))[:, None]
@@ -100,7 +102,7 @@ class Satterthwaite(Corrected):
         return 2 / np.where(found > 0, found, np.nan)
 
     def joint_df(self, analysis: Analysis, quantity: Quantity) -> tuple[float, float]:
-        working = analysis.model_covariance.working(quantity.gradient)
+        working = dense(quantity.gradient)
         contrasts = (working @ self.root).T
         if self.form is None:
             with blas_threads_for(len(contrasts)):
@@ -134,11 +136,8 @@ def corrected(analysis: Analysis, kind: str) -> Corrected:
     found, power = cluster_leverages(analysis), -0.5 if kind == "CR2" else -1
     root, n_exact, n_clusters = found.root, len(found.clusters), found.counts.sum()
     exact, rest = np.zeros((n_exact, len(root))), np.zeros((len(root), len(root)))
-    # At the maximum likelihood the scores add up to 0, but not under a penalty.
-    mean = 0.0
-    if analysis.fit.objective.keeps_penalty:
-        mean = analysis.likelihood().at(analysis.fit.solution.working, False).gradient / n_clusters
-    for run, scores in cluster_scores(analysis, model_residuals(analysis.fit), len(root)):
+    mean = total_score(analysis.fit, analysis.sample) / n_clusters
+    for run, scores in cluster_scores(analysis.spec, units_of(analysis), len(root)):
         scores -= mean
         inside = (run.start <= found.clusters) & (found.clusters < run.stop)
         exact[inside] = scores[found.clusters[inside] - run.start]

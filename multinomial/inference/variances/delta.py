@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from multinomial.data.sample import Specification
-from multinomial.estimators.options import FitOptions
+from multinomial.fitting.fit import Fit
 from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
-from multinomial.inference.quantities import Quantity, Status
+from multinomial.inference.quantities import Quantity
+from multinomial.models.status import Status
 from multinomial.numerics import Array
+from multinomial.numerics.covariance import delta_covariance, delta_variances
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,11 @@ class ModelBased(Variance):
 
     def spread(self, analysis: Analysis, of: Estimand) -> Spread:
         quantity = of(analysis)
-        return Spread(quantity, analysis.model_covariance.variances(quantity.gradient))
+        return Spread(quantity, delta_variances(quantity.gradient, analysis.fit.covariance))
 
     def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
         quantity = of(analysis)
-        return quantity, analysis.model_covariance.of(quantity.gradient)
+        return quantity, delta_covariance(quantity.gradient, analysis.fit.covariance)
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,11 @@ class Shrunk(ModelBased):
         return quantity, np.full((len(quantity.values),) * 2, np.nan)
 
 
-def plain_variance(options: FitOptions) -> Variance:
+def plain_variance(fit: Fit) -> Variance:
     """Return the variance of independent rows. With decay, the summary shows R's errors."""
-    return Shrunk("model-based" if options.decay else "none") if options.shrinks else ModelBased()
+    if fit.supports("tests"):
+        return ModelBased()
+    return Shrunk("none" if fit.solution.covariance is None else "model-based")
 
 
 def with_status(quantity: Quantity, where: Array, status: Status) -> Quantity:

@@ -13,8 +13,10 @@ from multinomial.errors import MultinomialError
 from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
 from multinomial.inference.distributions import Test
 from multinomial.inference.joint import JointEstimate, Style, joint_test_of
-from multinomial.inference.quantities import Quantity, Status
+from multinomial.inference.quantities import Quantity
 from multinomial.inference.statistics import n_parameters
+from multinomial.models.model import Model
+from multinomial.models.status import Status
 from multinomial.numerics import Array
 from multinomial.numerics.solution import Solution
 
@@ -24,6 +26,7 @@ class Rubin(Variance):
     """The estimate is the copies' mean, and its variance T = U + (1 + 1/M) B, where U is their
     mean variance and B the variance between them. `df` is that of the complete data."""
 
+    models: tuple[Model, ...]
     solutions: tuple[Solution, ...]
     variances: tuple[Variance, ...]
     class_totals: Array
@@ -53,6 +56,7 @@ class Rubin(Variance):
     def copies(self, analysis: Analysis) -> list[Analysis]:
         known = analysis.statistics.setdefault("imputations", [{} for _ in self.solutions])
         parts = zip(
+            self.models,
             self.solutions,
             self.variances,
             self.class_totals,
@@ -63,13 +67,16 @@ class Rubin(Variance):
         return [
             Analysis(
                 replace(
-                    analysis.fit, spec=replace(rows.spec, class_totals=totals), solution=solution
+                    analysis.fit,
+                    spec=replace(rows.spec, class_totals=totals),
+                    model=model.against(analysis.fit.baseline),
+                    solution=solution,
                 ),
                 variance,
                 rows,
                 statistics,
             )
-            for solution, variance, totals, rows, statistics in parts
+            for model, solution, variance, totals, rows, statistics in parts
         ]
 
     def for_storage(self, analysis: Analysis) -> Variance:
@@ -96,9 +103,6 @@ class Rubin(Variance):
         return quantity, np.mean(matrices, axis=0) + _between(values)
 
     def test(self, estimates: Sequence[JointEstimate], wald: bool) -> Test:
-        if len({each.basis.kept.tobytes() for each in self.solutions}) > 1:
-            # The copies differ in what is aliased.
-            estimates = [replace(each, covariance=each.covariance + np.nan) for each in estimates]
         return self.pooled_test(estimates, self.variances[0].style, wald, self.df)
 
     @staticmethod
@@ -197,11 +201,13 @@ def _d1_df(r: float, t: int, k: int, complete: float) -> float:
 
 def _check_same_columns(analyses: Sequence[Analysis]) -> None:
     """Refuse copies that differ in what is aliased: their coefficients mean different things."""
-    kept = np.array([each.fit.solution.basis.kept for each in analyses])
+    parameters = analyses[0].fit.parameters
+    kept = np.array([~each.fit.model.predictor.aliased for each in analyses])
     for number, column in np.argwhere(~kept & kept.any(axis=0)):
         raise MultinomialError(
-            f"Imputation {number + 1} doesn't determine {analyses[0].spec.design.names[column]}, "
-            "though others do: some level or cell has no rows in it. Merge the rare levels."
+            f"Imputation {number + 1} doesn't determine "
+            f"{parameters.columns[parameters.column_of[column]]}, though others do: some level or "
+            "cell has no rows in it. Merge the rare levels."
         )
 
 
@@ -210,9 +216,10 @@ def pooled(analyses: Sequence[Analysis], rows: Rows) -> Analysis:
     first = analyses[0]
     _check_same_columns(analyses)
     notes = tuple(dict.fromkeys(note for each in analyses for note in each.fit.notes))
-    # The groups of random intercepts are part of the model, and no design that limits the df.
-    sampling = None if first.spec.formula.group else first.spec.recipe.groups.sampling
+    # With model-based errors, the groups of random intercepts are no design that limits the df.
+    sampling = None if first.variance.information_criteria else first.spec.recipe.groups.sampling
     variance = Rubin(
+        tuple(each.fit.model for each in analyses),
         tuple(each.fit.solution for each in analyses),
         tuple(each.variance for each in analyses),
         np.array([each.spec.class_totals for each in analyses]),

@@ -7,19 +7,16 @@ leverage is L_g = R' H_g R. The leverages add up to the identity.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import linalg
 
-from multinomial.families.likelihood import row_information
+from multinomial.fitting.contributions import Contributions, expected_covariance
 from multinomial.inference.analysis import Analysis, statistic
 from multinomial.inference.joint import VANISHING
-from multinomial.inference.statistics import expected_covariance, with_expected_counts
-from multinomial.inference.variances.scores import GroupSums, working_rows
+from multinomial.inference.variances.scores import GroupSums, units_of
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
-from multinomial.numerics.rows import Block
 
 # All clusters get their own leverage while G m³, G m² and G are within these.
 _MOST_WORK, _MOST_FLOATS, _MOST_CLUSTERS = 2 * 10**9, 2**24, 20_000
@@ -140,9 +137,8 @@ def wishart_df(contrasts: Array, mean: Array, instability: Callable[[Array], flo
 
 @statistic
 def cluster_leverages(analysis: Analysis) -> Leverages:
-    variances, axes = linalg.eigh(expected_covariance(analysis))
-    limit = analysis.fit.solution.limit
-    lost = analysis.fit.n_fixed + (0 if limit is None else limit.null.shape[1])
+    variances, axes = linalg.eigh(expected_covariance(analysis.fit, analysis.sample))
+    lost = max(analysis.fit.solution.n_undetermined, int((variances < 1e-14 * variances[-1]).sum()))
     root = axes[:, lost:] * np.sqrt(variances[lost:].clip(0))
     wanted = _clusters_with_own_leverage(analysis, len(root))
     information, sizes = _cluster_information(analysis, wanted)
@@ -163,11 +159,10 @@ def _clusters_with_own_leverage(analysis: Analysis, size: int) -> Array:
     if count <= min(room, max(_MOST_WORK // size**3, 100), _MOST_CLUSTERS):
         return np.ones(count, bool)
 
-    def squares(item: tuple[Block, Any]) -> Array:
-        block, chunk = item
-        return np.bincount(chunk.units.clusters, block.x.norms() ** 2 * block.totals, count)
+    def reach(each: Contributions) -> Array:
+        return np.bincount(np.asarray(each.units.clusters), each.reach(), count)
 
-    shares = working_rows(analysis).sum(squares)
+    shares = units_of(analysis)(None, False).sum(reach)
     large = np.count_nonzero(shares > shares.sum() / 200)
     chosen = min(room, count, max(large, min(_MOST_WORK // size**3, _MOST_CLUSTERS) // 10))
     return np.bincount(np.argsort(-shares, kind="stable")[:chosen], minlength=count) > 0
@@ -175,28 +170,15 @@ def _clusters_with_own_leverage(analysis: Analysis, size: int) -> Array:
 
 def _cluster_information(analysis: Analysis, wanted: Array) -> tuple[Array, Array]:
     """Return the information and the size of each wanted cluster."""
-    fit = analysis.fit
-    family, coef = fit.family, fit.solution.working
-    place, count = np.cumsum(wanted) - 1, int(wanted.sum())
+    place, count, size = np.cumsum(wanted) - 1, int(wanted.sum()), analysis.fit.model.size
 
-    def sums(item: tuple[Block, Any]) -> tuple[GroupSums, Array]:
-        block, clusters = with_expected_counts(fit, item[0]), place[item[1].units.clusters]
-        z, weights = block.x.to_array().T, row_information(block, family(block.linear(coef)))
-        present, sizes = np.unique(clusters, return_counts=True)
-        order, starts = np.argsort(clusters, kind="stable"), np.cumsum(sizes) - sizes
-        found = np.empty((len(present), weights.shape[1], z.shape[1], len(coef)))
-        # Clusters with equally many rows share one batch of matrix products.
-        for size in np.unique(sizes):
-            which = np.flatnonzero(sizes == size)
-            rows = order[starts[which, None] + np.arange(size)]
-            x = z[rows]
-            for k in range(weights.shape[1]):
-                weighted = (weights[rows, k][..., None] * x[:, :, None]).reshape(*rows.shape, -1)
-                found[which, k] = x.transpose(0, 2, 1) @ weighted
-        square = found.reshape(len(present), len(coef), len(coef))
-        return GroupSums(present, square, count), np.bincount(clusters, block.totals, count)
+    def sums(each: Contributions) -> tuple[GroupSums, Array]:
+        clusters = place[each.units.clusters]
+        present, position = np.unique(clusters, return_inverse=True)
+        found = GroupSums(present, each.information_by(position, len(present)), count)
+        return found, np.bincount(clusters, each.sizes, count)
 
     if not count:
-        return np.empty((0, len(coef), len(coef))), np.empty(0)
-    information, sizes = working_rows(analysis, wanted).sum(sums)
+        return np.empty((0, size, size)), np.empty(0)
+    information, sizes = units_of(analysis)(wanted, False).sum(sums)
     return information.widened(), sizes

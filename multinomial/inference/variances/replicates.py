@@ -13,7 +13,7 @@ from multinomial.data.survey import FEW_DF
 from multinomial.errors import counted
 from multinomial.inference.analysis import Analysis, Estimand, Linear, Spread, Variance
 from multinomial.inference.joint import VANISHING, Style
-from multinomial.inference.quantities import Quantity, Status
+from multinomial.inference.quantities import Quantity
 from multinomial.inference.variances.delta import ModelBased, with_status
 from multinomial.inference.variances.sandwich import (
     MOST_BLIND,
@@ -22,7 +22,9 @@ from multinomial.inference.variances.sandwich import (
     design_notes,
     joint_style,
 )
+from multinomial.models.status import Status
 from multinomial.numerics import Array
+from multinomial.numerics.covariance import delta_covariance, delta_variances, dense
 from multinomial.numerics.solution import Limit
 from multinomial.numerics.together import batches
 
@@ -36,7 +38,7 @@ _LEAST_ROWS_SAVED = 5
 class Replicates(Variance):
     """The variance is sum_r scales[r] (q_r - centre)², with q_r the quantity in replicate r.
 
-    `coefs` has each replicate's working coefficients. `limits` has, for those that are separated
+    `coefs` has each replicate's θ. `limits` has, for those that are separated
     or lack a level or class, the directions in which they are not determined. The centre is the
     replicates' mean under `centre_weights`, or the estimate if there are none.
     """
@@ -80,7 +82,7 @@ class Replicates(Variance):
         few_rows = analysis.spec.dropped.kept < _LEAST_ROWS_SAVED * len(self.coefs)
         if not few_rows or not self.method.lower().startswith(("jackknife", "jk")):
             return self
-        centre = self._centre(self.coefs, analysis.fit.solution.working)
+        centre = self._centre(self.coefs, analysis.fit.solution.theta)
         root = (self.coefs - centre) * np.sqrt(self.scales)[:, None]
         lost = [limit.null for limit in self.limits.values()]
         blind = None if not lost else 1e12 * np.hstack(lost) @ np.hstack(lost).T
@@ -103,23 +105,23 @@ class Replicates(Variance):
         self, analysis: Analysis, of: Estimand, full: Quantity
     ) -> Iterator[tuple[slice, Array]]:
         """Yield runs of replicates, with their values: infinite or NaN where not determined."""
-        fit, model = analysis.fit, analysis.model_covariance
+        fit = analysis.fit
         if isinstance(of, Linear):
-            working = model.working(full.gradient)
+            working = dense(full.gradient)
             for run in batches(len(self.coefs), len(working)):
-                values = full.values + (self.coefs[run] - fit.solution.working) @ working.T
+                values = full.values + (self.coefs[run] - fit.solution.theta) @ working.T
                 for number in self.limits.keys() & range(run.start, run.stop):
                     at = number - run.start
                     values[at] = _at_limit(values[at], working, working, self.limits[number])
                 yield run, values
             return
-        at_full = model.working(full.gradient) if self.limits else None
-        with progress.task("Averaging", fit.options.progress, "replicate", len(self.coefs)):
+        at_full = dense(full.gradient) if self.limits else None
+        with progress.task("Averaging", fit.settings.progress, "replicate", len(self.coefs)):
             for number, coef in enumerate(self.coefs):
                 quantity = of(at_replicate(analysis, coef))
                 values = quantity.values
                 if (limit := self.limits.get(number)) is not None:
-                    values = _at_limit(values, model.working(quantity.gradient), at_full, limit)
+                    values = _at_limit(values, dense(quantity.gradient), at_full, limit)
                 yield slice(number, number + 1), values[None]
                 progress.advance("replicate")
 
@@ -145,9 +147,7 @@ class Replicates(Variance):
         variances = (second - 2 * shift * first + self.scales.sum() * shift**2).clip(0)
         draws = np.vstack(kept) if keeps else None
         if self.extra is not None:
-            more = replace(analysis.model_covariance, matrix=self.extra).variances(
-                quantity.gradient
-            )
+            more = delta_variances(quantity.gradient, self.extra)
             draws = (
                 None if draws is None else np.where(more > MOST_BLIND * variances, np.nan, draws)
             )
@@ -161,13 +161,13 @@ class Replicates(Variance):
         deviations = draws - self._centre(draws, quantity.values)
         covariance = deviations.T @ (deviations * self.scales[:, None])
         if self.extra is not None:
-            covariance += replace(analysis.model_covariance, matrix=self.extra).of(
-                quantity.gradient
-            )
+            covariance += delta_covariance(quantity.gradient, self.extra)
         return self._marked(analysis, quantity, covariance.diagonal()), covariance
 
     def _marked(self, analysis: Analysis, quantity: Quantity, variances: Array) -> Quantity:
-        vanishes = variances < VANISHING * analysis.model_covariance.variances(quantity.gradient)
+        vanishes = variances < VANISHING * delta_variances(
+            quantity.gradient, analysis.fit.covariance
+        )
         few = self.df < FEW_DF or analysis.spec.recipe.groups.too_few
         quantity = with_status(quantity, np.asarray(few), Status.FEW_CLUSTERS)
         return with_status(
@@ -177,13 +177,9 @@ class Replicates(Variance):
         )
 
 
-def at_replicate(analysis: Analysis, coef: Array) -> Analysis:
-    """Return the analysis with other working coefficients."""
-    fit = analysis.fit
-    solution = replace(fit.solution, coef=fit.solution.basis.to_raw(coef), drift=0.0, limit=None)
-    replicate = replace(fit, solution=solution)
-    vars(replicate)["restriction"] = fit.restriction  # it has the same basis
-    return Analysis(replicate, ModelBased(), analysis.rows)
+def at_replicate(analysis: Analysis, theta: Array) -> Analysis:
+    solution = replace(analysis.fit.solution, theta=theta, drift=0.0, limit=None)
+    return Analysis(replace(analysis.fit, solution=solution), ModelBased(), analysis.rows)
 
 
 def _at_limit(values: Array, gradients: Array, at_full: Any, limit: Limit) -> Array:

@@ -9,17 +9,16 @@ import numpy as np
 from multinomial.data.sample import Sample, Specification
 from multinomial.data.survey import FEW_DF, Groups
 from multinomial.errors import MultinomialError, counted
-from multinomial.families.ordinal import SeparateLogits
 from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
 from multinomial.inference.joint import VANISHING, Style
-from multinomial.inference.quantities import Quantity, Status
+from multinomial.inference.quantities import Quantity
 from multinomial.inference.statistics import n_parameters
 from multinomial.inference.variances.delta import with_status
 from multinomial.inference.variances.leverages import cluster_leverages
-from multinomial.inference.variances.scores import model_residuals, score_spread, working_rows
+from multinomial.inference.variances.scores import score_spread, units_of
+from multinomial.models.status import Status
 from multinomial.numerics import Array
-from multinomial.numerics.columns import from_pairs, pairs
-from multinomial.numerics.rows import Block
+from multinomial.numerics.covariance import delta_covariance, delta_variances
 
 # An estimate is unsupported if more than this share of its variance lies where V is blind.
 MOST_BLIND = 0.05
@@ -30,7 +29,7 @@ _MANY_CLUSTERS = 50
 class Sandwich(Variance):
     """Robust, clustered or design-based errors, by the delta method.
 
-    `matrix` is V on the working columns. `blind` is the part of H^-1 that single clusters
+    `matrix` is V for θ. `blind` is the part of H^-1 that single clusters
     determine, so that their scores are 0 there.
     """
 
@@ -49,7 +48,7 @@ class Sandwich(Variance):
 
     def describe(self, spec: Specification) -> str:
         groups = spec.recipe.groups
-        if groups.sampling is None:
+        if self.cov_type in ("HC0", "HC1"):
             return f"robust ({self.cov_type})"
         return (
             described("design-based", [], groups)
@@ -71,15 +70,14 @@ class Sandwich(Variance):
         return design_notes(self, spec)
 
     def _variances(self, analysis: Analysis, quantity: Quantity) -> tuple[Quantity, Array]:
-        model = analysis.model_covariance
         variances, plain = (
-            replace(model, matrix=each).variances(quantity.gradient)
-            for each in (self.matrix, model.matrix)
+            delta_variances(quantity.gradient, each)
+            for each in (self.matrix, analysis.fit.covariance)
         )
         # V is 0 along a contrast that no cluster varies, such as a cluster's own dummy.
         unsupported = variances < VANISHING * plain
         if self.blind is not None:
-            blind = replace(model, matrix=self.blind).variances(quantity.gradient)
+            blind = delta_variances(quantity.gradient, self.blind)
             # CR1 is asked for to get another program's figures, so they are shown, with a mark.
             status = Status.FEW_CLUSTERS if self.cov_type == "CR1" else Status.UNSUPPORTED
             quantity = with_status(quantity, blind > MOST_BLIND * plain, status)
@@ -99,9 +97,7 @@ class Sandwich(Variance):
 
     def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
         quantity = self._variances(analysis, of(analysis))[0]
-        return quantity, replace(analysis.model_covariance, matrix=self.matrix).of(
-            quantity.gradient
-        )
+        return quantity, delta_covariance(quantity.gradient, self.matrix)
 
 
 def joint_style(survey: bool, df: float) -> Style:
@@ -133,36 +129,24 @@ def design_notes(variance: Variance, spec: Specification) -> list[str]:
 
 
 def sandwich(analysis: Analysis, kind: str) -> Sandwich:
-    bread, sample = analysis.model_covariance.matrix, analysis.sample
-    meat = score_spread(analysis, model_residuals(analysis.fit), len(bread))
+    bread, sample = analysis.fit.covariance, analysis.sample
+    meat, sampling = (
+        score_spread(sample, units_of(analysis), len(bread)),
+        sample.recipe.groups.sampling,
+    )
+    if kind in ("HC0", "HC1") and sampling is not None:  # the groups of random intercepts
+        meat /= sampling.factors[0]
     if kind == "HC1":
-        count, size = n_units(sample), n_parameters(analysis)
+        count, size = (
+            n_units(sample) if sampling is None else sampling.sizes[0],
+            n_parameters(analysis),
+        )
         if count <= size:
-            raise MultinomialError("HC1 needs more rows than coefficients.")
+            raise MultinomialError("HC1 needs more rows, or groups, than coefficients.")
         meat *= count / (count - size)
-    sampling = sample.recipe.groups.sampling
     df = sampling.df if kind == "survey" and sampling is not None else math.inf
     blind = cluster_leverages(analysis).blind if sample.recipe.groups.clustered else None
     return Sandwich(kind, bread @ meat @ bread, df, blind)
-
-
-def model_based(analysis: Analysis, kind: str) -> Variance:
-    """Return the inverse of the information or, for separate logits, Brant's (1990) sandwich.
-
-    There the scores of thresholds k <= l have covariance s_l (1 - s_k) x x'.
-    """
-    fit = analysis.fit
-    if fit.family is not SeparateLogits:
-        return analysis.variance
-    (lower, upper), bread = pairs(fit.n_classes - 1, True), analysis.model_covariance.matrix
-
-    def grams(item: tuple[Block, Any]) -> Array:
-        block = item[0]
-        family = SeparateLogits(block.linear(fit.solution.working))
-        return block.x.grams(family.passing[upper] * family.stopping[lower] * block.totals)
-
-    meat = from_pairs(working_rows(analysis, collapse=True).sum(grams), fit.n_classes - 1, True)
-    return Sandwich(kind, bread @ meat.reshape(bread.shape) @ bread)
 
 
 def n_units(sample: Sample) -> float:

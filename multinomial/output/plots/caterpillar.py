@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from multinomial.errors import MultinomialError
-from multinomial.inference.analysis import Results, analysis_of
+from multinomial.inference.analysis import HasAnalysis, analysis_of
+from multinomial.inference.progress_bars import shows_progress
 from multinomial.inference.random_intercepts import random_effects
-from multinomial.inference.watching import shows_progress
 from multinomial.output.names import Labels, LevelLabels, Names
 from multinomial.output.numbers import interval_name
 from multinomial.output.plots import canvas
@@ -20,7 +20,7 @@ _MOST_NAMED = 40
 
 @shows_progress
 def caterpillar(
-    fit: Results,
+    fit: HasAnalysis,
     *,
     alpha: float = 0.05,
     labels: Labels = None,
@@ -43,6 +43,7 @@ def caterpillar(
     Figure
     """
     analysis = analysis_of(fit, "caterpillar")
+    analysis.fit.require("plot.caterpillar")
     frame, names = random_effects(analysis, alpha), Names.of([analysis.spec], labels, level_labels)
     titles = analysis.fit.parameters.on([]).headings(names.classes(analysis.spec))
     count, group = len(frame) // len(titles), str(analysis.spec.formula.group)
@@ -70,7 +71,8 @@ def caterpillar(
         axes.set_yticks(ranks if named else [], texts, **canvas.as_typed(*texts))
         side = f"{names.column(group)}, by rank" * (place % across == 0)
         canvas.dress(axes, canvas.folded(title, 76 / across), y=side)
+    scale = ", log-odds" * analysis.fit.supports("odds ratios")
     canvas.label_below(
-        panels, f"Random intercept, log-odds ({interval_name(alpha)})", ax is None, across
+        panels, f"Random intercept{scale} ({interval_name(alpha)})", ax is None, across
     )
     return canvas.figure_of(panels[0])

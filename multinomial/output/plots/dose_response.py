@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from multinomial.checks.nonlinearity import curve_tests
 from multinomial.data.sample import Sample
 from multinomial.effects import curves, doses
+from multinomial.effects.nonlinearity import curve_tests
 from multinomial.errors import MultinomialError
-from multinomial.inference.analysis import Results, analysis_of
+from multinomial.inference.analysis import HasAnalysis, analysis_of
 from multinomial.inference.distributions import Test
-from multinomial.inference.watching import shows_progress
+from multinomial.inference.progress_bars import shows_progress
 from multinomial.numerics import Array
 from multinomial.output.names import Labels, LevelLabels, Names
 from multinomial.output.numbers import p_text
@@ -32,7 +32,7 @@ _BELOW, _ABOVE = 0.15, 0.15
 
 @shows_progress
 def odds_ratio_curve(
-    fit: Results,
+    fit: HasAnalysis,
     x: str,
     *,
     reference: float | None = None,

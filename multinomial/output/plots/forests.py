@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from multinomial.errors import MultinomialError, check_choice, check_fraction
-from multinomial.inference.watching import shows_progress
+from multinomial.inference.progress_bars import shows_progress
 from multinomial.output.entries import (
     Fits,
-    Model,
+    ShownModel,
     TextColumn,
     add_coefficients,
     add_effects,
@@ -18,6 +18,7 @@ from multinomial.output.entries import (
     headings_of,
     interval_method,
     lines_of,
+    measure_of,
     read_models,
     read_names,
 )
@@ -89,9 +90,10 @@ def forest(
         refuse_options(alpha=alpha != 0.05, uncertainty=method != "wald")
         found = read_frames(fit, kind, labels, level_labels)
     else:
-        found = FrameModels(_models(fit, "forest", alpha, uncertainty), kind or "or", alpha, [], [])
+        models = _models(fit, "forest", alpha, uncertainty)
+        found = FrameModels(models, measure_of(models, kind), alpha, [], [])
         names = read_names(found.models, labels, level_labels)
-        add_coefficients(found.models, names, alpha, kind != "coef", method)
+        add_coefficients(found.models, names, alpha, MEASURES[found.measure].is_ratio, method)
     # A figure of subgroups must say what its ratios are of.
     said = [note for note in found.models[0].notes if note.startswith("Exposure: ")]
     said += [canvas.folded(note, 70) for note in found.joint]
@@ -150,11 +152,11 @@ def marginal_effects(
     )
 
 
-def _models(fit: Fits, what: str, alpha: float, uncertainty: str | None) -> list[Model]:
+def _models(fit: Fits, what: str, alpha: float, uncertainty: str | None) -> list[ShownModel]:
     check_fraction("alpha", alpha)
     models = read_models(fit, what)
     if (uncertainty or alpha != 0.05) and not any(model.has_errors for model in models):
-        models[0].fits[0].require_errors("An interval")
+        models[0].fits[0].fit.require("tests", "An interval")
     return models
 
 
@@ -167,7 +169,7 @@ def with_level(
 
 
 def estimates_forest(
-    models: list[Model],
+    models: list[ShownModel],
     groups: list[Group],
     measure: Measure,
     *,

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from multinomial.errors import MultinomialError, check_whole
-from multinomial.estimators.lasso.options import RULES
-from multinomial.estimators.lasso.path import Path, chosen_penalty
+from multinomial.fitting.lasso.path import Path, chosen_penalty
 from multinomial.formula.labels import label_text
+from multinomial.models.penalties import LASSO_RULES
 from multinomial.output.plots import canvas
 
 
@@ -102,7 +102,7 @@ def _penalty_axis(panel: Any, path: Any, labelled: bool) -> None:
     panel.set_xlim(1.3 * path.penalties[0], path.penalties[-1])
     if path._validation is None:
         return
-    for rule, side, shift in zip(RULES, ("left", "right"), (2, -1), strict=True):
+    for rule, side, shift in zip(LASSO_RULES, ("left", "right"), (2, -1), strict=True):
         penalty = chosen_penalty(path._validation, rule)
         panel.axvline(penalty, color=canvas.GREY, linestyle=":", linewidth=1)
         if labelled:

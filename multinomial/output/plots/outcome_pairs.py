@@ -9,11 +9,11 @@ import numpy as np
 
 from multinomial.data.recipe import Chunk
 from multinomial.errors import MultinomialError, check_choice
-from multinomial.inference.analysis import Analysis, Results, analysis_of
+from multinomial.inference.analysis import Analysis, HasAnalysis, analysis_of
 from multinomial.inference.coefficients import coefficient_frame
-from multinomial.inference.watching import shows_progress
+from multinomial.inference.progress_bars import shows_progress
 from multinomial.numerics import Array
-from multinomial.output.entries import Model, chosen_groups
+from multinomial.output.entries import ShownModel, chosen_groups
 from multinomial.output.names import Labels, LevelLabels, Names, Variables, variable_names
 from multinomial.output.plots import canvas
 from multinomial.output.plots.ratio_axes import mark_ratios, ratio_limits
@@ -43,7 +43,7 @@ class Row:
 
 @shows_progress
 def odds_ratios(
-    fit: Results,
+    fit: HasAnalysis,
     *,
     change: str | None = None,
     alpha: float = 0.05,
@@ -75,9 +75,9 @@ def odds_ratios(
     Figure
     """
     analysis = analysis_of(fit, "odds_ratios")
-    analysis.fit.require_unordered("The odds-ratio plot")
+    analysis.fit.require("plot.odds_ratios", "The odds-ratio plot")
     check_choice("change", change, [None, "sd"])
-    analysis.require_errors("The odds-ratio plot")
+    analysis.fit.require("tests", "The odds-ratio plot")
     spec, baseline = analysis.spec, analysis.fit.baseline
     names = Names.of([spec], labels, level_labels)
     classes = names.classes(spec)
@@ -120,7 +120,7 @@ def _columns(
     spec, plain = analysis.spec, variable_names(analysis.spec)
     terms = [term_group(spec, term, plain, names) for term in spec.design.terms]
     places = {group.key: own for group, own in terms}
-    model = Model("", [analysis], False, groups={group.key: group for group, _ in terms})
+    model = ShownModel("", [analysis], False, groups={group.key: group for group, _ in terms})
     columns = []
     for group in chosen_groups([model], order, keep, drop, intercept=False):
         own = places[group.key]

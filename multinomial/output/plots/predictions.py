@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from multinomial.checks.calibration import smooth_curve
-from multinomial.checks.evaluation import evaluate_fit, scored_rows
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample, Specification
 from multinomial.data.tallies import Tallies
@@ -15,15 +13,17 @@ from multinomial.effects.margins import margins
 from multinomial.effects.predictions import pred_table
 from multinomial.errors import MultinomialError, check_whole, unknown
 from multinomial.formula.values import Factor, Logical, as_factor, numbers
-from multinomial.inference.analysis import Analysis, Results, analysis_of
+from multinomial.inference.analysis import Analysis, HasAnalysis, analysis_of
 from multinomial.inference.distributions import critical_value
-from multinomial.inference.watching import shows_progress
+from multinomial.inference.progress_bars import shows_progress
 from multinomial.numerics import Array
 from multinomial.output.names import Labels, LevelLabels, Names, outcome_name, variable_names
 from multinomial.output.numbers import count_text
 from multinomial.output.plots.curves import Curve, draw_calibration, draw_probabilities
 from multinomial.output.plots.forests import with_level
 from multinomial.output.plots.matrix import draw_matrix
+from multinomial.validation.calibration import smooth_curve
+from multinomial.validation.evaluation import evaluate_fit, scored_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,14 +70,14 @@ def _why_missing(analysis: Analysis, frame: pd.DataFrame) -> str:
         return ""
     if (statuses == "curves cross").any():
         return "the thresholds' curves cross"
-    if any(each.fit.solution.limit is not None for each in analysis.copies):
+    if any(each.fit.is_separated for each in analysis.copies):
         return _SEPARATED
     return "collinear predictors can't be set apart"
 
 
 @shows_progress
 def probabilities(
-    fit: Results,
+    fit: HasAnalysis,
     variable: str,
     by: str | Mapping[str, Sequence[Any]] | None = None,
     *,
@@ -111,13 +111,14 @@ def probabilities(
     Figure
     """
     analysis = analysis_of(fit, "probabilities")
+    analysis.fit.require("plot.probabilities")
     sample = analysis.sample
     within = by if isinstance(by, str) else None
     names = Names.of([sample], labels, level_labels, [within] if within else [])
     if not isinstance(variable, str) or variable not in sample.recipe.predictors:
         raise unknown("predictor", variable, sample.recipe.predictors)
     if alpha != 0.05:
-        analysis.require_errors("An interval")
+        analysis.fit.require("tests", "An interval")
     settings = dict(by) if isinstance(by, Mapping) else {}
     if not isinstance(by, str | None) and (len(settings) != 1 or variable in settings):
         raise MultinomialError('by must be one other column, or a dict such as {"age": [30, 60]}.')
@@ -173,7 +174,7 @@ def prediction_axis(what: str, sample: Specification, names: Names, data: Any) -
 
 @shows_progress
 def confusion(
-    fit: Results,
+    fit: HasAnalysis,
     data: Any = None,
     *,
     percent: bool = False,
@@ -199,6 +200,7 @@ def confusion(
     Figure
     """
     analysis = analysis_of(fit, "confusion")
+    analysis.fit.require("pred_table", "plot.confusion")
     sample = analysis.spec
     names = Names.of([sample], labels, level_labels)
     counts = (
@@ -220,7 +222,7 @@ def confusion(
 
 @shows_progress
 def calibration(
-    fit: Results,
+    fit: HasAnalysis,
     data: Any = None,
     *,
     bins: int = 10,

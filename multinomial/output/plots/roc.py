@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from multinomial.checks.discrimination import Discrimination
-from multinomial.checks.evaluation import scored_rows
 from multinomial.errors import MultinomialError
-from multinomial.inference.analysis import Results, analysis_of
-from multinomial.inference.watching import shows_progress
+from multinomial.inference.analysis import HasAnalysis, analysis_of
+from multinomial.inference.progress_bars import shows_progress
 from multinomial.output.names import Labels, LevelLabels, Names
 from multinomial.output.plots.curves import draw_roc
 from multinomial.output.plots.predictions import prediction_axis
+from multinomial.validation.discrimination import Discrimination
+from multinomial.validation.evaluation import scored_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @shows_progress
 def roc(
-    fit: Results,
+    fit: HasAnalysis,
     data: Any = None,
     *,
     labels: Labels = None,

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from multinomial.checks.balance.choosing import compare_levels, compare_numbers
-from multinomial.checks.balance.differences import difference_of_means, difference_of_shares
-from multinomial.checks.balance.observations import NoComparisonError
 from multinomial.data.tallies import Tallies
+from multinomial.describe.choosing import compare_levels, compare_numbers
+from multinomial.describe.differences import difference_of_means, difference_of_shares
+from multinomial.describe.observations import NoComparisonError
 from multinomial.errors import listing
 from multinomial.output.names import Names
 from multinomial.output.numbers import p_text

@@ -5,7 +5,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 from multinomial.data.tallies import Tallies
-from multinomial.output.entries import Model, Place, TextColumn, headings_of
+from multinomial.output.entries import Place, ShownModel, TextColumn, headings_of
 from multinomial.output.names import Names, variable_names
 from multinomial.output.numbers import count_text
 from multinomial.output.terms import level_row
@@ -20,7 +20,7 @@ class _Class(NamedTuple):
 _Counts = dict[_Class, dict[Hashable, str]]
 
 
-def count_columns(models: list[Model], names: Names, places: list[Place]) -> list[TextColumn]:
+def count_columns(models: list[ShownModel], names: Names, places: list[Place]) -> list[TextColumn]:
     """Give one set of counts if the models agree on them, and otherwise one each."""
     found = {model.name: _level_counts(model, names) for model in models}
     merged: _Counts = {}
@@ -67,7 +67,7 @@ def _stacked(
     return columns
 
 
-def _level_counts(model: Model, names: Names) -> _Counts:
+def _level_counts(model: ShownModel, names: Names) -> _Counts:
     found: _Counts = {}
     for sample in (fit.sample for fit in model.fits):
         tallies, plain, classes = Tallies(sample), variable_names(sample), names.classes(sample)

@@ -5,13 +5,13 @@ from typing import Any
 
 from multinomial.data.build import source_for
 from multinomial.data.cohorts import everyone, frame_sample, with_rows_left_out
-from multinomial.data.options import ModelOptions
+from multinomial.data.options import DataOptions
 from multinomial.data.sample import FITTED, Sample
 from multinomial.data.tallies import Tallies
 from multinomial.errors import MultinomialError, counted, listing, quoted, unknown
 from multinomial.formula.callers import caller_scope
 from multinomial.inference.analysis import Analysis, analysis_of
-from multinomial.inference.watching import shows_progress
+from multinomial.inference.progress_bars import shows_progress
 from multinomial.keywords import takes_synonyms
 from multinomial.output.names import Labels, LevelLabels, Names, Variables, names_of, outcome_name
 from multinomial.output.notes import data_notes, in_brief
@@ -27,7 +27,7 @@ _ONLY_FOR_MODELS = ("baseline", "contrasts", "missing")
 
 
 @shows_progress
-@takes_synonyms(ModelOptions)
+@takes_synonyms(DataOptions)
 def table_one(
     fit_or_data: Any = None,
     variables: Variables = None,
@@ -145,7 +145,9 @@ def _of_fit(fit: Any, variables: Variables, by: Any, design: Any) -> tuple[Sampl
         raise MultinomialError(
             f"A fit has its own rows and design, so leave out {listing(design)}, or pass the data."
         )
-    sample = analysis_of(fit, "table_one").sample
+    analysis = analysis_of(fit, "table_one")
+    analysis.fit.require("table_one")
+    sample = analysis.sample
     known = [*sample.design.columns, *sample.source.places]
     return sample, _chosen(variables, sample.design.columns, by, known)
 
@@ -153,7 +155,7 @@ def _of_fit(fit: Any, variables: Variables, by: Any, design: Any) -> tuple[Sampl
 def _of_frame(data: Any, variables: Variables, by: Any, design: Any) -> tuple[Sample, list[str]]:
     if unused := [name for name in _ONLY_FOR_MODELS if name in design]:
         raise MultinomialError(f"table_one fits no model, so it takes no {listing(unused)}.")
-    options = ModelOptions(**design)
+    options = DataOptions(**design)
     source = source_for(data, options.imputations)
     if by == FITTED:
         raise MultinomialError(f'by="{FITTED}" needs a fit, not a data frame.')

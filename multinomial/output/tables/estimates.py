@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from multinomial.errors import MultinomialError, check_choice
-from multinomial.output.entries import Model, Place, TextColumn, headings_of, lines_of
+from multinomial.output.entries import Place, ShownModel, TextColumn, headings_of, lines_of
 from multinomial.output.numbers import interval_name, p_text
 from multinomial.output.tables.cells import CellStyle
 from multinomial.output.terms import Group
@@ -38,7 +38,7 @@ class _Column:
 
 
 def estimates_table(
-    models: list[Model],
+    models: list[ShownModel],
     groups: list[Group],
     title: str,
     style: CellStyle,
@@ -108,7 +108,7 @@ def checked_grid(
 
 
 def _model_columns(
-    model: Model, title: str, spread: str, style: CellStyle, with_p: bool, foot: list[FootRow]
+    model: ShownModel, title: str, spread: str, style: CellStyle, with_p: bool, foot: list[FootRow]
 ) -> list[_Column]:
     """Return a model's estimates and perhaps its p-values, with a block for each comparison."""
     name = (model.name,) if model.name else ()

@@ -2,7 +2,7 @@
 
 from multinomial.inference.joint import common_name
 from multinomial.inference.model_tests import term_tests
-from multinomial.output.entries import Model, Place, TextColumn
+from multinomial.output.entries import Place, ShownModel, TextColumn
 from multinomial.output.names import Names, variable_names
 from multinomial.output.notes import MARKS
 from multinomial.output.numbers import p_text
@@ -11,7 +11,7 @@ from multinomial.output.terms import Group, term_group
 
 
 def overall_p_values(
-    models: list[Model], names: Names, groups: list[Group]
+    models: list[ShownModel], names: Names, groups: list[Group]
 ) -> tuple[list[TextColumn], list[FootRow]]:
     """Return each term's p-value: in columns for a wide table, and in rows for a stacked one."""
     found = {model.name: _term_p_values(model, names) for model in models if model.has_errors}
@@ -30,7 +30,7 @@ def overall_p_values(
     return columns, [row("Overall p", None), *(row(group.label, group, True) for group in tested)]
 
 
-def _term_p_values(model: Model, names: Names) -> dict[Place, str]:
+def _term_p_values(model: ShownModel, names: Names) -> dict[Place, str]:
     cells: dict[Place, str] = {}
     for fit in model.fits:
         spec, plain = fit.spec, variable_names(fit.spec)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial.errors import MultinomialError, check_choice
-from multinomial.inference.watching import shows_progress
+from multinomial.inference.progress_bars import shows_progress
 from multinomial.output.entries import (
     Fits,
     add_coefficients,
@@ -16,6 +16,7 @@ from multinomial.output.entries import (
     chosen_groups,
     interval_method,
     lines_of,
+    measure_of,
     read_models,
     read_names,
     statuses_shown,
@@ -70,7 +71,7 @@ def table(
 
     Parameters
     ----------
-    fit : MultinomialResults, DataFrame or dict
+    fit : results, DataFrame or dict
         A fit, or fits by name to set side by side. `crude_models` counts as one fit. Or the same
         of our frames of results, such as margins, contrasts, subgroups, tests or scores.
     kind : {"or", "rrr", "coef", "effects"}, optional
@@ -158,11 +159,12 @@ def table(
             order,
             keep,
             drop,
-            found.measure == "coef" if intercept is None else intercept,
+            MEASURES[found.measure].is_coefficient if intercept is None else intercept,
         )
         style = cell_style(found.measure, uncertainty or "ci", 0.05, stars, digits)
         return frames_table(found, groups, style, p_values, layout, caption, notes)
-    models, kind = read_models(fit, "table"), kind or "or"
+    models = read_models(fit, "table")
+    kind = measure_of(models, kind)
     names = read_names(models, labels, level_labels)
     switches = {"p_values": p_values, "overall_p": overall_p, "counts": counts}
     for option, value in (switches | {"intercept": intercept}).items():
@@ -171,7 +173,7 @@ def table(
     if not any(model.has_errors for model in models):
         asked = {"uncertainty": uncertainty, "alpha": alpha != 0.05, "stars": bool(stars)}
         for option in (k for k, v in (asked | switches).items() if v and k != "counts"):
-            models[0].fits[0].require_errors(option)
+            models[0].fits[0].fit.require("tests", option)
     in_rows = chosen_statistics(statistics)
     style = cell_style(kind, uncertainty, alpha, stars, digits)
     if kind == "effects" and (overall_p or trend or intercept or uncertainty == "profile"):
@@ -186,7 +188,7 @@ def table(
     else:
         add_coefficients(models, names, alpha, style.ratios, interval_method(uncertainty))
     add_trends(models, trend)
-    show_intercept = kind == "coef" if intercept is None else intercept
+    show_intercept = MEASURES[kind].is_coefficient if intercept is None else intercept
     groups = chosen_groups(models, order, keep, drop, show_intercept)
     places = [place for _, _, place in lines_of(groups)]
     with_p = style.intervals if p_values is None else p_values

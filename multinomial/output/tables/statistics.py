@@ -7,7 +7,7 @@ import numpy as np
 
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.inference.statistics import fit_statistics, log_likelihood, pseudo_r_squared
-from multinomial.output.entries import Model
+from multinomial.output.entries import ShownModel
 from multinomial.output.numbers import count_text
 from multinomial.output.tables.estimates import FootRow
 
@@ -32,7 +32,7 @@ def chosen_statistics(statistics: Any) -> list[str]:
     return list(dict.fromkeys(name.lower() for name in names))
 
 
-def _cell(model: Model, name: str) -> str:
+def _cell(model: ShownModel, name: str) -> str:
     fit = model.fits[0]
     if name == "n":
         return count_text(fit.spec.nobs)
@@ -47,7 +47,7 @@ def _cell(model: Model, name: str) -> str:
     return "" if math.isnan(value) else f"{value:z,.{_ROWS[name][1]}f}"
 
 
-def statistic_rows(models: list[Model], statistics: Any) -> list[FootRow]:
+def statistic_rows(models: list[ShownModel], statistics: Any) -> list[FootRow]:
     """Return the rows. One that is blank for all models is kept only if asked for by name."""
     rows = [
         FootRow(_ROWS[name][0], {model.name: _cell(model, name) for model in models})

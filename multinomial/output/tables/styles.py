@@ -3,7 +3,7 @@
 from typing import Any
 
 from multinomial.errors import MultinomialError, check_choice, check_fraction, check_whole
-from multinomial.output.entries import Model
+from multinomial.output.entries import ShownModel
 from multinomial.output.measures import MEASURES
 from multinomial.output.tables.cells import CellStyle
 
@@ -18,7 +18,7 @@ def cell_style(kind: str, uncertainty: Any, alpha: float, stars: Any, digits: An
     check_choice("uncertainty", uncertainty, [None, "ci", "profile", "percentile", "se"])
     check_fraction("alpha", alpha)
     ratios = MEASURES[kind].is_ratio
-    intervals = kind != "coef" if uncertainty is None else uncertainty != "se"
+    intervals = not MEASURES[kind].is_coefficient if uncertainty is None else uncertainty != "se"
     if ratios and not intervals:
         raise MultinomialError(
             'Standard errors are on the log-odds scale, so they go with kind="coef", not with '
@@ -38,7 +38,7 @@ def cell_style(kind: str, uncertainty: Any, alpha: float, stars: Any, digits: An
     return CellStyle(ratios, intervals, digits, tuple(sorted(set(stars), reverse=True)))
 
 
-def legend(models: list[Model], kind: str, uncertainty: Any, style: CellStyle, p: bool) -> str:
+def legend(models: list[ShownModel], kind: str, uncertainty: Any, style: CellStyle, p: bool) -> str:
     terms = list(filter(None, [MEASURES[kind].legend]))
     if not any(model.has_errors for model in models):
         return "".join(f"{term}." for term in terms)

@@ -3,21 +3,20 @@
 from itertools import combinations
 
 from multinomial.inference.random_intercepts import covariance_of, random_of
-from multinomial.output.entries import Model
+from multinomial.output.entries import ShownModel
 from multinomial.output.names import Names
 from multinomial.output.numbers import count_text
-from multinomial.output.random_notes import n_groups
 from multinomial.output.tables.estimates import FootRow
 
 
-def variance_rows(models: list[Model], names: Names, digits: int) -> list[FootRow]:
+def variance_rows(models: list[ShownModel], names: Names, digits: int) -> list[FootRow]:
     cells: dict[str, dict[str, str]] = {}
     groups = {}
     for model in models:
         analysis = model.fits[0]
-        if not analysis.fit.n_random:
+        if not analysis.fit.supports("random_effects"):
             continue
-        groups[model.name] = count_text(n_groups(analysis))
+        groups[model.name] = count_text(random_of(analysis.fit).n_groups)
         matrix = analysis.mean(lambda copy: covariance_of(copy.fit))
         headings = analysis.fit.parameters.on([]).headings(names.classes(analysis.spec))
         several = len(headings) > 1

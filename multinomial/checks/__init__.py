@@ -1,1 +1,0 @@
-"""Diagnostics, evaluation, and comparing and choosing models."""

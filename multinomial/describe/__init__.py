@@ -1,0 +1,1 @@
+"""Table 1's tests and standardised differences between groups."""

@@ -1,0 +1,149 @@
+"""Independence of irrelevant alternatives: a Hausman-type test with a joint covariance."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from multinomial import limits, progress
+from multinomial.errors import MultinomialError
+from multinomial.fitting.contributions import RowContributions, row_contributions
+from multinomial.fitting.maximum import maximum_likelihood
+from multinomial.fitting.separation.detection import both, unmoved_space
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.distributions import Test
+from multinomial.inference.joint import JointEstimate
+from multinomial.inference.model_tests import frame_of
+from multinomial.inference.variances.sandwich import n_units
+from multinomial.inference.variances.scores import score_spread
+from multinomial.models.by_class import ByClass
+from multinomial.models.likelihood import Likelihood, limited_block
+from multinomial.models.softmax import SOFTMAX
+from multinomial.numerics import Array
+from multinomial.numerics.blocks import Blocks
+from multinomial.numerics.covariance import invert
+from multinomial.numerics.newton import project
+from multinomial.numerics.rows import Block
+from multinomial.numerics.threads import blas_threads_for
+
+_NOTES = {
+    "partial": "A partial test compares only the coefficients that both fits can estimate.",
+    "separated": "There is no test where separation leaves no coefficient to compare.",
+    "saturated": "There is no test where leaving out the outcome can't change the other equations.",
+    "unsupported": "There is no test where the clusters are too few for the coefficients.",
+}
+
+
+def iia_test(analysis: Analysis) -> pd.DataFrame:
+    """Leave out each outcome in turn, and test that the other equations don't change."""
+    fit = analysis.fit
+    if fit.n_classes < 3:
+        raise MultinomialError("iia_test needs three classes or more: it leaves one out.")
+    if fit.n_classes > limits.IIA_CLASSES:
+        raise MultinomialError(
+            f"iia_test takes up to {limits.IIA_CLASSES} classes, and the outcome has "
+            f"{fit.n_classes}: it fits the model again for each. Merge classes, or test a subset."
+        )
+    tests = []
+    bar = progress.task("Leaving out", fit.settings.progress, "outcome", fit.n_classes)
+    with bar, blas_threads_for(fit.exact.model.size):
+        likelihood = fit.exact.likelihood(analysis.sample) if len(analysis.copies) == 1 else None
+        for omitted in range(fit.n_classes):
+            changes = [
+                _change(each, likelihood or each.fit.exact.likelihood(each.sample), omitted)
+                for each in analysis.copies
+            ]
+            tests.append(_test(analysis, changes))
+            progress.advance("outcome")
+    frame = frame_of(test for test, _ in tests)
+    frame.insert(0, "outcome", fit.spec.labels)
+    status = pd.Series([status for _, status in tests])
+    if status.any():
+        # The table marks a rough test by its status, so that one stands.
+        rough = frame.get("status", "ok")
+        frame["status"] = status.mask((status == "") | (rough != "ok"), rough)
+        frame["note"] = status.map(_NOTES).fillna("")
+    return frame
+
+
+def _change(
+    analysis: Analysis, likelihood: Likelihood, omitted: int
+) -> tuple[JointEstimate, Array]:
+    """Return the change in the other equations, its covariance, and the restricted fit's own.
+
+    The covariance is a sandwich on both fits' scores, as in Stata's `suest`. Also return the
+    directions that the restricted fit can't estimate, which include those that the full one can't.
+    """
+    fit, n_classes = analysis.fit.exact, analysis.fit.n_classes
+    width = likelihood.size // (n_classes - 1)
+    kept = np.delete(np.arange(n_classes), omitted)
+
+    def restricted(block: Block) -> Block:
+        counts = block.counts[kept]
+        offset = None if block.offset is None else block.offset[kept]
+        return Block(block.x, counts, counts.sum(axis=0), offset)
+
+    rows = likelihood.rows.map(restricted).map(lambda b: b.take(np.flatnonzero(b.totals)))
+    fewer = Likelihood(rows.cache(), ByClass.unlabelled(n_classes - 1, width))
+    differences = np.eye(n_classes)[kept[1:]] - np.eye(n_classes)[kept[0]]
+    shared = np.kron(differences[:, 1:], np.eye(width))
+    unknown = unmoved_space(fewer, None)
+    fixed = unknown if unknown.size else None
+    optimum, limit = maximum_likelihood(fewer, project(shared @ fit.solution.theta, fixed), fixed)
+    if limit is not None:
+        unknown = fixed = both(fixed, limit.null)
+    stacked = ByClass.unlabelled(2 * n_classes - 2, width)
+
+    def with_both_scores(full: RowContributions) -> RowContributions:
+        part = limited_block(fewer.predictor, SOFTMAX, limit, restricted(full.block))
+        scores = fewer.fitted(part, optimum.coef).scores(part.counts, part.totals)
+        return replace(full, predictor=stacked, stacked_scores=np.vstack([full.scores, scores]))
+
+    def units(clusters: Array | None, by_count: bool) -> Blocks[RowContributions]:
+        return row_contributions(fit, analysis.sample, clusters, by_count).map(with_both_scores)
+
+    by_count = analysis.variance.likelihood_ratios
+    spread = score_spread(analysis.spec, units, stacked.size, by_count)
+    if analysis.spec.recipe.groups.sampling is None:
+        count = analysis.spec.nobs if by_count else n_units(analysis.sample)
+        spread *= count / (count - 1)
+    bread = invert(optimum.point.curvature, fixed)
+    influence = np.hstack([-shared @ fit.covariance, bread])
+    change = optimum.coef - shared @ fit.solution.theta
+    covariance = influence @ spread @ influence.T
+    return JointEstimate(change, covariance, analysis.variance.df, bread), unknown
+
+
+def _test(analysis: Analysis, changes: list[tuple[JointEstimate, Array]]) -> tuple[Test, str]:
+    """Return the test, and a key of `_NOTES` if it is missing or partial."""
+    copies = [each.fit.exact.model.predictor.bases[0][0] for each in analysis.copies]
+    basis, (first, unknown) = copies[0], changes[0]
+    size = len(first.values)
+    known = linalg.null_space(unknown.T) if unknown.size else np.eye(size)
+    if not known.size:
+        return Test("", np.nan, 0), "separated"
+    # Variances relative to the restricted fit's own. Those near 0 are changes that can't arise,
+    # as in a saturated model, and cost a degree of freedom.
+    assert first.model is not None
+    variances, axes = linalg.eigh(known.T @ first.covariance @ known, known.T @ first.model @ known)
+    axes, free = known @ axes, variances > 1e-11
+    if np.abs(first.values @ axes[:, ~free]).max(initial=0) > 1e-4:
+        return Test("", np.nan, len(variances)), "unsupported"
+    if not free.any():
+        return Test("", np.nan, 0), "saturated"
+    estimates = []
+    for (change, own_unknown), other in zip(changes, copies, strict=True):
+        # Each imputation has working columns of its own; these are the first's.
+        to_first = linalg.solve_triangular(basis.transform[basis.kept], other.transform[basis.kept])
+        rows = (axes[:, free] / np.sqrt(variances[free])).T @ np.kron(
+            np.eye(size // basis.width), to_first
+        )
+        if np.linalg.norm(rows @ own_unknown) > 1e-7 * np.linalg.norm(rows):
+            return Test("", np.nan, len(rows)), "separated"
+        estimates.append(
+            JointEstimate(rows @ change.values, rows @ change.covariance @ rows.T, change.df, None)
+        )
+    few = analysis.spec.recipe.groups.too_few
+    test = replace(analysis.variance.test(estimates, wald=True), few_clusters=few)
+    return test, "unsupported" if np.isnan(test.p_value) else "partial" * bool(unknown.size)

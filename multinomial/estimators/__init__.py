@@ -1,1 +1,0 @@
-"""The ways to estimate coefficients: maximum likelihood, Firth, ridge and descent."""

@@ -1,1 +1,0 @@
-"""How linear predictors give probabilities, and the likelihood that follows."""

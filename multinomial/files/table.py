@@ -1,0 +1,68 @@
+"""From a table's cells to a frame, with doubts about the rows that may not be data."""
+
+import math
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+from multinomial.errors import MultinomialError
+from multinomial.files.columns import Column
+from multinomial.files.contents import Contents, Doubt, option
+from multinomial.files.layout import Layout
+
+# These are also ordinary labels, so they count only beside a sum.
+_MAYBE_TOTAL = re.compile(r"(all|both|overall|(sub-?)?totals?|sum|gesamt|summe)\b", re.IGNORECASE)
+_MOST_LABELS = 1000
+
+
+def read_table(layout: Layout, cells: pd.DataFrame, marks: Iterable[str] = ()) -> Contents:
+    """Type the cells. Some columns may be numbers already, which had these decimal `marks`."""
+    names = {place: "".join(layout.names[place : place + 1]) for place in cells}
+    texts = [place for place in cells if cells[place].dtype.kind == "O"]
+    columns = {place: Column(names[place], cells[place], layout.origin) for place in texts}
+    proven = {*marks, *filter(None, map(Column.proven_mark, columns.values()))}
+    values, doubts = {}, _repeated_header(layout, cells)
+    for place, name in names.items():
+        if place not in columns:
+            values[place] = cells[place].reset_index(drop=True)
+        elif name or columns[place].cells:
+            values[place], doubt = columns[place].typed(proven)
+            doubts |= {name: doubt} if doubt else {}
+    frame = pd.DataFrame(values, copy=False)
+    frame = frame.set_index(0).rename_axis(None) if layout.has_row_names else frame
+    frame.columns = pd.Index([names[place] for place in frame])  # repeated names stay so
+    frame.attrs["labels"] = layout.labels
+    for column in columns.values():
+        doubts |= {} if column.marks else _subtotals(frame, column)
+    return Contents(frame, doubts)
+
+
+def _repeated_header(layout: Layout, cells: pd.DataFrame) -> dict[str, Doubt]:
+    named = {place: name for place, name in enumerate(layout.names) if name}
+    for place, name in named.items():
+        cells = cells[cells[place] == name]
+    if len(named) < 2 or cells.empty:
+        return {}
+    message = f"The header is repeated in {layout.origin.place(cells.index[0])}. Delete that row"
+    if layout.origin.skiprows is None:
+        message += f" or, if it is data, set {option('skiprows')} to {layout.line - 1}."
+        raise MultinomialError(message)
+    return dict.fromkeys(named.values(), Doubt("caution", f"{message} unless it is data."))
+
+
+def _subtotals(frame: pd.DataFrame, labels: Column) -> dict[str, Doubt]:
+    """Doubt the columns in which the rows of a label such as "Total" sum all the others."""
+    doubts = {}
+    for label in filter(_MAYBE_TOTAL.match, labels.texts[:_MOST_LABELS]):
+        rows = labels.codes == labels.texts.index(label)
+        for name, column in frame.select_dtypes("number").items():
+            values = column.to_numpy(float, na_value=0)
+            own, others = values[rows], values[~rows]
+            # Each total has two terms or more. Two groups of one size may well have equal sums.
+            few_and_large = len(others) >= 2 * len(own) and own.max() > others.max()
+            if few_and_large and others.min() >= 0 and math.isclose(own.sum(), others.sum()):
+                where = labels.origin.place(labels.lines[rows.argmax()])
+                message = f"The rows that say {label!r}, as in {where}, sum the others in {name!r}."
+                doubts[name] = Doubt("caution", f"{message} Leave totals out with a subset.")
+    return doubts

@@ -1,0 +1,1 @@
+"""Finding a model's maximum: solvers, separation, refits and R's nnet."""

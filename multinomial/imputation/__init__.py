@@ -1,0 +1,1 @@
+"""Multiple imputation: pooling fits that were made one by one."""

@@ -1,0 +1,180 @@
+"""The conditional logit: mlogit's three-part formula, on long data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+from multinomial.data.build import build_sample, source_for
+from multinomial.data.cases import CaseRecipe, as_cases, with_whole_cases
+from multinomial.data.groups import column_name
+from multinomial.data.options import DataOptions
+from multinomial.data.outcome import compile_outcome
+from multinomial.data.sample import Sample, Specification
+from multinomial.data.subsets import compile_subset
+from multinomial.errors import MultinomialError
+from multinomial.formula.compiler import Compiler
+from multinomial.formula.contrasts import Coding
+from multinomial.formula.design import Variable
+from multinomial.formula.parser import parse_formula
+from multinomial.formula.terms import Formula, Term, label, split_parts
+from multinomial.formula.tree import Name, names_in, text_of
+from multinomial.models.by_alternative import ByAlternative
+from multinomial.models.parameters import ChoiceParameters
+from multinomial.models.predictor import Predictor
+from multinomial.models.structures import Structure, check_single_offsets, design_columns, has_term
+from multinomial.models.support import require_support
+from multinomial.models.working_columns import basis_of
+from multinomial.numerics.blocks import Blocks
+from multinomial.numerics.rows import Block
+
+
+@dataclass(frozen=True)
+class Choice(Structure):
+    """The conditional logit. The sample's formula has the terms of all three parts.
+
+    Those `by_case` are the second part's, and those `by_alternative` the third's. `available` is
+    the user's text for the rows on offer.
+    """
+
+    alternative: Variable | None = None
+    available: str | None = None
+    constants: bool = False
+    by_case: tuple[Term, ...] = ()
+    by_alternative: tuple[Term, ...] = ()
+
+    name: ClassVar[str] = "choice"
+
+    @property
+    def kinds(self) -> list[str]:
+        return super().kinds + ["unnamed alternatives"] * (self.alternative is None)
+
+    def with_parts(self, parts: Sequence[Formula]) -> tuple[Formula, Self]:
+        """Join the three parts' formulas. A 0 in the first or the second leaves out the
+        constants."""
+        shared, by_case, own = parts
+        terms = [term for part in parts for term in part.terms]
+        for at, term in enumerate(terms):
+            if has_term(terms[:at], term):
+                raise MultinomialError(f"{label(term)} is in two parts of the formula. Keep one.")
+        if self.alternative is None and (by_case.terms or own.terms):
+            raise MultinomialError(
+                "The formula's second and third parts have a slope for each alternative, so they "
+                "need alternative=, the column that names those."
+            )
+        joined = replace(
+            shared,
+            variables={text: each for part in parts for text, each in part.variables.items()},
+            intercept=True,  # so that a factor has a reference level
+            offsets=tuple(each for part in parts for each in part.offsets),
+            group=shared.group or by_case.group or own.group,
+        )
+        written = frozenset().union(*(part.written for part in parts))
+        removed = tuple(each for part in parts for each in part.removed)
+        formula = replace(joined.with_terms(terms), written=written, removed=removed)
+        constants = self.alternative is not None and shared.intercept and by_case.intercept
+        return formula, replace(
+            self, constants=constants, by_case=by_case.terms, by_alternative=own.terms
+        )
+
+    def _parts(self, formula: Formula) -> list[Formula]:
+        special, bare = (*self.by_case, *self.by_alternative), replace(formula, offsets=())
+        by_case, own = (
+            bare.with_terms(term for term in formula.terms if has_term(terms, term))
+            for terms in (self.by_case, self.by_alternative)
+        )
+        shared = formula.with_terms(term for term in formula.terms if not has_term(special, term))
+        return [shared, replace(by_case, intercept=self.constants or self.alternative is None), own]
+
+    def updated(self, formula: Formula, text: str) -> tuple[Formula, Self]:
+        """With bars, each part changes by itself. With none, a new term joins the first part."""
+        changes = split_parts(text)
+        if len(changes) == 1:
+            changed = formula.updated(text)
+            constants = self.constants and changed.intercept
+            return replace(changed, intercept=True), replace(self, constants=constants)
+        changes += ["~ ."] * (3 - len(changes))
+        return self.with_parts(list(map(Formula.updated, self._parts(formula), changes)))
+
+    def prepared(self, sample: Sample) -> Sample:
+        return sample if isinstance(sample.recipe, CaseRecipe) else self.gathered(sample)
+
+    def gathered(self, sample: Sample) -> Sample:
+        check_single_offsets(sample, "each row of a choice model is one alternative")
+        parts, variables = self._parts(sample.formula), sample.design.variables
+        for text, *others in () if self.constants else parts[1].terms:
+            if not others and variables[text].levels:
+                raise MultinomialError(
+                    f"The levels of {text} are compared with the alternatives' constants, so the "
+                    "formula can't leave those out."
+                )
+        texts = [parts[0].text, *(text_of(part.right_side) for part in parts[1:])]
+        texts[1] = "0" if texts[1] == "1 - 1" else texts[1]
+        while len(texts) > 1 and texts[-1] == "1":
+            texts.pop()
+        sample = as_cases(sample, self.alternative, self.available, list(parts[1].variables))
+        return replace(sample, in_parts=" | ".join(texts))
+
+    def _labels(self, spec: Specification, baseline: int) -> ChoiceParameters:
+        by_case, own = (
+            design_columns(spec, terms) for terms in (self.by_case, self.by_alternative)
+        )
+        shared = tuple(at for at in range(1, len(spec.design.names)) if at not in by_case + own)
+        columns = shared, (0,) * self.constants + by_case, own, self.alternative is not None
+        intercept_at = 0 if self.constants else None
+        return ChoiceParameters(
+            spec.classes, spec.design.names, baseline, intercept_at, (), *columns
+        )
+
+    def _unconstrained(
+        self, sample: Sample, parameters: Any, rows: Blocks[Block], ridge: float
+    ) -> Predictor:
+        return ByAlternative.of(parameters, rows, partial(basis_of, ridge=ridge))
+
+    def treating(self, new: Term, like: Term) -> Self:
+        by_case, own = (
+            (*terms, new) if has_term(terms, like) else terms
+            for terms in (self.by_case, self.by_alternative)
+        )
+        return replace(self, by_case=by_case, by_alternative=own)
+
+
+def choice_sample(
+    text: str,
+    data: Any,
+    scope: Mapping[str, Any],
+    options: DataOptions,
+    case: Any,
+    alternative: Any,
+    available: Any,
+) -> tuple[Sample, Choice]:
+    """Read a choice model's formula and its long data."""
+    source = source_for(data, options.imputations)
+    if not source.in_memory:
+        raise MultinomialError("A choice model needs data in memory, not a Dask frame.")
+    compiler = Compiler(source, scope)
+    for keyword, given in (("case", case), ("alternative", alternative)):
+        if (given is not None or keyword == "case") and (
+            given is None or column_name(compiler, given) is None
+        ):
+            raise MultinomialError(f"{keyword} must name a column of the data.")
+    if alternative is None and options.baseline is not None:
+        raise MultinomialError(
+            "baseline is one of the named alternatives, so it needs alternative=."
+        )
+    texts, offer = split_parts(text), available if isinstance(available, str) else None
+    texts += [f"{text_of(parse_formula(text)[0] or Name(''))} ~ 1"] * (3 - len(texts))
+    # `.` stands for the columns that nothing else names.
+    named = {str(case), str(alternative), offer, *names_in(parse_formula(text)[1])}
+    columns = [name for name in options.other_columns(source) if name not in named]
+    parts = [Formula.parse(each, columns if at == 0 else []) for at, each in enumerate(texts)]
+    outcomes = [] if alternative is None else [Name(str(alternative), True)]
+    names = None
+    if alternative is not None:
+        names = Variable(str(alternative), compile_outcome(compiler, outcomes[0]), Coding(()))
+    formula, structure = Choice(alternative=names, available=offer).with_parts(parts)
+    if formula.group is not None:
+        require_support(structure.kinds, "random intercepts", "A random intercept")
+    offered = compile_subset(compiler, available, "available")
+    sample = build_sample(source, formula, scope, options, outcomes, str(case), offered)
+    return structure.gathered(with_whole_cases(sample, offered, scope)), structure

@@ -1,0 +1,157 @@
+"""What each kind of model can't do, and why.
+
+This one declaration gives the refusals, the members that a fit shows, the manual's table of what
+combines, and the common checks that each model must pass. A fit is of several kinds at once, such
+as "ordinal" and "ridge". A feature is a public name, or else a phrase such as "odds ratios". A kind
+is a feature too, which another kind may rule out.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from multinomial.errors import MultinomialError
+
+
+class Lack(NamedTuple):
+    """Some features that a kind lacks, parted by commas, and a reason that follows their name."""
+
+    features: str
+    reason: str
+
+
+_PAIRS = "pairwise, merge_tests, softmax_params, iia_test, plot.odds_ratios, nnet's printout"
+_OTHER_FITS = 'lasso, method="nnet", method="gd"'
+_SHRUNK = Lack(
+    "tests, anova, t_test, wald_test, merge_tests, iia_test, predict_interval, goodness_of_fit, "
+    "influence, drop1, add1, step, subgroups, trend_test, nonlinearity_test, pool, "
+    "proportional_odds_test, profile intervals, random_effects_test",
+    "is not available for a penalised fit: shrinkage biases its estimates, so ordinary tests don't "
+    'hold. Fit without a penalty, or use method="firth".',
+)
+
+LACKS: dict[str, list[Lack]] = {
+    "multinomial": [],
+    "ordinal": [
+        Lack(
+            f"{_PAIRS}, relevel, baseline",
+            "is about pairs of classes, which an ordinal model doesn't compare. Ask it of a fit "
+            "from multinom.",
+        ),
+        Lack(_OTHER_FITS, "is for multinom, and not for an ordinal model."),
+        Lack("constraints", "is for multinom and choice. In ordinal, nominal= frees terms."),
+    ],
+    "thresholds": [
+        Lack('method="firth"', 'needs a canonical link, which only kind="adjacent" has.')
+    ],
+    "probit or log-log": [
+        Lack(
+            "odds ratios, odds_ratios, odds_ratio_curve, subgroups",
+            "needs the logit link: with this one, exp(coefficient) is no odds ratio. Show the "
+            "coefficients, or the marginal effects.",
+        )
+    ],
+    "nominal interactions": [
+        Lack(
+            "recoding",
+            'would change this model\'s nominal terms. Fit it with contrasts="sum".',
+        )
+    ],
+    "choice": [
+        Lack(
+            f"{_PAIRS}, proportional_odds_test, goodness_of_fit, vif, evaluate, validate, "
+            "subgroups, table_one, margins, marginal_effects, trend_test, plot.probabilities",
+            "takes each row for an observation, but in a choice model a case has several rows.",
+        ),
+        Lack(
+            f"{_OTHER_FITS}, random intercepts, ordinal, Dask",
+            "is not available for a choice model.",
+        ),
+    ],
+    "unnamed alternatives": [
+        Lack(
+            "relevel, baseline, pred_table",
+            "is about named alternatives, which this model lacks. Fit it with alternative=.",
+        )
+    ],
+    "constraints": [
+        Lack(_OTHER_FITS, "is not available for a constrained model."),
+        Lack("iia_test", "needs a fit without constraints."),
+        Lack("recoding", 'would change this model\'s constraints. Fit it with contrasts="sum".'),
+        Lack("a new product", "has no constraints, so the model doesn't say what holds for it."),
+    ],
+    "independent rows": [
+        Lack(
+            "cov_re, icc, random_effects, variance_components, random_effects_test, conditional, "
+            "own_group, plot.caterpillar",
+            "is not available: the model has no random intercept, such as (1 | id).",
+        )
+    ],
+    "random intercepts": [
+        Lack(
+            "profile intervals, goodness_of_fit, influence, iia_test, Brant's test, "
+            "a null likelihood",
+            "rests on each row's own likelihood, which a model with random intercepts doesn't "
+            "have.",
+        ),
+        Lack(
+            'validate, resampling, ridge="cv"',
+            "would fit the random intercepts again and again, which is too slow. Use cluster= in "
+            "their place.",
+        ),
+        Lack(
+            f'{_OTHER_FITS}, method="firth"',
+            "takes no random intercept: those are fitted by maximum likelihood, or with ridge. "
+            "cluster= allows for groups, and keeps them whole in a lasso's folds.",
+        ),
+    ],
+    'method="firth"': [
+        Lack("iia_test", 'compares maximum-likelihood fits; refit without "firth".')
+    ],
+    'method="nnet"': [
+        Lack("profile intervals, pool", 'needs the exact fit, not method="nnet": use "newton".'),
+        Lack(
+            "other standard errors, imputations",
+            'is not available: method="nnet" gives only R\'s standard errors.',
+        ),
+    ],
+    'method="gd"': [],
+    "decay": [_SHRUNK],
+    "ridge": [
+        _SHRUNK,
+        Lack("design-based tests", "is not available: a ridge fit has no standard errors."),
+        Lack(
+            "other standard errors, imputations",
+            "is not available: a ridge fit has no standard errors.",
+        ),
+    ],
+    'ridge="cv"': [],
+    "lasso": [
+        _SHRUNK,
+        Lack("design-based tests, other standard errors", "is not available for the lasso."),
+        Lack(
+            "imputations",
+            "can't be pooled: the lasso would select other columns in each. Fit it to one "
+            "completed data set.",
+        ),
+    ],
+}
+
+_REASONS = {
+    (kind, feature): lack.reason
+    for kind, lacks in LACKS.items()
+    for lack in lacks
+    for feature in lack.features.split(", ")
+}
+FEATURES = frozenset(feature for _, feature in _REASONS)
+
+
+def refusal(kinds: Iterable[str], feature: str) -> str:
+    """Say why a model of these kinds lacks a feature, or return "" if it has it."""
+    assert feature in FEATURES or feature in LACKS, feature
+    return next(filter(None, (_REASONS.get((kind, feature)) for kind in kinds)), "")
+
+
+def require_support(kinds: Iterable[str], feature: str, what: str = "") -> None:
+    """Refuse a feature that the model lacks. `what` is the user's name for it, if that differs."""
+    if reason := refusal(kinds, feature):
+        raise MultinomialError(f"{what or feature} {reason}")

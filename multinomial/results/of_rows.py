@@ -1,0 +1,238 @@
+"""What is asked of a model whose rows are its observations: margins, evaluation and fit."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias
+
+import pandas as pd
+
+from multinomial.diagnostics import diagnostics, iia
+from multinomial.diagnostics.proportional_odds import proportional_odds_test
+from multinomial.effects import margins
+from multinomial.inference import coefficients, model_tests
+from multinomial.inference.coefficients import centred_coefficients
+from multinomial.output.descriptions import finished_frame
+from multinomial.results.coefficients import Coefficients
+from multinomial.results.members import public_methods
+from multinomial.validation import evaluation
+
+Names = str | Sequence[str] | None
+
+_AT_MEANS = "Other predictors are at their means."
+
+At = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
+
+Adjustment: TypeAlias = Literal["holm", "bonferroni", "tukey"] | None
+
+
+@public_methods
+class RowAnalyses(Coefficients[Any]):
+    def evaluate(self, data: Any = None) -> evaluation.Evaluation:
+        """Score the predictions against observed outcomes.
+
+        Parameters
+        ----------
+        data : data frame, optional
+            Test rows with the outcome, and the weights column if the fit named one.
+            The fitted rows by default.
+
+        Returns
+        -------
+        Evaluation
+            Accuracy, log-loss, the confusion matrix, precision, recall and F1; and the AUC,
+            Brier score and calibration, whose intervals are in its `tidy()`.
+        """
+        return evaluation.evaluate_fit(self._analysis, data)
+
+    def margins(
+        self,
+        at: At = None,
+        by: Names = None,
+        *,
+        at_means: bool = False,
+        compare: Any = None,
+        adjust: Adjustment = None,
+        alpha: float = 0.05,
+        method: Literal["wald", "percentile"] = "wald",
+    ) -> pd.DataFrame:
+        """Average the predicted probabilities over the fitted rows, with their weights.
+
+        Parameters
+        ----------
+        at : dict or list of dict, optional
+            Predictors and the values to set them to, in every combination. Or profiles, each
+            with one value for some predictors: a list, or a dict that names them.
+        by : str or list of str, optional
+            Columns of the data within whose groups to average.
+        at_means : bool
+            Predict for one average row: numbers at their means, factors at their shares.
+        compare : {"pairwise", "reference"}, list of float or dict of such lists, optional
+            Give differences: of all pairs, from the first, or with your own weights. They are
+            among the points of `at` within each group or, with one point, among the groups.
+        adjust : {"holm", "bonferroni", "tukey"}, optional
+            Adjust the p-values of each outcome's comparisons. Intervals are not adjusted.
+        alpha : float
+            Intervals have level 1 - alpha.
+        method : {"wald", "percentile"}
+            How the intervals are made. Percentiles need `cov_type="bootstrap"`.
+
+        Returns
+        -------
+        DataFrame
+            outcome, the columns of `by` and `at`, estimate, std_error, df, conf_low, conf_high.
+            With `compare`, `term` and `contrast` say what is compared, and there are tests.
+        """
+        frame = margins.margins(self._analysis, at, by, at_means, alpha, method, compare, adjust)
+        measure = "probability" if compare is None else "difference"
+        notes = [_AT_MEANS] * at_means
+        return finished_frame(
+            frame, self._analysis, measure, alpha, notes, method=method, adjust=adjust
+        )
+
+    def marginal_effects(
+        self,
+        variables: Names = None,
+        at: At = None,
+        by: Names = None,
+        *,
+        change: Any = None,
+        at_means: bool = False,
+        compare: Any = None,
+        adjust: Adjustment = None,
+        alpha: float = 0.05,
+        method: Literal["wald", "percentile"] = "wald",
+    ) -> pd.DataFrame:
+        """Average each predictor's effect on all K probabilities.
+
+        Effects pass through every transform and interaction. By default a number has a slope,
+        a 0/1 number its change from 0 to 1, and a factor each level's change from the reference.
+
+        Parameters
+        ----------
+        variables : str or list of str, optional
+            Columns of the data; all the predictors by default.
+        change : {"slope", "sd"}, float, (from, to) or dict of these by variable, optional
+            For numbers. "sd" and an amount move each row up from its own value.
+        compare : optional
+            As for `margins`: differences between the effects, or second differences. "pairwise"
+            also gives all pairs of a factor's levels.
+        at, by, at_means, adjust, alpha, method
+            As for `margins`.
+
+        Returns
+        -------
+        DataFrame
+            As `tidy`. `term` is the variable, and `contrast` is such as "slope", "+10" or
+            "b vs a". A second difference also has its `comparison`.
+        """
+        frame = margins.marginal_effects(
+            self._analysis, variables, at, by, at_means, alpha, method, change, compare, adjust
+        )
+        measure = (
+            "second difference" if "comparison" in frame else "effect" if at_means else "effects"
+        )
+        notes = [_AT_MEANS] * at_means
+        return finished_frame(
+            frame, self._analysis, measure, alpha, notes, method=method, adjust=adjust
+        )
+
+    def goodness_of_fit(self, groups: int = 10) -> pd.DataFrame:
+        """Test the fit: Pearson and deviance by covariate pattern, and Hosmer-Lemeshow.
+
+        Parameters
+        ----------
+        groups : int
+            The number of Hosmer-Lemeshow groups.
+
+        Returns
+        -------
+        DataFrame
+            statistic, df and p_value by test. `note` says why a p-value is withheld.
+        """
+        return diagnostics.goodness_of_fit(self._analysis, groups)
+
+    def vif(self) -> pd.DataFrame:
+        """Measure each term's collinearity with the others, from the design alone.
+
+        Returns
+        -------
+        DataFrame
+            By term: the generalised `vif`, its `df`, and `se_factor`, vif^(1 / 2 df).
+        """
+        return diagnostics.variance_inflation(self._analysis)
+
+    def proportional_odds_test(
+        self, test: Literal["brant", "lr"] | None = None, order: Any = None
+    ) -> pd.DataFrame:
+        """Test that the slopes are the same at every threshold: all together, and by term.
+
+        Parameters
+        ----------
+        test : {"brant", "lr"}, optional
+            Brant's Wald test, which follows the fit's standard errors, or the likelihood ratio
+            against the model that frees those terms. By default, both if both hold.
+        order : list, optional
+            For a fit from `multinom` whose classes are text, their order from the lowest.
+
+        Returns
+        -------
+        DataFrame
+            test, term, statistic, df and p_value; `note` says why a test is missing. A small
+            p-value says that the slopes differ.
+        """
+        return finished_frame(proportional_odds_test(self._analysis, test, order), self._analysis)
+
+
+@public_methods
+class PairsOfClasses(Coefficients[Any]):
+    """What compares the classes of a multinomial model two at a time."""
+
+    @property
+    def softmax_params(self) -> pd.DataFrame:
+        """The log-linear form: p x K weights that sum to zero over the classes."""
+        spec = self._analysis.spec
+        weights = self._analysis.mean(lambda copy: centred_coefficients(copy.fit))
+        return pd.DataFrame(weights.T, list(spec.design.names), spec.labels)
+
+    def pairwise(self, adjust: Adjustment = None, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the coefficients for every pair of outcomes.
+
+        Parameters
+        ----------
+        adjust : {"holm", "bonferroni", "tukey"}, optional
+            Adjust each term's p-values over the pairs. Intervals are not adjusted.
+        alpha : float
+            Intervals have level 1 - alpha.
+
+        Returns
+        -------
+        DataFrame
+            As `tidy`, with each row's `baseline`.
+        """
+        frame = coefficients.pairwise(self._analysis, adjust, alpha)
+        return finished_frame(frame, self._analysis, "coef", alpha, adjust=adjust)
+
+    def merge_tests(self, test: Literal["wald", "lr"] | None = None) -> pd.DataFrame:
+        """Test, for each pair of outcomes, that no predictor tells them apart.
+
+        Parameters
+        ----------
+        test : {"wald", "lr"}, optional
+            By default Wald's test or, with a survey, Rao and Scott's.
+
+        Returns
+        -------
+        DataFrame
+            outcome, baseline, statistic, df, p_value. A small p-value says not to merge.
+        """
+        return finished_frame(model_tests.merge_tests(self._analysis, test), self._analysis)
+
+    def iia_test(self) -> pd.DataFrame:
+        """Test the independence of irrelevant alternatives, as Stata's `suest` does.
+
+        Returns
+        -------
+        DataFrame
+            The outcome that was left out, statistic, df and p_value. Where a test is missing or
+            partial, `status` and `note` say why.
+        """
+        return finished_frame(iia.iia_test(self._analysis), self._analysis)

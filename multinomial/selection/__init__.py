@@ -1,0 +1,1 @@
+"""Choosing among models: comparison and stepwise search."""

@@ -1,0 +1,1 @@
+"""How well a model predicts: evaluation, calibration, discrimination and resampling."""
