@@ -176,5 +176,6 @@ def choice_sample(
     if formula.group is not None:
         require_support(structure.kinds, "random intercepts", "A random intercept")
     offered = compile_subset(compiler, available, "available")
+    options = replace(options, baseline=None)  # it is an alternative, and no value of the outcome
     sample = build_sample(source, formula, scope, options, outcomes, str(case), offered)
     return structure.gathered(with_whole_cases(sample, offered, scope)), structure

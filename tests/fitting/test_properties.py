@@ -1,4 +1,4 @@
-"""What must not change a fit."""
+"""What must not change a multinomial fit, beyond the common checks."""
 
 import numpy as np
 import pandas as pd
@@ -9,55 +9,6 @@ import multinomial as mn
 from support import assert_same_fit, quiet_fit, simulate, with_empty_cell
 
 FORMULA = "y ~ x * h + z + g"
-OPTIONS = pytest.mark.parametrize(
-    "options",
-    [{}, {"method": "firth"}, {"cov_type": "HC1"}, {"cluster": "site"}, {"ridge": 2.0}],
-    ids=str,
-)
-DATA = pytest.mark.parametrize(
-    "data", [simulate(), simulate(n_classes=2), with_empty_cell()], ids=["three", "two", "empty"]
-)
-
-
-@DATA
-@OPTIONS
-def test_row_order(data, options):
-    one, other = (
-        quiet_fit(FORMULA, d, **options) for d in (data, data.sample(frac=1, random_state=1))
-    )
-    assert_same_fit(one, other)
-    assert_allclose(one.predict(data), other.predict(data), atol=1e-9)
-
-
-@DATA
-@OPTIONS
-def test_weights_equal_repeated_rows(data, options):
-    data = data.assign(w=np.where(data.index % 17 == 0, 0, data.w))
-    weighted = quiet_fit(FORMULA, data, weights="w", **options)
-    repeated = quiet_fit(FORMULA, data.loc[data.index.repeat(data.w)], **options)
-    assert_same_fit(weighted, repeated)
-    assert weighted.nobs == repeated.nobs
-    for result in ("glance", "pred_table", "marginal_effects"):
-        pd.testing.assert_frame_equal(getattr(weighted, result)(), getattr(repeated, result)())
-
-
-@DATA
-@OPTIONS
-def test_baseline(data, options):
-    first = quiet_fit(FORMULA, data, **options)
-    second = quiet_fit(FORMULA, data, baseline="B", **options)
-    reordered = data.assign(y=pd.Categorical(data.y, ["B", *sorted(set(data.y) - {"B"})]))
-    assert_same_fit(first.relevel("B"), second)
-    assert_same_fit(second, quiet_fit(FORMULA, reordered, **options))
-    assert_allclose(first.predict(), second.predict())
-
-
-@pytest.mark.parametrize("unit", [1e-8, 1e9])
-@pytest.mark.parametrize("data", [simulate(), with_empty_cell()], ids=["clean", "empty"])
-def test_units(data, unit):
-    plain, scaled = (quiet_fit("y ~ x + z + g", d) for d in (data, data.assign(x=data.x * unit)))
-    assert_allclose(scaled.params.loc["x"] * unit, plain.params.loc["x"], rtol=1e-9)
-    assert_allclose(scaled.tvalues, plain.tvalues, rtol=1e-8)
 
 
 def test_raw_powers_of_a_year_equal_orthogonal_ones():

@@ -184,17 +184,35 @@ def test_six_classes():
     assert_allclose(fit.predict(data[:3]).sum(axis=1), 1)
 
 
-def test_order_baseline_units_and_weights_change_nothing():
-    mixed = DATA.sample(frac=1, random_state=1).assign(x=lambda d: 1e5 * d.x + 1e7)
-    found = mn.multinom("y ~ . - z + (1 | id)", mixed, baseline=2)
+def test_the_covariance_follows_the_baseline():
+    found = mn.multinom("y ~ . - z + (1 | id)", DATA, baseline=2)
     assert_allclose(found.relevel(0).cov_re, FIT.cov_re, 1e-5)
-    assert_allclose(found.relevel(0).tvalues.loc["x"], FIT.tvalues.loc["x"], 1e-5)
     assert found.cov_re.loc[0, 0] == pytest.approx(FIT.cov_re.loc[2, 2], 1e-5)
-    weights = 1 + DATA.index % 3
-    repeated = mn.multinom(FORMULA, DATA.loc[DATA.index.repeat(weights)])
-    assert_frame_equal(
-        mn.multinom(FORMULA, DATA, weights=weights).tidy(), repeated.tidy(), rtol=1e-5
-    )
+
+
+def test_robust_errors_are_the_sandwich_of_the_groups_scores(brute_force):
+    theta, bread = brute_force
+    scores = jacobian(lambda at: np.log(by_group(at).sum(axis=0)), theta)
+    totals, data = scores.reshape(20, 3, 7).sum(axis=1), DATA.assign(town=DATA.index // 15)
+    for options, meat in [
+        ({"cov_type": "HC0"}, scores.T @ scores),
+        ({"cov_type": "CR1", "cluster": "town"}, totals.T @ totals * 20 / 19),
+    ]:
+        fit, errors = mn.multinom(FORMULA, data, **options), np.diag(bread @ meat @ bread) ** 0.5
+        assert_allclose(fit.tidy().std_error, errors[:4], 2e-3)
+        sds = fit.variance_components().set_index("term").loc["SD"]
+        assert_allclose(sds.std_error / sds.estimate, errors[4:6], 5e-3)
+    with refused("in more than one cluster"):
+        mn.multinom(FORMULA, DATA, cluster=DATA.index % 20)
+
+
+def test_ridge_is_the_peak_of_the_penalised_integral(brute_force):
+    fit = FIT.update(ridge=20)
+    sds = np.sqrt(np.diag(fit.cov_re))
+    rho = fit.cov_re.iloc[0, 1] / sds.prod()
+    theta = np.concatenate([fit.params.T.stack(), np.log(sds), [np.arctanh(rho)]])
+    slopes = jacobian(lambda at: integrated(at) - 10 * 3 * np.var([0, at[1], at[3]]), theta)
+    assert np.abs(brute_force[1] @ slopes).max() < 5e-3 < np.abs(theta - brute_force[0]).max()
 
 
 def test_structures_are_nested_and_terms_are_tested_with_the_intercepts_in():

@@ -11,9 +11,10 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 import multinomial as mn
-from support import simulate
+from support import flat_params, plain_information, plain_probabilities, simulate
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "standard-errors.md"
 TABLE = re.compile(r"^\| Works with \|.*?\n\n", re.MULTILINE | re.DOTALL)
@@ -59,6 +60,23 @@ def imputed(fit, options):
     return fitted(options | KINDS["Imputations"]).anova()
 
 
+def by_row(fit, options):
+    """Both depend on the weights, and not on the kind of error."""
+    residuals, influence = fit.residuals(), fit.influence()
+    weights = DATA.w / DATA.w.mean() if "sampling_weights" in options else np.ones(len(DATA))
+    x, flat = fit.model.exog, flat_params(fit)
+    assert_allclose(residuals, pd.get_dummies(DATA.y) - plain_probabilities(x, flat), atol=1e-12)
+    each = np.array(
+        [w * plain_information(row[None], flat) for w, row in zip(weights, x, strict=True)]
+    )
+    assert_allclose(
+        influence.leverage, np.einsum("nij,ji->n", each, np.linalg.inv(each.sum(axis=0)))
+    )
+    score = weights[0] * np.kron(residuals.iloc[0, 1:], x[0])
+    step = np.linalg.solve(each[1:].sum(axis=0), score)
+    assert_allclose(influence.cooks_distance[0], step @ each.sum(axis=0) @ step / len(flat))
+
+
 # Each is given the fit and its keywords.
 RESULTS = {
     "`summary`, `tidy`, `glance`": lambda fit, _: [fit.summary(), fit.tidy(), fit.glance()],
@@ -91,7 +109,7 @@ RESULTS = {
     "percentile intervals": lambda fit, _: fit.tidy(method="percentile"),
     "profile intervals": lambda fit, _: fit.tidy(method="profile"),
     "`compare`, `drop1`, `step`": lambda fit, _: fit.drop1()[1:],
-    "`residuals`, `influence`": lambda fit, _: [fit.residuals(), fit.influence()],
+    "`residuals`, `influence`": by_row,
     '`method="firth"`': lambda _, options: fitted(options | {"method": "firth"}).tidy(),
     "imputations": imputed,
     "Dask": on_dask,

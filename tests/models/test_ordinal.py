@@ -1,12 +1,13 @@
 """Ordinal models, against clm, VGAM, svyolr and derivations."""
 
-import pickle
+import re
+from functools import partial
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import linalg, optimize, special
@@ -42,6 +43,49 @@ def test_each_kind_matches_r(kind):
     assert_allclose(fit.predict(BEPS[:3]), R[kind]["probabilities"], 1e-6)
     if kind != "continuation":  # VGAM has the expected information, which differs there
         assert_allclose(fit.bse, R[kind]["se"], 1e-6)
+
+
+@pytest.mark.parametrize("link", R["links"])
+def test_each_link_and_an_offset_match_clm(link):
+    expected = R["links"][link]
+    fit = mn.ordinal("rating ~ Blair + gender + offset(age / 100)", BEPS, link=link)
+    assert_matches(fit, expected)
+    assert_allclose(fit.llf, expected["llf"], 1e-10)
+    assert_allclose(fit.conf_int(method="profile")[:2], expected["profile"], atol=2e-5)
+    partial = mn.ordinal("rating ~ Blair", BEPS, nominal="gender", link=link)
+    assert_matches(partial, expected["partial"])
+
+
+@pytest.mark.parametrize(
+    ("link", "peer"), [("probit", "Probit"), ("cloglog", "CLogLog"), ("loglog", "LogLog")]
+)
+def test_a_continuation_model_with_a_link_is_a_glm_of_stopping(link, peer):
+    steps = pd.concat([DATA[DATA.y >= k].assign(step=k, stop=DATA.y == k) for k in range(3)])
+    x = np.column_stack([-steps.x, np.eye(3)[steps.step]])
+    family = sm.families.Binomial(getattr(sm.families.links, peer)())
+    found = sm.GLM(steps.stop.to_numpy(float), x, family).fit(tol=1e-13)
+    fit = mn.ordinal("y ~ x", DATA, kind="continuation", link=link)
+    assert_allclose(fit.params, found.params, 1e-6)
+
+
+@pytest.mark.parametrize("link", ["probit", "cloglog", "loglog"])
+def test_no_output_calls_another_links_coefficients_odds(link):
+    fit = mn.ordinal("y ~ x + factor(w) + (1 | site)", DATA, link=link)
+    shown = [fit.summary(), fit.summary().as_html(), mn.table(fit), mn.table(fit, "coef")]
+    shown += map(mn.table, (fit.tidy(), fit.tidy(exponentiate=True), fit.trend_test("w")))
+    for figure in (mn.plot.forest(fit), mn.plot.forest(fit.tidy()), mn.plot.caterpillar(fit)):
+        shown += [text.get_text() for text in figure.findobj(Text)]
+    assert not re.search(r"[Oo]dds|\bOR\b", " ".join(map(str, shown)))
+    for call in (partial(mn.table, fit, "or"), partial(mn.plot.forest, fit, "rrr")):
+        with refused("needs the logit link"):
+            call()
+
+
+def test_many_levels_agree_with_the_sums_over_all_thresholds(monkeypatch):
+    data = DATA.assign(y=pd.qcut(DATA.x + DATA.z + DATA.index % 7, 40, labels=False))
+    quick = mn.ordinal("y ~ x + g + offset(z)", data, weights="w")
+    monkeypatch.setattr("multinomial.models.shared_slopes._MOST_CLASSES_WHOLE", 40)
+    assert_frame_equal(quick.update().tidy(), quick.tidy(), rtol=1e-7)
 
 
 def test_continuation_ratios_are_a_logit_of_the_steps_reached():
@@ -133,20 +177,6 @@ def test_effects_have_the_delta_methods_errors(kind, nominal):
     found = pd.concat([fit.marginal_effects("x"), fit.margins(), fit.predict_interval(DATA[:1])])
     assert_allclose(found.estimate, figures(theta), atol=1e-8)
     assert_allclose(found.std_error**2, np.diag(gradient @ fit.cov_params() @ gradient.T), 1e-4)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_units_row_order_and_weights_change_nothing(kind):
-    plain = mn.ordinal("y ~ x + z", DATA, kind=kind, nominal="~ z", weights="w")
-    repeated = DATA.loc[DATA.index.repeat(DATA.w)].sample(frac=1, random_state=0)
-    moved = repeated.assign(x=1e6 * repeated.x + 1e9, z=repeated.z / 1e6)
-    found = mn.ordinal("y ~ x + z", moved, kind=kind, nominal="~ z")
-    assert_allclose(found.llf, plain.llf, 1e-11)
-    assert_allclose(found.tvalues[:4], plain.tvalues[:4], 1e-6)
-    for method in ("anova", "proportional_odds_test"):
-        assert_allclose(
-            getattr(found, method)().statistic, getattr(plain, method)().statistic, 1e-6
-        )
 
 
 def test_the_order_is_never_guessed():
@@ -258,39 +288,6 @@ def test_compare_tests_only_what_is_nested():
     found = mn.compare(odds, odds.update(nominal="~ g")).iloc[1]
     expected = odds.proportional_odds_test("lr").iloc[2]
     assert_allclose(found[["statistic", "df"]].astype(float), [expected.statistic, 4])
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"cov_type": "HC1"},
-        {"cluster": "site", "nominal": "~ factor(w)"},
-        {"cluster": "site", "cov_type": "jackknife", "kind": "continuation"},
-        {"cov_type": "bootstrap", "replications": 30, "kind": "adjacent"},
-        {"data": [DATA, DATA.assign(x=DATA.x.round())], "sampling_weights": "w"},
-        {"data": dd.from_pandas(DATA, 2), "cluster": "site"},
-    ],
-)
-def test_every_kind_of_error_reaches_every_output(options, tmp_path):
-    fit = mn.ordinal("y ~ x + factor(w) + rcs(z, c(2, 3, 4))", **{"data": DATA} | options)
-    plain = mn.ordinal(
-        fit.model.formula,
-        DATA,
-        kind=options.get("kind", "cumulative"),
-        nominal=options.get("nominal"),
-    )
-    assert_allclose(fit.bse, plain.bse, rtol=0.45)
-    frames = [fit.anova(), fit.marginal_effects(), fit.proportional_odds_test()]
-    frames += [fit.trend_test("w"), fit.nonlinearity_test("z"), mn.subgroups(fit, "x", "h")]
-    for frame in frames:
-        assert frame.p_value.between(0, 1).all() and str(mn.table(frame))
-    assert mn.plot.forest(fit).axes and "order: 0 < 1 < 2 < 3" in " ".join(
-        str(mn.table(fit, "coef")).split()
-    )
-    fit.save(tmp_path / "fit.json")
-    for stored in (mn.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit))):
-        assert str(stored.summary()) == str(fit.summary())
-        assert_frame_equal(stored.predict_interval(DATA[:2]), fit.predict_interval(DATA[:2]))
 
 
 def test_the_jackknife_refits_the_ordinal_model():

@@ -52,6 +52,11 @@ local({
     partial = from_clm(clm(rating ~ Blair, nominal = ~ age + gender, data = beps, control = exact), 2),
     adjacent = from_vglm(acat(parallel = TRUE)),
     continuation = from_vglm(cratio(parallel = TRUE)),
+    links = sapply(c("logit", "probit", "cloglog", "loglog"), simplify = FALSE, function(link) {
+      fit <- clm(rating ~ Blair + gender + offset(age / 100), data = beps, link = link, control = exact)
+      freed <- clm(rating ~ Blair, nominal = ~gender, data = beps, link = link, control = exact)
+      c(from_clm(fit), list(profile = unname(confint(fit)), partial = from_clm(freed, 1)))
+    }),
     survey = figures(coef(surveyed), vcov(surveyed), NA, 1:5),
     shared = figures(coef(shared), vcov(shared), logLik(shared), c(1, 3, 4, 2, 3, 5)),
     versions = sapply(c("ordinal", "VGAM", "survey"), function(name) format(packageVersion(name)), simplify = FALSE)
