@@ -1,6 +1,6 @@
 """Time a cumulative logit beside its peers, and simulate its intervals and tests.
 
-python benchmarks/ordinal.py speed | coverage [SAMPLES]
+python benchmarks/ordinal.py speed | levels | coverage [SAMPLES] | links [SAMPLES]
 """
 
 import subprocess
@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import special, stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
+from trials import covers
 from workloads import best_time
 
 import multinomial as mn
@@ -49,6 +50,30 @@ def speed():
             f"{name} {theirs:.2f} s, {theirs / seconds:.0f}x; log-likelihood gap "
             f"{fit.llf - llf:.1e}"
         )
+
+
+def levels():
+    generator = np.random.default_rng(0)
+    data = pd.DataFrame(generator.normal(size=(20_000, 30))).add_prefix("x")
+    latent = 0.2 * data.sum(axis=1) + generator.logistic(size=len(data))
+    cut = (data.assign(y=pd.qcut(latent, count, labels=False)) for count in (5, 80))
+    few, many = (best_time(lambda d=each: mn.ordinal("y ~ .", d).bse)[0] for each in cut)
+    print(f"5 levels {few:.3f} s; 80 levels {many:.3f} s, {many / few:.1f}x")
+
+
+def links(n_samples=500):
+    truth = np.array([0.5, -0.5, -1, 0, 1])
+    errors = {"probit": stats.norm, "cloglog": stats.gumbel_l, "loglog": stats.gumbel_r}
+    for link, law in errors.items():
+        covered = []
+        for seed in range(int(n_samples)):
+            generator = np.random.default_rng(seed)
+            x, z, exposure = generator.normal(size=(3, 200))
+            latent = 0.5 * x - 0.5 * z + exposure / 2 + law.rvs(size=200, random_state=generator)
+            data = {"x": x, "z": z, "e": exposure, "y": np.digitize(latent, truth[2:])}
+            found = mn.ordinal("y ~ x + z + offset(e / 2)", data, link=link).tidy()
+            covered.append(covers(found, truth))
+        print(link, (100 * np.mean(covered, axis=0)).round(1))
 
 
 def sample(seed, clustered):
@@ -90,4 +115,6 @@ def coverage(n_samples=500):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", mn.MultinomialWarning)
-    {"speed": speed, "coverage": coverage}[sys.argv[1]](*sys.argv[2:])
+    {"speed": speed, "levels": levels, "coverage": coverage, "links": links}[sys.argv[1]](
+        *sys.argv[2:]
+    )

@@ -1,6 +1,7 @@
 """Simulate and time models with random intercepts.
 
-python benchmarks/random_intercepts.py coverage [SAMPLES] | null [SAMPLES] | speed | scale
+python benchmarks/random_intercepts.py coverage [SAMPLES] | robust [SAMPLES] | null [SAMPLES] |
+speed | scale
 """
 
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from trials import covers
 from workloads import best_time
 
 import multinomial as mn
@@ -50,6 +52,31 @@ def coverage(n_samples=500):
     print(found[["outcome", "term"]].assign(bias=bias, coverage=cover).round(1))
 
 
+def robust(n_samples=500):
+    """120 groups of 6 in 30 towns. Each town has its own intercept, and its own slope of x."""
+    ids = np.arange(720) // 6
+    towns = ids // 4
+    choices = {"model-based": {}, "HC1": {"cov_type": "HC1"}, "CR2": {"cluster": "town"}}
+
+    def draw(generator, ids, towns):
+        x, z = generator.normal(size=len(ids)), generator.normal(size=towns[-1] + 1)[towns]
+        level, slope = generator.normal(0, 0.5, (2, towns[-1] + 1))[:, towns]
+        latent = (0.6 + slope) * x + 0.5 * z + level + generator.normal(size=ids[-1] + 1)[ids]
+        y = latent + generator.logistic(size=len(ids)) > 0
+        return pd.DataFrame({"y": y, "x": x, "z": z, "id": ids, "town": towns})
+
+    # The model is wrong, so the truth is its own limit, from 50,000 groups in as many towns.
+    many = np.arange(300_000) // 6
+    truth = mn.multinom(FORMULA, draw(np.random.default_rng(10**6), many, many)).tidy().estimate
+    for own, name in ((ids, "their own"), (towns, "30")):
+        covered = []
+        for seed in range(int(n_samples)):
+            data = draw(np.random.default_rng(seed), ids, own)
+            fits = (mn.multinom(FORMULA, data, **options) for options in choices.values())
+            covered.append([covers(fit.tidy(), truth.to_numpy())[1:] for fit in fits])
+        print(f"In {name} towns:", pd.DataFrame(100 * np.mean(covered, 0), choices, ["x", "z"]))
+
+
 def null(n_samples=500):
     fits = (mn.multinom(FORMULA, sample(200, seed, 0)) for seed in range(int(n_samples)))
     rejected = [fit.random_effects_test().p_value[0] < 0.05 for fit in fits]
@@ -74,11 +101,13 @@ def scale():
         mn.multinom(FORMULA, data)
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
-        points = fit._analysis.fit.solution.random.n_points
+        points = fit._analysis.fit.model.mixing.n_points
         print(
             f"{n_rows:,} rows: {seconds:.1f} s of CPU, {peak:.0f} MB, {points} points", flush=True
         )
 
 
 if __name__ == "__main__":
-    {"coverage": coverage, "null": null, "speed": speed, "scale": scale}[sys.argv[1]](*sys.argv[2:])
+    {"coverage": coverage, "robust": robust, "null": null, "speed": speed, "scale": scale}[
+        sys.argv[1]
+    ](*sys.argv[2:])

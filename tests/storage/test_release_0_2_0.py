@@ -7,7 +7,9 @@ import zipfile
 import pytest
 from numpy.testing import assert_allclose
 from storage.release_0_2_0.write_0_2_0 import FITS, FOLDER, data, figures, routes
+from storage.release_0_2_0.write_others import OBJECTS, shown
 
+import multinomial as mn
 from support import quietly
 
 EXPECTED = json.loads(gzip.decompress((FOLDER / "expected.json.gz").read_bytes()))
@@ -29,3 +31,11 @@ def test_a_stored_object_gives_its_results(name, tmp_path):
                     assert_allclose(
                         found[column], values, tolerance, tolerance / 100, err_msg=where
                     )
+
+
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+@pytest.mark.parametrize("name", OBJECTS)
+def test_any_other_pickle_shows_what_it_did(name, tmp_path):
+    with zipfile.ZipFile(FOLDER / "others.zip") as archive:
+        it = mn.load(archive.extract(f"{name}.pkl", tmp_path), allow_pickle=True)
+        assert shown(name, it) == archive.read(f"{name}.txt").decode()
