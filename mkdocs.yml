@@ -20,6 +20,7 @@ nav:
       - tables.md
       - plots.md
       - ordinal.md
+      - choice.md
       - random-intercepts.md
       - lasso.md
       - prediction.md
@@ -38,6 +39,7 @@ nav:
       - architecture.md
       - methods.md
       - coverage.md
+      - format.md
       - contributing.md
       - changelog.md
 

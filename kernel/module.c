@@ -1,4 +1,4 @@
-/* The Python module around pass.h. multinomial/families/sums.py calls it, and is its reference. */
+/* The Python module around pass.h. multinomial/models/by_class.py calls it. */
 
 #if !defined(__GNUC__) && !defined(__clang__)
 #error "The kernel needs the vector types of GCC or Clang."

@@ -163,6 +163,10 @@ def multinom(
     MultinomialError
         For any input that can't be honoured, naming the cause.
 
+    References
+    ----------
+    Agresti (2013), *Categorical Data Analysis*, 3rd edition, chapter 8.
+
     Examples
     --------
     >>> import multinomial as mn
@@ -209,6 +213,10 @@ def ordinal(
     Returns
     -------
     OrdinalResults
+
+    References
+    ----------
+    McCullagh (1980), *Journal of the Royal Statistical Society B* 42, 109-142.
 
     Examples
     --------
@@ -276,8 +284,7 @@ def choice(
 
     References
     ----------
-    McFadden, D. (1974). Conditional logit analysis of qualitative choice behavior. In P. Zarembka
-    (ed.), *Frontiers in Econometrics*, 105-142.
+    McFadden (1974), in Zarembka (ed.), *Frontiers in Econometrics*, 105-142.
 
     Examples
     --------
@@ -310,6 +317,13 @@ def compare(*fits: Results[Any]) -> pd.DataFrame:
     DataFrame
         A row per fit with its deviance, AIC and BIC, and the likelihood-ratio test.
         Fits on different rows, or that aren't nested, get no test, and `note` says why.
+
+    Examples
+    --------
+    >>> import multinomial as mn
+    >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+    >>> mn.compare(fit.update(". ~ age"), fit).p_value.round(4).tolist()
+    [nan, 0.0084]
     """
     if len(fits) < 2 or not all(isinstance(fit, Results) for fit in fits):
         raise MultinomialError("compare needs two fits or more, as in compare(fit0, fit1).")
@@ -324,12 +338,16 @@ def pool(fits: Sequence[R]) -> R:
 
     Parameters
     ----------
-    fits : list of MultinomialResults
+    fits : list of results
         Fits that differ in their design, rows or options are refused.
 
     Returns
     -------
     MultinomialResults
+
+    References
+    ----------
+    Rubin (1987), *Multiple Imputation for Nonresponse in Surveys*.
     """
     if (
         not isinstance(fits, Iterable)
@@ -347,7 +365,7 @@ def crude_models(fit: Results[Any]) -> CrudeFits:
 
     Parameters
     ----------
-    fit : MultinomialResults
+    fit : results
         The adjusted model, from a formula.
 
     Returns
@@ -377,7 +395,7 @@ def subgroups(
 
     Parameters
     ----------
-    fit : MultinomialResults
+    fit : results
     exposure : str
         A number, or a factor with a reference level.
     by : str or list of str
@@ -510,6 +528,10 @@ def lasso(
     Returns
     -------
     LassoPath
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2010), *Journal of Statistical Software* 33(1).
 
     Examples
     --------

@@ -114,7 +114,7 @@ class _Stratifier:
         formula = self.formula.with_terms([*terms, (self.text,), product])
         known = Apply(lambda factor: 1.0 * (factor.codes >= 0), (self.node,))
         sample = subgroup_sample(self.sample, formula, {self.text: self.node}, known)
-        analysis.fit.require("a new product", "The product")
+        analysis.fit.require("tests between subgroups", "The product")
         structure = analysis.fit.settings.structure.treating(product, like=(exposure,))
         for new, old in zip(terms, self.formula.terms, strict=True):
             structure = structure.treating(new, like=old)

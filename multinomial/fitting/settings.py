@@ -110,7 +110,7 @@ class Settings:
     def kinds(self, spec: Specification) -> list[str]:
         """List the entries of `support.LACKS` that apply to a fit."""
         model = self.model
-        found = ["independent rows" if spec.formula.group is None else "random intercepts"]
+        found = ["no random intercepts" if spec.formula.group is None else "random intercepts"]
         found += [f'method="{self.method}"'] * (self.method != "newton")
         found += [name for name in ("ridge", "decay", "lasso") if getattr(model, name)]
         return model.structure.kinds + found + ['ridge="cv"'] * (model.ridge == "cv")

@@ -134,7 +134,7 @@ def null_test(analysis: Analysis) -> Test:
 
 
 def has_null_ratio(analysis: Analysis) -> bool:
-    return analysis.has_likelihood_ratios and analysis.fit.supports("a null likelihood")
+    return analysis.has_likelihood_ratios and analysis.fit.supports("R²")
 
 
 def merge_tests(analysis: Analysis, test: str | None) -> pd.DataFrame:

@@ -19,7 +19,7 @@ def log_likelihood(analysis: Analysis) -> float:
 @statistic
 def null_log_likelihood(analysis: Analysis) -> float:
     """Return the log-likelihood with only intercepts and the offsets."""
-    if not analysis.fit.supports("a null likelihood"):
+    if not analysis.fit.supports("R²"):
         return np.nan  # it would take another fit, and R² has no agreed meaning here
     if len(analysis.copies) > 1:
         return float(analysis.mean(null_log_likelihood))

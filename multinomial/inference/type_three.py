@@ -30,7 +30,9 @@ def type_three_tests(analysis: Analysis, test: str | None) -> pd.DataFrame:
     }
     if recoded:
         first = analysis.sample
-        analysis.fit.require("recoding", "Type III tests need sum contrasts, and recoding")
+        analysis.fit.require(
+            "type III tests of interactions", "Type III tests need sum contrasts, and recoding"
+        )
         first = replace(first, contrasts=first.contrasts | recoded)
         sample = rebuild_sample(first, replace(first.formula, written=frozenset()), {}, True)
         analysis = analyse(sample, analysis.fit.baseline, analysis.fit.settings.for_refits)

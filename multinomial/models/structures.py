@@ -166,7 +166,7 @@ class Ordinal(Structure):
     @property
     def kinds(self) -> list[str]:
         found = {
-            "thresholds": self.kind != "adjacent",
+            "cumulative or continuation": self.kind != "adjacent",
             "probit or log-log": self.link != "logit",
             "nominal interactions": any(len(term) > 1 for term in self.nominal),
         }

@@ -40,7 +40,7 @@ LACKS: dict[str, list[Lack]] = {
         Lack(_OTHER_FITS, "is for multinom, and not for an ordinal model."),
         Lack("constraints", "is for multinom and choice. In ordinal, nominal= frees terms."),
     ],
-    "thresholds": [
+    "cumulative or continuation": [
         Lack('method="firth"', 'needs a canonical link, which only kind="adjacent" has.')
     ],
     "probit or log-log": [
@@ -52,7 +52,7 @@ LACKS: dict[str, list[Lack]] = {
     ],
     "nominal interactions": [
         Lack(
-            "recoding",
+            "type III tests of interactions",
             'would change this model\'s nominal terms. Fit it with contrasts="sum".',
         )
     ],
@@ -76,10 +76,16 @@ LACKS: dict[str, list[Lack]] = {
     "constraints": [
         Lack(_OTHER_FITS, "is not available for a constrained model."),
         Lack("iia_test", "needs a fit without constraints."),
-        Lack("recoding", 'would change this model\'s constraints. Fit it with contrasts="sum".'),
-        Lack("a new product", "has no constraints, so the model doesn't say what holds for it."),
+        Lack(
+            "type III tests of interactions",
+            'would change this model\'s constraints. Fit it with contrasts="sum".',
+        ),
+        Lack(
+            "tests between subgroups",
+            "has no constraints, so the model doesn't say what holds for it.",
+        ),
     ],
-    "independent rows": [
+    "no random intercepts": [
         Lack(
             "cov_re, icc, random_effects, variance_components, random_effects_test, conditional, "
             "own_group, plot.caterpillar",
@@ -88,8 +94,7 @@ LACKS: dict[str, list[Lack]] = {
     ],
     "random intercepts": [
         Lack(
-            "profile intervals, goodness_of_fit, influence, iia_test, Brant's test, "
-            "a null likelihood",
+            "profile intervals, goodness_of_fit, influence, iia_test, Brant's test, R²",
             "rests on each row's own likelihood, which a model with random intercepts doesn't "
             "have.",
         ),
@@ -110,7 +115,7 @@ LACKS: dict[str, list[Lack]] = {
     'method="nnet"': [
         Lack("profile intervals, pool", 'needs the exact fit, not method="nnet": use "newton".'),
         Lack(
-            "other standard errors, imputations",
+            "robust errors, imputations",
             'is not available: method="nnet" gives only R\'s standard errors.',
         ),
     ],
@@ -118,16 +123,15 @@ LACKS: dict[str, list[Lack]] = {
     "decay": [_SHRUNK],
     "ridge": [
         _SHRUNK,
-        Lack("design-based tests", "is not available: a ridge fit has no standard errors."),
         Lack(
-            "other standard errors, imputations",
+            "standard errors, robust errors, imputations",
             "is not available: a ridge fit has no standard errors.",
         ),
     ],
     'ridge="cv"': [],
     "lasso": [
         _SHRUNK,
-        Lack("design-based tests, other standard errors", "is not available for the lasso."),
+        Lack("standard errors, robust errors", "is not available for the lasso."),
         Lack(
             "imputations",
             "can't be pooled: the lasso would select other columns in each. Fit it to one "

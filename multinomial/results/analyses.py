@@ -56,6 +56,14 @@ class Analyses(Coefficients[Labelled]):
         DataFrame or Series
             With the index of `data`, and one column per class unless `which="class"`. A choice
             model has a row for each case or, if its alternatives have no names, a Series by row.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.predict({"age": 40, "education": "degree"}).round(2)
+           Democrat  Independent  Republican
+        0      0.36         0.27        0.37
         """
         return (predict_in_groups if own_group else predictions.predict)(
             self._analysis, data, which
@@ -76,6 +84,14 @@ class Analyses(Coefficients[Labelled]):
         DataFrame
             K rows for each row of `data`, under its index: outcome, estimate, std_error,
             conf_low, conf_high.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> found = fit.predict_interval({"age": 40, "education": "degree"})
+        >>> found.conf_low.round(2).tolist()
+        [0.32, 0.23, 0.32]
         """
         return finished_frame(
             predictions.predict_interval(self._analysis, data, alpha),
@@ -96,6 +112,13 @@ class Analyses(Coefficients[Labelled]):
         kind : {"response", "pearson"}
             Observed share less probability, as in R; or observed count less expected,
             over the root of the expected.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.residuals().iloc[0].round(2).tolist()
+        [-0.47, -0.26, 0.74]
         """
         return diagnostics.residuals(self._analysis, kind)
 
@@ -118,6 +141,17 @@ class Analyses(Coefficients[Labelled]):
         -------
         DataFrame
             statistic, df and p_value, indexed by term. An F test also has df_denom.
+
+        References
+        ----------
+        Fox (2016), *Applied Regression Analysis and Generalized Linear Models*, 3rd edition.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.anova().p_value.round(4).to_dict()
+        {'age': 0.5752, 'education': 0.0084}
         """
         check_choice("type", str(type), ["2", "3", "II", "III"])
         tests = model_tests.anova if str(type) in ("2", "II") else type_three.type_three_tests
@@ -140,6 +174,13 @@ class Analyses(Coefficients[Labelled]):
         -------
         DataFrame
             A row for each. The estimate is the left side; the test is against the right.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.t_test("Republican:age - Independent:age = 0").p_value.round(3).item()
+        0.345
         """
         return finished_frame(
             wald.t_test(self._analysis, hypotheses, alpha), self._analysis, "coef", alpha
@@ -157,9 +198,28 @@ class Analyses(Coefficients[Labelled]):
         -------
         DataFrame
             One row: statistic, df and p_value. It is chi-squared or, if it has df_denom, F.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.wald_test("Republican:age = 0, Independent:age = 0").df.item()
+        2
         """
         return wald.wald_test(self._analysis, hypotheses)
 
     def influence(self) -> pd.DataFrame:
-        """Return each fitted row's `leverage` and `cooks_distance`."""
+        """Return each fitted row's `leverage` and `cooks_distance`.
+
+        References
+        ----------
+        Lesaffre and Albert (1989), *Applied Statistics* 38, 425-440.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> round(float(fit.influence().leverage.sum()))  # the number of coefficients
+        8
+        """
         return diagnostics.influence(self._analysis)

@@ -223,6 +223,13 @@ class Coefficients(ShowsWhatApplies, Generic[Labelled]):
         DataFrame
             outcome, term, estimate, std_error, statistic, df, p_value, conf_low, conf_high.
             `df` is infinite for a z-test. If any figure is missing, `status` says why.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.tidy().query("term == 'age'").estimate.round(4).tolist()
+        [-0.001, 0.004]
         """
         frame = tidy(self._analysis, alpha, exponentiate, method)
         return finished_frame(
@@ -244,6 +251,17 @@ class Coefficients(ShowsWhatApplies, Generic[Labelled]):
         -------
         DataFrame
             conf_low and conf_high, indexed by (outcome, term).
+
+        References
+        ----------
+        Venzon and Moolgavkar (1988), *Applied Statistics* 37, 87-94.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.conf_int(method="profile").loc[("Republican", "age")].round(4).tolist()
+        [-0.0052, 0.0132]
         """
         frame = self.tidy(alpha, method=method).set_index(["outcome", "term"])
         return frame[["conf_low", "conf_high"]]
@@ -260,6 +278,13 @@ class Coefficients(ShowsWhatApplies, Generic[Labelled]):
         -------
         DataFrame
             estimate, conf_low, conf_high and p_value, indexed by (outcome, term).
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.odds_ratios().loc[("Republican", "educationdegree")].round(2).tolist()
+        [1.77, 1.25, 2.51, 0.0]
         """
         frame = self.tidy(alpha, True, method).set_index(["outcome", "term"])
         return frame[["estimate", "conf_low", "conf_high", "p_value"]]
@@ -272,6 +297,13 @@ class Coefficients(ShowsWhatApplies, Generic[Labelled]):
         DataFrame
             `statistic`, `df` and `p_value` test the model against the null: by likelihood
             ratio where that is valid, and otherwise by Wald.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.glance().r2_mcfadden.round(3).item()
+        0.007
         """
         scalars = "nobs df_model df_resid llf llnull deviance aic bic".split()
         r_squared = {

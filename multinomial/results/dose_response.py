@@ -46,6 +46,17 @@ class DoseResponse(Coefficients[Any]):
         DataFrame
             A row for each outcome and value. `std_error` is that of the log odds ratio, and
             `attrs["reference"]` has the reference.
+
+        References
+        ----------
+        Harrell (2015), *Regression Modeling Strategies*, 2nd edition, chapter 2.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ rcs(age, 3)", mn.datasets.load("election"))
+        >>> fit.odds_ratio_curve("age", reference=40, values=[70]).estimate.round(2).tolist()
+        [0.92, 1.03]
         """
         frame = curves.odds_ratio_curve(self._analysis, x, reference, values, at, alpha)
         note = f"Odds ratios are against {x} = {frame.attrs['reference']:.6g}."
@@ -65,6 +76,13 @@ class DoseResponse(Coefficients[Any]):
         DataFrame
             The row "(all)" for all equations together, then a row for each outcome:
             statistic, df, p_value and, for an F test, df_denom.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ rcs(age, 3)", mn.datasets.load("election"))
+        >>> fit.nonlinearity_test("age").p_value.round(3).tolist()
+        [0.974, 0.825, 0.886]
         """
         return finished_frame(nonlinearity.nonlinearity_test(self._analysis, x), self._analysis)
 
@@ -96,6 +114,13 @@ class DoseResponse(Coefficients[Any]):
         DataFrame
             For each outcome, the slope in log-odds per unit of score, with its test and
             interval. `attrs["scores"]` has the scores.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.trend_test("education").estimate.round(2).tolist()
+        [0.16, 0.27]
         """
         found = trend.trend_test(self._analysis, x, scores, alpha)
         if joint:

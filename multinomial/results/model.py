@@ -243,6 +243,13 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         -------
         Summary
             It prints as text and shows as HTML in a notebook.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> print(fit.summary().title)
+        Multinomial logit: party ~ age + education
         """
         check_choice("style", style, ["default", "r"])
         return summary_like_r(self._analysis) if style == "r" else summary(self._analysis, alpha)
@@ -259,6 +266,13 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
             The fit's data again, for a column that the fit doesn't hold, as after unpickling.
         **fit_options
             Keywords of `MultinomialLogit.fit` to change.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.update(". ~ . - age + income").model.formula
+        'party ~ education + income'
         """
         analysis = self._on(data)
         changed, structure = analysis.fit.settings.structure.updated(analysis.spec.formula, formula)
@@ -279,6 +293,13 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         -------
         DataFrame
             By term: each refit's deviance, AIC and BIC, and its likelihood-ratio test.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.drop1().aic.round(1).to_dict()
+        {'<none>': 2043.2, 'age': 2040.3, 'education': 2048.9}
         """
         return stepwise.drop1(self._analysis, scope)
 
@@ -296,6 +317,13 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         -------
         DataFrame
             As for `drop1`.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.add1("~ . + income").aic.round(1).to_dict()
+        {'<none>': 2043.2, 'income': 1999.2}
         """
         return stepwise.add1(self._on(data), scope, caller_scope())
 
@@ -330,6 +358,13 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         -------
         Results
             The chosen fit, with its `step_history`.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.step("~ . + ideology", criterion="bic").model.formula
+        'party ~ ideology'
         """
         start = self._on(data)
         search = stepwise.new_search(
@@ -356,6 +391,13 @@ class _WithBaseline(Results[Labelled]):
         label
             One of `classes`. With `method="nnet"` the model is fitted again, as in R. So is
             one with independent random intercepts, which are so against the baseline.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> list(fit.relevel("Independent").params)
+        ['Democrat', 'Republican']
         """
         analysis, fit = self._analysis, self._analysis.fit
         baseline = class_number(label, fit.spec.classes)

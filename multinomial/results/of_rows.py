@@ -40,6 +40,17 @@ class RowAnalyses(Coefficients[Any]):
         Evaluation
             Accuracy, log-loss, the confusion matrix, precision, recall and F1; and the AUC,
             Brier score and calibration, whose intervals are in its `tidy()`.
+
+        References
+        ----------
+        Van Hoorde and others (2014), *Statistics in Medicine* 33, 2585-2596.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> round(fit.evaluate().accuracy, 2)
+        0.41
         """
         return evaluation.evaluate_fit(self._analysis, data)
 
@@ -80,6 +91,17 @@ class RowAnalyses(Coefficients[Any]):
         DataFrame
             outcome, the columns of `by` and `at`, estimate, std_error, df, conf_low, conf_high.
             With `compare`, `term` and `contrast` say what is compared, and there are tests.
+
+        References
+        ----------
+        Graubard and Korn (1999), *Biometrics* 55, 652-659.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.margins({"age": [30, 60]}).estimate.round(2).tolist()
+        [0.41, 0.26, 0.33, 0.4, 0.25, 0.36]
         """
         frame = margins.margins(self._analysis, at, by, at_means, alpha, method, compare, adjust)
         measure = "probability" if compare is None else "difference"
@@ -123,6 +145,17 @@ class RowAnalyses(Coefficients[Any]):
         DataFrame
             As `tidy`. `term` is the variable, and `contrast` is such as "slope", "+10" or
             "b vs a". A second difference also has its `comparison`.
+
+        References
+        ----------
+        Long and Freese (2014), *Regression Models for Categorical Dependent Variables Using Stata*.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.marginal_effects("age", change=10).estimate.round(3).tolist()
+        [-0.005, -0.005, 0.01]
         """
         frame = margins.marginal_effects(
             self._analysis, variables, at, by, at_means, alpha, method, change, compare, adjust
@@ -147,6 +180,17 @@ class RowAnalyses(Coefficients[Any]):
         -------
         DataFrame
             statistic, df and p_value by test. `note` says why a p-value is withheld.
+
+        References
+        ----------
+        Fagerland, Hosmer and Bofin (2008), *Statistics in Medicine* 27, 4238-4253.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.goodness_of_fit().df["hosmer_lemeshow"].item()
+        16
         """
         return diagnostics.goodness_of_fit(self._analysis, groups)
 
@@ -157,6 +201,17 @@ class RowAnalyses(Coefficients[Any]):
         -------
         DataFrame
             By term: the generalised `vif`, its `df`, and `se_factor`, vif^(1 / 2 df).
+
+        References
+        ----------
+        Fox and Monette (1992), *Journal of the American Statistical Association* 87, 178-183.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.vif().vif.round(2).to_dict()
+        {'age': 1.03, 'education': 1.03}
         """
         return diagnostics.variance_inflation(self._analysis)
 
@@ -178,6 +233,17 @@ class RowAnalyses(Coefficients[Any]):
         DataFrame
             test, term, statistic, df and p_value; `note` says why a test is missing. A small
             p-value says that the slopes differ.
+
+        References
+        ----------
+        Brant (1990), *Biometrics* 46, 1171-1178.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.ordinal("identity ~ age + income", mn.datasets.load("election"))
+        >>> fit.proportional_odds_test("brant").p_value.round(3).tolist()
+        [0.001, 0.001, 0.095]
         """
         return finished_frame(proportional_odds_test(self._analysis, test, order), self._analysis)
 
@@ -207,6 +273,13 @@ class PairsOfClasses(Coefficients[Any]):
         -------
         DataFrame
             As `tidy`, with each row's `baseline`.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.pairwise(adjust="holm").query("term == 'age'").p_value.round(2).tolist()
+        [1.0, 1.0, 1.0]
         """
         frame = coefficients.pairwise(self._analysis, adjust, alpha)
         return finished_frame(frame, self._analysis, "coef", alpha, adjust=adjust)
@@ -223,6 +296,13 @@ class PairsOfClasses(Coefficients[Any]):
         -------
         DataFrame
             outcome, baseline, statistic, df, p_value. A small p-value says not to merge.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.merge_tests().p_value.round(3).tolist()
+        [0.317, 0.01, 0.156]
         """
         return finished_frame(model_tests.merge_tests(self._analysis, test), self._analysis)
 
@@ -234,5 +314,16 @@ class PairsOfClasses(Coefficients[Any]):
         DataFrame
             The outcome that was left out, statistic, df and p_value. Where a test is missing or
             partial, `status` and `note` say why.
+
+        References
+        ----------
+        Hausman and McFadden (1984), *Econometrica* 52, 1219-1240.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.iia_test().outcome.tolist()  # each is left out in turn
+        ['Democrat', 'Independent', 'Republican']
         """
         return finished_frame(iia.iia_test(self._analysis), self._analysis)

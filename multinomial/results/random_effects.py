@@ -47,6 +47,13 @@ class RandomEffects(Coefficients[Any]):
         -------
         DataFrame
             An SD of 0, or a correlation of ±1, has the status "boundary" and no interval.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("vote ~ ideology + (1 | income)", mn.datasets.load("election"))
+        >>> fit.variance_components().estimate.round(2).tolist()  # the SD and the ICC
+        [0.41, 0.05]
         """
         frame = random_intercepts.variance_components(self._analysis, alpha)
         return finished_frame(frame, self._analysis, "by equation", alpha)
@@ -58,6 +65,17 @@ class RandomEffects(Coefficients[Any]):
         -------
         DataFrame
             One row. The p-value is exact for one variance, and otherwise conservative.
+
+        References
+        ----------
+        Self and Liang (1987), *Journal of the American Statistical Association* 82, 605-610.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("vote ~ ideology + (1 | income)", mn.datasets.load("election"))
+        >>> fit.random_effects_test().p_value.round(2).item()
+        0.02
         """
         frame = frame_of([random_intercepts.random_effects_test(self._analysis)])
         return finished_frame(frame, self._analysis)
@@ -71,5 +89,13 @@ class RandomEffects(Coefficients[Any]):
         ----------
         group : optional
             The label of a fitted group. By default, a group whose intercepts are 0.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("vote ~ ideology + (1 | income)", mn.datasets.load("election"))
+        >>> fit.conditional().predict({"ideology": "liberal"}).round(2)
+           Clinton  Dole
+        0     0.95  0.05
         """
         return replace(self, _analysis=random_intercepts.conditional(self._analysis, group))

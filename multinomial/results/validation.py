@@ -46,6 +46,17 @@ class Validation(Coefficients[Any]):
             auc, pdi, brier, log_loss, accuracy and calibration_slope, by `apparent`, `optimism`
             and `corrected`. One warning counts any resamples that were separated, lacked a level
             or failed. `attrs["notes"]` keeps it, and `mn.table` prints it.
+
+        References
+        ----------
+        Steyerberg (2019), *Clinical Prediction Models*, 2nd edition, chapters 5 and 17.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.validate(cv=5).corrected["auc"].round(2).item()
+        0.53
         """
         frame, method, remarks = resampling.validate(
             self._analysis, bootstrap, cv, seed, progress, caller_scope()

@@ -177,7 +177,7 @@ def test_units(name, unit):
 @pytest.mark.parametrize("errors", [{}, {"cov_type": "HC1"}, {"cluster": "site"}], ids=str)
 def test_weights_against_repeated_rows(name, errors):
     data, fit = data_of(name).assign(w=lambda d: d.w * (d.case % 17 > 0)), plain(name)
-    if errors and not fit._analysis.fit.supports("other standard errors"):
+    if errors and not fit._analysis.fit.supports("robust errors"):
         errors = {}
     weighted = fitted(name, data, weights="w", **errors)
     longer = fitted(name, repeated(data, data.w), **errors)
@@ -208,7 +208,7 @@ def test_submodels_against_fresh_fits(name):
     assert_allclose(found, expected, 1e-5)
 
 
-@having("other standard errors", "resampling", but=["separated"])
+@having("robust errors", "resampling", but=["separated"])
 def test_replicates_against_fresh_fits(name):
     data = data_of(name).assign(site=lambda d: d.site % 8)
     # Firth's penalty feels the weights, which a replicate scales up.
@@ -224,7 +224,7 @@ def test_replicates_against_fresh_fits(name):
 NO_DERIVATIVE = ["separated", "descent", *(name for name in MODELS if "firth" in name)]
 
 
-@having("other standard errors", "resampling", but=NO_DERIVATIVE)
+@having("robust errors", "resampling", but=NO_DERIVATIVE)
 def test_a_clusters_influence_is_the_derivative_by_its_weight(name):
     data = data_of(name).assign(site=lambda d: d.site % 6)
 
@@ -236,7 +236,7 @@ def test_a_clusters_influence_is_the_derivative_by_its_weight(name):
     assert_allclose(fit.cov_params().fillna(0), influences @ influences.T * 6 / 5, 1e-4, 1e-7)
 
 
-@having("other standard errors", "imputations")
+@having("robust errors", "imputations")
 @pytest.mark.parametrize("errors", [{}, {"cluster": "site", "cov_type": "CR3"}], ids=str)
 def test_imputations_against_rubins_rules(name, errors):
     copies = [data_of(name).assign(x=lambda d, m=m: d.x + np.sin(m * d.index) / 3) for m in (1, 2)]
@@ -248,7 +248,7 @@ def test_imputations_against_rubins_rules(name, errors):
     assert_allclose(found.std_error[known], np.sqrt(total[known]), 1e-6)
 
 
-@having("other standard errors")
+@having("robust errors")
 @pytest.mark.parametrize(
     "errors",
     [{"cov_type": "HC1"}, {"cluster": "site"}, {"cov_type": "bootstrap", "replications": 30}],

@@ -4,6 +4,8 @@ import copy
 import json
 import os
 import pickle
+import re
+from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
@@ -15,6 +17,7 @@ from storage.common import DATA, NEW, pickled, saved
 
 import multinomial as mn
 from multinomial.sklearn import MultinomialClassifier
+from multinomial.storage.schema import RECORDS
 from support import assert_same_fit, load, quiet_fit, quietly, refused, with_empty_cell
 
 FITS = {
@@ -340,3 +343,9 @@ def test_a_pickle_of_any_protocol_opens(protocol, tmp_path):
         assert_same_fit(found if held is fit else found[0], fit)
         with refused("allow_pickle=True"):
             mn.load(path)
+
+
+def test_the_manual_lists_every_record_with_its_fields():
+    page = (Path(__file__).parents[2] / "docs" / "format.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\| `(.*?)` \| (.*?) \| .* \|$", page.partition("## Records")[2], re.M)
+    assert dict(listed) == {name: ", ".join(record.fields) for name, record in RECORDS.items()}

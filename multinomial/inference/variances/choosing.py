@@ -60,7 +60,7 @@ def variance_for(
     """Return the function that adds the variance, or refuse one that the model rules out."""
     design, asked, kinds = _design_of(spec), settings.variance.cov_type, settings.kinds(spec)
     check_choice("cov_type", asked, [None, *COV_TYPES, "cluster"])
-    if asked in (None, "nonrobust") and refusal(kinds, "design-based tests"):
+    if asked in (None, "nonrobust") and refusal(kinds, "standard errors"):
         return lambda analysis: analysis  # its weights count, and its clusters keep folds whole
     offered = VARIANCES[design] | (
         {"nonrobust": model_based} if model_based and "nonrobust" in VARIANCES[design] else {}
@@ -74,12 +74,10 @@ def variance_for(
             f"choose {quoted(offered, last='or')}."
         )
     if kind != "nonrobust":
-        require_support(
-            kinds, "other standard errors", "cov_type" if "nonrobust" in offered else design
-        )
+        require_support(kinds, "robust errors", "cov_type" if "nonrobust" in offered else design)
     if kind in _RESAMPLING:
         require_support(kinds, "resampling", f"The {kind}")
-    is_free = not refusal(kinds, "other standard errors")
+    is_free = not refusal(kinds, "robust errors")
     if spec.fractional_weights and is_free and asked not in ("nonrobust", "CR1", "CR2", "CR3"):
         raise MultinomialError(
             "weights counts how many times each row occurred, but some are fractions. If they are "

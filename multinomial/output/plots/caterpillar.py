@@ -31,7 +31,7 @@ def caterpillar(
 
     Parameters
     ----------
-    fit : MultinomialResults
+    fit : results
         A fit whose formula has `(1 | id)`. Up to 40 groups are named.
     alpha, labels, level_labels
         As for `table`.

@@ -50,7 +50,7 @@ def odds_ratio_curve(
 
     Parameters
     ----------
-    fit : MultinomialResults
+    fit : results
     x, reference, values, alpha
         As for `fit.odds_ratio_curve`.
     at : dict, optional

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -46,9 +46,9 @@ _REMARKS = {
 @shows_progress
 def forest(
     fit: Fits,
-    kind: str | None = None,
+    kind: Literal["or", "rrr", "coef"] | None = None,
     *,
-    uncertainty: str | None = None,
+    uncertainty: Literal["ci", "profile", "percentile"] | None = None,
     alpha: float = 0.05,
     labels: Labels = None,
     level_labels: LevelLabels = None,
@@ -63,7 +63,7 @@ def forest(
 
     Parameters
     ----------
-    fit : MultinomialResults, DataFrame or dict
+    fit : results, DataFrame or dict
         A fit or a frame of results, or several by name, as for `table`.
     kind : {"or", "rrr", "coef"}, optional
         Odds ratios (the default for a fit) or relative-risk ratios on a log scale, or log-odds

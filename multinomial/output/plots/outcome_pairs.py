@@ -60,7 +60,7 @@ def odds_ratios(
 
     Parameters
     ----------
-    fit : MultinomialResults
+    fit : results
     change : {"sd"}, optional
         Show numbers per weighted standard deviation, and not per unit. Factors, 0/1 numbers,
         splines and interactions stay as they are.

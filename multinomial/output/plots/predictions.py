@@ -93,7 +93,7 @@ def probabilities(
 
     Parameters
     ----------
-    fit : MultinomialResults
+    fit : results
     variable : str
         A predictor. A number gives lines with bands, and a factor points with bars.
     by : str or dict, optional
@@ -186,7 +186,7 @@ def confusion(
 
     Parameters
     ----------
-    fit : MultinomialResults
+    fit : results
     data : data frame, optional
         Test rows, as for `fit.evaluate`; the fitted rows by default.
     percent : bool
@@ -239,7 +239,7 @@ def calibration(
 
     Parameters
     ----------
-    fit : MultinomialResults
+    fit : results
     data : data frame, optional
         Test rows, as for `fit.evaluate`; the fitted rows by default.
     bins : int

@@ -28,7 +28,7 @@ def roc(
 
     Parameters
     ----------
-    fit : MultinomialResults
+    fit : results
     data : data frame, optional
         Test rows, as for `fit.evaluate`; the fitted rows by default.
     labels, level_labels

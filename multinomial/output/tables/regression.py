@@ -1,7 +1,7 @@
 """The regression table."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -46,9 +46,9 @@ from multinomial.output.writers.table import Table
 @shows_progress
 def table(
     fit: Fits,
-    kind: str | None = None,
+    kind: Literal["or", "rrr", "coef", "effects"] | None = None,
     *,
-    uncertainty: str | None = None,
+    uncertainty: Literal["ci", "profile", "percentile", "se"] | None = None,
     alpha: float = 0.05,
     p_values: bool | None = None,
     stars: bool | Sequence[float] | None = None,
@@ -56,7 +56,7 @@ def table(
     trend: Variables | Mapping[str, Any] = None,
     counts: bool = False,
     statistics: bool | str | Sequence[str] = False,
-    layout: str | None = None,
+    layout: Literal["wide", "stacked"] | None = None,
     intercept: bool | None = None,
     labels: Labels = None,
     level_labels: LevelLabels = None,
@@ -164,7 +164,7 @@ def table(
         style = cell_style(found.measure, uncertainty or "ci", 0.05, stars, digits)
         return frames_table(found, groups, style, p_values, layout, caption, notes)
     models = read_models(fit, "table")
-    kind = measure_of(models, kind)
+    measure = measure_of(models, kind)
     names = read_names(models, labels, level_labels)
     switches = {"p_values": p_values, "overall_p": overall_p, "counts": counts}
     for option, value in (switches | {"intercept": intercept}).items():
@@ -175,7 +175,7 @@ def table(
         for option in (k for k, v in (asked | switches).items() if v and k != "counts"):
             models[0].fits[0].fit.require("tests", option)
     in_rows = chosen_statistics(statistics)
-    style = cell_style(kind, uncertainty, alpha, stars, digits)
+    style = cell_style(measure, uncertainty, alpha, stars, digits)
     if kind == "effects" and (overall_p or trend or intercept or uncertainty == "profile"):
         raise MultinomialError(
             'overall_p, trend, intercept and uncertainty="profile" are about coefficients, so they '
@@ -188,7 +188,7 @@ def table(
     else:
         add_coefficients(models, names, alpha, style.ratios, interval_method(uncertainty))
     add_trends(models, trend)
-    show_intercept = MEASURES[kind].is_coefficient if intercept is None else intercept
+    show_intercept = MEASURES[measure].is_coefficient if intercept is None else intercept
     groups = chosen_groups(models, order, keep, drop, show_intercept)
     places = [place for _, _, place in lines_of(groups)]
     with_p = style.intervals if p_values is None else p_values
@@ -205,7 +205,7 @@ def table(
         statuses.add("few clusters")
     own_notes = [
         *model_notes(models, names, groups, overall_p, in_rows),
-        legend(models, kind, uncertainty, style, with_p),
+        legend(models, measure, uncertainty, style, with_p),
         *(curve_notes(models, names) if kind != "effects" else []),
         *(coding_notes(models, style.ratios) if kind != "effects" else []),
         *mark_notes(models, names, statuses),
@@ -216,7 +216,7 @@ def table(
     return estimates_table(
         models,
         groups,
-        MEASURES[kind].title,
+        MEASURES[measure].title,
         style,
         alpha=alpha,
         p_values=with_p,
