@@ -7,7 +7,7 @@ import numpy as np
 
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
-from multinomial.effects.relations import Relation, Values, relations_among
+from multinomial.effects.relations import Relation, Values, dummies_among, relations_among
 from multinomial.errors import MultinomialError, quoted
 from multinomial.formula.nodes import Column, columns_of
 from multinomial.formula.tree import name_text
@@ -42,7 +42,7 @@ def derived_columns(analysis: Analysis) -> tuple[tuple[Any, ...], ...]:
     names = [name for name in spec.recipe.predictors if is_number(templates[name])]
     n_numbers = len(names := names[:_MOST_COLUMNS])
     names += [n for n in spec.recipe.predictors if isinstance(templates[n], Factor | Logical)]
-    if not n_numbers or len(names) < 2:
+    if len(names) < 2:
         return ()
     transforms = {
         text: read[0]
@@ -54,40 +54,60 @@ def derived_columns(analysis: Analysis) -> tuple[tuple[Any, ...], ...]:
     # A square that was imputed as just another variable is a square only where it was observed.
     if copies and (observed := (x == copies[0]).all(axis=0)).sum() >= 30:
         x = x[:, observed]
-    labels = [(name, name_text(name)) for name in names] + [(n, t) for t, n in transforms.items()]
     plain: list[Values] = []
     factors: list[Values] = []
     others: list[Values] = []
-    for at, (label, own) in enumerate(zip(labels, x, strict=True)):
+    flags: list[Values] = []
+    for at, (name, own) in enumerate(zip([*names, *transforms.values()], x, strict=True)):
         if not np.isfinite(own).all() or len(levels := np.unique(own)) < 2:
             continue
-        kind = plain if at < n_numbers else factors if at < len(names) else others
-        kind.append(Values(*label, own))
-        as_levels = any(
-            spec.design.variables[t].levels for t in spec.design.readers.get(label[0], ())
-        )
-        if (kind is factors or (kind is plain and as_levels)) and len(levels) <= _MOST_LEVELS:
-            text = label[1] if kind is factors else f"factor({label[1]})"
-            others += [Values(label[0], text, 1.0 * (own == level)) for level in levels]
-    return tuple(map(tuple, relations_among(plain, factors, others[: _MOST_COLUMNS - len(plain)])))
+        is_plain = at < n_numbers or (len(levels) == 2 and len(plain) < _MOST_COLUMNS)
+        kind = others if at >= len(names) else plain if is_plain else factors
+        kind.append(Values(name, own))
+        if kind is plain and list(levels) == [0, 1] and not isinstance(templates[name], Factor):
+            flags.append(kind[-1])
+        as_levels = any(spec.design.variables[t].levels for t in spec.design.readers.get(name, ()))
+        if (kind is factors or (kind is plain and as_levels)) and 2 < len(levels) <= _MOST_LEVELS:
+            others += [Values(name, 1.0 * (own == level)) for level in levels]
+    found = relations_among(plain, factors, others[: _MOST_COLUMNS - len(plain)])
+    return tuple(map(tuple, [*dummies_among(flags), *found]))
 
 
-def check_moved(analysis: Analysis, moved: Collection[str], slope: bool = False) -> None:
+def check_moved(
+    analysis: Analysis,
+    moved: Collection[str],
+    slope: bool = False,
+    by_row: Collection[str] = (),
+    crossed: Collection[str] = (),
+    at_means: bool = False,
+) -> None:
     """Refuse to move some columns together, if that would break a relation with another.
 
-    A step, such as an age group beside age, has an effect of its own and leaves a `slope` alone.
+    A step, such as an age group beside age, has an effect of its own. It leaves a `slope` alone,
+    and its mean is a share; so too for dummies. Values `by_row` can allow for a column that stays.
     """
     try:
-        relations = [Relation(*each) for each in derived_columns(analysis)] if moved else []
+        relations = derived_columns(analysis) if moved or at_means else ()
     except MultinomialError:  # the fit was stored with neither relations nor rows
         return
-    for made, sources, term, is_step in relations:
-        source_moves = any(name in moved for name in sources)
-        if source_moves == (made in moved) or (is_step and (slope or not source_moves)):
+    for made, sources, term, is_step, are_dummies in (Relation(*each) for each in relations):
+        moving, is_share = {made, *sources}.intersection(moved), is_step or are_dummies
+        if (slope and is_share) or (is_step and moving == {made}):
             continue
-        term = term or f"its expression, or a spline such as ns({name_text(sources[0])}, 3),"
-        raise MultinomialError(
-            f"In the fitted rows {made!r} is a function of {quoted(sources)}, so one can't change "
-            f"while the {'others stay' if sources[1:] else 'other stays'} fixed. Fit from a "
-            f"formula with {term} in place of {name_text(made)}."
-        )
+        if 0 < len(moving) <= (1 if moving.intersection(by_row) else len(sources)):
+            problem = "one can't change while the rest stay fixed"
+        elif moving.intersection(crossed):
+            problem = "their values can't be crossed; margins takes matching ones as profiles"
+        elif at_means and not is_share and not moving.difference(by_row):
+            problem = "their means don't go together"
+        else:
+            continue
+        tie = f"{made!r} is a function of {quoted(sources)}"
+        example = "I(a * b) or I(a / b)" if sources[1:] else "I(abs(a)) or a spline, ns(a, 3)"
+        if term and moving != {made}:
+            example = f"{term} in place of {name_text(made)}, if that is the one"
+        advice = f"Whichever you computed, write its expression in the formula, such as {example}"
+        if are_dummies:
+            tie = f"{quoted([made, *sources])} are never 1 together, like a factor's dummies"
+            advice = "Use one factor in their place in the formula"
+        raise MultinomialError(f"In the fitted rows {tie}, so {problem}. {advice}.")

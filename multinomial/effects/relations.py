@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
+from multinomial.formula.tree import name_text
 from multinomial.numerics import Array
 
 # Each gives the terms that it adds to a line. With the line, they allow any centre and scale.
@@ -23,7 +24,8 @@ _FORMS: dict[str, Callable[..., list[Array]]] = {
     "sqrt({})": lambda x: [np.sqrt(x)],
     "I(1 / {})": lambda x: [1 / x],
     "exp({})": lambda x: [np.exp(x)],
-    "I({}^3)": lambda x: [x**2, x**3],
+    "I({}^3)": lambda x: [x**3],
+    "I(({} - centre)^3)": lambda x: [x**2, x**3],
 }
 # A relation must have a chance below 10^-4, and leave under 5% of the column's SD.
 _EVIDENCE, _MOST_LEFT = 4, 0.05
@@ -34,10 +36,9 @@ _MOST_STEPS, _SKETCH = 20, 16
 
 @dataclass(frozen=True, eq=False)
 class Values:
-    """A number or a dummy in some rows, the `column` it comes from, and its `text` in a formula."""
+    """A number or a dummy in some rows, and the `column` it comes from."""
 
     column: str
-    text: str
     x: Array
 
     @cached_property
@@ -65,12 +66,14 @@ class Values:
 
 
 class Relation(NamedTuple):
-    """`made` is a function of `sources`, which `term` writes if it is known."""
+    """`made` is a function of `sources`, which `term` writes if it is known, or else all
+    `are_dummies` of one factor. The values can't show which column the user computed."""
 
     made: str
     sources: tuple[str, ...]
     term: str = ""
     is_step: bool = False
+    are_dummies: bool = False
 
 
 def _size(x: Array) -> float:
@@ -98,7 +101,9 @@ def _evidence(made: Values, sources: list[Values], form: Callable[..., list[Arra
     off_line = _size(y - _fitted(terms[line], y) @ terms[line])
     if off_line < 1e-9 * _size(y):
         return 0
-    n_distinct, best = len(np.unique(xs[0] + np.pi * xs[-1])), 0.0
+    sizes = np.unique(xs[0] + np.pi * xs[-1], return_counts=True)[1]
+    # A product of two dummies fits any four values, but not by chance in every row of each cell.
+    n_distinct, best = len(sizes) + 2 * bool(len(xs) == 2 and sizes.min() >= 5), 0.0
     for used in (slice(None), slice(-1, None)):
         coef = _fitted(terms[used], y)
         left, rounding = _size(y - coef @ terms[used]), _size(made.unit)
@@ -186,6 +191,29 @@ def _likely_products(
                 yield made[place], first, sources[at + 1 + second]
 
 
+def dummies_among(flags: list[Values]) -> Iterator[Relation]:
+    """Find the sets of 0/1 columns of which no two are 1 together, beyond chance."""
+    left = {each.column: each.x == 1 for each in flags}
+    for first in list(left):
+        if first not in left:
+            continue
+        taken, sizes = left[first] & False, {}
+        for name, ones in left.items():
+            if not (taken & ones).any():
+                taken, sizes[name] = taken | ones, ones.sum()
+        # The chance that a column's k ones all miss the others' is C(free + k, k) / C(n, k).
+        n, free = len(taken), np.count_nonzero(~taken)
+        digits = {
+            name: np.log10((n - np.arange(k)) / (free + k - np.arange(k))).sum()
+            for name, k in sizes.items()
+        }
+        tied = [name for name in sizes if digits[name] > _EVIDENCE - 1]
+        found = len(tied) > 1 and max(digits.values()) > _EVIDENCE + 2 * np.log10(len(flags) / 2)
+        if found:
+            yield Relation(tied[0], tuple(tied[1:]), are_dummies=True)
+        left = {name: x for name, x in left.items() if name not in (tied if found else [first])}
+
+
 def relations_among(
     numbers: list[Values], factors: list[Values], others: list[Values]
 ) -> list[Relation]:
@@ -198,8 +226,10 @@ def relations_among(
     if not numbers or not made + factors:
         return []
     pairs = list(_likely_pairs(made + factors, numbers))
-    # Of two columns that determine each other, the longer name is taken to be the derived one.
-    pairs.sort(key=lambda pair: len(pair[1].column) - len(pair[0].column))
+    # Of two columns that determine each other, the one named after the other is taken to be
+    # derived, or else the later one.
+    pairs.sort(key=lambda pair: numbers.index(pair[1]))
+    pairs.sort(key=lambda pair: pair[1].column not in pair[0].column)
     found: dict[frozenset[str], Relation] = {}
 
     def add(y: Values, sources: list[Values], term: str = "", is_step: bool = False) -> None:
@@ -211,15 +241,15 @@ def relations_among(
             evidence = {term: _evidence(y, [x], form) for term, form in _FORMS.items()}
             enough = max(_EVIDENCE, 0.9 * max(evidence.values()))
             if terms := [term for term in evidence if evidence[term] >= enough]:
-                add(y, [x], terms[0].format(x.text))
+                add(y, [x], terms[0].format(name_text(x.column)))
         triples = list(_likely_products(made, numbers + others)) if made else []
-        for y, *both in sorted(triples, key=lambda triple: -len(triple[0].column)):
+        for y, *both in sorted(triples, key=lambda triple: -made.index(triple[0])):
             is_new = all(y.column != each.made for each in found.values())
             if is_new and _evidence(y, both, lambda a, b: [a * b]) >= _EVIDENCE:
-                add(y, both, " * ".join(each.text for each in both))
+                add(y, both)
         for y, x in pairs:
             if y not in factors and _is_curve(y, x):
                 add(y, [x])
             elif _is_step(y.x, x.x):
-                add(y, [x], f"cut({x.text}, ...)", is_step=True)
+                add(y, [x], f"cut({name_text(x.column)}, ...)", is_step=True)
     return list(found.values())

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from multinomial import limits
@@ -53,8 +54,9 @@ class Request:
                 'at must be a dict of values, such as {"age": [30, 60]}, or a list of profiles. '
                 "For the means, use at_means=True."
             )
+        crossed = [] if is_profiles(at) else [n for n in grid.names if np.size(at[n]) > 1]
         for moved in dict.fromkeys((*point, *by_row) for point in grid.settings):
-            check_moved(analysis, moved)
+            check_moved(analysis, moved, False, by_row, crossed, at_means)
         groups = ByGroups.of(analysis.sample, names_list(by))
         for name in (name for name in groups.names if name in (*grid.names, *by_row)):
             raise MultinomialError(f"{name!r} is in both at and by. Set it, or group by it.")

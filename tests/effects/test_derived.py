@@ -22,6 +22,7 @@ VOTERS = VOTERS.assign(
     three=1 + VOTERS.index % 3,
 )
 SQUARED = VOTERS.assign(age2=VOTERS.age**2 / 100)
+PRODUCT = r"I\(a \* b\) or I\(a / b\)"
 STORED = {
     "exact": lambda x: x,
     "float32": lambda x: x.astype("float32"),
@@ -40,7 +41,7 @@ def centred(x):
     [
         ("age", lambda d: d.age**2 / 100, r"I\(age\^2\)"),
         ("age", lambda d: centred(d.age) ** 2, r"I\(age\^2\)"),
-        ("age", lambda d: centred(d.age) ** 3 / 1000, r"I\(age\^3\)"),
+        ("age", lambda d: centred(d.age) ** 3 / 1000, r"I\(\(age - centre\)\^3\)"),
         ("x", lambda d: d.x**2, r"I\(x\^2\)"),
         ("size", lambda d: d["size"] ** 2 / 1000, r"I\(size\^2\)"),
         ("size", lambda d: np.log10(d["size"]), r"log\(size\)"),
@@ -54,23 +55,24 @@ def centred(x):
         ("age", lambda d: np.maximum(d.age - 50, 0), "spline"),
         ("x", lambda d: np.exp(d.x), r"exp\(x\)"),
         ("x", lambda d: d.x.abs(), "spline"),
-        ("age + income", lambda d: d.age * d.income / 100, r"age \* income"),
-        ("age + x", lambda d: centred(d.age) * centred(d.x), r"age \* x"),
-        ("age + old", lambda d: d.age * d.old, r"age \* old"),
-        ("rich + old", lambda d: d.rich * d.old, r"rich \* old"),
-        ("age + ideology", lambda d: d.age * (d.ideology == "liberal"), r"age \* ideology"),
-        ("age + factor(three)", lambda d: d.age * (d.three == 2), r"age \* factor\(three\)"),
-        ("old + log(income)", lambda d: d.old * np.log(d.income), r"old \* log\(income\)"),
-        ("age + income", lambda d: 100 * d.income / d.age, "income"),
+        ("age + income", lambda d: d.age * d.income / 100, PRODUCT),
+        ("age + x", lambda d: centred(d.age) * centred(d.x), PRODUCT),
+        ("age + old", lambda d: d.age * d.old, PRODUCT),
+        ("rich + old", lambda d: d.rich * d.old, PRODUCT),
+        ("age + ideology", lambda d: d.age * (d.ideology == "liberal"), PRODUCT),
+        ("age + factor(three)", lambda d: d.age * (d.three == 2), PRODUCT),
+        ("old + log(income)", lambda d: d.old * np.log(d.income), PRODUCT),
+        ("age + income", lambda d: 100 * d.income / d.age, PRODUCT),
     ],
 )
 def test_each_kind_is_found_however_it_was_stored(terms, make, advice, stored):
     data = VOTERS.assign(computed=make(VOTERS))
     data = data.assign(**{n: STORED[stored](data[n]) for n in ("computed", "x", "size")})
     fit = mn.multinom(f"party ~ {terms} + computed + vote", data)
-    for name in (terms.split()[0], "computed"):
-        with refused("is a function of", advice):
-            fit.marginal_effects(name)
+    with refused("is a function of", advice):
+        fit.marginal_effects(terms.split()[0])
+    with refused("is a function of", "Whichever"):
+        fit.marginal_effects("computed")
     assert fit.marginal_effects("vote").std_error.notna().all()
 
 
@@ -83,6 +85,8 @@ def test_each_kind_is_found_however_it_was_stored(terms, make, advice, stored):
         lambda fit: fit.margins({"age": [30, 60]}),
         lambda fit: fit.margins({"age": SQUARED.age + 10}),
         lambda fit: fit.margins([{"age": 30, "age2": 9}, {"age": 60}]),
+        lambda fit: fit.margins(at_means=True),
+        lambda fit: fit.marginal_effects("income", at_means=True),
         lambda fit: fit.odds_ratio_curve("age"),
         lambda fit: fit.nonlinearity_test("age"),
         lambda fit: mn.subgroups(fit, "age", "vote"),
@@ -138,7 +142,7 @@ def test_a_saved_fit_remembers_without_its_rows(tmp_path):
 
 def test_a_trend_is_refused_beside_a_product_with_its_groups():
     data = VOTERS.assign(product=VOTERS.age * (VOTERS.education == "degree"))
-    with refused(r"age \* education"):
+    with refused(PRODUCT):
         mn.multinom("party ~ age + education + product", data).trend_test("education")
 
 
@@ -178,3 +182,66 @@ def test_honest_columns_are_left_alone(seed):
 def test_real_data_are_left_alone(name, outcome):
     fit = quiet_fit(f"{outcome} ~ .", load(name), ridge=1)
     assert fit.marginal_effects(change="sd").estimate.notna().all()
+
+
+@pytest.mark.parametrize(
+    ("terms", "asked", "advice"),
+    [
+        ("age + a2", "age", r"I\(age\^2\) in place of a2"),
+        ("age2 + age", "age", r"I\(age\^2\) in place of age2"),
+        ("income + linc", "income", r"log\(income\) in place of linc"),
+        ("a2 + age", "age", "such as I.abs"),
+        ("age + income + ratio", "age", PRODUCT),
+        ("degree + liberal + both", "degree", PRODUCT),
+        ("degree + liberal + either", "degree", PRODUCT),
+    ],
+)
+def test_the_advice_never_replaces_the_source(terms, asked, advice):
+    degree, liberal = VOTERS.education == "degree", VOTERS.ideology == "liberal"
+    data = SQUARED.assign(a2=VOTERS.age**2, linc=np.log(VOTERS.income), degree=degree)
+    data = data.assign(ratio=data.income / data.age, liberal=liberal)
+    data = data.assign(both=degree & liberal, either=degree | liberal)
+    with refused(advice):
+        mn.multinom(f"party ~ {terms}", data).marginal_effects(asked)
+
+
+def test_tied_columns_are_set_together_and_never_crossed():
+    fit = mn.multinom("party ~ age + age2 + income", SQUARED)
+    with refused("can't be crossed", "profiles"):
+        fit.margins({"age": [30, 60], "age2": [9, 36]})
+    with refused("can't be crossed"):
+        mn.plot.probabilities(fit, "age", by={"age2": [9]})
+    written = mn.multinom("party ~ age + I(age^2) + income", VOTERS)
+    for at_means in (False, True):
+        assert_allclose(
+            fit.margins(
+                [{"age": 30, "age2": 9}, {"age": 60, "age2": 36}], at_means=at_means
+            ).estimate,
+            written.margins({"age": [30, 60]}, at_means=at_means).estimate,
+        )
+    fit = mn.multinom("party ~ age + income + both", VOTERS.assign(both=VOTERS.age * VOTERS.income))
+    with refused("is a function of"):
+        fit.margins({"age": 30, "both": 900})
+    fit.margins({"age": VOTERS.age + 1, "both": (VOTERS.age + 1) * VOTERS.income})
+
+
+@pytest.mark.parametrize("dtype", [bool, int])
+def test_the_dummies_of_one_factor_move_together(dtype):
+    data = VOTERS.join(pd.get_dummies(VOTERS.ideology, dtype=dtype))
+    fit = mn.multinom("party ~ liberal + age + conservative", data)
+    for call in (fit.marginal_effects, lambda: fit.margins({"liberal": dtype(1)})):
+        with refused("'liberal' and 'conservative'", "one factor"):
+            call()
+    whole = mn.multinom("party ~ ideology + age", data)
+    assert_allclose(
+        fit.margins({"liberal": dtype(1), "conservative": dtype(0)}).estimate,
+        whole.margins({"ideology": "liberal"}).estimate,
+    )
+    assert_allclose(fit.margins(at_means=True).estimate, whole.margins(at_means=True).estimate)
+
+
+def test_many_small_dummies_are_found_together():
+    dummies = pd.get_dummies(VOTERS.index % 40, prefix="state", drop_first=True)
+    fit = mn.multinom("party ~ .", dummies.assign(party=VOTERS.party), ridge=1)
+    with refused("one factor"):
+        fit.marginal_effects("state_39")
