@@ -83,15 +83,18 @@ def _goes_by_label(user: Apply | None, column: str, template: Factor, spec: Spec
     if user is None or not are_distinct(template.levels):
         return False
     function = user.function
+    groups = [spec.outside.get(name) for name in spec.recipe.groups.label_columns]
+    # A few labels are kept, so that a mistyped one is refused in new data.
+    identifies = len(template.levels) > FEW_LABELS or column in groups
     if isinstance(function, UserFunction):
-        groups = [spec.outside.get(name) for name in spec.recipe.groups.label_columns]
-        identifies = len(template.levels) > FEW_LABELS or column in groups
         return not function.trial or (identifies and _ignores_order_of_levels(function))
     if function is operators.chain:
-        return set(user.state[0]) <= {"==", "!="}
+        return identifies and set(user.state[0]) <= {"==", "!="}
+    if function is operators.is_in:
+        return identifies
     if function is operators.as_numeric:
         return not template.declared
-    return function in (operators.is_in, operators.is_na, operators.as_date)
+    return function in (operators.is_na, operators.as_date)
 
 
 def _ignores_order_of_levels(function: UserFunction) -> bool:

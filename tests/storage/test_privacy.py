@@ -59,13 +59,13 @@ def test_text_that_is_no_factor_is_stored_without_its_levels(
 
 
 def test_a_column_without_levels_is_checked_and_has_marginal_effects(tmp_path):
-    fit = mn.multinom("y ~ x + I(g == 'b')", DATA)
-    lazy = dd.from_pandas(DATA, npartitions=2)
+    fit = mn.multinom("y ~ x + I(clinic == 'clinic-3')", DATA)
+    lazy, at = dd.from_pandas(DATA, npartitions=2), {"clinic": ["clinic-4", "clinic-3"]}
     for stored in (saved(fit, tmp_path, data=DATA), saved(fit, tmp_path, data=lazy), pickled(fit)):
         assert_frame_equal(stored.marginal_effects(), fit.marginal_effects())
-        assert_frame_equal(stored.margins(at={"g": ["c", "b"]}), fit.margins(at={"g": ["c", "b"]}))
-    with refused("values of 'g' differ"):
-        saved(fit, tmp_path, data=DATA.assign(g=DATA.g.replace({"a": "b", "b": "c", "c": "d"})))
+        assert_frame_equal(stored.margins(at), fit.margins(at))
+    with refused("values of 'clinic' differ"):
+        saved(fit, tmp_path, data=DATA.assign(clinic=DATA.clinic + "0"))
 
 
 def test_levels_that_the_model_needs_are_kept(tmp_path):
@@ -192,3 +192,11 @@ def test_a_dask_frame_that_cannot_be_unpickled_gets_a_clear_error(parquet):
     from_other_dask = content.replace(b"ReadParquet", b"ReadParquex")
     with refused("Dask frame can't be opened", "data="):
         pickle.loads(from_other_dask).margins()
+
+
+@pytest.mark.parametrize("term", ["I(g == 'b')", "I(g %in% c('a', 'b'))"])
+def test_a_few_labels_are_kept_so_that_a_mistyped_one_is_refused(term, tmp_path):
+    fit = mn.multinom(f"y ~ {term}", DATA)
+    for stored in (fit, saved(fit, tmp_path), pickled(fit)):
+        with refused("'B'"):
+            stored.predict({"g": ["B"]})
