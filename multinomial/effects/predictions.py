@@ -50,15 +50,24 @@ def watching_collinearity(fits: list[Fit], function: RowFunction) -> Iterator[Ro
         )
 
 
-def _predictor(fits: list[Fit], which: str) -> RowFunction:
+def undetermined_rows(fit: Fit, x: Any) -> Any:
+    """Mark the new rows that have no prediction, because they break a collinearity of the fit.
+
+    A penalty on the coefficients' size settles such rows, and nnet's method keeps nnet's numbers.
+    """
+    predictor = fit.model.predictor
+    is_plain = fit.supports("tests") and not fit.approximate
+    return is_plain and predictor.aliased.any() and predictor.outside_span(x)
+
+
+def _predictor(fits: list[Fit], which: str, new: bool) -> RowFunction:
     """Return the function that averages some fits' predictions. It holds no rows."""
 
     def of_fit(fit: Fit, x: Any, offset: Array | None) -> Array:
-        if which == "linear":
-            return fit.at(x, offset).linear
-        if np.isnan(found := fit.at(x, offset).predicted).any():
+        found = fit.at(x, offset).linear if which == "linear" else fit.at(x, offset).predicted
+        if which != "linear" and np.isnan(found).any():
             warn(f"{CROSSING} Those rows' predictions are NaN.")
-        return found
+        return np.where(new and undetermined_rows(fit, x), np.nan, found)
 
     return lambda x, offset: np.mean([of_fit(fit, x, offset) for fit in fits], axis=0)
 
@@ -68,13 +77,15 @@ def predict(analysis: Analysis, data: Any, which: str) -> Any:
     fits = [copy.fit for copy in analysis.copies]
     if is_dask(data) or (data is None and not analysis.sample.is_local):
         analysis.fit.require("Dask")
-        return _predict_lazily(analysis, data, _predictor(fits, which), which)
+        return _predict_lazily(analysis, data, _predictor(fits, which, data is not None), which)
     layouts = _layouts(analysis, data, "predict")
     first = layouts[analysis.copies[0].rows]
     if data is None:
-        values = analysis.mean(lambda copy: layouts[copy.rows].apply(_predictor([copy.fit], which)))
+        values = analysis.mean(
+            lambda copy: layouts[copy.rows].apply(_predictor([copy.fit], which, False))
+        )
         return first.wide(values, which)
-    with watching_collinearity(fits, _predictor(fits, which)) as function:
+    with watching_collinearity(fits, _predictor(fits, which, True)) as function:
         return first.wide(first.apply(function), which)
 
 
@@ -83,7 +94,7 @@ def _layouts(analysis: Analysis, data: Any, what: str) -> dict[Rows, Layout]:
     if data is None:
         return {copy.rows: layout_of(copy.rows, None, what) for copy in analysis.copies}
     layout = layout_of(analysis.rows, data, what)
-    warn_far_outside(analysis, layout.table)
+    warn_far_outside([analysis], layout.table)
     return {copy.rows: layout for copy in analysis.copies}
 
 
@@ -125,6 +136,8 @@ def predict_interval(analysis: Analysis, data: Any, alpha: float) -> pd.DataFram
             )
             # Averaged over imputations as `predict` does, so that they sum to 1.
             estimates = analysis.mean(partial(_point_estimates, designs=designs))
+            if not fit.approximate:
+                estimates[(columns["status"] == "undetermined").reshape(estimates.shape)] = np.nan
             parts.append(
                 {n: c.reshape(estimates.shape) for n, c in columns.items()}
                 | {"estimate": estimates}
@@ -142,7 +155,7 @@ def _logits(analysis: Analysis, designs: dict[Any, DesignRows], new: bool) -> Qu
     probabilities = found.probabilities
     status = boundary_status(fit, probabilities * (1 - probabilities))
     if new and not (estimability := estimability_of(analysis)).always:
-        status = np.maximum(status, ~estimability.rows(rows.x, rows.offset) * Status.BOUNDARY)
+        status = np.maximum(status, ~estimability.rows(rows.x, rows.offset) * Status.UNDETERMINED)
     # 1 - p is summed from the other classes, since subtracting loses digits when p is near 1.
     rest = (1 - np.eye(len(probabilities))) @ probabilities
     logits = np.log(probabilities.clip(1e-300)) - np.log(rest.clip(1e-300))

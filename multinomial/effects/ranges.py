@@ -54,13 +54,16 @@ def fitted_ranges(analysis: Analysis) -> dict[str, tuple[float, float]]:
     return ranges
 
 
-def warn_far_outside(analysis: Analysis, table: ColumnValues) -> None:
+def warn_far_outside(analyses: list[Analysis], table: ColumnValues) -> None:
+    """Warn of values far outside the joint range of some fits that share a design."""
     try:
-        ranges = fitted_ranges(analysis)
+        every = [fitted_ranges(each) for each in analyses]
     except MultinomialError:  # the fit was stored with neither ranges nor rows
         return
-    watched, clauses = _watched(analysis.spec), []
-    for name, (low, high) in ranges.items():
+    watched, clauses = _watched(analyses[0].spec), []
+    for name in dict.fromkeys(name for ranges in every for name in ranges):
+        ends = [end for ranges in every for end in ranges.get(name, ())]
+        low, high = min(ends), max(ends)
         x = numbers(evaluate(watched[name], table))
         beyond = np.maximum(low - x, x - high)
         if (far := np.isfinite(x) & (beyond > _FAR * (high - low))).any():

@@ -63,7 +63,9 @@ class ClassModels(
             With the index of `data`.
         """
         check_choice("value of which", which, ["probs", "class", "linear", "votes"])
-        log_odds, index = self._log_odds(data)
+        return self._combined(*self._log_odds(data), which)
+
+    def _combined(self, log_odds: Array, index: pd.Index, which: str) -> Any:
         if which == "linear":
             return pd.DataFrame(log_odds.T, index, list(self.members))
         values = (
@@ -85,7 +87,9 @@ class ClassModels(
         """
 
         def predictions(rows: Any) -> tuple[Array, Array]:
-            probs, chosen = self.predict(rows).to_numpy().T, self.predict(rows, "class").cat.codes
+            found = self._log_odds(rows)
+            probs = self._combined(*found, "probs").to_numpy().T
+            chosen = self._combined(*found, "class").cat.codes
             return probs, 1.0 * (chosen.to_numpy() == np.arange(len(probs))[:, None])
 
         return evaluation.evaluate_classes(self._rows, data, predictions)

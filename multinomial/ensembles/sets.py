@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from multinomial import progress
 from multinomial.data.layout import layout_of
 from multinomial.data.options import DataOptions
 from multinomial.data.sample import Rows, Sample
-from multinomial.effects.predictions import watching_collinearity
+from multinomial.effects.predictions import undetermined_rows, watching_collinearity
+from multinomial.effects.ranges import warn_far_outside
 from multinomial.errors import MultinomialError, MultinomialWarning, SeparationWarning, warn
 from multinomial.fitting.settings import Settings, split_keywords
 from multinomial.fitting.solving import SharedColumns
@@ -153,12 +155,18 @@ class BinaryModels(Storable):
         coefs = [each.mean(lambda copy: copy.fit.coefficients) for each in analyses]
         slopes = np.array([coef[1] - coef[0] for coef in coefs])
 
-        def log_odds(x: Columns, offset: Array | None) -> Array:
-            return x.times(slopes) + (0 if offset is None else offset[1] - offset[0])
+        layout = layout_of(self._rows, data, "predict for a set of binary models")
+        fits = [each.fit for each in analyses if data is not None]
+        if fits:
+            warn_far_outside(analyses, layout.table)
 
-        what, fits = "predict for a set of binary models", [each.fit for each in analyses]
-        with watching_collinearity(fits if data is not None else [], log_odds) as function:
-            layout = layout_of(self._rows, data, what)
+        def log_odds(x: Columns, offset: Array | None) -> Array:
+            found = x.times(slopes) + (0 if offset is None else offset[1] - offset[0])
+            # A row that only some pairs of classes lack is decided by the other members.
+            unknown = reduce(np.logical_and, (undetermined_rows(f, x) for f in fits), bool(fits))
+            return np.where(unknown, np.nan, found)
+
+        with watching_collinearity(fits, log_odds) as function:
             return layout.apply(function), layout.index
 
     def __repr__(self) -> str:

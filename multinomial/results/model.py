@@ -279,7 +279,11 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         sample, baseline = rebuilt(analysis, changed, structure, caller_scope(), nested=False)
         structure = structure.changed(fit_options, sample, baseline)
         settings = analysis.fit.settings.with_structure(structure).changed(fit_options)
-        return results_of(analyse(sample, baseline, settings))._announced()
+        found: Analysis = analyse(sample, baseline, settings)
+        if stepwise.SEARCHED in analysis.fit.notes and changed.terms == analysis.spec.formula.terms:
+            notes, searches = (*found.fit.notes, stepwise.SEARCHED), analysis.fit.searches
+            found = replace(found, fit=replace(found.fit, notes=notes, searches=searches))
+        return results_of(found)._announced()
 
     def drop1(self, scope: stepwise.Scope | None = None) -> pd.DataFrame:
         """Drop each term that no interaction contains, one at a time.

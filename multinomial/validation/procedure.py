@@ -16,6 +16,7 @@ from multinomial.data.sample import Sample
 from multinomial.data.selection import Selection
 from multinomial.data.sources.memory import LocalSource
 from multinomial.data.survey import CLUSTER, Groups
+from multinomial.effects.predictions import undetermined_rows
 from multinomial.errors import MultinomialError
 from multinomial.formula.callers import UserFunction
 from multinomial.formula.compiler import Compiler
@@ -58,7 +59,6 @@ class Procedure:
     """The way that a fit was made, with the rows of every column that it may read.
 
     `stacked` is the sample that the transforms learnt from: all the copies of imputed data.
-    `frozen` lists the variables that depend on all the rows, but can't be worked out again.
     """
 
     def __init__(self, analysis: Analysis, names: Names, stacked: Sample) -> None:
@@ -81,22 +81,24 @@ class Procedure:
         self.counts = sample.by_row(lambda chunk: chunk.counts, "validate")
         self.clusters = fitted_clusters(sample) if sample.recipe.groups.clustered else None
 
-        # A call that is stored as a column was computed from all the rows at once.
-        self.frozen = [
-            text
-            for text, each in expressions.items()
-            if any(c.function in PICKS or text_of(c) in whole.columns for c in _calls(each))
-            and any(c.function not in PICKS for c in _calls(each))
-        ]
         self._learnt = {
             text: each
             for text, each in expressions.items()
-            if text not in self.frozen
-            and any(
+            if any(
                 call.function.split("::")[-1].replace("numpy.", "np.") in LEARNERS
                 for call in _calls(each)
             )
         }
+        for text, each in expressions.items():
+            # A call that is stored as a column was computed from all the rows at once.
+            if any(
+                text in self._learnt if call.function in PICKS else text_of(call) in whole.columns
+                for call in _calls(each)
+            ):
+                raise MultinomialError(
+                    f"{text} was computed from all the rows, and validate can't learn it again in "
+                    "each resample. If it doesn't use the outcome, make it a column of the data."
+                )
         self._check_names(stacked)
         if searches:
             self._check_search()
@@ -124,8 +126,8 @@ class Procedure:
             map(frozenset, self.sample.formula.terms)
         ):
             raise MultinomialError(
-                "The stepwise search no longer finds this model, so a column or a name in its "
-                "scope has changed. Run step again."
+                "The stepwise search no longer finds this model, so an option, a column or a name "
+                "in its scope has changed. Run step again."
             )
 
     def quick_predictions(
@@ -225,6 +227,7 @@ class Procedure:
         found = design_rows(recipe, table.take(np.flatnonzero(seen)))
         probs = np.full((recipe.n_classes, len(rows)), np.nan)
         predicted = refit.fit.at(found.x, found.offset).predicted
+        predicted = np.where(undetermined_rows(refit.fit, found.x), np.nan, predicted)
         probs[:, seen] = found.spread_out(predicted, np.nan)
         unknown = np.isnan(probs).any(axis=0)
         probs[:, unknown] = refit.spec.class_totals[:, None] / refit.spec.class_totals.sum()

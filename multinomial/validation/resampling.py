@@ -12,7 +12,7 @@ import pandas as pd
 from multinomial import limits, progress
 from multinomial.data.folds import dealt
 from multinomial.effects.predictions import confusion, predict
-from multinomial.errors import MultinomialError, check_whole, counted, listing
+from multinomial.errors import MultinomialError, check_whole, counted
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.variances.resampling import SamplingUnits
 from multinomial.numerics import Array
@@ -199,10 +199,8 @@ def _method(analysis: Analysis, count: int, unit: str) -> list[str]:
     return notes
 
 
-def _remarks(procedure: Procedure, tally: _Tally, total: int, unit: str) -> list[str]:
+def _remarks(tally: _Tally, total: int, unit: str) -> list[str]:
     notes, of_all = [], f"of {counted(total, unit)}"
-    if procedure.frozen:
-        notes.append(f"Not learnt again in each {unit}: {listing(procedure.frozen)}.")
     if tally.separated:
         notes.append(f"{tally.separated} {of_all} were separated; their limiting fits were scored.")
     if tally.unpredicted:
@@ -269,7 +267,7 @@ def validate(
         ["apparent", "optimism", "corrected"],
     )
     unit = "bootstrap sample" if cv is None else "fold"
-    remarks = _remarks(procedure, tally, count * len(copies), unit)
+    remarks = _remarks(tally, count * len(copies), unit)
     if crowded and cv is None:
         remarks.append(
             f"With under {_CROWDED} observations for each coefficient, the bootstrap corrects too "

@@ -286,3 +286,18 @@ def test_an_empty_combination_of_levels_is_undetermined():
 def test_refusals(options, words):
     with refused(words):
         mn.multinom(FORMULA, DATA).marginal_effects(**options)
+
+
+def test_an_undetermined_prediction_is_nan_unless_the_method_settles_it():
+    data, new = DATA.query("g != 'c' or h != 'v'"), {"g": ["c", "a"], "h": ["v", "v"]}
+    fit = quiet_fit("y ~ g * h", data)
+    shares = data.query("g == 'a' and h == 'v'").y.value_counts(normalize=True).sort_index()
+    for model in (fit, fit.relevel(fit.classes[-1])):
+        with pytest.warns(mn.MultinomialWarning, match="don't determine"):
+            assert_allclose(model.predict(new), [[np.nan] * 3, shares], atol=1e-7)
+    found = fit.predict_interval(new)
+    assert found.status.tolist() == ["undetermined"] * 3 + ["ok"] * 3
+    assert found.estimate.isna().tolist() == [True] * 3 + [False] * 3
+    assert quiet_fit("y ~ g * h", data, ridge=1).predict(new).notna().all(axis=None)
+    with pytest.warns(mn.MultinomialWarning, match="don't determine"):
+        assert quiet_fit("y ~ g * h", data, method="nnet").predict(new).notna().all(axis=None)

@@ -198,3 +198,16 @@ def test_a_multilabel_evaluation_counts_people_and_not_their_imputed_copies():
     assert found.nobs == pytest.approx(len(DATA))
     assert_allclose(found.confusion, np.mean([own.confusion for own in each], axis=0))
     assert found.log_loss == pytest.approx(np.mean([own.log_loss for own in each]))
+
+
+@pytest.mark.parametrize("make", [mn.one_vs_rest, mn.one_vs_one])
+def test_new_rows_are_checked_as_for_one_model(make):
+    voters = mn.datasets.load("election").assign(months=lambda d: 12 * d.age)
+    with pytest.warns(mn.MultinomialWarning, match="income reaches") as caught:
+        make("party ~ income", voters).evaluate(voters.assign(income=1000 * voters.income))
+    assert len(caught) == 1
+    with pytest.warns(mn.MultinomialWarning, match="Aliased"):
+        models = make("party ~ age + months", voters)
+    with pytest.warns(mn.MultinomialWarning, match="don't determine"):
+        found = models.predict({"age": [30, 30], "months": [360, 0]})
+    assert found.isna().all(axis=1).tolist() == [False, True]

@@ -164,13 +164,26 @@ def test_a_row_with_a_level_that_the_resample_lacks_gets_the_class_shares():
     assert_allclose(probs.T[lacking][0], rest.y.value_counts(normalize=True).sort_index())
 
 
-def test_a_function_of_all_the_rows_is_named():
+def test_a_function_of_all_the_rows_is_refused():
     def ranked(x):
         return x.rank()
 
-    with quietly():
-        notes = mn.multinom("y ~ ranked(x)", DATA).validate(2).attrs["notes"]
-    assert "Not learnt again in each bootstrap sample: ranked(x)." in notes
+    for term in ("ranked(x)", "scale(DATA$x)"):
+        with quietly(), refused("computed from all the rows"):
+            mn.multinom(f"y ~ {term}", DATA).validate(2)
+    by_row, plain = (mn.multinom(f"y ~ exp({x})", DATA).validate(2) for x in ("DATA$x", "x"))
+    assert_frame_equal(by_row, plain)
+
+
+def test_update_keeps_the_search_with_the_terms():
+    chosen = mn.multinom("y ~ x + z + g + h", DATA).step()
+    for same in (chosen.update(), chosen.update(cov_type="HC0")):
+        found = same.validate(cv=2)
+        assert "stepwise search" in found.attrs["notes"][0]
+        assert_frame_equal(found, chosen.validate(cv=2))
+    assert "stepwise" not in chosen.update(". ~ 1").validate(cv=2).attrs["notes"][0]
+    with refused("step is not available for a penalised fit"):
+        chosen.update(ridge=1).validate(cv=2)
 
 
 def test_refusals():
