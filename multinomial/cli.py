@@ -33,6 +33,7 @@ from multinomial.results import MultinomialLogit, MultinomialResults
 from multinomial.results.model import Method
 
 _READING_HINT = " If the file was misread, see --sep, --decimal, --skiprows and --sheet."
+_USABLE = ("caution", "shortened")  # kinds of problem
 _COLUMN_OPTIONS = ("weights", "sampling_weights", "cluster", "strata", "fpc", "imputations")
 _DESIGN_OPTIONS = (
     "lone_cluster replicate_weights replicate_type replicate_rho replicate_scales replicate_center"
@@ -97,6 +98,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--encoding", help="such as cp1252; UTF-8 by default")
     add("--skiprows", type=int, metavar="N", help="the number of lines above the header")
     add("--skipfooter", type=int, metavar="N", help="the number of rows under the data")
+    add("--header-rows", type=int, metavar="N", help="the number of rows in the header, or 0")
     add("--quote", help="the quote around cells, or '' for none")
     add("--sheet", help="the name of an Excel sheet, or of a data frame in an .RData file")
     add = parser.add_argument_group("output").add_argument
@@ -119,10 +121,10 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
 
 
 def _read(arguments: argparse.Namespace) -> Contents:
-    names = ("sep", "decimal", "encoding", "skiprows", "skipfooter", "quote", "sheet")
+    names = "sep decimal encoding skiprows skipfooter header_rows quote sheet".split()
     options, data = {name: getattr(arguments, name) for name in names}, arguments.data
     if data in datasets.names():
-        if unused := [f"--{name}" for name in names if options[name] is not None]:
+        if unused := [f"--{name.replace('_', '-')}" for name in names if options[name] is not None]:
             raise MultinomialError(f"{listing(unused)} can't be used with {data}.")
         return Contents(datasets.load(data))
     if not os.path.exists(os.path.expanduser(data)):
@@ -158,27 +160,26 @@ def _as_typed(arguments: argparse.Namespace, contents: Contents) -> Contents:
     if not renamed:
         return contents
     frame = contents.frame.rename(columns=renamed)
-    labels = frame.attrs.get("labels", {})
-    frame.attrs["labels"] = {renamed.get(name, name): text for name, text in labels.items()}
+    for key in frame.attrs.keys() & {"labels", "suspect"}:
+        frame.attrs[key] = {renamed.get(name, name): own for name, own in frame.attrs[key].items()}
     if "weights" in frame.attrs:
         frame.attrs["weights"] = renamed.get(frame.attrs["weights"], frame.attrs["weights"])
-    return Contents(frame, {renamed.get(name, name): d for name, d in contents.doubts.items()})
+    return Contents(frame, {renamed.get(name, name): d for name, d in contents.problems.items()})
 
 
-def _check_doubts(arguments: argparse.Namespace, formula: Formula, contents: Contents) -> None:
+def _check_problems(arguments: argparse.Namespace, formula: Formula, contents: Contents) -> None:
     """Report the bad cells of the columns that the model uses."""
     parts = (formula.response, *formula.variables.values(), *formula.offsets)
     used = {name for part in parts for name in names_in(part)}
     used.update(_names_in_options(arguments, [str(name) for name in contents.frame.columns]))
     # Text is a sound outcome or cluster, and factor() says that it is meant as levels.
     bare = {part.name for part in formula.variables.values() if isinstance(part, Name)}
-    cautions: dict[str, None] = {}
-    for name, doubt in contents.doubts.items():
-        if name in used and doubt.kind == "caution":
-            cautions[doubt.message] = None
-        elif name in bare or (name in used and doubt.kind == "error"):
-            raise MultinomialError(doubt.message)
-    for message in cautions:
+    # The model itself refuses suspect values, if its rows have them.
+    found = {name: p for name, p in contents.problems.items() if name in used and not p.values}
+    for name, problem in found.items():
+        if problem.kind == "error" or (name in bare and problem.kind not in _USABLE):
+            raise MultinomialError(problem.message)
+    for message in dict.fromkeys(own.message for own in found.values() if own.kind in _USABLE):
         print(f"multinomial: warning: {message}", file=sys.stderr)
 
 
@@ -187,13 +188,13 @@ def _hint(error: MultinomialError, data: str, contents: Contents | None) -> str:
     message = str(error)
     if contents is None or data in datasets.names():
         return ""
-    if any(doubt.message == message for doubt in contents.doubts.values()):
+    if any(problem.message in message for problem in contents.problems.values()):
         return ""
     if "weights=False" in message:
         return " In the command, these are --weights, --sampling-weights and --no-weights."
-    for name, doubt in contents.doubts.items():
-        if doubt.kind != "caution" and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message):
-            return f" {doubt.message}"
+    for name, problem in contents.problems.items():
+        if problem.kind not in _USABLE and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message):
+            return f" {problem.message}"
     return _READING_HINT if message.startswith(("Column", "Unknown column")) else ""
 
 
@@ -234,7 +235,7 @@ def _fit(arguments: argparse.Namespace, contents: Contents) -> MultinomialResult
         if options.baseline is not None:
             raise MultinomialError("An ordinal model has no baseline. To reverse it, use --order.")
         formula = ordinal_formula(formula, fitting.get("nominal"))
-    _check_doubts(arguments, formula, contents)
+    _check_problems(arguments, formula, contents)
     sample = build_sample(source, formula, {}, options)
     model = MultinomialLogit._of(Rows.of(sample), class_number(options.baseline, sample.classes))
     return model.fit(**fitting)

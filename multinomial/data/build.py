@@ -15,6 +15,7 @@ from multinomial.data.sources.imputed import check_not_stacked, imputed_source, 
 from multinomial.data.sources.memory import LocalSource
 from multinomial.data.subsets import compile_subset
 from multinomial.data.survey import CASE, CLUSTER, STRATA
+from multinomial.data.suspect_values import check_suspect_values
 from multinomial.errors import MultinomialError, check_choice, counted, listing, unknown, warn
 from multinomial.formula.compiler import Compiler
 from multinomial.formula.contrasts import contrast_name, own_contrast
@@ -66,7 +67,8 @@ def build_sample(
     """
     check_choice("missing", options.missing, ["drop", "raise"])
     options = with_weights_settled(source, options)
-    options, inner = inner_labels(options, formula.group, source)
+    group = f"factor({formula.group})" if formula.is_group_factor else formula.group
+    options, inner = inner_labels(options, group, source)
     inner |= {} if case is None else {CASE: case}
     if isinstance(source, LocalSource):
         if not len(source.frame):
@@ -112,6 +114,7 @@ def build_sample(
     _report_missing(sample.dropped, options.missing)
     given_as = {f"({role})": given, CLUSTER: options.cluster, STRATA: options.strata, **inner}
     outside = {name: given_name(given_as.get(name), name) for name in sample.outside}
+    check_suspect_values(sample, outside.values())
     recipe = replace(sample.recipe, groups=design.counted(source, selection))
     return replace(
         sample,
@@ -133,11 +136,13 @@ def with_weights_settled(source: Source, options: DataOptions) -> DataOptions:
         )
     declared = source.frame.attrs.get("weights") if source.in_memory else None
     given = options.weights is not None or options.sampling_weights is not None
-    if isinstance(declared, str) and declared in source.places and not given:
+    if isinstance(declared, str) and not given:
         raise MultinomialError(
             f"The file says that its rows are weighted by {declared!r}. Pass "
             f'weights="{declared}" if that counts repeated rows, sampling_weights="{declared}" if '
             "it is a survey's weight, or weights=False for none."
+            + " That column has since been dropped or renamed."
+            * (declared not in source.places)
         )
     return options
 

@@ -31,6 +31,7 @@ def compile_subset(compiler: Compiler, given: Any, name: str = "subset") -> Node
             n_rows = len(source.frame) // source.copies
             given = _marked(positions(settings(node, name), n_rows, "rows"), n_rows)
     elif isinstance(source, LocalSource):
+        source.check_range(name, given)
         given = _truth_values(given, source.imputation(0).frame.index)
     source.adopt(f"({name})", given)
     return Column(f"({name})")

@@ -6,7 +6,7 @@ has pandas parse the data. The other formats declare their types, and `labelled`
 value labels, missing codes and dates.
 """
 
-from multinomial.files.contents import Contents, Doubt
+from multinomial.files.contents import Contents, Problem
 from multinomial.files.formats import read, read_contents
 
-__all__ = ["Contents", "Doubt", "read", "read_contents"]
+__all__ = ["Contents", "Problem", "read", "read_contents"]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial.errors import MultinomialError
-from multinomial.files.contents import Doubt, Origin, gapped, option
+from multinomial.files.contents import Origin, Problem, gapped, option
 from multinomial.formula.labels import CELL_ERROR, UNCALCULATED
 from multinomial.formula.tree import name_text
 from multinomial.formula.values import LONG
@@ -61,7 +61,7 @@ class Column:
         proven = len(self.marks) == 1 and not self._twins(self._plain(self.marks[0]))
         return self.marks[0] if proven else None
 
-    def typed(self, proven: set[str]) -> tuple[Any, Doubt | None]:
+    def typed(self, proven: set[str]) -> tuple[Any, Problem | None]:
         """Return the values, given the decimal marks that the file proves."""
         mark = self.origin.decimal or self._mark(proven)
         if mark in self.marks:
@@ -71,12 +71,13 @@ class Column:
             return gapped(truth), None
         if all(isinstance(cell, datetime) for cell in self.cells):
             return self._spread(np.array(self.cells, "datetime64[us]")), None
-        if doubt := self._bad_cell():
+        if problem := self._bad_cell():
             # So that as.numeric doesn't take the 1.100 of a file with decimal commas for 1.1.
             both = zip(self._fit(mark), self._plain(mark), self.texts, strict=True)
-            return self._spread([plain if fits else text for fits, plain, text in both]), doubt
-        advice = "which is read as a label. If it means a missing value, empty those cells."
-        return self._spread(self.texts), self._doubt("caution", _MAYBE_MISSING, advice)
+            return self._spread([plain if fits else text for fits, plain, text in both]), problem
+        advice = "which may mean a missing value. If so, make it missing or leave it out with a "
+        advice += f"subset. If it is a label, write factor({name_text(self.name)})."
+        return self._spread(self.texts), self._problem("caution", _MAYBE_MISSING, advice)
 
     def _fit(self, mark: str) -> Iterable[Any]:
         # A workbook's own numbers need no mark.
@@ -105,7 +106,7 @@ class Column:
             f"{comma:.15g} if it is a comma. Name the decimal mark with {option('decimal')}."
         )
 
-    def _numbers(self, plain: list[str]) -> tuple[Any, Doubt | None]:
+    def _numbers(self, plain: list[str]) -> tuple[Any, Problem | None]:
         name, whole = name_text(self.name), _are_whole(plain)
         values = list(map(int if whole else float, plain))
         if whole and abs(longest := max(values, key=abs)) >= 2**63:
@@ -118,9 +119,9 @@ class Column:
             advice = (
                 "as Excel shortens a long number. If these are identifiers, export them as text."
             )
-            return self._spread(np.array(values)), self._doubt("caution", _SHORTENED, advice)
+            return self._spread(np.array(values)), self._problem("shortened", _SHORTENED, advice)
         way_out = f"Write factor({name}) if these are codes, or as.numeric({name}) if amounts."
-        return self._spread(plain), Doubt("codes", f"{reason}, so it is kept as text. {way_out}")
+        return self._spread(plain), Problem("codes", f"{reason}, so it is kept as text. {way_out}")
 
     def _twins(self, plain: list[str]) -> tuple[int, int] | None:
         """Find two spellings of one code. Rounding leaves "-0.0" beside "0.0": those are not."""
@@ -137,26 +138,27 @@ class Column:
             ((a, b) for a, b in pairs if plain[a].lstrip("+-") != plain[b].lstrip("+-")), None
         )
 
-    def _bad_cell(self) -> Doubt | None:
+    def _bad_cell(self) -> Problem | None:
         if UNCALCULATED in self.texts:
             advice = "a formula with no saved result. Open the workbook, recalculate and save it."
-            return self._doubt("error", re.compile(UNCALCULATED), advice)
+            return self._problem("error", re.compile(UNCALCULATED), advice)
         advice = "Correct that cell, or empty it if the value is missing."
-        if doubt := self._doubt("error", CELL_ERROR, f"a spreadsheet error. {advice}"):
-            return doubt
+        if problem := self._problem("error", CELL_ERROR, f"a spreadsheet error. {advice}"):
+            return problem
         # With words in up to a tenth of its rows, a column was probably meant as numbers.
         counts = np.bincount(self.codes + 1)[1:]
         words = np.array([not is_number(text, self.origin.decimal or ".,") for text in self.texts])
         if words.all() or not 0 < counts[words].sum() <= max(1, counts.sum() / 10):
             return None
         message = f"{self._has(int(words.argmax()))}, among numbers, so it is kept as text."
-        return Doubt(
+        return Problem(
             "words", f"{message} {advice} For levels, write factor({name_text(self.name)})."
         )
 
-    def _doubt(self, kind: Any, pattern: re.Pattern[str], advice: str) -> Doubt | None:
-        found = (code for code, text in enumerate(self.texts) if pattern.fullmatch(text.strip()))
-        return next((Doubt(kind, f"{self._has(code)}, {advice}") for code in found), None)
+    def _problem(self, kind: Any, pattern: re.Pattern[str], advice: str) -> Problem | None:
+        found = tuple(text for text in self.texts if pattern.fullmatch(text.strip()))
+        said = found and f"{self._has(self.texts.index(found[0]))}, {advice}"
+        return Problem(kind, said, found if kind == "caution" else ()) if said else None
 
     def _spread(self, distinct: Any) -> pd.Series:
         return pd.Series(pd.Series(distinct).array.take(self.codes, allow_fill=True))

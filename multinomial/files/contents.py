@@ -1,4 +1,4 @@
-"""What the readers share: their result, its doubts about single columns, and names of places."""
+"""What the readers share: their result, the problems of single columns, and names of places."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -10,29 +10,26 @@ from multinomial.formula.values import LONG
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Problem:
     """Something wrong with one column, which matters only if a model uses that column.
 
-    Attributes
-    ----------
-    kind
-        "error": a cell holds no usable value. "words": a few words keep numbers as text.
-        "codes": two spellings of one number keep the column as text. "caution": the column
-        can be used, but a value may not be what it seems, such as a code for a missing answer.
-    message
-        Names the cell or value, and the way out.
+    The kinds are "error": a cell holds no usable value; "words": a few words keep numbers as text;
+    "codes": two spellings of one number keep the column as text; "shortened": numbers have lost
+    digits; and "caution": the column can be used, but may not be what it seems.
+    The message names the cell and the way out. The `values` may stand for a missing answer.
     """
 
-    kind: Literal["error", "words", "codes", "caution"]
+    kind: Literal["error", "words", "codes", "shortened", "caution"]
     message: str
+    values: tuple[str | float, ...] = ()
 
 
 @dataclass(frozen=True)
 class Contents:
-    """A file's data, with doubts by column name."""
+    """A file's data, with problems by column name."""
 
     frame: pd.DataFrame
-    doubts: dict[str, Doubt] = field(default_factory=dict)
+    problems: dict[str, Problem] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -41,9 +38,10 @@ class Origin:
 
     name: str
     sep: str | None
-    decimal: str | None
-    skiprows: int | None
-    skipfooter: int | None
+    decimal: str | None = None
+    skiprows: int | None = None
+    skipfooter: int | None = None
+    header_rows: int | None = None
 
     def place(self, line: int, column: int | None = None) -> str:
         if self.sep is not None:
@@ -59,7 +57,7 @@ def _letters(column: int) -> str:
 
 def option(name: str) -> str:
     """Name an option for users of both the function and the command."""
-    return f"{name}= (--{name} in the command)"
+    return f"{name}= (--{name.replace('_', '-')} in the command)"
 
 
 def gapped(values: pd.Series) -> pd.Series:

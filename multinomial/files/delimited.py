@@ -14,7 +14,7 @@ from multinomial.errors import MultinomialError
 from multinomial.files.bulk import read_in_bulk
 from multinomial.files.columns import SAMPLE_ROWS
 from multinomial.files.contents import Contents, Origin, option
-from multinomial.files.layout import Layout, locate
+from multinomial.files.layout import Layout, check_header, locate
 from multinomial.files.table import read_table
 
 # In order of preference: commas come last because they also occur in numbers and names.
@@ -26,24 +26,18 @@ _LONGEST_CELL = 2**31 - 1
 
 
 def read_delimited(
-    path: Path,
-    sep: str | None = None,
-    decimal: str | None = None,
-    encoding: str = "UTF-8",
-    skiprows: int | None = None,
-    skipfooter: int | None = None,
-    quote: str | None = None,
+    path: Path, sep: str | None = None, encoding: str = "UTF-8", quote: Any = None, **table: Any
 ) -> Contents:
     """Read a text file with one row to a line."""
     # As UTF-8 bytes, which pandas parses, and which split only at \r and \n.
     lines = path.read_bytes().decode(encoding).removeprefix("\ufeff").encode().splitlines(True)
-    top = skiprows or 0
+    top = table.get("skiprows", 0)
     if top < len(lines) and (declared := _SEP_LINE.fullmatch(lines[top].decode())):
         sep, top = sep or declared[1], top + 1
     found, padded = _dialect(path, b"".join(lines[top : top + _SNIFFED_LINES]).decode(), sep)
     if aligned := found == " " and padded:
         lines = [line.expandtabs(1).strip() + b"\n" for line in lines]
-    origin = Origin(str(path), found, decimal, skiprows, skipfooter)
+    origin = Origin(str(path), found, **table)
     dialect: dict[str, Any] = {"delimiter": found, "skipinitialspace": padded}
     dialect |= {"quoting": csv.QUOTE_NONE} if quote == "" else {"quotechar": quote or '"'}
 
@@ -55,7 +49,7 @@ def read_delimited(
                 f"{path} was read as one column, {layout.names[0][:60]!r}. Name the separator "
                 f"with {option('sep')}, or the lines above the header with {option('skiprows')}."
             )
-        return _squared(layout, lines[layout.line - 1].startswith(b'"'), aligned)
+        return check_header(_squared(layout, lines[layout.line - 1].startswith(b'"'), aligned))
 
     usual_limit, every = csv.field_size_limit(_LONGEST_CELL), range(top, len(lines))
     try:

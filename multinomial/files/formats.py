@@ -17,10 +17,11 @@ from multinomial.files.rds import read_rds
 from multinomial.files.workbooks import read_workbook
 from multinomial.keywords import takes_synonyms
 
+_TABLE = "decimal skiprows skipfooter header_rows"
 # The extensions, their reader, and the options that it takes.
 _FORMATS: list[tuple[str, Callable[..., Contents], str]] = [
-    (".csv .tsv .tab .txt", read_delimited, "sep decimal encoding skiprows skipfooter quote"),
-    (".xlsx .xlsm .xls", read_workbook, "decimal skiprows skipfooter sheet"),
+    (".csv .tsv .tab .txt", read_delimited, f"sep encoding quote {_TABLE}"),
+    (".xlsx .xlsm .xls", read_workbook, f"sheet {_TABLE}"),
     (".parquet .pq", read_parquet, ""),
     (".dta", read_stata, "encoding"),
     (".sav .zsav .sas7bdat .xpt", read_readstat, "encoding"),
@@ -42,6 +43,7 @@ def read(
     encoding: str | None = None,
     skiprows: int | None = None,
     skipfooter: int | None = None,
+    header_rows: int | None = None,
     quote: str | None = None,
     sheet: str | None = None,
 ) -> pd.DataFrame:
@@ -61,6 +63,8 @@ def read(
         The number of lines above the header. Titles and comments are found without it.
     skipfooter : int, optional
         The number of rows under the data, not counting empty ones. Notes are found without it.
+    header_rows : int, optional
+        The number of rows in the header, of which the first has the names. With 0, they are V1...
     quote : str, optional
         The quote around a text file's cells, or "" for none. Without it, stray quotes are refused.
     sheet : str, optional
@@ -84,15 +88,18 @@ def read(
         For a column with a bad cell, such as ``#DIV/0!``. That column is left as text.
     """
     options = {"sep": sep, "decimal": decimal, "encoding": encoding, "quote": quote, "sheet": sheet}
-    contents = read_contents(path, skiprows=skiprows, skipfooter=skipfooter, **options)
-    for doubt in dict.fromkeys(contents.doubts.values()):
-        if doubt.kind != "codes":  # text is the right type for codes
-            warn(doubt.message)
+    rows = {"skiprows": skiprows, "skipfooter": skipfooter, "header_rows": header_rows}
+    contents = read_contents(path, **rows, **options)
+    if weights := contents.frame.attrs.get("weights"):  # a merge would lose the mark
+        warn(f"The rows of {path} are weighted by {weights!r}. Pass those weights to each model.")
+    for problem in dict.fromkeys(contents.problems.values()):
+        if problem.kind != "codes":  # text is the right type for codes
+            warn(problem.message)
     return contents.frame
 
 
 def read_contents(name: str | os.PathLike[str], **options: Any) -> Contents:
-    """Read a file as `read` does, but hand the doubts to the caller."""
+    """Read a file as `read` does, but hand the problems to the caller."""
     if not isinstance(name, str | os.PathLike):
         raise MultinomialError(f"The path must be text or a Path, not {type(name).__name__}.")
     path = Path(os.path.expanduser(name))
@@ -120,12 +127,15 @@ def read_contents(name: str | os.PathLike[str], **options: Any) -> Contents:
     except Exception as error:  # each format's library has errors of its own
         raise MultinomialError(f"Can't read {name}: {str(error).strip().rstrip('.')}.") from error
     contents.frame.attrs.setdefault("labels", {})
+    for column, each in contents.problems.items():
+        if each.values or each.kind == "shortened":
+            contents.frame.attrs.setdefault("suspect", {})[column] = [each.message, *each.values]
     return contents
 
 
 def _check_values(given: dict[str, Any]) -> None:
     for name, value in given.items():
-        if name in ("skiprows", "skipfooter"):
+        if name in ("skiprows", "skipfooter", "header_rows"):
             check_whole(name, value, least=0)
         elif name in _CHOICES:
             check_choice(name, value, _CHOICES[name])

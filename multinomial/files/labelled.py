@@ -13,8 +13,9 @@ import pandas as pd
 from pandas.io.stata import StataReader
 
 from multinomial.errors import require
-from multinomial.files.contents import Contents, Doubt
+from multinomial.files.contents import Contents, Problem
 from multinomial.formula.labels import label_text
+from multinomial.formula.tree import name_text
 
 # Stata stores the labels of its missing values, .a to .z, under codes above this.
 _LARGEST_STATA_CODE = 2_147_483_620
@@ -118,24 +119,24 @@ def _clock(form: str | None, clocks: Mapping[str, Clock]) -> Clock | None:
 
 def assemble(variables: Iterable[Variable]) -> Contents:
     """Build a frame, with missing codes, value labels and dates applied."""
-    columns, labels, doubts = [], {}, {}
+    columns, labels, problems = [], {}, {}
     for variable in variables:
-        values, doubt = _decoded(variable)
+        values, problem = _decoded(variable)
         if variable.clock and values.dtype.kind in "if":
-            values, doubt = _dates(variable.name, values, variable.clock)
+            values, problem = _dates(variable.name, values, variable.clock)
         # Stata stores an age in one byte, where pandas would let age ** 2 overflow in silence.
         small = values.dtype in ("int8", "int16", "int32")
         columns.append((values.astype("int64") if small else values).rename(variable.name))
         if variable.label and variable.label.strip():
             labels[variable.name] = variable.label
-        if doubt:
-            doubts[variable.name] = doubt
+        if problem:
+            problems[variable.name] = problem
     frame = pd.concat(columns, axis=1)
     frame.attrs["labels"] = labels
-    return Contents(frame, doubts)
+    return Contents(frame, problems)
 
 
-def _decoded(variable: Variable) -> tuple[pd.Series, Doubt | None]:
+def _decoded(variable: Variable) -> tuple[pd.Series, Problem | None]:
     values = variable.values
     if not variable.value_labels and not variable.missing:
         return values, None
@@ -149,20 +150,22 @@ def _decoded(variable: Variable) -> tuple[pd.Series, Doubt | None]:
     labels = {code: text for code, text in variable.value_labels.items() if not is_missing(code)}
     if not present or not labels or variable.clock:
         return values, None
-    if present - labels.keys():
-        return values, _not_amounts(variable.name, present, labels)
+    unlabelled = present - labels.keys()
+    if 3 * len(unlabelled) >= len(present):
+        return values, _off_scale(variable.name, present, labels)
+    labels |= {code: label_text(code) for code in unlabelled}
     codes = sorted(labels)
     positions = pd.Index(codes).get_indexer(values)
     return pd.Series(pd.Categorical.from_codes(positions, _levels(codes, labels))), None
 
 
-def _dates(name: str, steps: pd.Series, clock: Clock) -> tuple[pd.Series, Doubt | None]:
+def _dates(name: str, steps: pd.Series, clock: Clock) -> tuple[pd.Series, Problem | None]:
     start, step, zone = np.datetime64(clock[0], "us"), clock[1], clock[2]
     first, last = ((np.datetime64(y) - start) / np.timedelta64(1, "s") for y in ("0001", "10000"))
     seconds = steps.astype(float).replace([np.inf, -np.inf], np.nan) * step
     if (far := (seconds < first) | (seconds >= last)).any():
         said = f"Column {name!r} has a date outside the years 1 to 9999 in row {far.argmax() + 1}"
-        return steps, Doubt("error", f"{said}, so it is kept as numbers. Correct that date.")
+        return steps, Problem("error", f"{said}, so it is kept as numbers. Correct that date.")
     # Whole seconds go apart, since a float has too few digits for microseconds since 1582.
     whole, part = np.floor(seconds).to_numpy(), (seconds % 1 * 1e6).round().to_numpy()
     dates = pd.Series(start + whole.astype("m8[s]") + part.astype("m8[us]"))
@@ -180,17 +183,17 @@ def _levels(codes: list[Any], labels: Mapping[Any, str]) -> list[str]:
     return levels
 
 
-def _not_amounts(name: str, present: set[Any], labels: Mapping[Any, str]) -> Doubt | None:
-    """Notice a labelled code such as 99 off the rest of a scale, or a few codes with no label."""
-    scale, said = present - labels.keys(), f"Column {name!r} is read as numbers"
+def _off_scale(name: str, present: set[Any], labels: Mapping[Any, str]) -> Problem | None:
+    """Notice labelled codes such as 99 that lie off the rest of a scale."""
+    scale = present - labels.keys()
     if isinstance(lowest := min(scale), str):
         return None
-    for code in sorted(present - scale):
-        off_scale = code < 0 <= lowest or code > max(scale) + 1
-        if off_scale and _USUAL_MISSING_CODE.fullmatch(label_text(code)):
-            said += f", including {label_text(code)}, which is labelled {labels[code]!r}."
-            advice = "If that is no amount, declare it missing, or leave it out with a subset."
-            return Doubt("caution", f"{said} {advice}")
-    said += f", because its code {label_text(lowest)} has no label, though most have one."
-    advice = f"If they are categories, write factor({name})."
-    return Doubt("caution", f"{said} {advice}") if 3 * len(scale) < len(present) else None
+    off = [code for code in sorted(present - scale) if code < 0 <= lowest or code > max(scale) + 1]
+    if not (codes := tuple(c for c in off if _USUAL_MISSING_CODE.fullmatch(label_text(c)))):
+        return None
+    message = (
+        f"Column {name!r} is read as numbers, including {label_text(codes[0])}, which is labelled "
+        f"{labels[codes[0]]!r}. If that is no amount, make it missing or leave it out with a "
+        f"subset. If it is one, write as.numeric({name_text(name)})."
+    )
+    return Problem("caution", message, codes)

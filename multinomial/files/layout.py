@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice, zip_longest
 from statistics import median
 from typing import Any, TypeAlias
 
@@ -54,13 +55,46 @@ def locate(rows: Iterable[tuple[int, list[Any]]], origin: Origin) -> Layout:
     if not lines:
         raise MultinomialError(f"Can't read {origin.name}: there is no table in it.")
     top = lines[0] if origin.skiprows is not None else _header(kept, lines[:_SAMPLE_ROWS], origin)
-    names = _texts(kept[top])
-    body = {n: kept[n] for n in lines if n > top and not _is_comment(kept[n], len(names), origin)}
-    labels = _take_questions(names, body)
+    names, below = _texts(kept[top]), [n for n in lines if n >= top][origin.header_rows != 0 :]
+    body = {n: kept[n] for n in below if not _is_comment(kept[n], len(names), origin)}
+    if len(body) < len(below) and any(str(row[0]).startswith("#") for row in body.values()):
+        # Where labels start with #, only "# " starts a comment.
+        body = {n: kept[n] for n in below if n in body or not re.match(r"\s*#+\s", kept[n][0])}
+    labels = _take_questions(names, body) if origin.header_rows is None else {}
+    if origin.header_rows == 0:
+        names = [f"V{at + 1}" for at in range(max(map(len, body.values()), default=0))]
+    for line in list(body)[: max(0, (origin.header_rows or 0) - 1)]:
+        del body[line]
     if (width := sum(map(bool, names))) > 1 and origin.skipfooter is None:
         _drop_notes(body, width, len(names) if origin.sep else None)
         _refuse_total(body, lines, origin)
     return Layout(origin, top, names, labels, body)
+
+
+def check_header(layout: Layout) -> Layout:
+    """Refuse a header that looks like data, or a first row that looks like more of the header."""
+    origin, names = layout.origin, layout.names
+    rows = [row for row in map(_texts, islice(layout.body.values(), _SAMPLE_ROWS)) if row != names]
+    if origin.header_rows is not None or not rows:
+        return layout
+    columns = [set(cells) for cells in zip_longest(*rows[1:], fillvalue="")]
+    filled, numbers = _filled(names), list(filter(is_number, names))
+    n_labels = sum(name in own - {"", *numbers} for name, own in zip(names, columns, strict=False))
+    # Whole numbers in order, such as years, may well be names.
+    unordered = not "".join(numbers).isdecimal() or numbers != sorted(set(numbers), key=int)
+    if 2 * (n_labels + len(numbers)) > len(filled) if n_labels else numbers == filled and unordered:
+        raise MultinomialError(
+            f"The header, {origin.place(layout.line)}, looks like data. Set "
+            f"{option('header_rows')} to 0 if the table has no header, or to 1 if that is it."
+        )
+    first = [(cell, own) for cell, own in zip(rows[0], columns, strict=False) if cell]
+    n_odd = sum(4 * len(own) < len(rows) for _, own in first if own != {""})
+    if n_odd > 1 and not any(cell in own or is_number(cell) for cell, own in first):
+        raise MultinomialError(
+            f"The first row under the header, {origin.place(min(layout.body))}, is like no other. "
+            f"Set {option('header_rows')} to the number of rows in the header: 1 if this is data."
+        )
+    return layout
 
 
 def _texts(row: list[Any]) -> list[str]:
@@ -117,7 +151,7 @@ def _take_questions(names: list[str], body: Rows) -> dict[str, str]:
 def _drop_notes(body: Rows, n_names: int, width: int | None) -> None:
     """Drop, under the last row of data, what is worded as a note or set apart from the table."""
     lines = list(body)
-    end, all_lone = len(lines), True
+    end, all_lone, all_labels = len(lines), True, True
     for at in range(len(lines) - 1, max(0, len(lines) - _SAMPLE_ROWS), -1):
         first, *others = cells = _filled(body[lines[at]])
         if any(first in _texts(body[line]) for line in lines[: min(at, _SAMPLE_ROWS)]):
@@ -125,7 +159,9 @@ def _drop_notes(body: Rows, n_names: int, width: int | None) -> None:
         lone = not others and not is_number(first)
         all_lone &= lone
         prose = lone or first.endswith(":") or width not in (None, len(body[lines[at]]))
-        apart = all_lone and lines[at] - lines[at - 1] > 1
+        # A single word over a column of text may be a label, in a row with no other values.
+        all_labels &= bool(re.fullmatch(r"[!-~]+", first)) and not is_number(body[lines[0]][0])
+        apart = all_lone and not all_labels and lines[at] - lines[at - 1] > 1
         if apart or (prose and _NOTE.match(first)):
             end, all_lone = at, True
         elif len(cells) >= n_names or any(map(is_number, cells)):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial.errors import MultinomialError, require, unknown
-from multinomial.files.contents import Contents, Doubt, gapped, only_one
+from multinomial.files.contents import Contents, Problem, gapped, only_one
 from multinomial.files.labelled import DAY, Variable, assemble
 
 _VECTORS = ("LGL", "INT", "REAL", "STR")
@@ -46,15 +46,15 @@ def read_rds(path: Path, encoding: str | None = None, sheet: str | None = None) 
     # R stores the row names 1 to n as the pair (NA, -n) or (NA, n).
     rows = about["row.names"]
     n_rows = int(abs(rows[1])) if len(rows) == 2 and pd.isna(rows[0]) else len(rows)
-    variables, doubts = [], {}
+    variables, problems = [], {}
     for name, column in zip(about["names"], frame.value, strict=True):
         if column.info.type.name in _VECTORS and len(column.value) == n_rows:
             variables.append(_variable(name, vector(column), _about(column, vector)))
         else:
             variables.append(Variable(name, pd.Series(np.full(n_rows, np.nan))))
-            doubts[name] = Doubt("error", f"Column {name!r} of {path} {_NO_VECTOR}")
+            problems[name] = Problem("error", f"Column {name!r} of {path} {_NO_VECTOR}")
     contents = assemble(variables)
-    return Contents(contents.frame, contents.doubts | doubts)
+    return Contents(contents.frame, contents.problems | problems)
 
 
 def _as_character(state: Any) -> tuple[Any, list[Any]]:

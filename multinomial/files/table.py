@@ -1,4 +1,4 @@
-"""From a table's cells to a frame, with doubts about the rows that may not be data."""
+"""From a table's cells to a frame, with a check for rows that may not be data."""
 
 import math
 import re
@@ -8,7 +8,7 @@ import pandas as pd
 
 from multinomial.errors import MultinomialError
 from multinomial.files.columns import Column
-from multinomial.files.contents import Contents, Doubt, option
+from multinomial.files.contents import Contents, Problem, option
 from multinomial.files.layout import Layout
 
 # These are also ordinary labels, so they count only beside a sum.
@@ -22,23 +22,23 @@ def read_table(layout: Layout, cells: pd.DataFrame, marks: Iterable[str] = ()) -
     texts = [place for place in cells if cells[place].dtype.kind == "O"]
     columns = {place: Column(names[place], cells[place], layout.origin) for place in texts}
     proven = {*marks, *filter(None, map(Column.proven_mark, columns.values()))}
-    values, doubts = {}, _repeated_header(layout, cells)
+    values, problems = {}, _repeated_header(layout, cells)
     for place, name in names.items():
         if place not in columns:
             values[place] = cells[place].reset_index(drop=True)
         elif name or columns[place].cells:
-            values[place], doubt = columns[place].typed(proven)
-            doubts |= {name: doubt} if doubt else {}
+            values[place], problem = columns[place].typed(proven)
+            problems |= {name: problem} if problem else {}
     frame = pd.DataFrame(values, copy=False)
     frame = frame.set_index(0).rename_axis(None) if layout.has_row_names else frame
     frame.columns = pd.Index([names[place] for place in frame])  # repeated names stay so
     frame.attrs["labels"] = layout.labels
     for column in columns.values():
-        doubts |= {} if column.marks else _subtotals(frame, column)
-    return Contents(frame, doubts)
+        problems |= {} if column.marks else _subtotals(frame, column)
+    return Contents(frame, problems)
 
 
-def _repeated_header(layout: Layout, cells: pd.DataFrame) -> dict[str, Doubt]:
+def _repeated_header(layout: Layout, cells: pd.DataFrame) -> dict[str, Problem]:
     named = {place: name for place, name in enumerate(layout.names) if name}
     for place, name in named.items():
         cells = cells[cells[place] == name]
@@ -48,12 +48,12 @@ def _repeated_header(layout: Layout, cells: pd.DataFrame) -> dict[str, Doubt]:
     if layout.origin.skiprows is None:
         message += f" or, if it is data, set {option('skiprows')} to {layout.line - 1}."
         raise MultinomialError(message)
-    return dict.fromkeys(named.values(), Doubt("caution", f"{message} unless it is data."))
+    return dict.fromkeys(named.values(), Problem("caution", f"{message} unless it is data."))
 
 
-def _subtotals(frame: pd.DataFrame, labels: Column) -> dict[str, Doubt]:
-    """Doubt the columns in which the rows of a label such as "Total" sum all the others."""
-    doubts = {}
+def _subtotals(frame: pd.DataFrame, labels: Column) -> dict[str, Problem]:
+    """Refuse rows of a label such as "Total" that sum all the others. With `skipfooter`, warn."""
+    problems = {}
     for label in filter(_MAYBE_TOTAL.match, labels.texts[:_MOST_LABELS]):
         rows = labels.codes == labels.texts.index(label)
         for name, column in frame.select_dtypes("number").items():
@@ -64,5 +64,8 @@ def _subtotals(frame: pd.DataFrame, labels: Column) -> dict[str, Doubt]:
             if few_and_large and others.min() >= 0 and math.isclose(own.sum(), others.sum()):
                 where = labels.origin.place(labels.lines[rows.argmax()])
                 message = f"The rows that say {label!r}, as in {where}, sum the others in {name!r}."
-                doubts[name] = Doubt("caution", f"{message} Leave totals out with a subset.")
-    return doubts
+                message += " Leave totals out with a subset."
+                if labels.origin.skipfooter is None:
+                    raise MultinomialError(f"{message} First set {option('skipfooter')} to 0.")
+                problems[name] = Problem("caution", message)
+    return problems

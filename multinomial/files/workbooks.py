@@ -11,7 +11,7 @@ from zipfile import ZipFile
 
 from multinomial.errors import require, unknown
 from multinomial.files.contents import Contents, Origin, only_one
-from multinomial.files.layout import Layout, Rows, locate
+from multinomial.files.layout import Layout, Rows, check_header, locate
 from multinomial.files.table import read_table
 from multinomial.formula.labels import UNCALCULATED
 
@@ -32,13 +32,7 @@ class _Merged(NamedTuple):
 _Sheet: TypeAlias = tuple[Rows, list[_Merged]]
 
 
-def read_workbook(
-    path: Path,
-    decimal: str | None = None,
-    skiprows: int | None = None,
-    skipfooter: int | None = None,
-    sheet: str | None = None,
-) -> Contents:
+def read_workbook(path: Path, sheet: str | None = None, **table: Any) -> Contents:
     """Read the named sheet, or the one that holds a table."""
     with warnings.catch_warnings():
         # openpyxl warns of styles and extensions that it would drop on saving.
@@ -52,13 +46,14 @@ def read_workbook(
             tables := {other: found for other in others if _has_table((found := read(other))[0])}
         ):
             rows, merged = tables[name := only_one(list(tables), path)]
-    origin = Origin(f"sheet {name!r} in {path}", None, decimal, skiprows, skipfooter)
-    layout = locate((row for row in rows.items() if row[0] > (skiprows or 0)), origin)
-    _join_header(layout, rows, [each for each in merged if each.top <= layout.line <= each.bottom])
+    origin = Origin(f"sheet {name!r} in {path}", None, **table)
+    layout = locate((row for row in rows.items() if row[0] > (origin.skiprows or 0)), origin)
+    if origin.header_rows != 0:
+        _join_header(layout, rows, [m for m in merged if m.top <= layout.line <= m.bottom])
     for each in (each for each in merged if each.top in layout.body):
         for line in range(each.top + 1, min(each.bottom, len(rows)) + 1):
             _put(layout.body.get(line, []), each.left, _cell(rows, each.top, each.left))
-    return read_table(layout, layout.cells())
+    return read_table(check_header(layout), layout.cells())
 
 
 def _has_table(rows: Rows) -> bool:

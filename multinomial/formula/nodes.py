@@ -118,7 +118,7 @@ def whole_setting(node: Any, name: str, least: int, most: int) -> int:
 
 def number_settings(node: Any, name: str) -> Array:
     values = settings(node, name)
-    if not all(isinstance(value, int | float) and not np.isnan(value) for value in values):
+    if not all(isinstance(value, int | float) and value == value for value in values):
         raise MultinomialError(f"{name} must be numbers")
     return np.array(values, float)
 

@@ -37,7 +37,7 @@ class Formula:
     """An expanded formula. Terms, and the variables within them, are in R's order.
 
     After an update, `written` has the variables that the update spelt out. `group` is the
-    column whose levels have random intercepts.
+    column whose levels have random intercepts. `removed` has what was written but is in no term.
     """
 
     response: Expression
@@ -60,9 +60,14 @@ class Formula:
         return _Expander(others).formula(response, _without_mlogit_bar(right))
 
     @property
+    def is_group_factor(self) -> bool:
+        """Say whether it was written `(1 | factor(id))`, which takes the labels as they are."""
+        return _random_intercept(self.group or "", True) in self.removed
+
+    @property
     def right_side(self) -> Expression:
         parts = [joined(":", [self.variables[v] for v in term]) for term in self.terms]
-        random = [] if self.group is None else [_random_intercept(self.group)]
+        random = [] if self.group is None else [_random_intercept(self.group, self.is_group_factor)]
         parts = [*parts, *self.offsets, *random] or [Literal(1.0)]
         signs = ("+",) * (len(parts) - 1)
         if self.intercept:
@@ -133,8 +138,9 @@ def _with_dot(expression: Expression, value: Expression) -> Expression:
     return value if expression == DOT else expression
 
 
-def _random_intercept(group: str) -> Expression:
-    return bracketed(Chain((Literal(1.0), Name(group)), ("|",)))
+def _random_intercept(group: str, factor: bool = False) -> Expression:
+    labels = Call("factor", ((None, Name(group)),)) if factor else Name(group)
+    return bracketed(Chain((Literal(1.0), labels), ("|",)))
 
 
 def _group_in(expression: Expression) -> str | None:
@@ -227,6 +233,8 @@ class _Expander:
             case Name(".", False):
                 return {term: None for part in self.dot for term in self.terms(part, adding)}
             case Call("(") if (group := _group_in(expression)) is not None:
+                if [*names_in(expression, functions=True)][1:] == ["factor", group]:
+                    self.number(_random_intercept(group, True))  # kept, though in no term
                 expression = _random_intercept(group)
             case Call("(", ((_, inner),)):
                 return self.terms(inner, adding)
@@ -247,11 +255,13 @@ class _Expander:
                 return self.power(base, exponent, adding)
             case Chain() if _is_algebra(expression):
                 return self.chain(expression, adding)
-        text = text_of(expression)
-        if text not in self.numbers:
+        return {frozenset([self.number(expression)]): None}
+
+    def number(self, expression: Expression) -> int:
+        if (text := text_of(expression)) not in self.numbers:
             self.numbers[text] = len(self.expressions)
             self.expressions.append(expression)
-        return {frozenset([self.numbers[text]]): None}
+        return self.numbers[text]
 
     def chain(self, chain: Chain, adding: bool) -> _Terms:
         numbers = any(isinstance(operand, Literal) for operand in chain.operands)

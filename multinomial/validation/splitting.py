@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from multinomial.data.sources.imputed import copy_column
 from multinomial.errors import MultinomialError, check_fraction, check_whole, unknown
 from multinomial.formula.frames import as_frame, column_labels, only_place
 
@@ -31,6 +32,12 @@ def train_test_split(
     frame = as_frame(data)
     check_fraction("train_size", train_size)
     check_whole("seed", seed, 0)
+    if (copies := copy_column(frame)) is not None:
+        raise MultinomialError(
+            f"Column {copies!r} numbers imputed copies, so a person would be in both parts. Split "
+            "one copy, and pick its people from the others, as in data[data.id.isin(train.id)]. "
+            "If the rows are separate people, rename that column."
+        )
     groups = np.zeros(len(frame), int)
     if stratify is not None:
         places = column_labels(frame)

@@ -34,6 +34,38 @@ def test_stacked_copies_are_refused(name, call):
         call(long(name))
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        long("imp").sample(frac=1, random_state=1),
+        long("imp").query("x > -1"),
+        pd.concat([DATA[DATA.person % 8 > 0].assign(imp=0), long("imp")]),
+        long("imp").set_index("imp"),
+        long(".imp").set_index([".imp", "person"]),
+        long("implicate"),
+        long("Imputation Number"),
+    ],
+)
+def test_copies_are_found_in_any_order_size_or_place(data):
+    with refused("numbers imputed copies", "imputations="):
+        mn.multinom("y ~ x", data)
+    with refused("numbers imputed copies", "both parts"):
+        mn.train_test_split(data)
+
+
+def test_copies_may_be_numbered_in_the_index_but_are_no_predictor():
+    data = long("imp").set_index("imp")
+    fit = mn.multinom("y ~ x", data, imputations="imp")
+    assert fit.nobs == fit.evaluate(data).nobs == mn.multinom("y ~ x", data.loc[1]).nobs == 120
+    with refused("numbers imputed copies"):
+        mn.multinom("y ~ .", long("imp"))
+
+
+def test_a_flag_of_imputed_rows_numbers_no_copies():
+    data = DATA.assign(imputation_=(DATA.person % 8 == 0).astype(int))
+    assert mn.multinom("y ~ x", data).evaluate(data).nobs == 120
+
+
 def test_a_column_that_only_has_such_a_name_is_left_alone():
     data = simulate().assign(imp=np.arange(300) % 3)
     assert mn.multinom("y ~ x", data).nobs == 300
@@ -93,12 +125,56 @@ def test_declared_weights_are_never_passed_over():
         with refused("weighted by 'n'", "weights=False"):
             call()
     assert_allclose(mn.multinom("y ~ g", data, weights="n").params.loc["gq"], np.log([5, 15]))
+    for lost in (data[["y", "g"]], data.rename(columns={"n": "count"})):
+        with refused("weighted by 'n'", "dropped or renamed"):
+            mn.multinom("y ~ g", lost)
     assert mn.multinom("y ~ g", data, weights=False).nobs == 6
 
 
 def test_matched_sets_are_not_fitted_as_single_rows():
     data = simulate(240).assign(set=np.arange(240) // 3, case=np.arange(240) % 3 == 0)
-    for formula, options in [("case ~ x", {"strata": "set"}), ("case ~ x + factor(set)", {})]:
-        with refused("matched sets", "conditional logit"):
+    for formula, options in [
+        ("case ~ x", {"strata": "set"}),
+        ("case ~ x", {"cluster": "set"}),
+        ("case ~ x + (1 | set)", {}),
+        ("case ~ x + factor(set)", {}),
+        ("case ~ x + factor(set)", {"sampling_weights": np.ones(240)}),
+    ]:
+        with refused("set.? look like matched sets", "mn.choice"):
             mn.multinom(formula, data, **options)
     assert mn.multinom("y ~ x", data, strata="set").nobs == 240
+    assert mn.multinom("case ~ x + factor(set)", data, method="nnet").nobs == 240
+    with refused("too few rows", "conditional logit"):
+        mn.multinom("y ~ x + factor(set)", data)
+
+
+def test_a_balanced_trial_and_periods_of_survival_are_no_matched_sets():
+    trial = simulate(320).assign(site=np.arange(320) // 16, arm=np.arange(320) % 2)
+    assert mn.multinom("arm ~ x + factor(site)", trial).nobs == 320
+    person = np.repeat(np.arange(60), np.arange(60) % 4 + 1)
+    periods = simulate(150).assign(id=person, event=np.diff(person, append=60))
+    assert mn.multinom("event ~ x", periods, cluster="id").nobs == 150
+
+
+def test_factor_takes_the_labels_of_random_intercepts_as_they_are():
+    data = DATA.assign(id=[f"{'aA'[at % 2]}{at % 12 // 2}" for at in range(120)], two=DATA.y == "A")
+    with refused("letter case"):
+        mn.multinom("two ~ x + (1 | id)", data)
+    fit = mn.multinom("two ~ x + (1 | factor(id))", data)
+    assert "(1 | factor(id))" in str(fit.update(". ~ . + z", data=data).summary())
+    assert fit.llf == pytest.approx(
+        mn.multinom("two ~ x + (1 | id)", data.assign(id=data.person % 12)).llf
+    )
+    assert "|" not in str(fit.update(". ~ . - (1 | id)").summary()).replace("P>|z|", "")
+
+
+@pytest.mark.parametrize("keyword", ["weights", "subset", "cluster"])
+def test_a_huge_range_is_refused_before_it_is_built(keyword):
+    with refused(keyword, "more values"):
+        mn.multinom("y ~ x", DATA, **{keyword: range(10**12)})
+
+
+@pytest.mark.parametrize("function", ["rcs", "cut"])
+def test_a_huge_count_is_refused(function):
+    with refused("whole number from"):
+        mn.multinom(f"y ~ {function}(x, {10**30})", DATA)

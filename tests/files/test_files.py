@@ -162,17 +162,89 @@ def test_a_refusal_names_the_line(text, words, read):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("r,g,n\nN,m,1\nN,f,3\nN,Total,4\nS,m,5\nS,f,2\nS,Total,7\n", "'Total', as in line 4"),
         ("y,x\na,1\nNULL,2\nb,2\n", "'NULL' in line 3"),
         ("y,x\na,1\n.,2\nb,2\n", r"'\.' in line 3"),
         ("y,id\na,1.10105E+11\nb,1.10106E+11\n", "line 2.*Excel shortens"),
-        ("g,n\na,10\nb,25\nAll,35\n", "'All', as in line 4"),
     ],
-    ids=range(5),
+    ids=range(3),
 )
 def test_a_doubtful_value_is_kept_with_a_warning(text, words, read):
     with pytest.warns(mn.MultinomialWarning, match=words):
         assert len(read(text)) == text.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["r,g,n\nN,m,1\nN,f,3\nN,Total,4\nS,m,5\nS,f,2\nS,Total,7\n", "g,n\na,10\nb,25\nAll,35\n"],
+)
+def test_subtotals_are_read_only_on_request(text, read):
+    with pytest.raises(mn.MultinomialError, match="as in line 4.*skipfooter="):
+        read(text)
+    with pytest.warns(mn.MultinomialWarning, match="as in line 4"):
+        assert len(read(text, skipfooter=0)) == text.count("\n") - 1
+
+
+@pytest.mark.filterwarnings("ignore:Column 'y' has")
+def test_a_mark_for_missing_is_no_class_unless_it_is_meant(read):
+    frame = read(CSV + f".,{ROWS.x[0]},p\n.,{ROWS.x[1]},q\n")
+    with pytest.raises(mn.MultinomialError, match=r"line 122.*factor\(y\)"):
+        mn.multinom("y ~ x", frame)
+    assert mn.multinom("y ~ x", frame, subset="y != '.'").nobs == 120
+    assert mn.multinom("y ~ x", frame.replace(".", np.nan)).nobs == 120
+    assert mn.multinom("factor(y) ~ x", frame).nobs == mn.multinom("g ~ x", frame).nobs == 122
+
+
+@pytest.mark.filterwarnings("ignore:Column 'id' has")
+def test_shortened_numbers_are_amounts_but_no_identifiers(read):
+    frame = read(ROWS.assign(id=[f"1.101{at % 4}5E+11" for at in range(120)]).to_csv(index=False))
+    for more, options in [("", {"cluster": "id"}), ("+ (1 | id)", {}), ("+ factor(id)", {})]:
+        with pytest.raises(mn.MultinomialError, match="Excel shortens"):
+            mn.multinom(f"y ~ x {more}", frame, **options)
+    assert mn.multinom("y ~ scale(id)", frame).nobs == 120
+    assert mn.multinom("y ~ factor(id)", frame.astype({"id": str})).nobs == 120
+
+
+@pytest.mark.parametrize("copies", [1, 30])
+@pytest.mark.parametrize("second", ["Response,,Response", "Mode,How far?,Shift"])
+def test_a_second_header_row_is_no_respondent(second, copies, read):
+    head, rows = CSV.split("\n", 1)
+    text = f"{head}\n{second}\n{rows * copies}"
+    with pytest.raises(mn.MultinomialError, match="line 2 .*header_rows="):
+        read(text)
+    pd.testing.assert_frame_equal(read(text, header_rows=2), read(CSV + rows * (copies - 1)))
+    assert len(read(text.replace("How far?", ""), header_rows=1)) == 120 * copies + 1
+
+
+@pytest.mark.parametrize("copies", [1, 30])
+def test_a_table_with_no_header_loses_no_row(copies, read, read_sheets):
+    rows = ROWS.to_numpy().tolist() * copies
+    for reader, table in [(read, CSV.split("\n", 1)[1] * copies), (read_sheets, rows)]:
+        with pytest.raises(mn.MultinomialError, match="looks like data.*header_rows="):
+            reader(table)
+        frame = reader(table, header_rows=0)
+        assert list(frame) == ["V1", "V2", "V3"] and frame.to_numpy().tolist() == rows
+    with pytest.raises(mn.MultinomialError, match="looks like data"):
+        read("5.1,3.5,1\n4.9,3.0,2\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,1,2\n2,1,2\n1,1,2\n",
+        "country,2019,2020\nPeru,1,2\nChad,3,4\n",
+        "y,x\ny,1\nn,2\ny,3\n",
+        CSV.replace("\n", "\nrare,1.5,odd\n", 1),
+    ],
+    ids=range(4),
+)
+def test_an_unusual_header_or_first_row_needs_no_option(text, read):
+    assert len(read(text)) == text.count("\n") - 1
+
+
+def test_a_row_with_only_its_label_is_no_comment_or_note(read):
+    frame = read("c,x,z\n#ff0000,1,2\n# checked\n#ff0000,,\n#00ff00,3,5\n")
+    assert frame.c.tolist() == ["#ff0000", "#ff0000", "#00ff00"]
+    assert read(CSV + "\nunseen,,\n").y.tolist() == [*ROWS.y, "unseen"]
 
 
 def test_total_may_be_an_ordinary_label(read):

@@ -70,18 +70,23 @@ def test_spss_missing_codes_are_missing_if_declared_and_noticed_if_not(tmp_path)
     assert found.age.isna().tolist() == [False, True, False]
 
 
-@pytest.mark.parametrize(
-    ("codes", "labelled", "words"),
-    [
-        ([0, 1, 2, 3, 88], [0, 88], "including 88"),
-        ([1, 2, 3, 4, 5], [1, 2, 3, 4], "5 has no label"),
-    ],
-)
-def test_codes_that_may_be_no_amounts_are_noticed(codes, labelled, words, tmp_path):
-    labels = {"x": {code: f"answer {code}" for code in labelled}}
-    pd.DataFrame({"x": codes}).to_stata(tmp_path / "d.dta", value_labels=labels)
-    with pytest.warns(mn.MultinomialWarning, match=words):
-        assert mn.read(tmp_path / "d.dta").x.tolist() == codes
+def test_a_labelled_code_off_the_scale_is_no_amount(tmp_path):
+    frame = pd.DataFrame({"x": [0, 0, 0, 1, 1, 1, 88, 88], "y": list("aababbab")})
+    frame.to_stata(tmp_path / "d.dta", value_labels={"x": {0: "none", 88: "refused"}})
+    with pytest.warns(mn.MultinomialWarning, match="including 88"):
+        found = mn.read(tmp_path / "d.dta")
+    for formula in ("y ~ x", "y ~ scale(x)"):
+        with pytest.raises(mn.MultinomialError, match="including 88"):
+            mn.multinom(formula, found)
+    slope = mn.multinom("y ~ x", found, subset="x < 88").params.loc["x"].item()
+    assert slope == pytest.approx(np.log(4))
+    assert {mn.multinom(f"y ~ {f}(x)", found).nobs for f in ("factor", "as.numeric")} == {8}
+
+
+def test_a_code_with_no_label_among_categories_is_a_category(tmp_path):
+    labels = {"x": {1: "north", 2: "east", 4: "west"}}
+    pd.DataFrame({"x": [4, 3, 2, 1]}).to_stata(tmp_path / "d.dta", value_labels=labels)
+    assert mn.read(tmp_path / "d.dta").x.cat.categories.tolist() == ["north", "east", "3", "west"]
 
 
 def test_statas_small_types_neither_overflow_nor_pass_for_exact(tmp_path):
@@ -161,7 +166,8 @@ def test_spss_declares_its_weights(tmp_path):
     pyreadstat.write_sav(frame, str(path), column_labels={"y": "Class"}, missing_ranges={"g": [9]})
     assert "weights" not in mn.read(path).attrs
     path.write_bytes(path.read_bytes()[:76] + struct.pack("i", 5) + path.read_bytes()[80:])
-    found = mn.read(path)
+    with pytest.warns(mn.MultinomialWarning, match="weighted by 'count'"):
+        found = mn.read(path)
     assert found.attrs["weights"] == "count"
     slopes = mn.multinom("y ~ g", found, weights="count").params.loc["g"]
     assert slopes.tolist() == pytest.approx(np.log([5, 15]))
@@ -175,7 +181,8 @@ def test_a_portable_spss_file(tmp_path):
     text = "".join(path.read_text("latin-1").splitlines()).replace("/71/1/G", "/62/WT71/1/G")
     lines = (text[at : at + 80].ljust(80, "Z") for at in range(0, len(text), 80))
     path.write_text("\n".join(lines), "latin-1")
-    assert mn.read(path).attrs["weights"] == "WT"
+    with pytest.warns(mn.MultinomialWarning, match="weighted by 'WT'"):
+        assert mn.read(path).attrs["weights"] == "WT"
 
 
 def test_a_date_that_is_none_spoils_only_its_column(tmp_path):

@@ -1,7 +1,8 @@
 """Imputed copies of the data, stacked so that one design serves them all."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -14,13 +15,14 @@ from multinomial.data.sources.memory import LocalSource
 from multinomial.errors import MultinomialError, counted, quoted, unknown
 from multinomial.formula.frames import as_frame, column_labels, is_dask, only_place
 from multinomial.formula.labels import label_key
+from multinomial.formula.tree import Name
 from multinomial.formula.values import Value, as_factor, length, take
 from multinomial.numerics import Array
 
 # The columns that number the copies in a long frame from mice, Stata, SPSS and SAS, in any case,
 # and with the X that R puts before an underscore. Without its mark, "imp" may be anything else.
 _COPY_COLUMN = re.compile(r"x?(\.imp|_mi_m|_mj|_?imputation_|_mult_)", re.IGNORECASE)
-_PLAIN_COPY_COLUMN = re.compile(r"x?_?(imp|mi_m|imputation)_?(n|no|num|number|id)?", re.IGNORECASE)
+_PLAIN_COPY_COLUMN = re.compile(r"(?i)x?_?(imp(utations?|licate)?|mi_m)[_. ]?(no?|num(ber)?|id)?")
 _ROW_COLUMNS = (".id", "_mi_id", "_mi")
 
 
@@ -106,7 +108,7 @@ def _in_one_order(frames: list[pd.DataFrame]) -> list[pd.DataFrame]:
 
 def _copies_of(long: pd.DataFrame, column: Any) -> tuple[list[pd.DataFrame], Array]:
     """Split a long frame, leaving out copy 0 if it is the incomplete original."""
-    names = column_labels(long)
+    names = column_labels(long := _with_copy_column(long))
     if str(column) not in names:
         raise unknown("column for imputations", column, names)
     numbers_given = long.iloc[:, only_place(names, str(column))]
@@ -173,49 +175,75 @@ def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return stacked
 
 
-def _repeats_its_rows(frame: pd.DataFrame, name: str) -> bool:
-    """Say whether a column cuts a frame into equal parts that are alike in some other column."""
-    parts = list(
-        frame.groupby(frame.iloc[:, column_labels(frame)[name][0]], observed=True).indices.values()
-    )
-    if len(parts) < 2 or len({len(part) for part in parts}) > 1 or len(parts[0]) < len(parts):
-        return False
-    columns = (pd.factorize(column.astype(str))[0][np.array(parts)] for _, column in frame.items())
-    return any(np.ptp(codes[0]) and (codes == codes[0]).all() for codes in columns)
+def _with_copy_column(frame: Any) -> Any:
+    """Make a column of any level of the index that is named as the copies' numbers are."""
+    for name in () if is_dask(frame) else filter(None, frame.index.names):
+        named = _COPY_COLUMN.fullmatch(str(name)) or _PLAIN_COPY_COLUMN.fullmatch(str(name))
+        frame = frame.reset_index(name) if named and name not in frame else frame
+    return frame
 
 
-def copy_columns(frame: Any, modelled: Collection[str]) -> list[str]:
-    """List the columns that seem to number imputed copies. `modelled` are those in the formula."""
-    return [
-        name
-        for name in column_labels(frame)
-        if _COPY_COLUMN.fullmatch(name)
-        or (
-            _PLAIN_COPY_COLUMN.fullmatch(name)
-            and name not in modelled
-            and not is_dask(frame)
-            and _repeats_its_rows(frame, name)
-        )
-    ]
+def _repeats_its_rows(frame: pd.DataFrame, numbers: pd.Series) -> bool:
+    """Say whether `numbers` cut a frame into parts that have the same people, by some column."""
+    parts = list(frame.groupby(numbers.to_numpy()).indices.values())
+    sizes = [len(part) for part in parts]
+    for _, column in frame.items() if 2 <= len(parts) <= max(sizes, default=0) else ():
+        codes, values = pd.factorize(column.astype(str), use_na_sentinel=False)
+        # A few values are alike in any parts, unless their order is compared too.
+        own = [np.sort(codes[part]) if len(values) > 10 else codes[part] for part in parts]
+        if np.ptp(own[0]) and all(np.array_equal(each, own[0]) for each in own):
+            return True
+        # An identifier occurs once in a part, and in most parts, whatever rows were dropped.
+        once = sum(len(set(each)) for each in own) > 0.95 * len(frame)
+        if once and 10 < len(values) < min(1.5 * max(sizes), len(frame) / 1.5):
+            return True
+    return False
+
+
+def _copy_columns(frame: Any, modelled: Collection[str]) -> Iterator[str]:
+    """Yield the columns that seem to number imputed copies. `modelled` are those in the formula."""
+    for name, places in column_labels(frame).items():
+        marked = bool(_COPY_COLUMN.fullmatch(name))
+        if (marked or _PLAIN_COPY_COLUMN.fullmatch(name)) and not is_dask(frame):
+            numbers = frame.iloc[:, places[0]]
+            marked &= not numbers.isin([0, 1]).all()  # it may only flag the imputed rows
+            marked = marked or (name not in modelled and _repeats_its_rows(frame, numbers))
+        if marked:
+            yield name
+
+
+def copy_column(frame: pd.DataFrame, modelled: Collection[str] = (), named: Any = None) -> Any:
+    """Return the column that numbers several copies in a frame, or None."""
+    places = column_labels(frame := _with_copy_column(frame))
+    found = [str(named)] if named is not None and str(named) in places else []
+    found += _copy_columns(frame, modelled)
+    return next((name for name in found if frame.iloc[:, places[name][0]].nunique() > 1), None)
+
+
+def _numbers_in(name: str, chunk: Chunk) -> set[Any]:
+    factor = as_factor(chunk.table.columns[name])
+    return {factor.levels[code] for code in np.unique(factor.codes) if code >= 0}
 
 
 def check_not_stacked(sample: Sample) -> None:
     """Refuse imputations that would be fitted as one large sample, or be passed over."""
     if sample.copies > 1:
         return
-    places, modelled = sample.source.places, sample.templates
-    for name in copy_columns(sample.source.frame, modelled):
-
-        def numbers_found(chunk: Chunk, name: str = name) -> set[Any]:
-            factor = as_factor(chunk.table.columns[name])
-            return {factor.levels[code] for code in np.unique(factor.codes) if code >= 0}
-
-        if len(sample.chunks(False, (name,)).sum(numbers_found, lambda a, b: a | b)) > 1:
+    places, frame = sample.source.places, _with_copy_column(sample.source.frame)
+    rows = slice(None) if sample.rows is None else sample.rows
+    # The names that `.` stands for are quoted ones.
+    dotted = {v.name for v in sample.formula.variables.values() if isinstance(v, Name) and v.quoted}
+    for name in _copy_columns(frame, sample.templates.keys() - dotted):
+        if sample.is_local:
+            found = set(frame[name].iloc[rows].dropna())
+        else:
+            found = sample.chunks(False, (name,)).sum(partial(_numbers_in, name), set.union)
+        if len(found) > 1:
             raise MultinomialError(
                 f'Column {name!r} numbers imputed copies of the data. Pass imputations="{name}" to '
                 "pool them, or imputations=False if they are separate rows."
             )
-    for name, mark in product(sample.dropped.by_variable and modelled, ("_", "X_")):
+    for name, mark in product(sample.dropped.by_variable and sample.templates, ("_", "X_")):
         if {f"{mark}1_{name}", f"{mark}2_{name}"} <= places.keys():
             raise MultinomialError(
                 f"The imputations of {name!r} are in the columns {mark}1_{name}, {mark}2_{name} "
@@ -230,13 +258,7 @@ def copies_in(data: Any, spec: Specification) -> list[Any]:
         column = None
     elif data is None or is_dask(data) or spec.from_arrays or spec.imputations is False:
         return [data]
-    else:
-        data = as_frame(data)
-        places = column_labels(data)
-        named = [str(spec.imputations)] if spec.imputations is not None else []
-        found = (name for name in named + copy_columns(data, spec.templates) if name in places)
-        column = next((n for n in found if data.iloc[:, places[n][0]].nunique() > 1), None)
-        if column is None:
-            return [data]
+    elif (column := copy_column(as_frame(data), spec.templates, spec.imputations)) is None:
+        return [as_frame(data)]
     source = imputed_source(data, column)
     return [source.imputation(number).frame for number in range(source.copies)]

@@ -127,13 +127,20 @@ class LocalSource:
         fork._adopted, fork._read = dict(self._adopted), self._read
         return fork
 
+    def check_range(self, name: str, values: Any) -> None:
+        """Refuse a range that is far too long, before it takes any memory."""
+        if isinstance(values, range) and values[2 * len(self.frame) :]:
+            raise MultinomialError(f"{name.strip('()')} has more values than the data have rows.")
+
     def adopt(self, name: str, values: Any) -> None:
+        self.check_range(name, values)
         self._keep(name, values, read_vector(values, name))
 
     def keep_as(self, name: str, value: Value) -> None:
         self._adopted[name] = value
 
     def adopt_groups(self, name: str, groups: Any) -> None:
+        self.check_range(name, groups)
         if np.ndim(groups) > 1:
             raise MultinomialError(f"{name.strip('()')} must be a single column.")
         series = self.series(groups) if isinstance(groups, str) else as_series(groups)
