@@ -57,7 +57,7 @@ def _has_one_case_each(counts: Array) -> bool:
     """Tell matched sets from the periods of survival data, whose number varies by person."""
     sizes = counts.sum(axis=0)
     alike = (counts == 1) & (sizes == np.median(sizes)) & (sizes > 1)
-    return bool(len(sizes) >= 2 * _FEWEST_SETS and alike.mean(axis=1).max() >= 0.9)
+    return len(counts) == 2 and len(sizes) >= 2 * _FEWEST_SETS and bool(alike.mean(1).max() >= 0.9)
 
 
 def _is_fixed_by_design(counts: Array) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from multinomial.errors import MultinomialError
+from multinomial.errors import MultinomialError, warn
 from multinomial.files.columns import is_number
 from multinomial.files.contents import Origin, option
 from multinomial.formula.labels import CELL_ERROR
@@ -90,10 +90,11 @@ def check_header(layout: Layout) -> Layout:
     first = [(cell, own) for cell, own in zip(rows[0], columns, strict=False) if cell]
     n_odd = sum(4 * len(own) < len(rows) for _, own in first if own != {""})
     if n_odd > 1 and not any(cell in own or is_number(cell) for cell, own in first):
-        raise MultinomialError(
-            f"The first row under the header, {origin.place(min(layout.body))}, is like no other. "
-            f"Set {option('header_rows')} to the number of rows in the header: 1 if this is data."
-        )
+        said = f"The first row under the header, {origin.place(min(layout.body))}, is like no other"
+        said += f". Set {option('header_rows')} to the header's number of rows: 1 if this is data."
+        if origin.skiprows is None:
+            raise MultinomialError(said)
+        warn(said)
     return layout
 
 

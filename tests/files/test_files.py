@@ -211,6 +211,8 @@ def test_a_second_header_row_is_no_respondent(second, copies, read):
     text = f"{head}\n{second}\n{rows * copies}"
     with pytest.raises(mn.MultinomialError, match="line 2 .*header_rows="):
         read(text)
+    with pytest.warns(mn.MultinomialWarning, match="line 2 .*header_rows="):
+        read(text.replace("How far?", ""), skiprows=0)
     pd.testing.assert_frame_equal(read(text, header_rows=2), read(CSV + rows * (copies - 1)))
     assert len(read(text.replace("How far?", ""), header_rows=1)) == 120 * copies + 1
 
