@@ -126,7 +126,7 @@ class Fit:
     def method_text(self) -> str:
         return self.model.penalty.describe(SOLVERS[self.settings.solver.name])
 
-    @property
+    @cached_property
     def estimates(self) -> Array:
         """The reported parameters, whether or not the data determine them."""
         return self.model.predictor.reported(self.solution.theta)

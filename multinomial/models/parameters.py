@@ -86,7 +86,7 @@ class Parameters:
         """The number of the parameter in each equation and column."""
         return np.arange(len(self.column_of)).reshape(-1, len(self.columns))
 
-    @property
+    @cached_property
     def column_of(self) -> Array:
         """Each parameter's column of the design."""
         return np.tile(np.arange(len(self.columns)), len(self.classes) - 1)

@@ -8,6 +8,7 @@ derivatives of something in the linear predictors after the first.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -228,7 +229,7 @@ class Predictor(ABC):
     def bases(self) -> list[tuple[Basis, Array]]:
         """Each basis, with the numbers of the parameters on its columns, a row to an equation."""
 
-    @property
+    @cached_property
     def aliased(self) -> Array:
         """Mark the parameters that have no estimate, since earlier columns determine theirs."""
         marked = np.zeros(len(self.parameters.column_of), bool)
@@ -243,6 +244,8 @@ class Predictor(ABC):
     @property
     def collinearities(self) -> Array:
         """For each aliased parameter in turn, a change in the parameters that moves no row."""
+        if not self.aliased.any():
+            return np.empty((len(self.aliased), 0))
         signs = self.parameters.signs
         found: dict[int, Array] = {}
         for basis, places in self.bases:
@@ -251,7 +254,7 @@ class Predictor(ABC):
             ):
                 for row in places:
                     found.setdefault(row[column], np.zeros(len(signs)))[row] = alias * signs[row]
-        return np.array([found[at] for at in sorted(found)]).reshape(-1, len(signs)).T
+        return np.array([found[at] for at in sorted(found)]).T
 
     def restriction(self, matrix: Array, values: Any = 0.0) -> tuple[Array, Restriction] | None:
         """Solve `matrix` @ parameters = `values` for θ, as `numerics.restriction.solved` does.

@@ -42,7 +42,7 @@ def solved(
     if not rows.size:
         empty = np.empty((0, len(rows))), Restriction(rows.T[:, :0], np.zeros(rows.shape[1]))
         return None if np.linalg.norm(values) > DEPENDENT * size else empty
-    left, lengths, right = linalg.svd(rows, full_matrices=False)
+    left, lengths, right = np.linalg.svd(rows, full_matrices=False)
     kept = lengths > tolerance * max(lengths[0], 1)
     left, fixed = left[:, kept], right[kept].T
     if np.linalg.norm(values - left @ (values @ left)) > DEPENDENT * size:

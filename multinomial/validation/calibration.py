@@ -4,24 +4,21 @@ Each score comes with its influence: its derivative with respect to each of the 
 """
 
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 
 import numpy as np
 from scipy import special
 
-from multinomial.errors import MultinomialError
-from multinomial.fitting.objectives import MaximumLikelihood
-from multinomial.fitting.separation.detection import unmoved_space
+from multinomial.fitting.separation.detection import explore, maximum_exists
 from multinomial.inference.distributions import critical_value
 from multinomial.models.by_alternative import ByAlternative
-from multinomial.models.model import Model
+from multinomial.models.likelihood import Likelihood
 from multinomial.models.parameters import ChoiceParameters
-from multinomial.models.softmax import SOFTMAX
-from multinomial.models.working_columns import basis_of
 from multinomial.numerics import Array
-from multinomial.numerics.blocks import Blocks, LocalBlocks
+from multinomial.numerics.basis import Basis
+from multinomial.numerics.blocks import LocalBlocks
 from multinomial.numerics.columns import CaseColumns, Columns
+from multinomial.numerics.covariance import invert
+from multinomial.numerics.newton import maximise
 from multinomial.numerics.rows import Block
 from multinomial.validation.discrimination import Score
 from multinomial.validation.scored import Scored
@@ -55,21 +52,22 @@ def _recalibrate(features: Array, offset: Array | None, counts: Array) -> Callab
     block = Block(CaseColumns(columns, Columns(columns[:, 0])), counts, counts.sum(axis=0), offset)
     shared = tuple(range(1, len(columns)))
     parameters = ChoiceParameters(tuple(range(size)), ("",) * len(columns), 0, 0, (), shared, (0,))
-    rows: Blocks[Block] = LocalBlocks([block])
-    predictor = ByAlternative.of(parameters, rows, partial(basis_of, ridge=0))
-    likelihood, solution = Model(predictor, SOFTMAX).likelihood(rows), None
-    if not predictor.aliased.any() and not unmoved_space(likelihood, None).size:
-        with suppress(MultinomialError):
-            solution = MaximumLikelihood().fit(likelihood)
-    if solution is None or solution.limit is not None:
+    # The features are log-odds or lie within 0 and 1, so they need no whitening.
+    predictor = ByAlternative(parameters, *(Basis.of_columns(np.eye(n)) for n in (len(shared), 1)))
+    working = predictor.working(block)
+    likelihood = Likelihood(LocalBlocks([working]), predictor)
+    # Calibrated predictions have a slope of 1, and intercepts of 0.
+    calibrated = np.eye(predictor.size)[0] * (len(features) == 1)
+    trial = explore(likelihood, calibrated, None)
+    if not maximum_exists(likelihood, trial, None):
         return unknown
-    covariance = np.asarray(solution.covariance)
-    working, estimates = predictor.working(block), predictor.reported(solution.theta)
-    probs = likelihood.fitted(working, solution.theta).probabilities
+    peak = maximise(likelihood, trial).checked()
+    theta, covariance = peak.coef, invert(peak.point.curvature, None)
+    probs = likelihood.fitted(working, theta).probabilities
 
     def score(weights: Array) -> Score:
-        move = predictor.change(working.x, predictor.gradient_of(weights) @ covariance)
-        return float(weights @ estimates), move - (move * probs).sum(axis=0)
+        move = predictor.change(working.x, weights @ covariance)
+        return float(weights @ theta), move - (move * probs).sum(axis=0)
 
     return score
 
