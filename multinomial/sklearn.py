@@ -196,7 +196,10 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
     def _formula_scores(self, X: Any) -> Array:
         scores = self.results_.predict(_frame(X), "linear").to_numpy()
         if unknown := int(np.isnan(scores).any(axis=1).sum()):
-            raise MultinomialError(f"X has missing values in {counted(unknown, 'row')}.")
+            raise MultinomialError(
+                f"X has missing values in {counted(unknown, 'row')}, or values for which the "
+                "fitted data determine no prediction. A ridge penalty settles the latter."
+            )
         return scores - (scores[:, :1] if scores.shape[1] == 2 else scores.mean(1, keepdims=True))
 
     def decision_function(self, X: Any) -> Array:
