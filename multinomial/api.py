@@ -18,12 +18,12 @@ from multinomial.fitting.settings import FIT_KEYWORDS, ModelSettings, Settings, 
 from multinomial.fitting.solving import check_supported
 from multinomial.formula.callers import caller_scope
 from multinomial.formula.terms import Term, label
-from multinomial.imputation.pooling import pool_analyses
+from multinomial.imputation.separate_fits import pool_analyses
 from multinomial.inference.analysis import analysis_of
 from multinomial.inference.distributions import critical_value
 from multinomial.inference.progress_bars import shows_progress
 from multinomial.keywords import options_of, takes_synonyms
-from multinomial.models.choice import choice_sample
+from multinomial.models.choice_formula import choice_sample
 from multinomial.models.penalties import LassoOptions
 from multinomial.models.structures import KINDS, Structure, ordinal_formula, right_side
 from multinomial.output.descriptions import finished_frame

@@ -185,15 +185,15 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
             raise MultinomialError("Give ridge or lasso, not both. l1_ratio mixes the penalties.")
         return options | {"lasso": LassoOptions(self.lasso, self.l1_ratio, self.grouped)}
 
-    def _scores(self, X: Any) -> Array:
+    def _decision_values(self, X: Any) -> Array:
         check_is_fitted(self)
         if self.formula is not None:
-            return self._formula_scores(X)
+            return self._formula_decision_values(X)
         X = validate_data(self, X, reset=False, dtype=np.float64, accept_sparse="csr")
         scores = X @ self.coef_.T + self.intercept_
         return np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores
 
-    def _formula_scores(self, X: Any) -> Array:
+    def _formula_decision_values(self, X: Any) -> Array:
         scores = self.results_.predict(_frame(X), "linear").to_numpy()
         if unknown := int(np.isnan(scores).any(axis=1).sum()):
             raise MultinomialError(
@@ -204,20 +204,20 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> Array:
         """Return the linear predictors, or the log-odds if there are two classes."""
-        scores = self._scores(X)
+        scores = self._decision_values(X)
         return scores[:, 1] if scores.shape[1] == 2 else scores
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probabilities, a column for each of `classes_`."""
-        return special.softmax(self._scores(X), axis=1)
+        return special.softmax(self._decision_values(X), axis=1)
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithms of `predict_proba`."""
-        return special.log_softmax(self._scores(X), axis=1)
+        return special.log_softmax(self._decision_values(X), axis=1)
 
     def predict(self, X: Any) -> Array:
         """Return the likeliest class of each row."""
-        best = self._scores(X).argmax(axis=1)
+        best = self._decision_values(X).argmax(axis=1)
         return self.classes_[best]
 
 

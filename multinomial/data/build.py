@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from multinomial.data.assembly import assemble_sample
 from multinomial.data.groups import given_name, inner_labels, per_row, read_groups
-from multinomial.data.loose import loose_frame
 from multinomial.data.options import DataOptions
 from multinomial.data.outcome import compile_outcome, is_counts
 from multinomial.data.sample import Sample
@@ -17,14 +18,23 @@ from multinomial.data.subsets import compile_subset
 from multinomial.data.survey import CASE, CLUSTER, STRATA
 from multinomial.data.suspect_values import check_suspect_values
 from multinomial.errors import MultinomialError, check_choice, counted, listing, unknown, warn
-from multinomial.formula.compiler import Compiler
+from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.contrasts import contrast_name, own_contrast
 from multinomial.formula.frames import is_dask
 from multinomial.formula.nodes import Apply, Column, DataSummaries, Node, columns_of
 from multinomial.formula.parser import parse_formula
 from multinomial.formula.source import Source
 from multinomial.formula.terms import Formula
-from multinomial.formula.tree import PICKS, Call, Expression, Name, name_text, parts_of, text_of
+from multinomial.formula.tree import (
+    DOT,
+    PICKS,
+    Call,
+    Expression,
+    Name,
+    name_text,
+    parts_of,
+    text_of,
+)
 
 
 def read_formula(
@@ -185,3 +195,37 @@ def _report_missing(dropped: Dropped, missing: str) -> None:
         )
     for text, count in dropped.undefined.items():
         warn(f"{text} has no value for {counted(count, 'row')} of data; they were dropped.")
+
+
+def loose_frame(formula: str, scope: Mapping[str, Any]) -> pd.DataFrame:
+    """Gather the columns that `d$x` picks, on the rows of the outcome.
+
+    Other vectors join the frame when the formula is compiled, as they do beside any data.
+    """
+    left, right = parse_formula(formula)
+    outcome = [] if left is None else list(parts_of(left))
+    parts = [*outcome, *parts_of(right)]
+    if DOT in parts:
+        raise MultinomialError("A formula with . needs data, whose columns the . stands for.")
+    compiler = Compiler(LocalSource(pd.DataFrame()), scope)
+    found: dict[Any, Any] = {}
+    for part in parts:
+        if isinstance(part, Call) and part.function in PICKS:
+            with naming(text_of(part)):
+                found[part] = compiler.picked_values(part)
+        elif isinstance(part, Name) and not part.quoted:
+            found[part] = scope.get(part.name)
+    vectors = (found.get(part) for part in outcome)
+    first = next((each for each in vectors if pd.api.types.is_list_like(each)), None)
+    if first is None:
+        raise MultinomialError(
+            "There are no data, and the outcome is not a variable of yours. Pass the data frame."
+        )
+    plain = isinstance(first, pd.Series | pd.DataFrame)
+    frame = pd.DataFrame(index=first.index if plain else range(len(first)))
+    for part, values in reversed(found.items()):
+        name = getattr(values, "name", None)
+        free = name is not None and found.get(Name(str(name))) is None
+        if isinstance(part, Call) and free and values.index.equals(frame.index):
+            frame[name] = values.array
+    return frame

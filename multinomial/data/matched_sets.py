@@ -18,7 +18,7 @@ from multinomial.numerics import Array
 _MATCHED_SIZE, _TINY_SIZE, _FEWEST_SETS = 12, 5, 10
 
 
-def check_not_matched(sample: Sample) -> None:
+def check_not_matched(sample: Sample, is_firth: bool) -> None:
     """Refuse small sets whose classes are fixed by design, and a coefficient for each tiny one."""
     groups = sample.recipe.groups
     if CASE in groups.inner:
@@ -34,9 +34,10 @@ def check_not_matched(sample: Sample) -> None:
         is_matched = _has_one_case_each if name in (CLUSTER, GROUP) else _is_fixed_by_design
         matched = is_matched(counts[:, counts.any(axis=0)])
         tiny = n_sets >= max(2 * _FEWEST_SETS, sample.nobs / _TINY_SIZE) and name not in roles
-        if matched or (tiny and len(sample.design.variables) > 1):
+        if matched or (tiny and not is_firth and len(sample.design.variables) > 1):
             fault = "look like matched sets" if matched else "have too few rows for a factor"
-            way_on = "leave the sets out" if name in roles else 'give multinom method="nnet"'
+            method = "nnet" if matched else "firth"
+            way_on = "leave the sets out" if name in roles else f'give multinom method="{method}"'
             raise MultinomialError(
                 f"The levels of {sample.outside.get(name, name)} {fault}, so the odds ratios would "
                 'be biased. Use the conditional logit, as in mn.choice("case ~ exposure", data, '

@@ -15,7 +15,7 @@ from multinomial.formula.ordering import RECODINGS, declared_order
 from multinomial.formula.values import as_factor
 
 
-def in_order(sample: Sample, order: Any, evenly_spaced: bool) -> Sample:
+def with_ordered_classes(sample: Sample, order: Any, evenly_spaced: bool) -> Sample:
     """Return the sample with its classes from the lowest to the highest.
 
     If the model takes them as `evenly_spaced`, none may be absent from among the others.

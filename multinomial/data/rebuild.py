@@ -16,6 +16,7 @@ from multinomial.data.replicate_weights import df_and_unit
 from multinomial.data.sample import Sample
 from multinomial.data.selection import both_true
 from multinomial.data.sources.memory import LocalSource
+from multinomial.data.suspect_values import check_suspect_values
 from multinomial.errors import MultinomialError
 from multinomial.formula.compiler import Compiler
 from multinomial.formula.digests import MODULUS, digest
@@ -72,6 +73,7 @@ def rebuild_sample(
         variable_labels=first.variable_labels,
         data_columns=first.data_columns,
     )
+    check_suspect_values(sample, outside.values())
     return _with_offsets_kept(first, sample) if formula.offsets else sample
 
 

@@ -11,7 +11,7 @@ from multinomial.describe import dependent, independent
 from multinomial.describe.observations import NoComparisonError, Observations
 from multinomial.errors import MultinomialError
 from multinomial.inference.joint import JointEstimate, Style, joint_test_of
-from multinomial.inference.variances.imputations import Rubin
+from multinomial.inference.variances.rubin import Rubin
 from multinomial.numerics import Array
 
 _POOLED = ", pooled over the imputations"

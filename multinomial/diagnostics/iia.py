@@ -8,9 +8,9 @@ from scipy import linalg
 
 from multinomial import limits, progress
 from multinomial.errors import MultinomialError
-from multinomial.fitting.contributions import RowContributions, row_contributions
-from multinomial.fitting.maximum import maximum_likelihood
+from multinomial.fitting.maximum_likelihood import maximum_likelihood
 from multinomial.fitting.separation.detection import both, unmoved_space
+from multinomial.fitting.unit_scores import RowContributions, row_contributions
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import Test
 from multinomial.inference.joint import JointEstimate
@@ -60,7 +60,7 @@ def iia_test(analysis: Analysis) -> pd.DataFrame:
     frame.insert(0, "outcome", fit.spec.labels)
     status = pd.Series([status for _, status in tests])
     if status.any():
-        # The table marks a rough test by its status, so that one stands.
+        # Keep any status other than "ok" that the frame already has.
         rough = frame.get("status", "ok")
         frame["status"] = status.mask((status == "") | (rough != "ok"), rough)
         frame["note"] = status.map(_NOTES).fillna("")

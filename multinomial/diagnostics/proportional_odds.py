@@ -10,8 +10,8 @@ import pandas as pd
 from multinomial import progress
 from multinomial.data.ordering import listed_order
 from multinomial.errors import MultinomialError, check_choice
-from multinomial.fitting.contributions import RowContributions, row_contributions
 from multinomial.fitting.settings import ModelSettings, Settings
+from multinomial.fitting.unit_scores import RowContributions, row_contributions
 from multinomial.formula.design import TermColumns
 from multinomial.inference.analysing import analyse
 from multinomial.inference.analysis import Analysis, Variance

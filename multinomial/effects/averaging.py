@@ -55,19 +55,19 @@ class Averages:
     """Weighted sums over rows of Q quantities: the probabilities, then each slope.
 
     `values` is Q x K and `gradients` Q x K x m. `undetermined` has Q entries, which are
-    positive where the data don't determine some row. `doubt` has each class's p (1 - p).
+    positive where the data don't determine some row. `p_times_rest` has each class's p (1 - p).
     """
 
     values: Array
     gradients: Array
     undetermined: Array
-    doubt: Array
+    p_times_rest: Array
 
     def __iadd__(self, other: "Averages") -> "Averages":
         self.values += other.values
         self.gradients += other.gradients
         self.undetermined += other.undetermined
-        self.doubt += other.doubt
+        self.p_times_rest += other.p_times_rest
         return self
 
 
@@ -178,8 +178,8 @@ def average(
         determined.append(estimability.always or estimability.everywhere(x, origin, list(nearby)))
     found = fit.at(x, inputs.values.get(OFFSET))
     undetermined = 1.0 - np.array(determined)
-    doubt = (found.probabilities * (1 - found.probabilities)) @ weights
-    return Averages(*found.totals(weights, moves), undetermined, doubt)
+    p_times_rest = (found.probabilities * (1 - found.probabilities)) @ weights
+    return Averages(*found.totals(weights, moves), undetermined, p_times_rest)
 
 
 def _nudged(x: Columns, places: Array, change: Array) -> Columns:

@@ -131,7 +131,9 @@ def averages_by_group(
         (
             groups.label(group),
             [
-                Averages(s.values / weight, s.gradients / weight, s.undetermined, s.doubt / weight)
+                Averages(
+                    s.values / weight, s.gradients / weight, s.undetermined, s.p_times_rest / weight
+                )
                 for s in sums
             ],
         )

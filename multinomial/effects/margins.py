@@ -35,7 +35,7 @@ class _Part:
 
 def _average(fit: Fit, averages: Averages, place: int) -> Quantity:
     """Return the K probabilities (place 0), or their slopes in one column."""
-    values, status = averages.values[place], boundary_status(fit, averages.doubt)
+    values, status = averages.values[place], boundary_status(fit, averages.p_times_rest)
     if averages.undetermined[place] or not np.isfinite(values).all():
         status = status.clip(Status.UNDETERMINED)
     # What is left of a vanished probability is rounding.

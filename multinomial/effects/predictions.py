@@ -10,19 +10,22 @@ import numpy as np
 import pandas as pd
 
 from multinomial import progress
-from multinomial.data.layout import Layout, layout_of, likeliest
 from multinomial.data.new import DesignRows, Reader, RowFunction, warn_undefined
+from multinomial.data.prediction_rows import PredictionRows, labelled, layout_of, likeliest
 from multinomial.data.sample import Rows
 from multinomial.effects.ranges import warn_far_outside
 from multinomial.errors import MultinomialError, check_choice, counted, warn
 from multinomial.fitting.fit import Fit
+from multinomial.fitting.random_intercepts import group_codes
 from multinomial.fitting.separation.estimability import VANISHED
-from multinomial.formula.frames import is_dask
+from multinomial.formula.frames import as_frame, column_labels, is_dask, only_place
+from multinomial.formula.reading import read_identifiers
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import critical_value
 from multinomial.inference.intervals import estimate
 from multinomial.inference.quantities import Quantity
 from multinomial.inference.statistics import estimability_of
+from multinomial.inference.variance_components import group_effects, group_numbers
 from multinomial.models.status import Status
 from multinomial.numerics import Array
 from multinomial.numerics.covariance import among_all
@@ -89,7 +92,7 @@ def predict(analysis: Analysis, data: Any, which: str) -> Any:
         return first.wide(first.apply(function), which)
 
 
-def _layouts(analysis: Analysis, data: Any, what: str) -> dict[Rows, Layout]:
+def _layouts(analysis: Analysis, data: Any, what: str) -> dict[Rows, PredictionRows]:
     """Lay out the rows to predict for, for each imputed copy."""
     if data is None:
         return {copy.rows: layout_of(copy.rows, None, what) for copy in analysis.copies}
@@ -109,7 +112,7 @@ def _predict_lazily(analysis: Analysis, data: Any, function: RowFunction, which:
         if read_fitted is not None:
             rows = recipe.selection.apply(read_fitted(frame))[0]
             frame = frame if rows is None else frame.iloc[rows]
-        layout = Layout(spec, reader.table(frame), frame.index)
+        layout = PredictionRows(spec, reader.table(frame), frame.index)
         return layout.wide(layout.apply(function), which)
 
     return data.map_partitions(partition, meta=partition(data._meta))
@@ -172,15 +175,15 @@ def _point_estimates(analysis: Analysis, designs: dict[Any, DesignRows]) -> Arra
     return rows.spread_out(probabilities, np.nan)
 
 
-def boundary_status(fit: Fit, doubt: Array) -> Array:
+def boundary_status(fit: Fit, p_times_rest: Array) -> Array:
     """Given p (1 - p), mark the p that separation has sent to 0 or 1, or that don't exist."""
-    vanished = (doubt < VANISHED) & (fit.solution.limit is not None)
+    vanished = (p_times_rest < VANISHED) & (fit.solution.limit is not None)
     return np.where(
-        np.isnan(doubt), Status.CURVES_CROSS, np.where(vanished, Status.BOUNDARY, Status.OK)
+        np.isnan(p_times_rest), Status.CURVES_CROSS, np.where(vanished, Status.BOUNDARY, Status.OK)
     )
 
 
-def confusion(counts: Array, scores: Array) -> Array:
+def confusion_counts(counts: Array, scores: Array) -> Array:
     """Cross K x n observed counts with the predicted classes."""
     if np.isnan(scores).any():
         raise MultinomialError(f"{CROSSING} Those rows have no predicted class.")
@@ -197,7 +200,35 @@ def pred_table(analysis: Analysis) -> pd.DataFrame:
     def of_copy(copy: Analysis) -> Array:
         fit = copy.fit
         return copy.sample.blocks().sum(
-            lambda block: confusion(block.counts, fit.at(block.x, block.offset).predicted)
+            lambda block: confusion_counts(block.counts, fit.at(block.x, block.offset).predicted)
         )
 
     return confusion_frame(analysis.mean(of_copy), analysis.spec.labels)
+
+
+def predict_in_groups(analysis: Analysis, data: Any, which: str) -> Any:
+    check_choice("value of which", which, ["probs", "class", "linear"])
+    analysis.fit.require("own_group")
+    name = str(analysis.spec.formula.group)
+    if data is None:
+        numbers = group_codes(analysis.copies[0].sample)[1]
+    else:
+        data = as_frame(data)
+        if name not in (places := column_labels(data)):
+            raise MultinomialError(f"own_group=True needs the column {name!r} in the new data.")
+        groups = read_identifiers(data.iloc[:, only_place(places, name)], name)
+        present = np.unique(groups.codes[groups.codes >= 0])
+        found = np.full(len(groups.levels) + 1, -1)
+        found[present] = group_numbers(analysis, [groups.levels[code] for code in present])
+        numbers = found[groups.codes]
+
+    def of_copy(copy: Analysis) -> Array:
+        fit, layout = copy.fit, layout_of(copy.rows, data, "predict")
+        linear = layout.apply(lambda x, offset: fit.at(x, offset).fixed_part)
+        linear = linear + np.where(numbers < 0, np.nan, group_effects(copy)[0][numbers].T)
+        if which == "linear":
+            return fit.parameters.linear_predictors(linear)
+        return fit.model.family(linear).predicted
+
+    index = analysis.copies[0].sample.index if data is None else data.index
+    return labelled(analysis.mean(of_copy), index, analysis.spec, which)

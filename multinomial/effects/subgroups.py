@@ -27,7 +27,7 @@ from multinomial.inference.analysis import Analysis
 from multinomial.inference.coefficients import tidy
 from multinomial.inference.distributions import NO_TEST, Test
 from multinomial.inference.model_tests import term_tests
-from multinomial.inference.variances.imputations import pooled
+from multinomial.inference.variances.rubin import pooled
 from multinomial.inference.wald import joint_test
 from multinomial.models.hypotheses import zero_unless
 from multinomial.models.structures import Structure

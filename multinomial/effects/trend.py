@@ -48,7 +48,7 @@ def trend_test(analysis: Analysis, name: str, scores: Any = None, alpha: float =
     check_moved(analysis, columns_of(variable.node), slope=True)
     analysis.fit.require("trend_test")
     critical_value(alpha)
-    by_level = _scores(analysis.sample, variable, scores)
+    by_level = _trend_scores(analysis.sample, variable, scores)
     if len(set(by_level.values())) < 2:
         raise MultinomialError(f"A trend over {variable.text} needs two different scores or more.")
     refitted, column = _with_scores(analysis, variable, by_level)
@@ -84,7 +84,7 @@ def _factor_named(spec: Specification, name: Any) -> Variable:
     return design.variables[texts[0]]
 
 
-def _scores(sample: Sample, variable: Variable, given: Any) -> dict[Any, float]:
+def _trend_scores(sample: Sample, variable: Variable, given: Any) -> dict[Any, float]:
     """Return the score of each level that has fitted rows."""
     levels = variable.levels or ()
     if isinstance(given, Mapping | pd.Series):

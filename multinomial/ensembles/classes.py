@@ -9,11 +9,11 @@ import pandas as pd
 
 from multinomial.data.binary import binary_sample
 from multinomial.data.build import build_sample, read_formula
-from multinomial.data.layout import labelled
 from multinomial.data.options import DataOptions
+from multinomial.data.prediction_rows import labelled
 from multinomial.data.sample import Rows, Sample, class_number
 from multinomial.ensembles import combining
-from multinomial.ensembles.codes import given_code, random_code
+from multinomial.ensembles.combining import given_code, random_code
 from multinomial.ensembles.sets import MEMBERS, BinaryModels, fit_members, split_options
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.fitting.settings import FIT_KEYWORDS, Settings

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from multinomial import progress
-from multinomial.data.layout import layout_of
 from multinomial.data.options import DataOptions
+from multinomial.data.prediction_rows import layout_of
 from multinomial.data.sample import Rows, Sample
 from multinomial.effects.predictions import undetermined_rows, watching_collinearity
 from multinomial.effects.ranges import warn_far_outside

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from multinomial.files.columns import MISSING, Column
+from multinomial.files.columns import MISSING, CodedCells
 from multinomial.files.contents import Contents
-from multinomial.files.layout import Layout
+from multinomial.files.layout import SheetLayout
 from multinomial.files.table import read_table
 
 # The default parser of older pandas can be off in the last digit.
@@ -21,12 +21,12 @@ _LARGE = 1e11
 _LEADING_ZERO = re.compile(rb"0(?<![\d.:/+-]0)\d")
 
 
-def read_in_bulk(lines: list[bytes], ends: Layout, dialect: dict[str, Any]) -> Contents | None:
+def read_in_bulk(lines: list[bytes], ends: SheetLayout, dialect: dict[str, Any]) -> Contents | None:
     """Read the data, or return None unless each line of them is one full row."""
     origin, places, sep = ends.origin, range(len(ends.names)), dialect["delimiter"]
     index = range(min(ends.body), max(ends.body) + 1)
     data = b"".join(lines[index.start - 1 : index.stop - 1])
-    samples = {place: Column("", cells, origin) for place, cells in ends.cells().items()}
+    samples = {place: CodedCells("", cells, origin) for place, cells in ends.cells().items()}
     proofs = {place: sample.proven_mark() for place, sample in samples.items()}
     mark = origin.decimal or ("," if {*proofs.values()} - {None} == {","} and sep != "," else ".")
     # pandas types the varied numbers. The rest stay text, so that 01 and 1 stay apart.

@@ -38,7 +38,7 @@ def is_number(cell: Any, marks: str = ".,") -> bool:
     return any(_NUMBER[mark].fullmatch(str(cell)) for mark in marks)
 
 
-class Column:
+class CodedCells:
     """A column's distinct cells, and the code of each row's cell: -1 where it is missing.
 
     `cells` is indexed by line, and named by its place in a row.

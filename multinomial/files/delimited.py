@@ -14,7 +14,7 @@ from multinomial.errors import MultinomialError
 from multinomial.files.bulk import read_in_bulk
 from multinomial.files.columns import SAMPLE_ROWS
 from multinomial.files.contents import Contents, Origin, option
-from multinomial.files.layout import Layout, check_header, locate
+from multinomial.files.layout import SheetLayout, check_header, locate
 from multinomial.files.table import read_table
 
 # In order of preference: commas come last because they also occur in numbers and names.
@@ -41,7 +41,7 @@ def read_delimited(
     dialect: dict[str, Any] = {"delimiter": found, "skipinitialspace": padded}
     dialect |= {"quoting": csv.QUOTE_NONE} if quote == "" else {"quotechar": quote or '"'}
 
-    def layout_of(*parts: range) -> Layout:
+    def layout_of(*parts: range) -> SheetLayout:
         rows = (_rows(lines, part, dialect, origin, check=quote is None) for part in parts)
         layout = locate(chain(*rows), origin)
         if sep is None and len(layout.names) == 1 and re.search(r"[,;\t|:]\S", layout.names[0]):
@@ -121,7 +121,7 @@ def _rows(
         yield start + 1, row
 
 
-def _squared(layout: Layout, quoted_header: bool, aligned: bool) -> Layout:
+def _squared(layout: SheetLayout, quoted_header: bool, aligned: bool) -> SheetLayout:
     """Refuse rows whose cells can't be matched to the header."""
     origin, rows, width = layout.origin, layout.body.values(), len(layout.names)
     # R's write.table starts each row with its name, and the header with none. Without quotes,

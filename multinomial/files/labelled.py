@@ -32,7 +32,7 @@ _SAS_CLOCKS = {_SAS_DATES: ("1960", DAY, None), _SAS_TIMES: ("1960", 1, None)}
 
 
 @dataclass(frozen=True)
-class Variable:
+class StoredColumn:
     """A column as a statistics package stores it. `missing` holds ranges of codes."""
 
     name: str
@@ -59,7 +59,7 @@ def read_stata(path: Path, encoding: str | None = None) -> Contents:
         }
     clocks = [_clock(form, _STATA_CLOCKS) for form in reader._fmtlist]
     return assemble(
-        Variable(name, frame[name], labels[name], sets.get(uses, {}), clock=clock)
+        StoredColumn(name, frame[name], labels[name], sets.get(uses, {}), clock=clock)
         for name, uses, clock in zip(frame, reader._lbllist, clocks, strict=True)
     )
 
@@ -73,7 +73,7 @@ def read_readstat(path: Path, **options: Any) -> Contents:
     frame, about = read(str(path), disable_datetime_conversion=True, **options)
     clocks = _SPSS_CLOCKS if kind in ("sav", "por") else _SAS_CLOCKS
     contents = assemble(
-        Variable(
+        StoredColumn(
             name,
             frame[name],
             about.column_names_to_labels.get(name),
@@ -117,7 +117,7 @@ def _clock(form: str | None, clocks: Mapping[str, Clock]) -> Clock | None:
     return next((clocks[k] for k in clocks if re.fullmatch(rf"({k})[\d.]*", form or "")), None)
 
 
-def assemble(variables: Iterable[Variable]) -> Contents:
+def assemble(variables: Iterable[StoredColumn]) -> Contents:
     """Build a frame, with missing codes, value labels and dates applied."""
     columns, labels, problems = [], {}, {}
     for variable in variables:
@@ -136,7 +136,7 @@ def assemble(variables: Iterable[Variable]) -> Contents:
     return Contents(frame, problems)
 
 
-def _decoded(variable: Variable) -> tuple[pd.Series, Problem | None]:
+def _decoded(variable: StoredColumn) -> tuple[pd.Series, Problem | None]:
     values = variable.values
     if not variable.value_labels and not variable.missing:
         return values, None

@@ -25,7 +25,7 @@ _STATISTIC = re.compile(r"median|sd|std\.? ?(dev\.?)?|stdev|min|max|count|n", re
 
 
 @dataclass
-class Layout:
+class SheetLayout:
     """The header's line, the columns' names and labels, and the rows of data."""
 
     origin: Origin
@@ -48,7 +48,7 @@ class Layout:
         return pd.DataFrame(padded, list(self.body), dtype=object)
 
 
-def locate(rows: Iterable[tuple[int, list[Any]]], origin: Origin) -> Layout:
+def locate(rows: Iterable[tuple[int, list[Any]]], origin: Origin) -> SheetLayout:
     """Find the table. `skiprows` and `skipfooter` turn off the guesses at its two ends."""
     kept = {line: row for line, row in rows if any(str(cell).strip() for cell in row)}
     lines = list(kept)[: max(0, len(kept) - (origin.skipfooter or 0))]
@@ -68,10 +68,10 @@ def locate(rows: Iterable[tuple[int, list[Any]]], origin: Origin) -> Layout:
     if (width := sum(map(bool, names))) > 1 and origin.skipfooter is None:
         _drop_notes(body, width, len(names) if origin.sep else None)
         _refuse_total(body, lines, origin)
-    return Layout(origin, top, names, labels, body)
+    return SheetLayout(origin, top, names, labels, body)
 
 
-def check_header(layout: Layout) -> Layout:
+def check_header(layout: SheetLayout) -> SheetLayout:
     """Refuse a header that looks like data, or a first row that looks like more of the header."""
     origin, names = layout.origin, layout.names
     rows = [row for row in map(_texts, islice(layout.body.values(), _SAMPLE_ROWS)) if row != names]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from multinomial.errors import MultinomialError, require, unknown
 from multinomial.files.contents import Contents, Problem, gapped, only_one
-from multinomial.files.labelled import DAY, Variable, assemble
+from multinomial.files.labelled import DAY, StoredColumn, assemble
 
 _VECTORS = ("LGL", "INT", "REAL", "STR")
 _NO_VECTOR = (
@@ -51,7 +51,7 @@ def read_rds(path: Path, encoding: str | None = None, sheet: str | None = None) 
         if column.info.type.name in _VECTORS and len(column.value) == n_rows:
             variables.append(_variable(name, vector(column), _about(column, vector)))
         else:
-            variables.append(Variable(name, pd.Series(np.full(n_rows, np.nan))))
+            variables.append(StoredColumn(name, pd.Series(np.full(n_rows, np.nan))))
             problems[name] = Problem("error", f"Column {name!r} of {path} {_NO_VECTOR}")
     contents = assemble(variables)
     return Contents(contents.frame, contents.problems | problems)
@@ -89,17 +89,19 @@ def _about(node: Any, vector: Callable[[Any], pd.Series]) -> dict[str, list[Any]
     return about | {"texts": texts}
 
 
-def _variable(name: str, values: pd.Series, about: dict[str, list[Any]]) -> Variable:
+def _variable(name: str, values: pd.Series, about: dict[str, list[Any]]) -> StoredColumn:
     classes, label = about.get("class", []), next(map(str, about.get("label", [])), None)
     if "factor" in classes:
         levels = ["<NA>" if pd.isna(each) else each for each in about["levels"]]  # as addNA makes
         codes, ordered = values.fillna(0).to_numpy(int) - 1, "ordered" in classes
-        return Variable(name, pd.Series(pd.Categorical.from_codes(codes, levels, ordered)), label)
+        return StoredColumn(
+            name, pd.Series(pd.Categorical.from_codes(codes, levels, ordered)), label
+        )
     if "Date" in classes:
-        return Variable(name, values, label, clock=("1970", DAY, None))
+        return StoredColumn(name, values, label, clock=("1970", DAY, None))
     if "POSIXct" in classes:
         zones = available_timezones().intersection(about.get("tzone", [])[:1])
-        return Variable(name, values, label, clock=("1970", 1, next(iter(zones), "UTC")))
+        return StoredColumn(name, values, label, clock=("1970", 1, next(iter(zones), "UTC")))
     if "integer64" in classes:
         # bit64 keeps each integer in the bits of a double, with the lowest for NA.
         whole = values.to_numpy().view(np.int64)
@@ -107,4 +109,4 @@ def _variable(name: str, values: pd.Series, about: dict[str, list[Any]]) -> Vari
     missing = [(code, code) for code in about.get("na_values", [])]
     missing += [tuple(about["na_range"])] if "na_range" in about else []
     value_labels = dict(zip(about.get("labels", []), about["texts"], strict=False))
-    return Variable(name, values, label, value_labels, missing)
+    return StoredColumn(name, values, label, value_labels, missing)

@@ -7,21 +7,21 @@ from collections.abc import Iterable
 import pandas as pd
 
 from multinomial.errors import MultinomialError
-from multinomial.files.columns import Column
+from multinomial.files.columns import CodedCells
 from multinomial.files.contents import Contents, Problem, option
-from multinomial.files.layout import Layout
+from multinomial.files.layout import SheetLayout
 
 # These are also ordinary labels, so they count only beside a sum.
 _MAYBE_TOTAL = re.compile(r"(all|both|overall|(sub-?)?totals?|sum|gesamt|summe)\b", re.IGNORECASE)
 _MOST_LABELS = 1000
 
 
-def read_table(layout: Layout, cells: pd.DataFrame, marks: Iterable[str] = ()) -> Contents:
+def read_table(layout: SheetLayout, cells: pd.DataFrame, marks: Iterable[str] = ()) -> Contents:
     """Type the cells. Some columns may be numbers already, which had these decimal `marks`."""
     names = {place: "".join(layout.names[place : place + 1]) for place in cells}
     texts = [place for place in cells if cells[place].dtype.kind == "O"]
-    columns = {place: Column(names[place], cells[place], layout.origin) for place in texts}
-    proven = {*marks, *filter(None, map(Column.proven_mark, columns.values()))}
+    columns = {place: CodedCells(names[place], cells[place], layout.origin) for place in texts}
+    proven = {*marks, *filter(None, map(CodedCells.proven_mark, columns.values()))}
     values, problems = {}, _repeated_header(layout, cells)
     for place, name in names.items():
         if place not in columns:
@@ -38,7 +38,7 @@ def read_table(layout: Layout, cells: pd.DataFrame, marks: Iterable[str] = ()) -
     return Contents(frame, problems)
 
 
-def _repeated_header(layout: Layout, cells: pd.DataFrame) -> dict[str, Problem]:
+def _repeated_header(layout: SheetLayout, cells: pd.DataFrame) -> dict[str, Problem]:
     named = {place: name for place, name in enumerate(layout.names) if name}
     for place, name in named.items():
         cells = cells[cells[place] == name]
@@ -51,7 +51,7 @@ def _repeated_header(layout: Layout, cells: pd.DataFrame) -> dict[str, Problem]:
     return dict.fromkeys(named.values(), Problem("caution", f"{message} unless it is data."))
 
 
-def _subtotals(frame: pd.DataFrame, labels: Column) -> dict[str, Problem]:
+def _subtotals(frame: pd.DataFrame, labels: CodedCells) -> dict[str, Problem]:
     """Refuse rows of a label such as "Total" that sum all the others. With `skipfooter`, warn."""
     problems = {}
     for label in filter(_MAYBE_TOTAL.match, labels.texts[:_MOST_LABELS]):

@@ -11,7 +11,7 @@ from zipfile import ZipFile
 
 from multinomial.errors import require, unknown
 from multinomial.files.contents import Contents, Origin, only_one
-from multinomial.files.layout import Layout, Rows, check_header, locate
+from multinomial.files.layout import Rows, SheetLayout, check_header, locate
 from multinomial.files.table import read_table
 from multinomial.formula.labels import UNCALCULATED
 
@@ -69,7 +69,7 @@ def _put(row: list[Any], place: int, value: Any) -> None:
     row[place] = value
 
 
-def _join_header(layout: Layout, rows: Rows, merged: list[_Merged]) -> None:
+def _join_header(layout: SheetLayout, rows: Rows, merged: list[_Merged]) -> None:
     """Take in the rows that the header is merged into. They complete a name over several cells."""
     last = max((each.bottom for each in merged), default=0)
     below = [line for line in layout.body if line <= last]

@@ -14,9 +14,10 @@ from multinomial.numerics.blocks import LocalBlocks
 from multinomial.numerics.newton import Point, maximise, project
 from multinomial.numerics.rows import Block
 from multinomial.numerics.threads import one_blas_thread
-from multinomial.numerics.together import Metric, Points, batches, climb_together
+from multinomial.numerics.together import Points, Preconditioner, batches, climb_together
 
-# Starts around a peak: at least in all, at least for each of many, and once others have been seen.
+# Random starts: about this many in all, at least this many for each maximum, and this many for
+# each once a second local maximum is found.
 _STARTS, _STARTS_EACH, _STARTS_IF_RUGGED = 64, 24, 192
 _MOST_OBSERVATIONS_EACH = 100
 _MOST_COEFFICIENTS = 60
@@ -131,7 +132,7 @@ def _climbed(objective: FirthObjective, starts: Array, held: Array | None) -> It
     """Return the values and the coefficients that the climbs reach, and which are at a peak."""
 
     def ends(part: slice) -> list[tuple[Array, ...]]:
-        metric = Metric(None, None if held is None else held[part])
+        metric = Preconditioner(None, None if held is None else held[part])
         climbs = climb_together(objective.at_each, starts[part], metric, 1e-6, 200)
         return [(climbs.points.value, climbs.points.coef, climbs.converged)]
 

@@ -33,7 +33,7 @@ def embedded(small: Fit, its: Sample, large: Fit, theirs: Sample, thetas: Array)
     or None if there are none. Each is a least-squares fit to the differences between classes."""
     order = [small.spec.classes.index(label) for label in large.spec.classes]
     inner, outer = _all_rows(small, its), _all_rows(large, theirs)
-    predictor, even = large.model.predictor, SOFTMAX.evened(outer)
+    predictor, even = large.model.predictor, SOFTMAX.with_equal_weights(outer)
     equal = SOFTMAX(np.zeros(outer.counts.shape) + offset_of(even))
     centred = partial(equal.information_times, even.counts, even.totals)
     gram = Likelihood(LocalBlocks([even]), predictor).at(np.zeros(predictor.size), True).curvature
@@ -89,11 +89,12 @@ def is_nested(small: Fit, its: Sample, large: Fit, theirs: Sample) -> bool:
     small, large = small.exact, large.exact
     ours, other = small.model.family, large.model.family
     alike = ours == other and (ours == SOFTMAX or small.spec.classes == large.spec.classes)
-    binary_logits = small.n_classes == 2 and ours.link is other.link is LOGIT
-    if not (alike or binary_logits or _is_saturated(small, its) or _is_saturated(large, theirs)):
+    same_order = ours.link is LOGIT or small.spec.classes == large.spec.classes
+    same_binary = small.n_classes == 2 and ours.link is other.link and same_order
+    if not (alike or same_binary or _is_saturated(small, its) or _is_saturated(large, theirs)):
         return False
     if small.model.mixing.size and not _same_groups(small, its, large, theirs):
         return False
-    # Any point of the smaller model will do, if it is drawn at random.
+    # Both are affine spaces, so one random point tests containment with probability 1.
     point = np.random.default_rng(0).normal(size=(1, small.model.predictor.size))
     return embedded(small, its, large, theirs, point) is not None

@@ -10,7 +10,7 @@ from scipy import linalg
 
 from multinomial.errors import MultinomialError
 from multinomial.fitting.firth import FirthObjective, highest_peaks
-from multinomial.fitting.maximum import maximum_likelihood, solution_at
+from multinomial.fitting.maximum_likelihood import maximum_likelihood, solution_at
 from multinomial.fitting.separation.detection import both, drift, unmoved_space
 from multinomial.models.likelihood import Likelihood
 from multinomial.models.penalties import Firth, Penalty
@@ -91,7 +91,7 @@ def _joined_thresholds(likelihood: Likelihood) -> Restriction | None:
     return Restriction(linalg.orth(rows.T, DEPENDENT), np.zeros(likelihood.size))
 
 
-class PenalisedLikelihood(MaximumLikelihood):
+class FirthLikelihood(MaximumLikelihood):
     """Firth's. A restricted fit keeps the full model's penalty (Heinze and Schemper, 2002)."""
 
     ratio_name = "penalised likelihood-ratio"
@@ -128,4 +128,4 @@ class PenalisedLikelihood(MaximumLikelihood):
 
 
 def objective_of(penalty: Penalty) -> MaximumLikelihood:
-    return PenalisedLikelihood() if isinstance(penalty, Firth) else MaximumLikelihood()
+    return FirthLikelihood() if isinstance(penalty, Firth) else MaximumLikelihood()

@@ -8,7 +8,7 @@ import numpy as np
 
 from multinomial import progress
 from multinomial.fitting.fit import Fit
-from multinomial.fitting.maximum import maximum_likelihood
+from multinomial.fitting.maximum_likelihood import maximum_likelihood
 from multinomial.fitting.objectives import objective_of
 from multinomial.fitting.refits import Refits
 from multinomial.models.likelihood import Likelihood
@@ -19,15 +19,15 @@ from multinomial.numerics.rows import Block
 from multinomial.numerics.solution import Limit
 
 _MOST_WIDENINGS, _MOST_ROUNDS = 40, 12
-# Newton's method stops at a change of this many standard errors. Its error is then about the
-# square.
+# Stop when an interval's end moves by under this many standard errors. Newton's method
+# converges quadratically, so the error left is about 1e-12.
 _LAST_CHANGE = 1e-6
 
 
 def profile_intervals(refits: Refits, target: float) -> Array:
     """Return the low and the high end for each parameter.
 
-    An end is where the root of twice the fall in the profiled objective reaches `target`.
+    An end b solves sqrt(2 (maximum - profile log-likelihood at b)) = `target`.
     """
     fit, predictor = refits.fit, refits.predictor
     ends, status = np.full((len(fit.status), 2), np.nan), fit.status
@@ -61,10 +61,11 @@ def _towards(fit: Fit, contrast: Array) -> Array:
 
 
 def _two_sided(fit: Fit, refits: Refits, contrasts: Array, target: float) -> Array:
-    """Find all the ends together. Walk to any that are missed, or that have a higher peak."""
+    """Find all the ends by Newton's method. Use bracketing where that fails, or where Firth's
+    objective has a higher local maximum."""
     likelihood, contrasts = refits.likelihood, contrasts.repeat(2, axis=0)
     moves = contrasts @ fit.covariance
-    # One standard error down and one up, with the others following.
+    # ±V c / sqrt(c' V c) moves c'θ by one standard error, along the Wald profile.
     moves /= (np.sqrt(np.vecdot(contrasts, moves)) * np.resize([-1, 1], len(moves)))[:, None]
     held = (contrasts / np.linalg.norm(contrasts, axis=1, keepdims=True))[..., None]
 
@@ -72,7 +73,7 @@ def _two_sided(fit: Fit, refits: Refits, contrasts: Array, target: float) -> Arr
         move = moves[at]
         if fit.model.family.can_cross:
             move = _towards(fit, contrasts[at]) * (contrasts[at] @ move)
-        return _walk(fit, likelihood, origin, move, held[at], target, shortfall, first)
+        return _bracketed_end(fit, likelihood, origin, move, held[at], target, shortfall, first)
 
     ends = _newton_ends(fit, refits, moves, held, target)
     for at in set(range(len(moves))) - ends.keys():
@@ -120,7 +121,7 @@ def _newton_ends(
     return ends
 
 
-def _walk(
+def _bracketed_end(
     fit: Fit,
     likelihood: Likelihood,
     origin: Array,
@@ -143,7 +144,7 @@ def _walk(
             inside[distance] = points[distance].coef
         return found
 
-    distance = _crossing(excess, shortfall, first)
+    distance = _first_root(excess, shortfall, first)
     return None if np.isnan(distance) else points[min(points, key=lambda d: abs(d - distance))]
 
 
@@ -180,12 +181,12 @@ def _one_sided(fit: Fit, likelihood: Likelihood, contrast: Array, target: float)
 
     at_zero = excess(0)
     way = 1 if at_zero > 0 else -1
-    distance = _crossing(lambda d: -way * excess(way * d), -abs(at_zero), 0.5)
+    distance = _first_root(lambda d: -way * excess(way * d), -abs(at_zero), 0.5)
     end = way * distance * (contrast @ outward)
     return [end, np.inf] if contrast @ outward > 0 else [-np.inf, end]
 
 
-def _crossing(function: Callable[[float], float], at_zero: float, first: float) -> float:
+def _first_root(function: Callable[[float], float], at_zero: float, first: float) -> float:
     """Find where a function that is negative at 0 turns positive, trying `first` first."""
     from scipy.optimize import brentq
 

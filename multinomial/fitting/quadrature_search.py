@@ -10,7 +10,7 @@ from scipy import linalg
 
 from multinomial import limits
 from multinomial.errors import MultinomialError
-from multinomial.models.grouped import GroupedLikelihood, embedding
+from multinomial.models.random_likelihood import GroupedLikelihood, embedding
 from multinomial.numerics import Array
 from multinomial.numerics.newton import Quadratic
 from multinomial.numerics.quadrature import hermite_grid
@@ -20,8 +20,8 @@ INSTEAD = "For dependent rows, take out the random intercept and use cluster= in
 POINTS = (5, 7, 9, 11, 13, 17, 21, 27, 35, 45, 61, 85, 121, 171, 271, 431, 681, 1081, 1711, 2711)
 # Neighbouring numbers of points must agree in the deviance to a third of the promised 0.01.
 _AGREEMENT = 0.003
-# The estimates' error depends on each group's error, not on their sum. So in the search for the
-# peak, the agreement is asked of every this many groups.
+# The estimates' error depends on the quadrature's error per group. So while maximising, the
+# tolerance is multiplied by max(1, groups / this).
 _GROUPS_TO_AGREE = 10_000
 _CONVERGED, _LONGEST_STEP, _LARGEST_SD = 1e-7, 0.9, 25
 
@@ -134,7 +134,8 @@ class QuadratureSearch:
             peak = self.climb(coef, counts[1])
             if peak.converged and peak.value - value < 0.5 * self._leeway:
                 break
-            # It moved far, so the agreement must be found again. Each number gets two tries.
+            # The fit failed or moved far, so check the quadrature's accuracy again. After two
+            # tries with one number of points, use more.
             tries[counts[1]] += 1
             coef, counts = peak.coef, counts[1:] if tries[counts[1]] == 2 else counts
         if self._leeway == 1:

@@ -21,12 +21,12 @@ from multinomial.fitting.quadrature_search import (
 from multinomial.fitting.separation.detection import drift
 from multinomial.fitting.settings import Settings
 from multinomial.formula.values import as_factor
-from multinomial.models.grouped import GroupedLikelihood, embedding, group_batches
 from multinomial.models.likelihood import Likelihood, limited_block
 from multinomial.models.mixing import RandomIntercepts
 from multinomial.models.model import Model
 from multinomial.models.parameters import OrdinalParameters, Parameters
 from multinomial.models.penalties import Ridge
+from multinomial.models.random_likelihood import GroupedLikelihood, embedding, group_batches
 from multinomial.models.structures import Ordinal
 from multinomial.numerics import Array
 from multinomial.numerics.rows import Block, join
@@ -165,9 +165,9 @@ def with_random_intercepts(
     if strength:
         to_flat = embedding(predictor.expand(moving), directions[:0, 1:])
         objective = ShrunkGroups(objective, predictor.ridge(strength), to_flat)
-    turns = structure == "unstructured" and dimensions > 1
+    rotates = structure == "unstructured" and dimensions > 1
     search = QuadratureSearch(
-        objective, predictor.expand(moving), dimensions, None if turns else directions[:, 1:]
+        objective, predictor.expand(moving), dimensions, None if rotates else directions[:, 1:]
     )
     working = predictor.expand(plain.solution.theta)
     start = search.best_start([np.hstack([working, each[1:]]) for each in starts])
@@ -177,7 +177,8 @@ def with_random_intercepts(
         raise MultinomialError(f"points={points} is too many in {dimensions} dimensions.")
     elif not (peak := search.climb(start, points)).converged:
         raise MultinomialError("The fit did not converge with so few points. Leave points out.")
-    # At a boundary some turns of the loadings change nothing, and they get no variance.
+    # With a singular covariance, some rotations of the loadings leave the likelihood unchanged.
+    # So use the pseudo-inverse of the information.
     sizes, axes = linalg.eigh(peak.information)
     kept, count = sizes > 1e-9 * sizes[-1], len(directions)
     root = linalg.block_diag(moving.T, np.eye(count)) @ axes[:, kept] / np.sqrt(sizes[kept])

@@ -18,7 +18,7 @@ from multinomial.data.cases import CaseRecipe
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
 from multinomial.fitting.fit import Fit
-from multinomial.fitting.maximum import maximum_likelihood
+from multinomial.fitting.maximum_likelihood import maximum_likelihood
 from multinomial.fitting.objectives import objective_of
 from multinomial.fitting.random_intercepts import with_random_intercepts
 from multinomial.fitting.separation.detection import unmoved_space
@@ -36,12 +36,19 @@ from multinomial.numerics.restriction import DEPENDENT, Restriction
 from multinomial.numerics.rows import Block
 from multinomial.numerics.solution import Limit
 from multinomial.numerics.threads import blas_threads_for
-from multinomial.numerics.together import Climbs, Metric, Points, batches, climb_together, padded
+from multinomial.numerics.together import (
+    Climbs,
+    Points,
+    Preconditioner,
+    batches,
+    climb_together,
+    padded,
+)
 
 # A replicate must keep this share of the information, in every direction.
 _LEAST_INFORMATION = 1e-3
 
-# After a step this small, Newton's error is about its square.
+# Stop at a step this small. Newton's method is quadratic, so the error left is about 1e-12.
 _LAST_STEP = 1e-6
 
 # With more coefficients than this, a submodel that lacks most of them is quicker on its own.
@@ -77,8 +84,8 @@ class Refits:
     def _limiting(self) -> Likelihood:
         return self.likelihood.limited(self.solution.limit)
 
-    def _metric(self, held: Array | None) -> Metric:
-        return Metric(None if self.objective.keeps_penalty else self.fit.covariance, held)
+    def _preconditioner(self, held: Array | None) -> Preconditioner:
+        return Preconditioner(None if self.objective.keeps_penalty else self.fit.covariance, held)
 
     def batches(self, count: int, n_held: int) -> list[slice]:
         """Cut refits into batches that are small in memory, and short enough to show progress."""
@@ -95,7 +102,7 @@ class Refits:
         evaluate = self.objective.evaluator(self._limiting)
         enough = max(1e-12, 1e-15 * self.likelihood.weight)
         with blas_threads_for(self.likelihood.size):
-            return climb_together(evaluate, starts, self._metric(held), enough)
+            return climb_together(evaluate, starts, self._preconditioner(held), enough)
 
     # Hypotheses and submodels.
 
@@ -115,14 +122,14 @@ class Refits:
 
     @property
     def gives_fresh_fits(self) -> bool:
-        """Whether the maximum is all that a fresh fit to other weights would add."""
+        """Whether a quick refit with other weights can stand in for a whole new fit."""
         settings = self.fit.settings
         plain = settings.method == "newton" and not self.fit.model.mixing.size
         return plain and not settings.structure.curves_may_cross
 
     @property
     def gives_fresh_submodels(self) -> bool:
-        """The same for a smaller formula. A fresh fit of that may drop some constraints."""
+        """Whether a submodel's maximum equals a new fit's, which may drop some constraints."""
         return self.gives_fresh_fits and not self.fit.parameters.constraints
 
     @property
@@ -168,7 +175,7 @@ class Refits:
     def _maxima(
         self, restrictions: Sequence[Restriction | None], masks: Sequence[Array | None]
     ) -> Iterator[Maximum]:
-        """A mask, where there is one, is the quickest way to fit that submodel alone."""
+        """Yield each restricted maximum. If the batch fails, refit on any mask's columns."""
         quick = self._together(restrictions)
         for restriction, mask, value in zip(restrictions, masks, quick, strict=True):
             if restriction is not None and not restriction.count:
@@ -200,7 +207,7 @@ class Refits:
             if usable:
                 held = padded([each.fixed for each in usable.values()])
                 gaps = np.array([each.origin - theta for each in usable.values()])[..., None]
-                moves = Metric.pulls(self.fit.covariance, held) @ (held.mT @ gaps)
+                moves = Preconditioner.pulls(self.fit.covariance, held) @ (held.mT @ gaps)
                 moves += held @ (held.mT @ (gaps - moves))  # for rounding
                 found[list(usable)] = self.holding(held, theta + moves[..., 0]).values
             yield from found
@@ -272,12 +279,12 @@ class Refits:
         firth, starts = self.objective.keeps_penalty, np.tile(self.solution.theta, (count, 1))
         enough = 1e-16 if firth else _LAST_STEP**2 * self.unweighted.weight
         climbs = climb_together(
-            self.objective.evaluator(likelihood), starts, self._metric(None), enough
+            self.objective.evaluator(likelihood), starts, self._preconditioner(None), enough
         )
         usable = climbs.converged
         if (
             likelihood.family.can_cross
-        ):  # one that lacks a class can converge where thresholds cross
+        ):  # a replicate with an empty class can converge with its thresholds out of order
             totals = rows.sum(lambda block: np.inner(block.counts, np.asarray(block.factors)))
             usable = usable & totals.all(axis=0)
         sets = np.flatnonzero(usable)
@@ -286,7 +293,7 @@ class Refits:
             if not len(sets):
                 break
             steps = self._newton_steps(likelihood.at_each(near, sets, curvature=True))
-            if firth:  # it needs only the check of the information
+            if firth:  # these steps ignore the penalty, so keep only their NaNs
                 steps[~np.isnan(steps)] = 0
             near, sizes = near + steps, np.abs(steps).max(axis=1)
             thetas[sets[sizes <= _LAST_STEP]] = near[sizes <= _LAST_STEP]

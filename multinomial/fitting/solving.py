@@ -14,7 +14,7 @@ from multinomial.fitting.descent import DescentSettings, descend
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.guards import check_identified, check_spread, checked_size
 from multinomial.fitting.lasso.path import lasso_fit
-from multinomial.fitting.maximum import solution_at
+from multinomial.fitting.maximum_likelihood import solution_at
 from multinomial.fitting.nnet.following import follow_nnet
 from multinomial.fitting.objectives import objective_of
 from multinomial.fitting.random_intercepts import check_size, with_random_intercepts
@@ -99,7 +99,7 @@ def fit_model(
     )
     likelihood = likelihood.with_known(sample.class_totals)
     if not penalty.strength and settings.solver.name != "nnet":
-        check_not_matched(sample)
+        check_not_matched(sample, settings.model.firth)
     if not penalty.strength and isinstance(sample.recipe, CaseRecipe):
         check_identified(likelihood)
     model = Model(likelihood.predictor, likelihood.family, penalty=penalty)

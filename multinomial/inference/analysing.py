@@ -14,7 +14,7 @@ from multinomial.formula.terms import Formula
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.variances.choosing import Build, variance_for
 from multinomial.inference.variances.delta import plain_variance
-from multinomial.inference.variances.imputations import pooled
+from multinomial.inference.variances.rubin import pooled
 from multinomial.models.structures import Structure
 
 

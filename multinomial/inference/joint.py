@@ -15,7 +15,7 @@ VANISHING = 1e-10
 # HTZ's degrees of freedom stand while they are within this factor of those that allow for
 # correlation within clusters. Chosen by simulation: at 1, the test is too conservative.
 _LEEWAY = 1.5
-# The cap leaves F this many in its denominator. With fewer it loses power, and gains no accuracy.
+# `_df_cap` leaves F at least this many denominator df. Fewer lose power and gain no accuracy.
 _LEAST_DF = 5
 CAPPED = "capped HTZ"
 CAPPED_NOTE = (

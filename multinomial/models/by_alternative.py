@@ -1,4 +1,5 @@
-"""The conditional logit's predictor: columns that vary by alternative, and columns of the case."""
+"""The conditional logit's predictor, which with `softmax` gives its likelihood: columns that vary
+by alternative, and columns of the case."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -91,13 +92,15 @@ class ByAlternative(Predictor):
         n_sets: int,
     ) -> Array:
         varying = z.varying if n_sets == 1 else np.tile(z.varying, n_sets)
-        pulls = fitted.information_times(counts, totals, varying)
-        pulls = np.moveaxis(pulls.reshape(*varying.shape[:2], n_sets, z.varying.shape[2]), 2, 0)
-        of_varying = _flat(pulls) @ _flat(z.varying).T
+        weighted = fitted.information_times(counts, totals, varying)
+        weighted = np.moveaxis(
+            weighted.reshape(*varying.shape[:2], n_sets, z.varying.shape[2]), 2, 0
+        )
+        of_varying = _flat(weighted) @ _flat(z.varying).T
         if not self.by_case.width:
             return of_varying
         grams = pair_grams(z.of_cases, family, fitted, counts, totals, n_sets)
-        mixed = _flat(pulls @ z.of_cases.dense.T)
+        mixed = _flat(weighted @ z.of_cases.dense.T)
         return in_two_parts(of_varying, mixed, information_from(grams, self.n_classes))
 
     def outside_span(self, x: CaseColumns) -> Array:

@@ -53,7 +53,8 @@ class Distribution(Protocol):
         """
 
     def falling(self, block: Block, step: Array) -> Array:
-        """Mark the cells whose part of the score a step in `eta` would at least halve.
+        """Mark the cells whose term of the score falls by half or more, to first order, when
+        `eta` moves by `step`.
 
         If Newton's step leaves none, the maximum exists: see `separation.detection`.
         """
@@ -86,11 +87,11 @@ class Family(ABC):
         return block
 
     @abstractmethod
-    def evened(self, block: Block) -> Block:
+    def with_equal_weights(self, block: Block) -> Block:
         """Return rows whose information at θ = 0 has the same rank, but no tiny weights."""
 
     @abstractmethod
-    def rivals(self, block: Block) -> tuple[Array, Array, Array | bool]:
+    def separating_pairs(self, block: Block) -> tuple[Array, Array, Array | bool]:
         """List the differences eta[winner] - eta[k] that raise a row's likelihood as they grow.
 
         Return J winners, their J rows, and a K x J mask of the k that each is set against.
@@ -100,7 +101,7 @@ class Family(ABC):
     def sides(self, along: Array, offset: Array | None) -> tuple[Array, Array]:
         """For each of K x n cells, return the two classes whose difference is its margin."""
 
-    def margins(self, along: Array, offset: Array | None) -> Array:
+    def separation_rates(self, along: Array, offset: Array | None) -> Array:
         """Return the rate at which each cell's log-odds run off. It is 0, or else at least 1."""
         winners, losers = self.sides(along, offset)
         rates = np.take_along_axis(along, winners, 0) - np.take_along_axis(along, losers, 0)

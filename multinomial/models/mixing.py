@@ -14,7 +14,7 @@ from multinomial.numerics.quadrature import averaging_grid
 from multinomial.text import Note
 
 _FLOATS_AT_ONCE = 2**17
-# A smaller variance is 0, and a correlation this near to 1 is 1.
+# A variance below this is reported as 0. A correlation within this of ±1 is at the boundary.
 BOUNDARY = 1e-6
 
 
@@ -106,7 +106,8 @@ class RandomIntercepts(Mixing):
     def against(self, smaller: Mixing, parameters: Parameters) -> tuple[int, bool]:
         if isinstance(smaller, RandomIntercepts):
             return 0, smaller.directions.shape[2] != self.directions.shape[2]
-        # A shared factor is counted as unstructured, whose statistic is never smaller.
+        # Use the unstructured model's df for a shared factor. That is conservative, because
+        # the unstructured likelihood ratio is never smaller.
         n_equations = len(parameters.on([]).equations)
         unstructured = n_equations * (n_equations + 1) // 2
         return (unstructured - self.n_estimated) * (self.structure == "shared"), True

@@ -210,12 +210,12 @@ class Thresholds(Family):
         related = (first == 0) | (second == first + 1)
         return first[related], second[related]
 
-    def evened(self, block: Block) -> Block:
+    def with_equal_weights(self, block: Block) -> Block:
         equal = np.append(0, self.linear_at(np.ones(len(block.counts))))
         offset = np.broadcast_to(equal[:, None], block.counts.shape)
         return replace(block, counts=1.0 * (block.counts > 0), offset=offset)
 
-    def rivals(self, block: Block) -> tuple[Array, Array, Array | bool]:
+    def separating_pairs(self, block: Block) -> tuple[Array, Array, Array | bool]:
         """eta[0] is 0, so passing threshold k sets k against 0, and stopping 0 against k."""
         sides, thresholds, rows = np.nonzero(np.array(self.passed_and_stopped(block.counts)) > 0)
         winners, losers = (thresholds + 1) * (1 - sides), (thresholds + 1) * sides
@@ -263,7 +263,8 @@ class Cumulative(Thresholds):
         return counts[1:], counts[:-1]
 
     def expected(self, block: Block, eta: Array) -> Block:
-        """The observed information puts a rare class's whole gap on its few rows."""
+        """Use expected counts: with observed ones, a rare class's few rows carry all the
+        information about the gap between its thresholds."""
         expected = self(eta).probabilities * block.totals
         return replace(block, counts=np.where(np.isnan(expected), block.counts, expected))
 

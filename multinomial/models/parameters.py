@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from multinomial.data.layout import threshold_names
+from multinomial.data.prediction_rows import threshold_names
 from multinomial.errors import MultinomialError, listing
 from multinomial.formula.design import told_apart
 from multinomial.formula.labels import label_text

@@ -106,12 +106,12 @@ class SharedSlopes(ColumnPredictor):
         n_sets: int,
     ) -> Array:
         own = z.times(self.own.T)
-        pulls = fitted.information_times(
+        weighted = fitted.information_times(
             counts, totals, self.pattern[:, None] * np.ones(len(totals))
         )
-        pulls = pulls.reshape(len(pulls), n_sets, 1, own.shape[1])
-        slopes = z.grams(np.tensordot(self.pattern, pulls[:, :, 0], 1))
-        products = (pulls * own).swapaxes(0, 1)
+        weighted = weighted.reshape(len(weighted), n_sets, 1, own.shape[1])
+        slopes = z.grams(np.tensordot(self.pattern, weighted[:, :, 0], 1))
+        products = (weighted * own).swapaxes(0, 1)
         mixed = z.cross(products.reshape(math.prod(products.shape[:3]), own.shape[1]))
         grams = pair_grams(Columns(own), family, fitted, counts, totals, n_sets)
         return in_two_parts(
@@ -185,18 +185,18 @@ class _TwoThresholds(SharedSlopes):
     ) -> Array:
         weights = fitted.pair_weights(counts, totals, *pairs(3, diagonal=False))
         weights, size = weights.reshape(3, n_sets, len(z.first)), len(self.pattern)
-        pulls, between = weights[:2], self._by_threshold(z, weights[2:])[:, :-1]
+        weighted, between = weights[:2], self._by_threshold(z, weights[2:])[:, :-1]
         by_row, steps = np.ascontiguousarray(z.z.to_array().T), np.arange(size)
         mixed = [
             sum(group_sums(z.first + at, size, own[at], by_row) for at in (0, 1))
-            for own in pulls.swapaxes(0, 1)
+            for own in weighted.swapaxes(0, 1)
         ]
         own = np.zeros((n_sets, size, size))
-        own[:, steps, steps] = self._by_threshold(z, pulls + weights[2])
+        own[:, steps, steps] = self._by_threshold(z, weighted + weights[2])
         own[:, steps[1:], steps[:-1]] = own[:, steps[:-1], steps[1:]] = -between
         shared = self.pattern[0] * self.shared
         return in_two_parts(
-            shared.T @ z.z.grams(pulls[0] + pulls[1]) @ shared,
+            shared.T @ z.z.grams(weighted[0] + weighted[1]) @ shared,
             self._constant * (np.array(mixed) @ shared).mT,
             self._constant**2 * own,
         )

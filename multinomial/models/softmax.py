@@ -109,11 +109,11 @@ class Softmax(Family):
     def related_pairs(self, n_classes: int) -> tuple[Array, Array]:
         return pairs(n_classes, diagonal=False)
 
-    def evened(self, block: Block) -> Block:
+    def with_equal_weights(self, block: Block) -> Block:
         plain = replace(block, offset=None, totals=np.ones_like(block.totals))
         return plain if block.offset is None else plain.without(block.offset <= REMOVED / 2)
 
-    def rivals(self, block: Block) -> tuple[Array, Array, Array | bool]:
+    def separating_pairs(self, block: Block) -> tuple[Array, Array, Array | bool]:
         """An observed class is set against every other that the row could have."""
         winners, rows = block.observed()
         return winners, rows, block.offset is None or block.offset[:, rows] > REMOVED / 2
@@ -123,11 +123,13 @@ class Softmax(Family):
         losers = np.arange(len(along))[:, None]
         return np.broadcast_to(winners, along.shape), np.broadcast_to(losers, along.shape)
 
-    def margins(self, along: Array, offset: Array | None) -> Array:
-        return along.max(axis=0) - along if offset is None else super().margins(along, offset)
+    def separation_rates(self, along: Array, offset: Array | None) -> Array:
+        return (
+            along.max(axis=0) - along if offset is None else super().separation_rates(along, offset)
+        )
 
     def removed(self, along: Array, offset: Array | None) -> Array:
-        return self.margins(along, offset) > 0.5
+        return self.separation_rates(along, offset) > 0.5
 
     def limited(self, block: Block, along: Array) -> Block:
         return block.without(self.removed(along, block.offset))

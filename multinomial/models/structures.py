@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 from multinomial.data.assembly import offset_needs_classes
-from multinomial.data.ordering import in_order, listed_order
+from multinomial.data.ordering import listed_order, with_ordered_classes
 from multinomial.data.sample import Sample, Specification
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.formula.terms import Formula, Term, label
@@ -188,7 +188,7 @@ class Ordinal(Structure):
             raise MultinomialError(
                 "An ordinal model needs an intercept, which gives its thresholds."
             )
-        sample = in_order(sample, self.order, self.kind == "adjacent")
+        sample = with_ordered_classes(sample, self.order, self.kind == "adjacent")
         if not sample.formula.offsets:
             return sample
         check_single_offsets(sample, "an ordinal model adds one number to every equation")

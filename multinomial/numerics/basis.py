@@ -46,10 +46,10 @@ class Basis:
         return self.centred.shape[1]
 
     @classmethod
-    def of_columns(cls, picks: Array, constant: Array | None = None) -> "Basis":
+    def of_columns(cls, selector: Array, constant: Array | None = None) -> "Basis":
         """Return the basis whose working columns are the p x r `picks` of the raw ones."""
-        size = len(picks)
-        return cls(np.zeros(size), picks, np.ones(size, bool), np.empty((size, 0)), constant)
+        size = len(selector)
+        return cls(np.zeros(size), selector, np.ones(size, bool), np.empty((size, 0)), constant)
 
     @cached_property
     def transform(self) -> Array:

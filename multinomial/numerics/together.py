@@ -53,7 +53,7 @@ Evaluate: TypeAlias = Callable[[Array, Array], Points]
 
 
 @dataclass(frozen=True)
-class Metric:
+class Preconditioner:
     """Turns gradients into steps by a covariance V, without moving along each search's `held`.
 
     `held` is B x m x q, with orthonormal columns C that may be padded with 0. The step is
@@ -124,7 +124,7 @@ class Climbs:
 
 
 def climb_together(
-    evaluate: Evaluate, starts: Array, metric: Metric, enough: float, most_steps: int = 50
+    evaluate: Evaluate, starts: Array, metric: Preconditioner, enough: float, most_steps: int = 50
 ) -> Climbs:
     """Climb from each row of `starts`, until the decrement is below `enough`."""
     sets = np.arange(len(starts))
@@ -154,7 +154,9 @@ def climb_together(
     return Climbs(points, steps, converged)
 
 
-def _bfgs_steps(points: Points, sets: Array, metric: Metric, history: Sequence[Any]) -> Array:
+def _bfgs_steps(
+    points: Points, sets: Array, metric: Preconditioner, history: Sequence[Any]
+) -> Array:
     """Take the two-loop recursion of `newton` for each search. A weight of 0 skips an update."""
     steps, updates = metric.free_part(points.gradient, sets), []
     for moves, changes, weights in reversed(history):

@@ -15,7 +15,7 @@ _SPLINES = {"ns": "natural cubic spline", "bs": "B-spline", "rcs": "restricted c
 
 
 @dataclass(frozen=True)
-class Curve:
+class CurveTerm:
     """A spline or polynomial in `argument`.
 
     `basis` has the call and what it learnt from the data: one call can give other knots on
@@ -28,7 +28,7 @@ class Curve:
     description: str = field(compare=False)
 
 
-def curve_of(spec: Specification, text: str) -> Curve | None:
+def curve_of(spec: Specification, text: str) -> CurveTerm | None:
     """Return the curve that a variable of the formula is, if it is one."""
     call = spec.formula.variables[text]
     if not isinstance(call, Call) or call.function not in (*_SPLINES, "poly"):
@@ -41,7 +41,7 @@ def curve_of(spec: Specification, text: str) -> Curve | None:
     unnamed = (value for keyword, value in call.arguments if keyword is None)
     argument = dict(call.arguments).get("x") or next(unnamed, call.arguments[0][1])
     kind = "polynomial" if call.function == "poly" else "spline"
-    return Curve(kind, argument, basis, _description(call, node))
+    return CurveTerm(kind, argument, basis, _description(call, node))
 
 
 def _description(call: Call, node: Node) -> str:
@@ -67,9 +67,9 @@ def _knots_text(knots: np.ndarray) -> str:
     return listing([f"{knot:.15g}" for knot in rounded], 20)
 
 
-def curve_tags(specs: list[Specification]) -> dict[Curve, str]:
+def curve_tags(specs: list[Specification]) -> dict[CurveTerm, str]:
     """Call each curve "spline" or "polynomial", with a number if its variable has several."""
-    alike: dict[Hashable, dict[Curve, None]] = {}
+    alike: dict[Hashable, dict[CurveTerm, None]] = {}
     for spec in specs:
         for curve in filter(None, (curve_of(spec, text) for text in spec.design.variables)):
             alike.setdefault((curve.kind, curve.argument), {})[curve] = None

@@ -179,14 +179,28 @@ def _effect_group(fit: Analysis, column: str, kind: Any, names: Names) -> Group:
     return Group(factor_key(name), label, {column, name}, rows)
 
 
-def add_effects(model: ShownModel, names: Names, alpha: float, method: str = "wald") -> None:
+def add_effects(
+    model: ShownModel, names: Names, alpha: float, keep: Any, drop: Any, method: str = "wald"
+) -> None:
+    """Only the effects that `keep` and `drop` leave are computed, since another may have none."""
+    kept, dropped = set(names_of(keep, "keep")), set(names_of(drop, "drop"))
     for fit in model.fits:
         fit.fit.require("marginal_effects")
         kinds = effect_variables(fit.sample, None)
-        frame = marginal_effects(fit, list(kinds), None, None, False, alpha, method)
+        groups = {name: _effect_group(fit, name, kind, names) for name, kind in kinds.items()}
+        wanted = [
+            name
+            for name, group in groups.items()
+            if (keep is None or group.aliases & kept) and not group.aliases & dropped
+        ]
+        if wanted:
+            frame = marginal_effects(fit, wanted, None, None, False, alpha, method)
         classes = names.classes(fit.spec)
         for column, kind in kinds.items():
-            group = _effect_group(fit, column, kind, names)
+            group = groups[column]
+            if column not in wanted:
+                model.add(group, {})
+                continue
             rows = frame[frame["term"] == column]
             found = entries_of(rows)
             if not isinstance(kind, Steps) and rows["contrast"].iloc[0] != "slope":

@@ -14,7 +14,7 @@ from multinomial.formula.labels import label_text
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Call, Chain, Expression, Name, Unary, names_in, text_of
 from multinomial.formula.values import Factor
-from multinomial.output.curves import Curve, curve_of, curve_tags
+from multinomial.output.curves import CurveTerm, curve_of, curve_tags
 from multinomial.text import one_line
 
 Labels = Mapping[str, str | None] | None
@@ -116,7 +116,7 @@ class Names:
 
     labels: dict[str, str]
     levels: dict[str, dict[str, str]]
-    curves: dict[Curve, str] = field(default_factory=dict)
+    curves: dict[CurveTerm, str] = field(default_factory=dict)
 
     @classmethod
     def of(

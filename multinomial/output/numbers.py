@@ -19,9 +19,8 @@ def statistic_text(value: float, decimals: int = 2) -> str:
     return "" if math.isnan(value) else f"{value:z.{decimals}f}"
 
 
-def p_text(p_value: float, decimals: int = 3) -> str:
-    least = 10.0**-decimals
-    return f"<{least:.{decimals}f}" if p_value < least else statistic_text(p_value, decimals)
+def p_text(p_value: float) -> str:
+    return "<0.001" if p_value < 0.001 else statistic_text(p_value, 3)
 
 
 def count_text(value: float) -> str:

@@ -5,6 +5,7 @@ import pandas as pd
 
 from multinomial.errors import listing
 from multinomial.formula.labels import label_text
+from multinomial.inference import variance_components
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.coefficients import coefficient_frame, shown_figures
 from multinomial.inference.model_tests import null_test
@@ -19,7 +20,6 @@ from multinomial.output.notes import MARKS, Marks, data_notes, fit_notes, in_ful
 from multinomial.output.numbers import count_text, p_text, statistic_text
 from multinomial.output.printouts import Equation, Summary
 from multinomial.output.r_summary import RSummary, r_summary
-from multinomial.output.random_notes import detail_notes
 
 # A longer list of classes goes in the notes.
 _WIDEST_FACT = 40
@@ -121,3 +121,32 @@ def summary_like_r(analysis: Analysis) -> RSummary:
     return r_summary(
         spec.title, values, errors, two_levels, numbers["deviance"], numbers["aic"], notes
     )
+
+
+def detail_notes(analysis: Analysis, alpha: float) -> list[str]:
+    """Give a summary's lines: each variance component, the test, and the quadrature."""
+    fit, lines = analysis.fit, []
+    if not fit.supports("random_effects"):
+        return []
+    shown = fit.parameters.on([])
+    headings = dict(
+        zip(shown.outcomes, shown.headings(list(map(label_text, fit.spec.classes))), strict=True)
+    )
+    components = variance_components.variance_components(analysis, alpha)
+    for row in components.dropna(subset="estimate").itertuples():
+        ends = f"({row.conf_low:.4f}, {row.conf_high:.4f})" * analysis.has_errors
+        ends = ends if row.status == "ok" else "(boundary)"
+        lines.append(f"  {headings[row.outcome]}, {row.term}: {row.estimate:.4f} {ends}")
+    if analysis.has_likelihood_ratios:
+        test = variance_components.random_effects_test(analysis)
+        p = p_text(test.p_value)
+        p = f"< {p[1:]}" if p.startswith("<") else f"= {p}"
+        lines.append(
+            f"Against no random intercepts: likelihood ratio {test.row['statistic']:.2f}, p {p}, "
+            "allowing for the boundary."
+        )
+    return [
+        *lines,
+        f"Adaptive quadrature with {variance_components.random_of(fit).n_points} points a "
+        "dimension.",
+    ]

@@ -113,12 +113,14 @@ def term_group(
     places: dict[Hashable, int | None] = {}
     # The first variable varies fastest in the design, but should vary slowest on the page.
     strides = np.cumprod([1, *(len(part.columns) for part in parts[:-1])])
-    for picks in product(*(range(len(part.columns)) for part in parts)):
-        chosen = [(part.name, *part.columns[at]) for part, at in zip(parts, picks, strict=True)]
+    for column_numbers in product(*(range(len(part.columns)) for part in parts)):
+        chosen = [
+            (part.name, *part.columns[at]) for part, at in zip(parts, column_numbers, strict=True)
+        ]
         shown = [each for each in chosen if each[1:] != ("", "")]
         key = frozenset(each[:2] for each in shown) or None
         group.rows[key] = " × ".join(each[2] for each in shown)
-        places[key] = term.start + int(strides @ picks)
+        places[key] = term.start + int(strides @ column_numbers)
     varied = [at for at, part in enumerate(parts) if part.columns != [("", "")]]
     if len(varied) == 1 and parts[varied[0]].coding == "levels":
         factor, text = parts[varied[0]].name, term.variables[varied[0]]

@@ -4,11 +4,11 @@ from typing import Any, Literal, overload
 
 import pandas as pd
 
-from multinomial.diagnostics import diagnostics
+from multinomial.diagnostics import fit_and_influence
 from multinomial.effects import predictions
-from multinomial.effects.own_groups import predict_in_groups
+from multinomial.effects.predictions import predict_in_groups
 from multinomial.errors import check_choice
-from multinomial.inference import model_tests, type_three, wald
+from multinomial.inference import model_tests, wald
 from multinomial.output.descriptions import finished_frame
 from multinomial.results.coefficients import Coefficients, Labelled
 from multinomial.results.members import public_methods
@@ -120,7 +120,7 @@ class Analyses(Coefficients[Labelled]):
         >>> fit.residuals().iloc[0].round(2).tolist()
         [-0.47, -0.26, 0.74]
         """
-        return diagnostics.residuals(self._analysis, kind)
+        return fit_and_influence.residuals(self._analysis, kind)
 
     def anova(
         self, test: Literal["lr", "wald"] | None = None, type: Literal[2, 3, "II", "III"] = 2
@@ -154,10 +154,10 @@ class Analyses(Coefficients[Labelled]):
         {'age': 0.5752, 'education': 0.0084}
         """
         check_choice("type", str(type), ["2", "3", "II", "III"])
-        tests = model_tests.anova if str(type) in ("2", "II") else type_three.type_three_tests
+        tests = model_tests.anova if str(type) in ("2", "II") else model_tests.type_three_tests
         frame = tests(self._analysis, test)
         crossed = any(len(term) > 1 for term in self._analysis.spec.formula.terms)
-        notes = [_TYPE_TWO if tests is model_tests.anova else type_three.NOTE] * crossed
+        notes = [_TYPE_TWO if tests is model_tests.anova else model_tests.TYPE_THREE_NOTE] * crossed
         return finished_frame(frame, self._analysis, notes=notes)
 
     def t_test(self, hypotheses: Any, alpha: float = 0.05) -> pd.DataFrame:
@@ -222,4 +222,4 @@ class Analyses(Coefficients[Labelled]):
         >>> round(float(fit.influence().leverage.sum()))  # the number of coefficients
         8
         """
-        return diagnostics.influence(self._analysis)
+        return fit_and_influence.influence(self._analysis)

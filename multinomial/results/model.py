@@ -11,8 +11,8 @@ import pandas as pd
 from multinomial.data.arrays import array_sample
 from multinomial.data.build import build_sample, read_formula
 from multinomial.data.groups import with_clusters
-from multinomial.data.layout import layout_of
 from multinomial.data.options import DataOptions
+from multinomial.data.prediction_rows import layout_of
 from multinomial.data.sample import Rows, class_number
 from multinomial.errors import MultinomialError, SeparationWarning, check_choice, warn
 from multinomial.fitting.settings import FIT_KEYWORDS, Settings
@@ -32,9 +32,8 @@ from multinomial.results.analyses import Analyses
 from multinomial.results.coefficients import Labelled
 from multinomial.results.dose_response import DoseResponse
 from multinomial.results.members import ShowsWhatApplies, public_methods
-from multinomial.results.of_rows import PairsOfClasses, RowAnalyses
+from multinomial.results.of_rows import PairsOfClasses, RowAnalyses, Validation
 from multinomial.results.random_effects import RandomEffects
-from multinomial.results.validation import Validation
 from multinomial.selection import stepwise
 from multinomial.storage.files import Storable
 from multinomial.storage.schema import register

@@ -5,15 +5,17 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from multinomial.diagnostics import diagnostics, iia
+from multinomial.diagnostics import fit_and_influence, iia
 from multinomial.diagnostics.proportional_odds import proportional_odds_test
 from multinomial.effects import margins
+from multinomial.errors import warn
+from multinomial.formula.callers import caller_scope
 from multinomial.inference import coefficients, model_tests
 from multinomial.inference.coefficients import centred_coefficients
 from multinomial.output.descriptions import finished_frame
 from multinomial.results.coefficients import Coefficients
 from multinomial.results.members import public_methods
-from multinomial.validation import evaluation
+from multinomial.validation import evaluation, internal
 
 Names = str | Sequence[str] | None
 
@@ -192,7 +194,7 @@ class RowAnalyses(Coefficients[Any]):
         >>> fit.goodness_of_fit().df["hosmer_lemeshow"].item()
         16
         """
-        return diagnostics.goodness_of_fit(self._analysis, groups)
+        return fit_and_influence.goodness_of_fit(self._analysis, groups)
 
     def vif(self) -> pd.DataFrame:
         """Measure each term's collinearity with the others, from the design alone.
@@ -213,7 +215,7 @@ class RowAnalyses(Coefficients[Any]):
         >>> fit.vif().vif.round(2).to_dict()
         {'age': 1.03, 'education': 1.03}
         """
-        return diagnostics.variance_inflation(self._analysis)
+        return fit_and_influence.variance_inflation(self._analysis)
 
     def proportional_odds_test(
         self, test: Literal["brant", "lr"] | None = None, order: Any = None
@@ -327,3 +329,59 @@ class PairsOfClasses(Coefficients[Any]):
         ['Democrat', 'Independent', 'Republican']
         """
         return finished_frame(iia.iia_test(self._analysis), self._analysis)
+
+
+@public_methods
+class Validation(Coefficients[Any]):
+    """How well the model should do on new rows from the same population."""
+
+    def validate(
+        self,
+        bootstrap: int | None = None,
+        *,
+        cv: int | None = None,
+        seed: int = 0,
+        progress: bool | None = None,
+    ) -> pd.DataFrame:
+        """Correct the fit's scores on its own rows for their optimism.
+
+        Each resample learns the transforms again, and repeats any stepwise search and any choice
+        of penalty. Clusters are resampled whole.
+
+        Parameters
+        ----------
+        bootstrap : int, optional
+            The number of bootstrap samples: 200 by default.
+        cv : int, optional
+            The number of folds, to cross-validate instead. 10 folds are the default for a lasso,
+            after `step`, and with under 3 observations for each coefficient.
+        seed : int
+            It sets the samples or the folds.
+        progress : bool, optional
+            Whether to show a bar. By default, as for the fit.
+
+        Returns
+        -------
+        DataFrame
+            auc, pdi, brier, log_loss, accuracy and calibration_slope, by `apparent`, `optimism`
+            and `corrected`. One warning counts any resamples that were separated, lacked a level
+            or failed. `attrs["notes"]` keeps it, and `mn.table` prints it.
+
+        References
+        ----------
+        Steyerberg (2019), *Clinical Prediction Models*, 2nd edition, chapters 5 and 17.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.validate(cv=5).corrected["auc"].round(2).item()
+        0.53
+        """
+        frame, method, remarks = internal.validate(
+            self._analysis, bootstrap, cv, seed, progress, caller_scope()
+        )
+        if remarks:
+            warn(" ".join(remarks))
+        frame.attrs["notes"] = [*method, *remarks]
+        return frame

@@ -7,7 +7,7 @@ import pandas as pd
 
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError, check_choice
-from multinomial.fitting.lasso.path import Path, chosen_penalty
+from multinomial.fitting.lasso.path import CoefficientPath, chosen_penalty
 from multinomial.fitting.settings import ModelSettings, Settings
 from multinomial.inference.analysing import analyse
 from multinomial.models.penalties import LASSO_RULES, Lasso, LassoOptions, is_finite_number
@@ -24,7 +24,7 @@ class LassoPath:
     _baseline: int
     _options: LassoOptions
     _progress: bool | None
-    _path: Path
+    _path: CoefficientPath
     _validation: pd.DataFrame | None
 
     @property

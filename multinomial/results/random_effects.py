@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from multinomial.inference import random_intercepts
+from multinomial.inference import variance_components
 from multinomial.inference.model_tests import frame_of
 from multinomial.output.descriptions import finished_frame
 from multinomial.results.coefficients import Coefficients
@@ -19,7 +19,7 @@ class RandomEffects(Coefficients[Any]):
     @property
     def cov_re(self) -> pd.DataFrame:
         """The covariance of the random intercepts. `variance_components` has intervals."""
-        matrix = self._analysis.mean(lambda copy: random_intercepts.covariance_of(copy.fit))
+        matrix = self._analysis.mean(lambda copy: variance_components.covariance_of(copy.fit))
         outcomes = self._analysis.fit.parameters.on([]).outcomes
         return pd.DataFrame(matrix, outcomes, outcomes)
 
@@ -32,7 +32,7 @@ class RandomEffects(Coefficients[Any]):
     @property
     def random_effects(self) -> pd.DataFrame:
         """Each group's intercepts: their posterior means and SDs, with 95% intervals."""
-        frame = random_intercepts.random_effects(self._analysis)
+        frame = variance_components.random_effects(self._analysis)
         return finished_frame(frame, self._analysis, "by equation")
 
     def variance_components(self, alpha: float = 0.05) -> pd.DataFrame:
@@ -55,7 +55,7 @@ class RandomEffects(Coefficients[Any]):
         >>> fit.variance_components().estimate.round(2).tolist()  # the SD and the ICC
         [0.41, 0.05]
         """
-        frame = random_intercepts.variance_components(self._analysis, alpha)
+        frame = variance_components.variance_components(self._analysis, alpha)
         return finished_frame(frame, self._analysis, "by equation", alpha)
 
     def random_effects_test(self) -> pd.DataFrame:
@@ -77,7 +77,7 @@ class RandomEffects(Coefficients[Any]):
         >>> fit.random_effects_test().p_value.round(2).item()
         0.02
         """
-        frame = frame_of([random_intercepts.random_effects_test(self._analysis)])
+        frame = frame_of([variance_components.random_effects_test(self._analysis)])
         return finished_frame(frame, self._analysis)
 
     def conditional(self, group: Any = None) -> Self:
@@ -98,4 +98,4 @@ class RandomEffects(Coefficients[Any]):
            Clinton  Dole
         0     0.95  0.05
         """
-        return replace(self, _analysis=random_intercepts.conditional(self._analysis, group))
+        return replace(self, _analysis=variance_components.conditional(self._analysis, group))

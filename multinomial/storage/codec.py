@@ -27,7 +27,7 @@ from multinomial.inference.statistics import (
     separation,
 )
 from multinomial.inference.variances.clusters import Satterthwaite
-from multinomial.inference.variances.imputations import Rubin
+from multinomial.inference.variances.rubin import Rubin
 from multinomial.models.by_class import ByClass
 from multinomial.models.model import Model
 from multinomial.models.parameters import Parameters

@@ -26,8 +26,7 @@ from multinomial.formula.values import (
     takes_any_label,
 )
 from multinomial.numerics import Array
-from multinomial.storage.checksums import checksums
-from multinomial.storage.rows import RecordOfRows, with_selection
+from multinomial.storage.rows import RecordOfRows, checksums, with_selection
 
 
 def reopened(

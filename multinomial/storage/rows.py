@@ -1,5 +1,6 @@
 """Recording which rows a fit used."""
 
+import zlib
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,23 +8,30 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
+from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Rows, Sample, Specification
 from multinomial.data.selection import Selection
 from multinomial.data.sources.memory import LocalSource
 from multinomial.data.survey import CASE
 from multinomial.errors import MultinomialError, warn
+from multinomial.formula.digests import digest
+from multinomial.formula.labels import label_text
 from multinomial.formula.nodes import Column, Constant, DataSummaries, Node
 from multinomial.formula.operators import is_in
 from multinomial.formula.source import Source
 from multinomial.formula.values import (
+    LONG,
     ColumnValues,
     Factor,
+    Matrix,
+    Value,
     as_factor,
+    is_long,
+    is_time,
     marked,
     numbers,
 )
 from multinomial.numerics import Array
-from multinomial.storage.checksums import checksums
 
 # A column with more labels than this may be an identifier.
 FEW_LABELS = 20
@@ -187,3 +195,54 @@ def _collected(sample: Sample) -> Sample:
         source.keep_as(name, value)
     rows = sample.recipe.selection.apply(table)[0]
     return replace(sample, source=source, rows=rows)
+
+
+# The largest prime below 2^53. Remainders by it are exact as floats.
+_PRIME = LONG - 111
+
+
+def _rounded(value: Value) -> Any:
+    """Drop the last 22 bits of a fraction, which a round trip through text can change."""
+    if is_time(value):
+        return value
+    given = value.values if isinstance(value, Matrix) else numbers(value)
+    x = np.nan_to_num(given, nan=np.pi) + 0.0
+    bits = np.uint64(22)
+    rounded = ((x.view(np.uint64) + np.uint64(2**21)) >> bits << bits).view(float)
+    long = np.abs(x) >= LONG
+    rounded = np.where((x % 1 == 0) & ~long, x, rounded)
+    if isinstance(value, np.ndarray) and is_long(value):
+        long &= np.isfinite(given)
+        rounded[long] = value[long] % _PRIME
+    return rounded
+
+
+def _label_hashes(factor: Factor) -> Array:
+    """Return a number for each level, and last one for a missing value."""
+    texts = (label_text(level).encode(errors="backslashreplace") for level in factor.levels)
+    return np.array([*map(zlib.crc32, texts), -1], float)
+
+
+def checksums(sample: Sample) -> dict[str, str]:
+    """Return one checksum for each column, and under "" one for whole rows."""
+    groups = sample.recipe.groups
+    names = sorted({*sample.templates, *groups.columns})
+    # Text goes by its labels, whatever other levels there are. Clusters go by their numbers.
+    hashes = {
+        name: _label_hashes(template)
+        for name in sample.templates
+        if isinstance(template := sample.source.template(name), Factor)
+    }
+
+    def hashed(name: str, value: Value) -> Any:
+        if not isinstance(value, Factor):
+            return _rounded(value)
+        return hashes[name][value.codes] if name in hashes else value
+
+    def of_chunk(chunk: Chunk) -> Array:
+        columns = [hashed(name, chunk.table.columns[name]) for name in names]
+        parts = [*([each] for each in columns), columns]
+        return np.array([digest(part, chunk.table.n_rows) for part in parts], np.uint64)
+
+    found = sample.chunks(collapse=False).sum(of_chunk)
+    return {name: f"{value:016x}" for name, value in zip([*names, ""], found.tolist(), strict=True)}

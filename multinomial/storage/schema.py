@@ -26,7 +26,7 @@ from multinomial.inference.variances.replicates import Replicates, SavedJackknif
 from multinomial.inference.variances.sandwich import Sandwich
 from multinomial.models.by_alternative import ByAlternative
 from multinomial.models.by_class import ByClass
-from multinomial.models.choice import Choice
+from multinomial.models.choice_formula import Choice
 from multinomial.models.constraints import Constrained, Constraint
 from multinomial.models.mixing import Mixing, RandomIntercepts
 from multinomial.models.penalties import Firth, Lasso, LassoOptions, Penalty, Ridge
@@ -60,7 +60,7 @@ def register(name: str, cls: type, stores: str, build: Callable[..., Any] | None
 
 
 _RECIPE = "design offset outcome count_columns selection groups weight_scale"
-_SANDWICH = "cov_type matrix df blind"
+_SANDWICH = "cov_type matrix df blind=unestimable"
 for _name, _cls, _stores in [
     # The formula, as written and as compiled.
     ("name", tree.Name, "name quoted"),

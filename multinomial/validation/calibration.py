@@ -20,7 +20,7 @@ from multinomial.numerics.columns import CaseColumns, Columns
 from multinomial.numerics.covariance import invert
 from multinomial.numerics.newton import maximise
 from multinomial.numerics.rows import Block
-from multinomial.validation.discrimination import Score
+from multinomial.validation.discrimination import Metric
 from multinomial.validation.scored import Scored
 
 _EPSILON = np.finfo(float).eps
@@ -28,21 +28,21 @@ _KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)
 _CURVE_POINTS = 100
 
 
-def brier(counts: Array, probs: Array) -> Score:
+def brier(counts: Array, probs: Array) -> Metric:
     """Return the mean of Σ_k (y_k - p_k)², which lies between 0 and 2."""
     losses = 1 - 2 * probs + (probs**2).sum(axis=0)
     mean = float((counts * losses).sum() / counts.sum())
     return mean, (losses - mean) / counts.sum()
 
 
-def _recalibrate(features: Array, offset: Array | None, counts: Array) -> Callable[[Array], Score]:
+def _recalibrate(features: Array, offset: Array | None, counts: Array) -> Callable[[Array], Metric]:
     """Fit the conditional logit softmax(offset + Σ_q b_q features_q + a_k), with a_0 = 0.
 
     Return the function that scores a combination of b and then a. Its influence is
     weights' I⁻¹ gradient. It gives NaN if the features don't vary, or separate the classes.
     """
 
-    def unknown(weights: Array) -> Score:
+    def unknown(weights: Array) -> Metric:
         return np.nan, np.full(counts.shape, np.nan)
 
     size, n_rows = counts.shape
@@ -65,14 +65,14 @@ def _recalibrate(features: Array, offset: Array | None, counts: Array) -> Callab
     theta, covariance = peak.coef, invert(peak.point.curvature, None)
     probs = likelihood.fitted(working, theta).probabilities
 
-    def score(weights: Array) -> Score:
+    def score(weights: Array) -> Metric:
         move = predictor.change(working.x, weights @ covariance)
         return float(weights @ theta), move - (move * probs).sum(axis=0)
 
     return score
 
 
-def common_slope(counts: Array, probs: Array) -> Score:
+def common_slope(counts: Array, probs: Array) -> Metric:
     """Return b in softmax(a_k + b log p_k), which doesn't depend on a baseline."""
     present, influence = np.flatnonzero(counts.any(axis=1)), np.zeros(counts.shape)
     found = _recalibrate(np.log(probs[present].clip(_EPSILON))[None], None, counts[present])
@@ -86,7 +86,7 @@ def _logits(probs: Array) -> Array:
 
 def _against_rest(
     columns: Array, offset: Array | float, counts: Array, k: int
-) -> Callable[[Array], Score]:
+) -> Callable[[Array], Metric]:
     """Fit a logistic model of class k on q x n columns and, last, an intercept.
 
     Return the function that scores a combination of its coefficients.
@@ -95,19 +95,19 @@ def _against_rest(
     sides = np.array([counts[~is_class].sum(axis=0), counts[k]])
     found = _recalibrate(columns[:, None] * on, offset * on * np.ones(sides.shape), sides)
 
-    def score(weights: Array) -> Score:
+    def score(weights: Array) -> Metric:
         value, influence = found(weights)
         return value, influence[is_class.astype(int)]
 
     return score
 
 
-def class_intercept(counts: Array, probs: Array, k: int) -> Score:
+def class_intercept(counts: Array, probs: Array, k: int) -> Metric:
     """Return a in logit P(class k) = a + logit p_k: calibration in the large."""
     return _against_rest(np.empty((0, counts.shape[1])), _logits(probs[k]), counts, k)(np.ones(1))
 
 
-def class_slope(counts: Array, probs: Array, k: int) -> Score:
+def class_slope(counts: Array, probs: Array, k: int) -> Metric:
     """Return b in logit P(class k) = a + b logit p_k."""
     return _against_rest(_logits(probs[k])[None], 0, counts, k)(np.array([1, 0]))
 

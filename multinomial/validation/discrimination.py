@@ -12,7 +12,7 @@ import numpy as np
 
 from multinomial.numerics import Array
 
-Score = tuple[float, Array]
+Metric = tuple[float, Array]
 _legendre = cache(np.polynomial.legendre.leggauss)
 
 
@@ -42,7 +42,7 @@ def _above(shares: Array) -> Array:
     return _below(shares[..., ::-1])[..., ::-1]
 
 
-def _chance_highest(counts: Array) -> Score:
+def _chance_highest(counts: Array) -> Metric:
     """Draw a value from each row of counts: what is the chance that the first is the highest?
 
     Ties are broken by a uniform t. With f for the shares at a value and F for those below it,
@@ -58,7 +58,7 @@ def _chance_highest(counts: Array) -> Score:
         beaten = below + t * rivals
         all_beaten = beaten.prod(axis=0)
         by_share[0] += weight * all_beaten
-        # Where a rival has nothing at or below a value, none of its rows reads this ratio.
+        # The product over the other rivals. It is unused where `beaten` is 0.
         rest = own * np.divide(all_beaten, beaten, out=np.zeros_like(beaten), where=beaten > 0)
         by_share[1:] += weight * (_above(rest) + t * rest)
     chance = float(own @ by_share[0])
@@ -73,20 +73,20 @@ class Discrimination:
         self.present: list[int] = np.flatnonzero(counts.any(axis=1)).tolist()
         self._rankings = {k: Ranking.of(probs[k], counts) for k in self.present}
 
-    def _mean(self, contests: Sequence[Sequence[int]]) -> Score:
-        """Average the chance that, of one case from each class of a contest, the first class's
+    def _mean(self, class_sets: Sequence[Sequence[int]]) -> Metric:
+        """Average the chance that, of one case from each class of a set, the first class's
         case has the highest probability of that class."""
         total, influence = 0.0, np.zeros(self._shape)
-        if len(self.present) < 2 or not set(chain(*contests)) <= set(self.present):
+        if len(self.present) < 2 or not set(chain(*class_sets)) <= set(self.present):
             return np.nan, influence
-        for classes in map(list, contests):
+        for classes in map(list, class_sets):
             ranking = self._rankings[classes[0]]
             chance, by_value = _chance_highest(ranking.counts[classes])
             total += chance
             influence[classes] += by_value[:, ranking.places]
-        return total / len(contests), influence / len(contests)
+        return total / len(class_sets), influence / len(class_sets)
 
-    def pair(self, first: int, second: int) -> Score:
+    def pair(self, first: int, second: int) -> Metric:
         """Return the AUC of p_i / (p_i + p_j) among the rows of classes i and j."""
         classes, influence = [first, second], np.zeros(self._shape)
         if not set(classes) <= set(self.present):
@@ -100,14 +100,14 @@ class Discrimination:
         influence[cells] = by_value[:, ranking.places]
         return chance, influence
 
-    def auc(self) -> Score:
+    def auc(self) -> Metric:
         """Return Hand and Till's M: the mean AUC of p_i among the rows of classes i and j."""
         return self._mean(list(permutations(self.present, 2)))
 
-    def pdi(self) -> Score:
+    def pdi(self) -> Metric:
         return self._mean([[k, *(j for j in self.present if j != k)] for k in self.present])
 
-    def against_rest(self, k: int) -> Score:
+    def against_rest(self, k: int) -> Metric:
         if len(self.present) < 2 or k not in self.present:
             return np.nan, np.zeros(self._shape)
         chance, by_value = _chance_highest(self._sides(k))

@@ -12,18 +12,18 @@ from multinomial import progress
 from multinomial.data.new import Reader
 from multinomial.data.sample import Rows, Specification
 from multinomial.data.sources.imputed import copies_in
-from multinomial.effects.predictions import confusion, confusion_frame, predict
+from multinomial.effects.predictions import confusion_counts, confusion_frame, predict
 from multinomial.errors import MultinomialError, counted, warn
 from multinomial.formula.frames import is_dask
 from multinomial.formula.nodes import Column, columns_of, evaluate
 from multinomial.formula.values import Matrix, numbers
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.variances.imputations import rubin_rules
+from multinomial.inference.variances.rubin import rubin_rules
 from multinomial.numerics import Array
 from multinomial.text import printable
 from multinomial.validation.calibration import brier, common_slope
 from multinomial.validation.discrimination import Discrimination
-from multinomial.validation.performance import score_frame, with_intervals
+from multinomial.validation.performance import metric_frame, with_intervals
 from multinomial.validation.scored import Scored, independent_units, scored
 
 _QUICK_AUC = 10**7
@@ -71,7 +71,7 @@ class Evaluation:
         if not self._rows:
             return self._stored
         with progress.task("Scoring", unit=None):
-            return _pooled([score_frame(rows, self.per_class.index) for rows in self._rows])
+            return _pooled([metric_frame(rows, self.per_class.index) for rows in self._rows])
 
     def _score(self, term: str, compute: Callable[[Array, Array], tuple[float, Array]]) -> Any:
         if self._rows:
@@ -233,7 +233,9 @@ def _scored_copies(rows: Rows, data: Any, predictions: Predict) -> list[tuple[Sc
         counts, (probs, scores) = observed_counts(rows.spec, rows, copy), predictions(copy)
         units = independent_units(rows.spec, rows, copy, counts.shape[1])
         kept = complete_rows(counts, probs)
-        found.append((scored(counts, probs, units), confusion(counts[:, kept], scores[:, kept])))
+        found.append(
+            (scored(counts, probs, units), confusion_counts(counts[:, kept], scores[:, kept]))
+        )
     return found
 
 

@@ -10,14 +10,14 @@ from scipy import special
 
 from multinomial.inference.distributions import critical_value
 from multinomial.validation import calibration
-from multinomial.validation.discrimination import Discrimination, Score
+from multinomial.validation.discrimination import Discrimination, Metric
 from multinomial.validation.scored import Scored
 
 # The upper limits of the bounded scores, whose intervals are made on the logit scale.
 _LIMITS = {"auc": 1, "pdi": 1, "auc_pair": 1, "auc_class": 1, "brier": 2}
 
 
-def _scores(rows: Scored, labels: pd.Index) -> Iterator[tuple[str, Any, Any, Score, Any]]:
+def _metrics(rows: Scored, labels: pd.Index) -> Iterator[tuple[str, Any, Any, Metric, Any]]:
     """Yield each score's term, its one or two classes, itself, and the sides that it compares."""
     counts, probs = rows.counts, rows.probs
     ranks = Discrimination(counts, probs)
@@ -36,10 +36,10 @@ def _scores(rows: Scored, labels: pd.Index) -> Iterator[tuple[str, Any, Any, Sco
         yield "class_slope", label, "", calibration.class_slope(counts, probs, k), None
 
 
-def score_frame(rows: Scored, labels: pd.Index) -> pd.DataFrame:
+def metric_frame(rows: Scored, labels: pd.Index) -> pd.DataFrame:
     """Estimate every score, with its standard error or the reason that it has none."""
     found, absent = [], set(labels[~rows.counts.any(axis=1)])
-    for term, outcome, versus, (estimate, influence), sides in _scores(rows, labels):
+    for term, outcome, versus, (estimate, influence), sides in _metrics(rows, labels):
         error = rows.std_error(influence, sides)
         if np.isnan(estimate):
             lacking = absent & {outcome, versus} or len(labels) - len(absent) < 2

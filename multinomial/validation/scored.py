@@ -65,7 +65,7 @@ def scored(counts: Array, probs: Array, units: Array | str | None) -> Scored:
     if isinstance(units, str):
         return Scored(counts, probs, withheld=units)
     if units is None and (counts != counts.round()).any():
-        units = np.arange(len(rows))  # a fraction is no number of observations
+        units = np.arange(len(rows))  # fractional weights aren't counts, so each row is one unit
     if units is None:
         return Scored(counts, probs)
     if (units[rows] < 0).any():

@@ -245,3 +245,10 @@ def test_many_small_dummies_are_found_together():
     fit = mn.multinom("party ~ .", dummies.assign(party=VOTERS.party), ridge=1)
     with refused("one factor"):
         fit.marginal_effects("state_39")
+
+
+def test_a_table_of_effects_computes_only_those_that_it_shows():
+    voters = mn.datasets.load("election").assign(age2=lambda d: d.age**2)
+    fit = mn.multinom("party ~ age + age2 + income", voters)
+    cell = mn.table(fit, "effects", keep="income", digits=5).to_frame().iloc[0, 0]
+    assert cell.startswith(f"{fit.marginal_effects('income').estimate[0]:.5f}")

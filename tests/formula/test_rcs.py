@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import multinomial as mn
-from multinomial.formula.knots import harrell_knots
+from multinomial.formula.bases import harrell_knots
 from tests.support import assert_same_fit, load, reference, refused, simulate
 
 R = reference("dose_response")

@@ -168,3 +168,13 @@ def test_a_table_has_a_row_for_each_alternatives_own_slope():
     assert rows["income", "train vs car"].startswith("-0.063")
     assert rows["time", "air"].startswith("-0.034")
     assert len(mn.plot.forest(FIT).axes[0].get_yticklabels()) == 11
+
+
+def test_update_forgets_the_part_of_a_term_that_it_drops():
+    def names(fit):
+        return list(fit.params.index)
+
+    first, plain = choice("chosen ~ cost | 0 | time"), names(choice("chosen ~ cost + time"))
+    assert names(first.update(". ~ . - time").update(". ~ . + time + 1")) == plain
+    assert names(first.update("chosen ~ cost + time")) == plain
+    assert names(first.update(". ~ . + wait")) == names(choice("chosen ~ cost + wait | 0 | time"))

@@ -2,8 +2,8 @@ import pytest
 from wcwidth import width
 
 from multinomial.output.tables.cells import CellStyle, Entry
-from multinomial.output.writers.folding import fold, pieces
 from multinomial.output.writers.latex import escaped
+from multinomial.output.writers.layout import fold, pieces
 
 
 @pytest.mark.parametrize(

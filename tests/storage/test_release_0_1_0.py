@@ -13,8 +13,8 @@ from storage.pickles_0_1_0 import write
 from storage.pickles_0_1_0.other_forms.write_other_forms import DATA
 
 import multinomial as mn
-from multinomial.storage.bytecode import is_native
 from multinomial.storage.migrations import release_0_1_0
+from multinomial.storage.migrations.release_0_1_0 import is_native
 from support import quietly, refused
 
 FOLDER = Path(__file__).parent / "pickles_0_1_0"

@@ -9,8 +9,8 @@ from pandas.testing import assert_frame_equal
 
 import multinomial as mn
 from multinomial.fitting import ridge
+from multinomial.validation.internal import SCORES
 from multinomial.validation.procedure import Procedure
-from multinomial.validation.resampling import SCORES
 from support import load, quiet_fit, quietly, refused, simulate
 
 DATA = simulate(200)

@@ -7,7 +7,7 @@ from multinomial import limits
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError
 from multinomial.fitting.lasso.problem import Problem
-from multinomial.fitting.maximum import maximum_likelihood
+from multinomial.fitting.maximum_likelihood import maximum_likelihood
 from multinomial.models.by_class import ByClass
 from multinomial.models.likelihood import Likelihood
 from multinomial.numerics.blocks import LocalBlocks

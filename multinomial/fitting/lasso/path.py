@@ -26,7 +26,7 @@ N_PENALTIES = 100
 
 
 @dataclass(frozen=True)
-class Path:
+class CoefficientPath:
     """At each penalty: the K x p raw coefficients, and the share of the deviance explained.
 
     `deviations` has the standard deviation of each column.
@@ -55,7 +55,7 @@ def _penalties(sample: Sample, solver: Solver) -> Array:
     return solver.top * np.geomspace(1, 1e-2 if wide else 1e-4, N_PENALTIES)
 
 
-def trace_path(sample: Sample, options: LassoOptions) -> Path:
+def trace_path(sample: Sample, options: LassoOptions) -> CoefficientPath:
     solver = _solver(sample, options)
     penalties, problem = _penalties(sample, solver), solver.problem
     coef, losses = np.empty((len(penalties), *problem.shape)), np.empty(len(penalties))
@@ -63,7 +63,7 @@ def trace_path(sample: Sample, options: LassoOptions) -> Path:
         coef[at] = problem.raw(found)
         progress.advance()
     deviations = 1 / np.where(problem.scales > 0, problem.scales, np.inf)
-    return Path(penalties, coef, 1 - losses / solver.null_loss, deviations)
+    return CoefficientPath(penalties, coef, 1 - losses / solver.null_loss, deviations)
 
 
 def cross_validate(sample: Sample, options: LassoOptions, penalties: Array) -> pd.DataFrame:
@@ -121,9 +121,9 @@ def lasso_fit(sample: Sample, baseline: int, settings: Settings) -> Fit:
     # The working columns are the selected ones, as they are. None counts as aliased.
     width, intercept_at = raw.shape[1], solver.problem.intercept_at
     used = np.union1d(np.flatnonzero(raw.any(axis=0)), [intercept_at])
-    picks = (np.arange(width)[:, None] == used).astype(float)
+    selector = (np.arange(width)[:, None] == used).astype(float)
     parameters = settings.structure.parameters(sample, baseline)
-    predictor = ByClass(parameters, Basis.of_columns(picks, picks[intercept_at]))
+    predictor = ByClass(parameters, Basis.of_columns(selector, selector[intercept_at]))
     model = Model(predictor, SOFTMAX, penalty=Lasso(float(strength), options))
     solution = Solution(raw[1:, used].ravel(), -sample.nobs * loss, objective, None, (objective,))
     return Fit(sample.specification(), settings, model, solution)

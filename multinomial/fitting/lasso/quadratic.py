@@ -4,13 +4,13 @@ Proximal gradient steps find which groups are 0. The penalty is smooth in the ot
 steps finish the work, however correlated the columns are.
 """
 
+from itertools import combinations
+
 import numpy as np
 from scipy import linalg
 from scipy.linalg.blas import dtrsv
 
-from multinomial.fitting.lasso.hessian import Hessian, HessianProducts
-from multinomial.fitting.lasso.penalty import Penalty
-from multinomial.fitting.lasso.problem import Problem
+from multinomial.fitting.lasso.problem import GroupPenalty, Problem
 from multinomial.numerics import Array
 
 # With more coefficients than this the Hessian is not formed, and there are no Newton steps.
@@ -19,6 +19,59 @@ _MOST_ROUNDS = 50
 # Adding one vector to every class changes no probability, so the Hessian needs this to factor.
 _DAMPING = 1e-11
 ROUNDING = 1e-14
+
+
+_FLOATS_AT_ONCE = 2**16
+
+
+class Hessian:
+    """The sum over pairs of classes k < l of (e_k - e_l)(e_k - e_l)' kron X diag(w p_k p_l) X'."""
+
+    def __init__(self, problem: Problem, columns: Array, probabilities: Array) -> None:
+        classes, width = np.eye(len(probabilities)), len(columns)
+        self._pairs = list(combinations(range(len(classes)), 2))
+        self._differences = np.array([classes[one] - classes[other] for one, other in self._pairs])
+        self._grams = np.zeros((len(self._pairs), width, width))
+        size = max(_FLOATS_AT_ONCE // width, 256)
+        for start in range(0, len(problem.weights), size):
+            rows = slice(start, start + size)
+            x, roots = problem.x[columns, rows], np.sqrt(probabilities[:, rows])
+            x *= np.sqrt(problem.weights[rows])
+            for gram, (one, other) in zip(self._grams, self._pairs, strict=True):
+                scaled = x * (roots[one] * roots[other])
+                gram += scaled @ scaled.T
+
+    def times(self, vector: Array) -> Array:
+        by_pair = self._differences @ vector.reshape(-1, self._grams.shape[1])
+        return (self._differences.T @ (self._grams @ by_pair[:, :, None])[:, :, 0]).ravel()
+
+    def among(self, places: Array) -> Array:
+        """Return the rows and columns of some coefficients, given in rising order."""
+        classes, columns = np.divmod(places, self._grams.shape[1])
+        edges = np.searchsorted(classes, np.arange(self._differences.shape[1] + 1))
+        spans = list(map(slice, edges, edges[1:]))
+        matrix = np.empty((len(places), len(places)))
+        for gram, (one, other) in zip(self._grams, self._pairs, strict=True):
+            first, second = spans[one], spans[other]
+            block = -gram[columns[first]].take(columns[second], axis=1)
+            matrix[first, second], matrix[second, first] = block, block.T
+        for span, signs in zip(spans, self._differences.T, strict=True):
+            own = self._grams[signs != 0].sum(axis=0)
+            matrix[span, span] = own[columns[span]].take(columns[span], axis=1)
+        return matrix
+
+
+class HessianProducts:
+    """The same matrix, for too many coefficients to form it. Each product reads the rows."""
+
+    def __init__(self, problem: Problem, columns: Array, probabilities: Array) -> None:
+        self._x = problem.x if len(columns) == len(problem.x) else problem.x[columns]
+        self._probabilities, self._weights = probabilities, problem.weights
+
+    def times(self, vector: Array) -> Array:
+        change = self._probabilities * (vector.reshape(-1, len(self._x)) @ self._x)
+        change -= self._probabilities * change.sum(axis=0)
+        return ((change * self._weights) @ self._x.T).ravel()
 
 
 class LocalProblem:
@@ -59,7 +112,7 @@ class LocalProblem:
             last = violation
         return coef
 
-    def _descend(self, coef: Array, at_origin: Array, penalty: Penalty, steps: int) -> Array:
+    def _descend(self, coef: Array, at_origin: Array, penalty: GroupPenalty, steps: int) -> Array:
         """Take accelerated proximal gradient steps (FISTA)."""
         ahead, step = coef, 1 / self._largest
         for number in range(steps):
@@ -67,7 +120,9 @@ class LocalProblem:
             coef, ahead = new, new + number / (number + 3) * (new - coef)
         return coef
 
-    def _newton_step(self, coef: Array, at_origin: Array, penalty: Penalty) -> tuple[Array, bool]:
+    def _newton_step(
+        self, coef: Array, at_origin: Array, penalty: GroupPenalty
+    ) -> tuple[Array, bool]:
         """Step in the groups that aren't 0. Say whether any of them reached 0."""
         squares = penalty.sums(coef * coef)
         support = np.flatnonzero((squares > 0) | (penalty.l1 == 0))
@@ -94,7 +149,7 @@ class LocalProblem:
         self._factor = None
         return coef, False
 
-    def _factored(self, coef: Array, penalty: Penalty, support: Array) -> Array:
+    def _factored(self, coef: Array, penalty: GroupPenalty, support: Array) -> Array:
         """Add the penalty's curvature, l1 (I - u u') / |b| + l2 I for u = b / |b|, and factor."""
         assert isinstance(self._hessian, Hessian)
         norms, groups = penalty.norms(coef)[support], penalty.groups[support]

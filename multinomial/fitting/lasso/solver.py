@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from multinomial.errors import MultinomialError
-from multinomial.fitting.lasso.penalty import Penalty
-from multinomial.fitting.lasso.problem import Problem
+from multinomial.fitting.lasso.problem import GroupPenalty, Problem
 from multinomial.fitting.lasso.quadratic import MOST_TO_FORM, ROUNDING, LocalProblem
 from multinomial.numerics import Array
 
@@ -92,11 +91,11 @@ class Solver:
         count, formable = int(needed.sum()), MOST_TO_FORM // self.problem.shape[0]
         size = min(2 * count + 10, formable if count <= formable else len(pull), len(pull))
         least = np.sort(np.where(needed, np.inf, pull))[-size]
-        # A group's columns have the same pull, so they come in together.
+        # A group's columns tie on `pull`, so they enter the working set together.
         return np.flatnonzero(needed | ((pull >= least) & (pull > 1e-100)))
 
     def _backtrack(
-        self, coef: Array, target: Array, loss: float, penalty: Penalty
+        self, coef: Array, target: Array, loss: float, penalty: GroupPenalty
     ) -> tuple[Array, float, Array]:
         """Halve the step until the objective doesn't rise."""
         before = loss + penalty.value(coef)

@@ -75,7 +75,7 @@ def lowest_cells(
     probe, predictor = generic_vector(space), likelihood.predictor
 
     def lowest(block: Block) -> Cells:
-        winners, rows, against = likelihood.family.rivals(block)
+        winners, rows, against = likelihood.family.separating_pairs(block)
         along, probed = predictor.change(block.x, direction), predictor.change(block.x, probe)
         margins = along[winners, rows] - along.take(rows, axis=1)
         keys = probed[winners, rows] - probed.take(rows, axis=1)

@@ -25,7 +25,7 @@ def drift(likelihood: Likelihood, limit: Limit, coef: Array) -> Array:
 
     def distance(block: Block) -> float:
         along = predictor.change(block.x, limit.direction)
-        margins = family.margins(along, block.offset)
+        margins = family.separation_rates(along, block.offset)
         behind = family.fallen(predictor.linear(block, coef), along, block.offset)
         needed = (_NEGLIGIBLE_LOG_ODDS - behind[margins > 0.5]) / margins[margins > 0.5]
         return float(needed.max(initial=1))
@@ -120,7 +120,7 @@ def unmoved_space(likelihood: Likelihood, fixed: Array | None) -> Array:
     It is the null space of the information. That is taken at equal weights and probabilities,
     so that a small probability can't pass for a loss of rank.
     """
-    even = replace(likelihood, rows=likelihood.rows.map(likelihood.family.evened))
+    even = replace(likelihood, rows=likelihood.rows.map(likelihood.family.with_equal_weights))
     gram = restrict(even.at(np.zeros(even.size), curvature=True).curvature, fixed)
     factor, order, rank, _ = lapack.dpstrf(gram, tol=1e-12 * gram.diagonal().max())
     null = np.zeros((len(gram), len(gram) - rank))

@@ -95,7 +95,7 @@ class Estimability:
             # A cell that is removed at `centre` has no slope: its probability falls exponentially
             # along the separating direction, and the slope of its log-odds grows only linearly.
             before = predictor.change(predictor.working_columns(centre), limit.direction)
-            doubtful &= family.margins(before, None) <= 0.5
+            doubtful &= family.separation_rates(before, None) <= 0.5
         winners, losers, rows = winners[doubtful], losers[doubtful], np.nonzero(doubtful)[1]
         linear = self.fit.at(x, None).fixed_part
         determined[rows[linear[winners, rows] - linear[losers, rows] < _SETTLED]] = False

@@ -6,8 +6,8 @@ from dataclasses import replace
 from multinomial.data.sample import Specification
 from multinomial.data.survey import GROUP
 from multinomial.errors import MultinomialError, check_choice, quoted
-from multinomial.fitting.contributions import held_by_penalty
 from multinomial.fitting.settings import Settings
+from multinomial.fitting.unit_scores import held_by_penalty
 from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.variances.clusters import corrected
 from multinomial.inference.variances.delta import ModelBased

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from multinomial.data.sample import RowsNotStored, Specification
-from multinomial.fitting.contributions import total_score
+from multinomial.fitting.unit_scores import total_score
 from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.joint import Style
 from multinomial.inference.quantities import Quantity, parameters_of
@@ -80,7 +80,7 @@ class Satterthwaite(Corrected):
 
     def _expected(self, contrasts: Array) -> Array:
         """Return C' E(V) C under the model, for rows C over θ."""
-        expected = self.root @ self.root.T - (0 if self.blind is None else self.blind)
+        expected = self.root @ self.root.T - (0 if self.unestimable is None else self.unestimable)
         return contrasts @ expected
 
     def df_of(self, analysis: Analysis, quantity: Quantity) -> Array:
@@ -149,7 +149,7 @@ def corrected(analysis: Analysis, kind: str) -> Corrected:
     if n_exact < n_clusters:
         shared = root @ corrections[-1] @ root.T
         matrix += shared @ rest @ shared
-    parts = (kind, matrix, float(n_clusters - 1), found.blind, n_exact)
+    parts = (kind, matrix, float(n_clusters - 1), found.unestimable, n_exact)
     if kind == "CR3":
         return Corrected(*parts)
     if root.shape[1] > _MOST_FOR_FORM:

@@ -11,14 +11,14 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from multinomial.fitting.contributions import Contributions, expected_covariance
+from multinomial.fitting.unit_scores import Contributions, expected_covariance
 from multinomial.inference.analysis import Analysis, statistic
 from multinomial.inference.joint import VANISHING
 from multinomial.inference.variances.scores import GroupSums, units_of
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
 
-# All clusters get their own leverage while G m³, G m² and G are within these.
+# With G clusters and m parameters: the limits on G m³, G m² and G for exact leverages.
 _MOST_WORK, _MOST_FLOATS, _MOST_CLUSTERS = 2 * 10**9, 2**24, 20_000
 # An eigenvalue this near 1 is a direction that one cluster alone determines.
 _WHOLE = 1 - 1e-9
@@ -53,7 +53,7 @@ class Leverages:
         return scaled @ self.vectors.transpose(0, 2, 1)
 
     @property
-    def blind(self) -> Array | None:
+    def unestimable(self) -> Array | None:
         """The part of the inverse information along the eigenvalues of 1."""
         directions = self.root @ self.vectors.transpose(1, 0, 2)[:, self.values >= _WHOLE]
         return directions @ directions.T if directions.size else None

@@ -16,7 +16,7 @@ from multinomial.inference.joint import VANISHING, Style
 from multinomial.inference.quantities import Quantity
 from multinomial.inference.variances.delta import ModelBased, with_status
 from multinomial.inference.variances.sandwich import (
-    MOST_BLIND,
+    MOST_UNESTIMABLE,
     Sandwich,
     described,
     design_notes,
@@ -85,12 +85,12 @@ class Replicates(Variance):
         centre = self._centre(self.coefs, analysis.fit.solution.theta)
         root = (self.coefs - centre) * np.sqrt(self.scales)[:, None]
         lost = [limit.null for limit in self.limits.values()]
-        blind = None if not lost else 1e12 * np.hstack(lost) @ np.hstack(lost).T
+        unestimable = None if not lost else 1e12 * np.hstack(lost) @ np.hstack(lost).T
         return SavedJackknife(
             self.cov_type,
             root.T @ root + (0 if self.extra is None else self.extra),
             self.df,
-            blind,
+            unestimable,
             self.describe(analysis.spec),
             tuple(self.notes(analysis.spec)),
             self.survey,
@@ -149,7 +149,9 @@ class Replicates(Variance):
         if self.extra is not None:
             more = delta_variances(quantity.gradient, self.extra)
             draws = (
-                None if draws is None else np.where(more > MOST_BLIND * variances, np.nan, draws)
+                None
+                if draws is None
+                else np.where(more > MOST_UNESTIMABLE * variances, np.nan, draws)
             )
             variances += more
         return Spread(self._marked(analysis, quantity, variances), variances, self.df, draws)

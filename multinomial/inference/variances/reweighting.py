@@ -14,8 +14,8 @@ from multinomial.errors import MultinomialError
 from multinomial.fitting.refits import Reweighting
 from multinomial.formula.values import numbers
 from multinomial.inference.analysis import Analysis
+from multinomial.inference.variances.bootstrap_jackknife import REPLICATIONS, SamplingUnits
 from multinomial.inference.variances.replicates import Replicates
-from multinomial.inference.variances.resampling import REPLICATIONS, SamplingUnits
 from multinomial.numerics import Array
 from multinomial.numerics.solution import Limit
 from multinomial.numerics.threads import in_order, one_blas_thread
@@ -87,7 +87,8 @@ def resampled(analysis: Analysis, kind: str) -> Replicates:
         count = len(scales)
     coefs, lost = _refitted(analysis, (partial(_of_units, each) for each in factors), count, kind)
     if kind == "bootstrap":
-        # In their first order, the seed would tell which rows each had, and so the rows' scores.
+        # Sort for privacy. In the order drawn, the seed would give each replicate's rows, and
+        # each row's score could be worked out from a saved fit.
         order = np.argsort(coefs[:, -1], kind="stable")
         coefs, lost, centre = (
             coefs[order],

@@ -20,8 +20,8 @@ from multinomial.models.status import Status
 from multinomial.numerics import Array
 from multinomial.numerics.covariance import delta_covariance, delta_variances
 
-# An estimate is unsupported if more than this share of its variance lies where V is blind.
-MOST_BLIND = 0.05
+# An estimate is unsupported if more than this share of its variance lies where V is unestimable.
+MOST_UNESTIMABLE = 0.05
 _MANY_CLUSTERS = 50
 
 
@@ -29,14 +29,14 @@ _MANY_CLUSTERS = 50
 class Sandwich(Variance):
     """Robust, clustered or design-based errors, by the delta method.
 
-    `matrix` is V for θ. `blind` is the part of H^-1 that single clusters
+    `matrix` is V for θ. `unestimable` is the part of H^-1 that single clusters
     determine, so that their scores are 0 there.
     """
 
     cov_type: str
     matrix: Array
     df: float = math.inf
-    blind: Array | None = None
+    unestimable: Array | None = None
 
     @property
     def information_criteria(self) -> bool:  # type: ignore[override]
@@ -76,11 +76,11 @@ class Sandwich(Variance):
         )
         # V is 0 along a contrast that no cluster varies, such as a cluster's own dummy.
         unsupported = variances < VANISHING * plain
-        if self.blind is not None:
-            blind = delta_variances(quantity.gradient, self.blind)
+        if self.unestimable is not None:
+            unestimable = delta_variances(quantity.gradient, self.unestimable)
             # CR1 is asked for to get another program's figures, so they are shown, with a mark.
             status = Status.FEW_CLUSTERS if self.cov_type == "CR1" else Status.UNSUPPORTED
-            quantity = with_status(quantity, blind > MOST_BLIND * plain, status)
+            quantity = with_status(quantity, unestimable > MOST_UNESTIMABLE * plain, status)
         return with_status(quantity, unsupported, Status.UNSUPPORTED), variances
 
     def spread(self, analysis: Analysis, of: Estimand) -> Spread:
@@ -145,8 +145,10 @@ def sandwich(analysis: Analysis, kind: str) -> Sandwich:
             raise MultinomialError("HC1 needs more rows, or groups, than coefficients.")
         meat *= count / (count - size)
     df = sampling.df if kind == "survey" and sampling is not None else math.inf
-    blind = cluster_leverages(analysis).blind if sample.recipe.groups.clustered else None
-    return Sandwich(kind, bread @ meat @ bread, df, blind)
+    unestimable = (
+        cluster_leverages(analysis).unestimable if sample.recipe.groups.clustered else None
+    )
+    return Sandwich(kind, bread @ meat @ bread, df, unestimable)
 
 
 def n_units(sample: Sample) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from multinomial.data.replicate_weights import ReplicateWeights
 from multinomial.data.sample import Specification
-from multinomial.fitting.contributions import Contributions, RowContributions, contributions
+from multinomial.fitting.unit_scores import Contributions, RowContributions, contributions
 from multinomial.formula.values import numbers
 from multinomial.inference.analysis import Analysis
 from multinomial.models.predictor import group_sums

@@ -8,7 +8,7 @@ import numpy as np
 from wcwidth import width
 
 from multinomial.errors import MultinomialError, counted, require
-from multinomial.output.writers.folding import fold
+from multinomial.output.writers.layout import fold
 
 FONT_POINTS, PAGE_INCHES, GREY = 9, 6.5, "0.45"
 # Okabe and Ito's palette for colour-blind readers, less its yellow, which is faint on paper.
@@ -154,3 +154,28 @@ def legend(axes: Any, handles: dict[str, Any], title: str, own_figure: bool, **p
     key.get_title().set(**as_typed(title))
     for artist, text in zip(key.get_texts(), texts, strict=True):
         artist.set(text=text, **as_typed(text))
+
+
+def ratio_limits(ratios: Any, margin: float) -> tuple[float, float]:
+    """Return limits that hold 1 and the ratios, with a margin that is a share of their range."""
+    logs = np.log(np.clip(np.append(ratios, 1), 1e-100, 1e100))
+    low, high = np.nanmin(logs), np.nanmax(logs)
+    room = margin * (high - low or 1)
+    return float(np.exp(low - room)), float(np.exp(high + room))
+
+
+def mark_ratios(axis: Any, low: float, high: float, most: int) -> None:
+    """Put the densest round ticks that fit between two ratios on a logarithmic axis."""
+    from matplotlib import ticker
+
+    powers = np.arange(-100.0, 101)
+    rungs = ([1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3])
+    ladders = [np.outer(10**powers, each).ravel() for each in rungs]
+    ladders += [10 ** powers[powers % stride == 0] for stride in (1, 2, 3, 5, 10, 30, 100)]
+    if high / low < 3:
+        even = ticker.MaxNLocator(most - 1, steps=[1, 2, 5, 10]).tick_values(low, high)
+        ladders.insert(0, np.array(even))
+    inside = (ladder[(ladder >= low) & (ladder <= high)] for ladder in ladders)
+    ticks = next(found for found in inside if len(found) <= most)
+    axis.set_ticks(ticks, [f"{tick:.5g}" for tick in ticks])
+    axis.set_minor_locator(ticker.NullLocator())

@@ -7,7 +7,7 @@ import numpy as np
 from multinomial.errors import MultinomialError
 from multinomial.inference.analysis import HasAnalysis, analysis_of
 from multinomial.inference.progress_bars import shows_progress
-from multinomial.inference.random_intercepts import random_effects
+from multinomial.inference.variance_components import random_effects
 from multinomial.output.names import Labels, LevelLabels, Names
 from multinomial.output.numbers import interval_name
 from multinomial.output.plots import canvas

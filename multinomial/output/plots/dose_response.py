@@ -17,8 +17,8 @@ from multinomial.numerics import Array
 from multinomial.output.names import Labels, LevelLabels, Names
 from multinomial.output.numbers import p_text
 from multinomial.output.plots import canvas
+from multinomial.output.plots.canvas import mark_ratios, ratio_limits
 from multinomial.output.plots.forests import with_level
-from multinomial.output.plots.ratio_axes import mark_ratios, ratio_limits
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

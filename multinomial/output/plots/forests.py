@@ -145,7 +145,7 @@ def marginal_effects(
     models = _models(fit, "marginal_effects", alpha, None)
     names = read_names(models, labels, level_labels)
     for model in models:
-        add_effects(model, names, alpha)
+        add_effects(model, names, alpha, keep, drop)
     groups = chosen_groups(models, order, keep, drop, intercept=False)
     return estimates_forest(
         models, groups, MEASURES["effects"], alpha=alpha, numbers=numbers, digits=digits, ax=ax

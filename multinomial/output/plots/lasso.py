@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from multinomial.errors import MultinomialError, check_whole
-from multinomial.fitting.lasso.path import Path, chosen_penalty
+from multinomial.fitting.lasso.path import CoefficientPath, chosen_penalty
 from multinomial.formula.labels import label_text
 from multinomial.models.penalties import LASSO_RULES
 from multinomial.output.plots import canvas
@@ -90,8 +90,8 @@ def lasso_validation(path: Any, *, ax: Any = None) -> Any:
     return canvas.figure_of(panel)
 
 
-def _traced(path: Any, what: str) -> Path:
-    if not isinstance(getattr(path, "_path", None), Path):
+def _traced(path: Any, what: str) -> CoefficientPath:
+    if not isinstance(getattr(path, "_path", None), CoefficientPath):
         raise MultinomialError(f"{what} needs a path from lasso(), not a {type(path).__name__}.")
     return path._path
 

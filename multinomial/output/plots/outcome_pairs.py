@@ -16,7 +16,7 @@ from multinomial.numerics import Array
 from multinomial.output.entries import ShownModel, chosen_groups
 from multinomial.output.names import Labels, LevelLabels, Names, Variables, variable_names
 from multinomial.output.plots import canvas
-from multinomial.output.plots.ratio_axes import mark_ratios, ratio_limits
+from multinomial.output.plots.canvas import mark_ratios, ratio_limits
 from multinomial.output.terms import term_group
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _CLEARANCE = 0.022
 
 
 @dataclass(frozen=True)
-class Row:
+class OddsRatioRow:
     """A design column's K odds ratios, and the K x K p-values of the pairs of outcomes."""
 
     label: str
@@ -86,7 +86,7 @@ def odds_ratios(
     slopes, p_values = _all_pairs(analysis, alpha)
     spreads = _spreads(analysis) if change else {}
     rows = [
-        Row(
+        OddsRatioRow(
             label + ", per SD" * (column in spreads),
             np.exp(np.clip(slopes[baseline, :, column] * spreads.get(column, 1), -200, 200)),
             p_values[:, :, column],
@@ -175,7 +175,7 @@ def _folded(label: str) -> str:
 
 
 def _draw(
-    rows: list[Row], classes: list[str], outcome: str, below: str, alpha: float, ax: Any
+    rows: list[OddsRatioRow], classes: list[str], outcome: str, below: str, alpha: float, ax: Any
 ) -> "Figure":
     texts, letters = [_folded(row.label) for row in rows], _letters(classes)
     most_lines = max(text.count("\n") + 1 for text in texts)
@@ -220,7 +220,12 @@ def _link(points: Array, first: int, second: int) -> Array:
 
 
 def _draw_row(
-    axes: Any, place: int, row: Row, letters: list[str], alpha: float, limits: tuple[float, float]
+    axes: Any,
+    place: int,
+    row: OddsRatioRow,
+    letters: list[str],
+    alpha: float,
+    limits: tuple[float, float],
 ) -> None:
     count, ratios, span = len(letters), row.ratios, np.log(limits[1] / limits[0])
     lanes = place + (np.arange(count) - (count - 1) / 2) / (count + 0.3)

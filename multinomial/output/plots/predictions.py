@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from wcwidth import width
 
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample, Specification
@@ -19,9 +20,9 @@ from multinomial.inference.progress_bars import shows_progress
 from multinomial.numerics import Array
 from multinomial.output.names import Labels, LevelLabels, Names, outcome_name, variable_names
 from multinomial.output.numbers import count_text
+from multinomial.output.plots import canvas
 from multinomial.output.plots.curves import Curve, draw_calibration, draw_probabilities
 from multinomial.output.plots.forests import with_level
-from multinomial.output.plots.matrix import draw_matrix
 from multinomial.validation.calibration import smooth_curve
 from multinomial.validation.evaluation import evaluate_fit, scored_rows
 
@@ -298,3 +299,31 @@ def _binned(probs: Array, hits: Array, totals: Array, bins: int, z: float) -> li
     centre = share + z**2 / (2 * n)
     reach = z * np.sqrt(share * (1 - share) / n + (z / (2 * n)) ** 2)
     return [expected / n, share, *((centre + sign * reach) / (1 + z**2 / n) for sign in (-1, 1))]
+
+
+def draw_matrix(
+    shares: np.ndarray, cells: list[list[str]], labels: list[str], x: str, y: str, ax: Any
+) -> Any:
+    """Shade by each row's shares, so that a rare class shows as well as a common one."""
+    names = [canvas.folded(label, 24) for label in labels]
+    longest = max(width(line) for name in names for line in name.split("\n"))
+    digits = max(len(cell) for row in cells for cell in row)
+    side = max(2.8, len(labels) * max(0.55, 0.085 * digits))
+    if ax is None:
+        margin = 0.6 + 0.07 * longest
+        (axes,) = canvas.new_axes(1, 1, (side + margin, side + margin))
+    else:
+        (axes,) = canvas.given_axes(ax, 1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (row, column), share in np.ndenumerate(shares):
+        colour = "white" if share > 0.6 else "black"
+        look = {"ha": "center", "va": "center", "color": colour, "fontsize": canvas.FONT_POINTS}
+        axes.text(column, row, cells[row][column], **look)
+    canvas.dress(axes, x=canvas.folded(x, 14 * side), y=y)
+    canvas.category_ticks(axes, labels, 14 * side)
+    axes.set_yticks(range(len(labels)), names, **canvas.as_typed(*names))
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    if ax is None:
+        canvas.make_room([axes], 1, side)
+    return canvas.figure_of(axes)

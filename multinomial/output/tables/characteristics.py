@@ -123,7 +123,7 @@ def grouping(sample: Sample, name: str) -> Variable:
 Line = tuple[str, list[str]]
 
 
-def lines_of(tallies: Tallies, each: Characteristic, names: Names, digits: int) -> list[Line]:
+def variable_lines(tallies: Tallies, each: Characteristic, names: Names, digits: int) -> list[Line]:
     """Return a variable's own row, and then those that go under it."""
     if each.kind == Kind.COUNT:
         return list(_count_lines(tallies, each, names))

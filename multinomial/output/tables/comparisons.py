@@ -18,7 +18,7 @@ Described = list[tuple[Characteristic, Tallies]]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ComparisonColumn:
     """A column, with a cell for each variable."""
 
     heading: str
@@ -48,7 +48,7 @@ def _check_not_grouping(each: Characteristic, by: str) -> None:
         raise NoComparisonError("it defines the groups")
 
 
-def p_value_column(described: Described, by: str, names: Names) -> Comparison:
+def p_value_column(described: Described, by: str, names: Names) -> ComparisonColumn:
     cells, reasons = [], {}
     tests: dict[Kind, dict[str, str]] = {kind: {} for kind in Kind}
     for each, tallies in described:
@@ -62,10 +62,10 @@ def p_value_column(described: Described, by: str, names: Names) -> Comparison:
             cells.append(BLANK)
     clauses = [clause for kind in Kind for clause in _test_clauses(kind, tests[kind])]
     named = [f"p-values: {'; '.join(clauses)}."] if clauses else []
-    return Comparison("p", cells, " ".join([*named, *_gaps("p-value", reasons)]))
+    return ComparisonColumn("p", cells, " ".join([*named, *_gaps("p-value", reasons)]))
 
 
-def smd_column(described: Described, by: str, names: Names, n_groups: int) -> Comparison:
+def smd_column(described: Described, by: str, names: Names, n_groups: int) -> ComparisonColumn:
     cells, reasons = [], {}
     for each, tallies in described:
         try:
@@ -78,7 +78,7 @@ def smd_column(described: Described, by: str, names: Names, n_groups: int) -> Co
     if any(len(each.levels) > 2 for each, _ in described):
         note += " (Yang and Dalton's for several levels)"
     note += ", averaged over all pairs of groups." if n_groups > 2 else "."
-    return Comparison("SMD", cells, " ".join([note, *_gaps("SMD", reasons)]))
+    return ComparisonColumn("SMD", cells, " ".join([note, *_gaps("SMD", reasons)]))
 
 
 def _sharing(texts: dict[str, str], text: str) -> str:

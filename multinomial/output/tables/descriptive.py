@@ -16,8 +16,13 @@ from multinomial.keywords import takes_synonyms
 from multinomial.output.names import Labels, LevelLabels, Names, Variables, names_of, outcome_name
 from multinomial.output.notes import data_notes, in_brief
 from multinomial.output.numbers import count_text
-from multinomial.output.tables.characteristics import Kind, characteristic, grouping, lines_of
-from multinomial.output.tables.comparisons import Comparison, Described, p_value_column, smd_column
+from multinomial.output.tables.characteristics import Kind, characteristic, grouping, variable_lines
+from multinomial.output.tables.comparisons import (
+    ComparisonColumn,
+    Described,
+    p_value_column,
+    smd_column,
+)
 from multinomial.output.tables.estimates import checked_grid
 from multinomial.output.tables.styles import check_digits
 from multinomial.output.writers.grid import Row
@@ -208,11 +213,15 @@ def _grouped(sample: Sample, by: str, column: str, names: Names) -> tuple[Tallie
 
 
 def _rows(
-    described: Described, comparisons: list[Comparison], n_groups: int, names: Names, digits: int
+    described: Described,
+    comparisons: list[ComparisonColumn],
+    n_groups: int,
+    names: Names,
+    digits: int,
 ) -> list[Row]:
     rows = []
     for at, (each, tallies) in enumerate(described):
-        for place, (label, cells) in enumerate(lines_of(tallies, each, names, digits)):
+        for place, (label, cells) in enumerate(variable_lines(tallies, each, names, digits)):
             compared = ["" if place else column.cells[at] for column in comparisons]
             rows.append(Row(label, (cells[-1], *cells[:n_groups], *compared), place > 0))
     return rows

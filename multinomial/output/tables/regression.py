@@ -7,9 +7,14 @@ import numpy as np
 import pandas as pd
 
 from multinomial.errors import MultinomialError, check_choice
+from multinomial.inference.joint import common_name
+from multinomial.inference.model_tests import term_tests
 from multinomial.inference.progress_bars import shows_progress
 from multinomial.output.entries import (
     Fits,
+    Place,
+    ShownModel,
+    TextColumn,
     add_coefficients,
     add_effects,
     add_trends,
@@ -22,12 +27,14 @@ from multinomial.output.entries import (
     statuses_shown,
 )
 from multinomial.output.footnotes import coding_notes, curve_notes, mark_notes, model_notes
-from multinomial.output.frames import are_frames, read_frames, refuse_options
+from multinomial.output.frames import FrameModels, are_frames, read_frames, refuse_options
 from multinomial.output.measures import KINDS, MEASURES
-from multinomial.output.names import Labels, LevelLabels, Names, Variables
+from multinomial.output.names import Labels, LevelLabels, Names, Variables, variable_names
 from multinomial.output.notes import MARKS
+from multinomial.output.numbers import p_text
+from multinomial.output.tables.cells import CellStyle
 from multinomial.output.tables.counts import count_columns
-from multinomial.output.tables.estimates import estimates_table
+from multinomial.output.tables.estimates import FootRow, estimates_table
 from multinomial.output.tables.figures import (
     check_distinct,
     check_one_statistic,
@@ -35,11 +42,9 @@ from multinomial.output.tables.figures import (
     reader_of,
 )
 from multinomial.output.tables.joint_tests import is_joint_tests, joint_tests_table
-from multinomial.output.tables.of_frames import frames_table
-from multinomial.output.tables.overall import overall_p_values
-from multinomial.output.tables.statistics import chosen_statistics, statistic_rows
-from multinomial.output.tables.styles import cell_style, legend
-from multinomial.output.tables.variances import variance_rows
+from multinomial.output.tables.statistics import chosen_statistics, statistic_rows, variance_rows
+from multinomial.output.tables.styles import cell_style, legend_text
+from multinomial.output.terms import Group, term_group
 from multinomial.output.writers.table import Table
 
 
@@ -184,7 +189,7 @@ def table(
 
     if kind == "effects":
         for model in models:
-            add_effects(model, names, alpha, interval_method(uncertainty))
+            add_effects(model, names, alpha, keep, drop, interval_method(uncertainty))
     else:
         add_coefficients(models, names, alpha, style.ratios, interval_method(uncertainty))
     add_trends(models, trend)
@@ -205,7 +210,7 @@ def table(
         statuses.add("few clusters")
     own_notes = [
         *model_notes(models, names, groups, overall_p, in_rows),
-        legend(models, measure, uncertainty, style, with_p),
+        legend_text(models, measure, uncertainty, style, with_p),
         *(curve_notes(models, names) if kind != "effects" else []),
         *(coding_notes(models, style.ratios) if kind != "effects" else []),
         *mark_notes(models, names, statuses),
@@ -228,6 +233,77 @@ def table(
             *statistic_rows(models, statistics),
         ],
         layout=layout,
+        own_notes=own_notes,
+        caption=caption,
+        notes=notes,
+    )
+
+
+def overall_p_values(
+    models: list[ShownModel], names: Names, groups: list[Group]
+) -> tuple[list[TextColumn], list[FootRow]]:
+    """Return each term's p-value: in columns for a wide table, and in rows for a stacked one."""
+    found = {model.name: _term_p_values(model, names) for model in models if model.has_errors}
+    columns = [
+        TextColumn(("Overall p", name) if name else ("Overall p",), cells, layout="wide")
+        for name, cells in found.items()
+    ]
+
+    def row(label: str, group: Group | None, indented: bool = False) -> FootRow:
+        cells = {name: own.get((group.key, None), "") for name, own in found.items() if group}
+        return FootRow(label, cells, indented, is_test=True, layout="stacked")
+
+    tested = [group for group in groups if any(row("", group).cells.values())]
+    if len(groups) == 1:
+        return columns, [row("Overall p", group) for group in tested]
+    return columns, [row("Overall p", None), *(row(group.label, group, True) for group in tested)]
+
+
+def _term_p_values(model: ShownModel, names: Names) -> dict[Place, str]:
+    cells: dict[Place, str] = {}
+    for fit in model.fits:
+        spec, plain = fit.spec, variable_names(fit.spec)
+        for term, test in zip(spec.design.terms, term_tests(fit, None).values(), strict=True):
+            model.overall_test = common_name([test.name, model.overall_test])
+            text = p_text(test.p_value)
+            key = term_group(spec, term, plain, names)[0].key
+            cells[key, None] = (
+                text + MARKS["few clusters"].cell * test.few_clusters if text else "–"
+            )
+    return cells
+
+
+def frames_table(
+    found: FrameModels,
+    groups: list[Group],
+    style: CellStyle,
+    p_values: bool | None,
+    layout: str | None,
+    caption: Any,
+    notes: Any,
+) -> Table:
+    models = found.models
+    entries = [e for model in models for block in model.entries.values() for e in block.values()]
+    if not style.intervals and any(e.std_error == np.inf and not e.mark for e in entries):
+        raise MultinomialError("The frame has no std_error column.")
+    with_p = style.intervals if p_values is None else p_values
+    with_p = with_p and any(entry.p_value >= 0 for entry in entries)
+    own_notes = [
+        *found.notes,
+        legend_text(models, found.measure, None, style, with_p),
+        *mark_notes(models, Names({}, {}), statuses_shown(models, groups)),
+    ]
+    return estimates_table(
+        models,
+        groups,
+        MEASURES[found.measure].title,
+        style,
+        alpha=found.alpha,
+        p_values=with_p,
+        before=found.before,
+        after=found.after,
+        layout=layout,
+        corner="Subgroup" if found.before else "Variable",
         own_notes=own_notes,
         caption=caption,
         notes=notes,

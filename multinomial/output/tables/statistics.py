@@ -1,13 +1,16 @@
 """The statistics of each model as rows at the foot of a table."""
 
 import math
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.inference.statistics import fit_statistics, log_likelihood, pseudo_r_squared
+from multinomial.inference.variance_components import covariance_of, random_of
 from multinomial.output.entries import ShownModel
+from multinomial.output.names import Names
 from multinomial.output.numbers import count_text
 from multinomial.output.tables.estimates import FootRow
 
@@ -55,3 +58,29 @@ def statistic_rows(models: list[ShownModel], statistics: Any) -> list[FootRow]:
     ]
     by_name = isinstance(statistics, str | list | tuple)
     return [row for row in rows if by_name or any(row.cells.values())]
+
+
+def variance_rows(models: list[ShownModel], names: Names, digits: int) -> list[FootRow]:
+    cells: dict[str, dict[str, str]] = {}
+    groups = {}
+    for model in models:
+        analysis = model.fits[0]
+        if not analysis.fit.supports("random_effects"):
+            continue
+        groups[model.name] = count_text(random_of(analysis.fit).n_groups)
+        matrix = analysis.mean(lambda copy: covariance_of(copy.fit))
+        headings = analysis.fit.parameters.on([]).headings(names.classes(analysis.spec))
+        several = len(headings) > 1
+        figures = {
+            "Variance" + f", {each}" * several: matrix[at, at] for at, each in enumerate(headings)
+        }
+        if random_of(analysis.fit).structure != "independent":
+            for a, b in combinations(range(len(headings)), 2):
+                which = f", {headings[a]} and {headings[b]}" * (len(headings) > 2)
+                figures[f"Covariance{which}"] = matrix[a, b]
+        for label, value in figures.items() if not model.crude else ():
+            cells.setdefault(label, {})[model.name] = f"{value:z.{digits}f}"
+    if not groups:
+        return []
+    rows = [FootRow(label, by_model, True) for label, by_model in cells.items()]
+    return [FootRow("Random intercepts", {}), *rows, FootRow("Groups", groups, True)]

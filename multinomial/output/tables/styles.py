@@ -38,7 +38,9 @@ def cell_style(kind: str, uncertainty: Any, alpha: float, stars: Any, digits: An
     return CellStyle(ratios, intervals, digits, tuple(sorted(set(stars), reverse=True)))
 
 
-def legend(models: list[ShownModel], kind: str, uncertainty: Any, style: CellStyle, p: bool) -> str:
+def legend_text(
+    models: list[ShownModel], kind: str, uncertainty: Any, style: CellStyle, p: bool
+) -> str:
     terms = list(filter(None, [MEASURES[kind].legend]))
     if not any(model.has_errors for model in models):
         return "".join(f"{term}." for term in terms)

@@ -7,9 +7,8 @@ from pylatexenc.latexencode import get_builtin_uni2latex_dict
 from wcwidth import width
 
 from multinomial.errors import MultinomialError
-from multinomial.output.writers.folding import fold, pieces
 from multinomial.output.writers.grid import Grid, Row, typeset
-from multinomial.output.writers.layout import FONT_POINTS, Page, Panel, panels
+from multinomial.output.writers.layout import FONT_POINTS, Page, Panel, fold, panels, pieces
 
 _MOST_LINES_IN_A_FLOAT, _MOST_TIGHT_LINES = 42, 48
 # A run of superscripts, or one character with its combining accents.

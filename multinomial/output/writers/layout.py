@@ -1,14 +1,14 @@
 """Fitting a table to a page: the width of each column, and panels if it is too wide."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from wcwidth import width
 
-from multinomial.output.writers.folding import fold, pieces
 from multinomial.output.writers.grid import Grid, Span, typeset
 
 FONT_POINTS, _TIGHT_POINTS, _TIGHT_GAP, _TIGHT_LABEL_SHARE = 9, 8, 0.7, 0.18
@@ -195,3 +195,55 @@ def panels(grid: Grid, page: Page, fill: bool = True) -> list[Panel]:
         stretched = tuple(size * (1 + extra / sum(widths)) for size in widths)
         found.append(Panel(part, label_width, stretched))
     return found
+
+
+def fitted(grids: Sequence[Grid], page: Page) -> tuple[Grid, Page]:
+    """Return the first form that fits the line, or else the last grid, to be split in panels."""
+    return next((form for form in _forms(grids, page) if fits(*form)), (grids[-1], page))
+
+
+def _forms(grids: Sequence[Grid], page: Page) -> Iterator[tuple[Grid, Page]]:
+    yield from ((grid, page) for grid in grids)
+    yield (last := grids[-1]), page.tightened()
+    if last.is_stacked:
+        yield _on_two_lines(last), page.tightened()
+
+
+def _on_two_lines(grid: Grid) -> Grid:
+    """Put each interval under its estimate, and each second count under the first."""
+
+    def broken(cell: str) -> str:
+        return cell.replace(" (", "\n(").replace("/", "/\n")
+
+    rows = (replace(row, cells=tuple(map(broken, row.cells))) for row in grid.rows)
+    columns = ((*path[:-1], re.sub(r" (?=\(\S+ CI\)$)", "\n", path[-1])) for path in grid.columns)
+    return replace(grid, columns=tuple(columns), rows=tuple(rows))
+
+
+LONGEST_WORD = 16
+
+
+def pieces(text: str) -> list[str]:
+    """Cut text at the places where a line may break. The pieces join to give it back."""
+    found = []
+    for word in re.findall(r"[^ \n]+ *| +|\n", text):
+        if any(width(character) == 2 for character in word):
+            # Chinese breaks anywhere, except before a mark of punctuation.
+            found += re.findall(rf"(?:[!-~]{{1,{LONGEST_WORD}}}|.)[，。、；：）》」 ]*", word)
+        elif len(word.rstrip()) > LONGEST_WORD:
+            found += re.findall(rf".[^_./-]{{0,{LONGEST_WORD - 2}}}[_./-]? *", word)
+        else:
+            found.append(word)
+    return found
+
+
+def fold(text: str, size: float, measure: Callable[[str], float] = width) -> list[str]:
+    lines = [""]
+    for piece in pieces(text):
+        if piece == "\n":
+            lines.append("")
+        elif lines[-1] and measure(lines[-1] + piece.rstrip()) > size:
+            lines.append(piece)
+        else:
+            lines[-1] += piece
+    return [line.rstrip() for line in lines]

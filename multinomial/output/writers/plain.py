@@ -7,10 +7,8 @@ from itertools import zip_longest
 
 from wcwidth import center, ljust, rjust, width
 
-from multinomial.output.writers.fitting import fitted
-from multinomial.output.writers.folding import fold
 from multinomial.output.writers.grid import Grid
-from multinomial.output.writers.layout import Page, Panel, panels
+from multinomial.output.writers.layout import Page, Panel, fitted, fold, panels
 
 _GAP, _INDENT, _LEAST_NOTE_WIDTH = 2, 2, 60
 

@@ -11,9 +11,8 @@ import pandas as pd
 from wcwidth import width
 
 from multinomial.errors import require
-from multinomial.output.writers.folding import fold
 from multinomial.output.writers.grid import MINUS, Grid, Row, is_number, unbroken
-from multinomial.output.writers.layout import Page, column_widths
+from multinomial.output.writers.layout import Page, column_widths, fold
 
 _LINE_POINTS, _WIDEST_LABEL = 15, 50
 _MONTH = (

@@ -11,9 +11,8 @@ import pandas as pd
 from multinomial.errors import MultinomialError, check_whole, listing
 from multinomial.output.writers import html, latex, markdown, plain, sheets, word
 from multinomial.output.writers.files import replace_file
-from multinomial.output.writers.fitting import fitted
 from multinomial.output.writers.grid import Grid
-from multinomial.output.writers.layout import Page
+from multinomial.output.writers.layout import Page, fitted
 from multinomial.text import printable
 
 FORMATS = (".tex", ".html", ".md", ".docx", ".xlsx", ".csv")

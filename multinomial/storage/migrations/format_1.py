@@ -147,7 +147,7 @@ def _variance(predictor: ColumnPredictor, old: Any) -> Variance:
     stored = vars(old)
     changes = {
         name: _square(predictor, stored[name])
-        for name in stored.keys() & {"matrix", "blind", "extra"}
+        for name in stored.keys() & {"matrix", "unestimable", "extra"}
     }
     if stored.get("root") is not None:
         changes["root"] = _projected(predictor, old.root.T).T

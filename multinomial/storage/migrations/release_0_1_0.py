@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Callable
 from dataclasses import fields, replace
+from dis import opmap
 from functools import partial
 from types import CodeType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from multinomial.data.build import source_for
 from multinomial.data.sample import Rows, Sample
 from multinomial.data.survey import CLUSTER, STRATA
 from multinomial.errors import MultinomialError
-from multinomial.fitting.nnet.audit import audit_notes
+from multinomial.fitting.nnet.following import audit_notes
 from multinomial.fitting.separation.explanation import Separation
 from multinomial.formula.callers import UserFunction, with_trial
 from multinomial.formula.labels import in_r_order
@@ -34,7 +35,6 @@ from multinomial.output.r_summary import RSummary
 from multinomial.output.writers.grid import Grid, Row
 from multinomial.output.writers.table import Table
 from multinomial.selection.stepwise import SEARCHED
-from multinomial.storage.bytecode import is_native
 from multinomial.storage.files import CrudeFits
 from multinomial.storage.migrations.format_1 import migrated
 from multinomial.storage.schema import RECORDS
@@ -331,3 +331,27 @@ def _analysis(old: _Old) -> Analysis:
     if old.audit is None:
         return found
     return replace(found, fit=replace(found.fit, notes=audit_notes(found.fit, old.audit.discarded)))
+
+
+_ENDINGS = "RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS"
+
+
+def _sample_function(x: Any) -> Any:
+    for each in x:
+        yield abs(each.real[0] + each.conjugate()) < x
+
+
+def _lengths(bytecode: bytes) -> dict[int, int]:
+    """Give each instruction's length: its number and argument, and then a cache of zeros."""
+    return {each[0]: len(each) for each in re.findall(rb"(?s)[^\0].(?:\0\0)*", bytecode)}
+
+
+def is_native(bytecode: bytes) -> bool:
+    """Each version of Python has renumbered the common instructions, or resized their caches."""
+    found, ours = _lengths(bytecode), _lengths(_sample_function.__code__.co_code)
+    return (
+        found.keys() <= set(opmap.values())
+        and opmap["RESUME"] in found
+        and any(opmap.get(name) in found for name in _ENDINGS)
+        and all(found.get(number, length) == length for number, length in ours.items())
+    )

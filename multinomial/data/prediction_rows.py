@@ -47,14 +47,14 @@ def threshold_names(labels: Sequence[Any]) -> list[str]:
     return [f"{label_text(low)}|{label_text(high)}" for low, high in pairwise(labels)]
 
 
-class Layout:
+class PredictionRows:
     """Rows that are each an observation. Results have the observations along their last axis."""
 
     def __init__(self, spec: Specification, table: ColumnValues, index: pd.Index) -> None:
         self.spec, self.table, self.index = spec, table, index
 
     @classmethod
-    def read(cls, spec: Specification, data: Any) -> "Layout":
+    def read(cls, spec: Specification, data: Any) -> "PredictionRows":
         reader = Reader.of(spec)
         frame = reader.frame(data)
         return cls(spec, reader.table(frame), frame.index)
@@ -89,7 +89,7 @@ class Layout:
         return pd.DataFrame({"outcome": outcomes, **flat}, self.index.repeat(size))
 
 
-class CaseLayout(Layout):
+class PredictionCases(PredictionRows):
     """Long rows, gathered into cases. Results for unnamed alternatives go back to those rows."""
 
     def __init__(
@@ -105,7 +105,7 @@ class CaseLayout(Layout):
         super().__init__(spec, table, labels.rename(spec.outside[CASE]))
 
     @classmethod
-    def read(cls, spec: Specification, data: Any) -> "CaseLayout":
+    def read(cls, spec: Specification, data: Any) -> "PredictionCases":
         reader, source, name = Reader.of(spec), LocalSource(data), spec.outside[CASE]
         if name not in source.places:
             raise MultinomialError(f"The new data have no column {name!r} for the cases.")
@@ -159,9 +159,9 @@ class CaseLayout(Layout):
         return frame.iloc[np.argsort(rows)]
 
 
-def layout_of(rows: Rows, data: Any, what: str) -> Layout:
+def layout_of(rows: Rows, data: Any, what: str) -> PredictionRows:
     """Lay out new data or, for None, the fitted rows."""
-    kind = CaseLayout if isinstance(rows.spec.recipe, CaseRecipe) else Layout
+    kind = PredictionCases if isinstance(rows.spec.recipe, CaseRecipe) else PredictionRows
     if is_dask(data):
         raise MultinomialError(f"{what} needs data in memory: pass data.compute() or a part of it.")
     if data is not None:

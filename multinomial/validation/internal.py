@@ -11,10 +11,10 @@ import pandas as pd
 
 from multinomial import limits, progress
 from multinomial.data.folds import dealt
-from multinomial.effects.predictions import confusion, predict
+from multinomial.effects.predictions import confusion_counts, predict
 from multinomial.errors import MultinomialError, check_whole, counted
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.variances.resampling import SamplingUnits
+from multinomial.inference.variances.bootstrap_jackknife import SamplingUnits
 from multinomial.numerics import Array
 from multinomial.selection.neighbours import Names
 from multinomial.selection.stepwise import SEARCHED
@@ -42,7 +42,7 @@ class _Tally:
     failures: Counter[str] = field(default_factory=Counter)
 
 
-def _scores(counts: Array, probs: Array) -> Array:
+def _metrics(counts: Array, probs: Array) -> Array:
     ranks, total = Discrimination(counts, probs), counts.sum()
     return np.array(
         [
@@ -50,7 +50,7 @@ def _scores(counts: Array, probs: Array) -> Array:
             ranks.pdi()[0],
             brier(counts, probs)[0],
             total_log_loss(counts, probs) / total,
-            confusion(counts, probs).trace() / total,
+            confusion_counts(counts, probs).trace() / total,
             common_slope(counts, probs)[0],
         ]
     )
@@ -90,7 +90,7 @@ def _bootstrap_optimism(
         except MultinomialError as error:
             tally.failures[str(error)] += 1
         else:
-            gaps.append(_scores(counts * factors, probs) - _scores(counts, probs))
+            gaps.append(_metrics(counts * factors, probs) - _metrics(counts, probs))
             if constant or _is_constant(probs):
                 gaps[-1][_RANK_SCORES] = 0 if constant else np.nan
         progress.advance("resample")
@@ -148,7 +148,7 @@ def _cross_validated(procedure: Procedure, folds: int, seed: int, tally: _Tally)
             ) from error
         parts.append(((procedure.counts * shares)[:, rows], probs))
         progress.advance("resample")
-    scores = _scores(*map(np.hstack, zip(*parts, strict=True)))
+    scores = _metrics(*map(np.hstack, zip(*parts, strict=True)))
     complete = [Discrimination(*part) for part in parts if part[0].any(axis=1).all()]
     tally.incomplete_folds += folds - len(complete)
     if complete:
@@ -253,7 +253,7 @@ def validate(
         for copy in copies:
             procedure = Procedure(copy, names, analysis.sample)
             fitted = predict(copy, None, "probs").to_numpy().T
-            apparent = _scores(procedure.counts, fitted)
+            apparent = _metrics(procedure.counts, fitted)
             if cv is None:
                 corrected = apparent - _bootstrap_optimism(procedure, fitted, count, seed, tally)
             else:

@@ -7,17 +7,17 @@ import pandas as pd
 from scipy import linalg, special
 
 from multinomial import limits
-from multinomial.data.layout import layout_of
+from multinomial.data.prediction_rows import layout_of
 from multinomial.data.recipe import Chunk
 from multinomial.effects.predictions import CROSSING
 from multinomial.errors import MultinomialError, check_choice, check_whole
-from multinomial.fitting.contributions import (
+from multinomial.fitting.fit import Fit
+from multinomial.fitting.separation.estimability import VANISHED
+from multinomial.fitting.unit_scores import (
     RowContributions,
     expected_covariance,
     row_contributions,
 )
-from multinomial.fitting.fit import Fit
-from multinomial.fitting.separation.estimability import VANISHED
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import Test
 from multinomial.inference.statistics import n_parameters

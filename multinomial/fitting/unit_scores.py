@@ -10,15 +10,15 @@ from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
 from multinomial.data.survey import Units
 from multinomial.fitting.fit import Fit
-from multinomial.fitting.maximum import maximum_likelihood
+from multinomial.fitting.maximum_likelihood import maximum_likelihood
 from multinomial.fitting.objectives import objective_of
 from multinomial.fitting.random_intercepts import cluster_of_groups, group_codes, grouped_likelihood
 from multinomial.formula.values import ColumnValues
 from multinomial.models.family import Family
-from multinomial.models.grouped import Posterior, embedding
 from multinomial.models.likelihood import limited_block, row_information
 from multinomial.models.mixing import RandomIntercepts
 from multinomial.models.predictor import Predictor, group_sums, information_from
+from multinomial.models.random_likelihood import Posterior, embedding
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks
 from multinomial.numerics.covariance import invert
@@ -54,7 +54,7 @@ class RowContributions:
     linear: Array
     units: Units
     table: ColumnValues
-    # In place of the family's, for fits that are stacked.
+    # Replaces the family's scores. The IIA test puts two fits' scores here.
     stacked_scores: Array | None = None
 
     @property

@@ -87,12 +87,19 @@ class Choice(Structure):
         return [shared, replace(by_case, intercept=self.constants or self.alternative is None), own]
 
     def updated(self, formula: Formula, text: str) -> tuple[Formula, Self]:
-        """With bars, each part changes by itself. With none, a new term joins the first part."""
+        """With bars, each part changes by itself. With none, a new term joins the first part, and
+        a right side with no `.` is the whole model."""
         changes = split_parts(text)
         if len(changes) == 1:
-            changed = formula.updated(text)
-            constants = self.constants and changed.intercept
-            return replace(changed, intercept=True), replace(self, constants=constants)
+            changed = replace(formula, intercept=self.constants).updated(text)
+            kept = changed.terms if "." in names_in(parse_formula(text)[1]) else ()
+            by_case, own = (
+                tuple(term for term in terms if has_term(kept, term))
+                for terms in (self.by_case, self.by_alternative)
+            )
+            constants = self.alternative is not None and changed.intercept
+            structure = replace(self, constants=constants, by_case=by_case, by_alternative=own)
+            return replace(changed, intercept=True), structure
         changes += ["~ ."] * (3 - len(changes))
         return self.with_parts(list(map(Formula.updated, self._parts(formula), changes)))
 

@@ -22,7 +22,7 @@ from multinomial.numerics.columns import pairs
 from multinomial.numerics.quadrature import hermite_grid
 from multinomial.numerics.rows import Block
 
-# The numbers of each class that are worked on together, so that they stay in cache.
+# Rows x quadrature points in one batch, few enough to stay in the CPU's cache.
 _CELLS = 2**15
 _MODE_STEPS = 200
 
@@ -92,7 +92,7 @@ class Posterior:
         return np.tensordot(self.loadings, points, (1, 2))
 
     def _log_likelihoods(self, points: Array) -> Array:
-        """Return each group's at each of its points."""
+        """Return the G x J log-likelihoods, by group and quadrature point."""
         if isinstance(self.family, Softmax):
             return shifted_log_likelihoods(self.fixed, self._shifts(points), self.batch.counts)
         family, counts, totals = self._at(points)
@@ -117,7 +117,8 @@ class Posterior:
             weights = family.pair_weights(counts, totals, first, second).reshape(-1, *shape)
             curvature = (gaps.T * weights.sum(axis=2).T[:, None]) @ gaps + np.eye(modes.shape[1])
             step = np.linalg.solve(curvature, (scores.T @ loadings[1:] - modes)[..., None])[..., 0]
-            # If a step moves log-odds by d, the share log(1 + d) / d of it is sure to climb.
+            # Damp Newton's step by log(1 + d) / d, where d is its largest change in log-odds.
+            # For the logit, that always raises the posterior density.
             reach = np.abs(step @ gaps.T).max(axis=1, keepdims=True).clip(1e-12)
             modes += np.nan_to_num(step * np.log1p(reach) / reach)
             if not reach.max() > 1e-4:

@@ -14,7 +14,7 @@ from multinomial.formula.values import as_factor
 from multinomial.inference.analysis import Analysis, statistic
 from multinomial.inference.distributions import Test, critical_value
 from multinomial.inference.quantities import Quantity
-from multinomial.inference.variances.imputations import Rubin
+from multinomial.inference.variances.rubin import Rubin
 from multinomial.models.mixing import BOUNDARY, Mixing, RandomIntercepts
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs

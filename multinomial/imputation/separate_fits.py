@@ -15,7 +15,7 @@ from multinomial.formula.nodes import Column, DataSummaries
 from multinomial.formula.source import tables
 from multinomial.formula.values import Logical, concatenated, numbers
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.variances.imputations import pooled
+from multinomial.inference.variances.rubin import pooled
 
 
 def _equal(one: Any, other: Any) -> bool:

@@ -62,14 +62,14 @@ def _from_few_blocks(
 ) -> Array | Optimum | None:
     """On a cluster, return a start if a few partitions prove that the whole has a maximum.
 
-    Theirs is the start if it is near the whole's. In sorted data it may be far off.
+    Start from their estimate if it is near the full data's. In sorted data it may be far off.
     """
     if (rows := likelihood.rows.few()) is None:
         return None
     few = replace(likelihood, rows=rows)
     try:
         trial = explore(few, start, fixed, most_steps=10)
-    except MultinomialError:  # they may have no fitted rows, and any other fault will come again
+    except MultinomialError:  # these partitions may be empty; the full fit raises any other error
         return None
     if not trial.converged or not maximum_exists(few, trial, fixed):
         return None
