@@ -41,7 +41,7 @@ def arranged(
         order, classes = np.argsort(numbers, kind="stable"), np.empty(len(rows), int)
         classes[order] = np.arange(len(rows)) - (np.cumsum(sizes) - sizes).repeat(sizes)
     else:
-        classes = alternative.values(table)[rows]
+        classes = classes_in(alternative, table, rows)
     n_classes = int(sizes.max(initial=2)) if alternative is None else len(alternative.levels or ())
     if n_classes > limits.CLASSES or n_classes * len(codes) > limits.DENSE_CELLS:
         raise MultinomialError(
@@ -58,6 +58,12 @@ def arranged(
             "needs a case of its own, with one row for each alternative."
         )
     return replace(cases, codes=codes), places
+
+
+def classes_in(alternative: Variable, table: ColumnValues, rows: Array) -> Array:
+    """Number the alternatives of some rows. The other rows may have ones that aren't fitted."""
+    own = {name: table.columns[name] for name in columns_of(alternative.node)}
+    return alternative.values(ColumnValues(own, table.n_rows).take(rows))
 
 
 def _named(cases: Factor, codes: Array) -> str:
@@ -105,6 +111,14 @@ class CaseRecipe(Recipe):
     @property
     def n_classes(self) -> int:
         return len(self.outcome.levels or ())
+
+    @property
+    def tallied_by(self) -> Variable:
+        return replace(self.chosen, levels=("not chosen", "chosen"))
+
+    @property
+    def classes_column(self) -> str | None:
+        return None if self.alternative is None else self.alternative.text
 
     @property
     def predictors(self) -> list[str]:
@@ -163,8 +177,8 @@ def _chosen_of(sample: Sample) -> Variable:
     if not {label_text(label).lower() for label in outcome.levels or ()} <= _YES | _NO:
         raise MultinomialError(
             f"The outcome {outcome.text} must mark each case's chosen row by 1, True or yes, but "
-            f"it has {quoted(outcome.levels or ())}. Write a condition, such as "
-            f"I({outcome.text} == {quoted((outcome.levels or ())[-1:])})."
+            f"it has {quoted(outcome.levels or ())}. Write a condition that is true of the chosen "
+            f'rows, or of the cases in a matched study, such as I({outcome.text} == "case").'
         )
     return replace(outcome, levels=(False, True), recode=np.array([int(w in _YES) for w in words]))
 

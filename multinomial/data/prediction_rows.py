@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from multinomial.data.cases import CaseRecipe, arranged, by_case, rows_of
+from multinomial.data.cases import CaseRecipe, arranged, by_case, classes_in, rows_of
 from multinomial.data.new import DesignRows, Reader, RowFunction, design_rows, warn_undefined
 from multinomial.data.sample import Rows, Specification
 from multinomial.data.selection import truth_of
@@ -97,10 +97,11 @@ class PredictionCases(PredictionRows):
     ) -> None:
         self.recipe = cast(CaseRecipe, spec.recipe)
         named, self._row_index = self.recipe.alternative, index
-        placed = ~is_missing(table.columns[CASE]) & (named is None or named.values(table) >= 0)
-        if (offered & ~placed).any():
+        rows = np.flatnonzero(np.broadcast_to(offered, len(index)))
+        unnamed = named is not None and (classes_in(named, table, rows) < 0).any()
+        if unnamed or is_missing(table.columns[CASE])[rows].any():
             raise MultinomialError("The new data have rows with no case or no alternative.")
-        cases, self.places = arranged(table, named, np.flatnonzero(offered & placed))
+        cases, self.places = arranged(table, named, rows)
         labels = pd.Index([cases.levels[code] for code in cases.codes], tupleize_cols=False)
         super().__init__(spec, table, labels.rename(spec.outside[CASE]))
 

@@ -96,6 +96,16 @@ class Recipe:
         return self.offset.n_classes
 
     @property
+    def tallied_by(self) -> Variable | None:
+        """What a table counts the rows by, if that is not their class."""
+        return None
+
+    @property
+    def classes_column(self) -> str | None:
+        """The column whose values the classes are, if that is not the outcome."""
+        return None
+
+    @property
     def predictors(self) -> list[str]:
         """The columns that a prediction needs."""
         return list(dict.fromkeys(self.design.columns + columns_of(*self.offset.nodes)))

@@ -81,7 +81,7 @@ def curvatures(analysis: Analysis) -> dict[str, Array]:
 
 def _by_equation(analysis: Analysis, name: str, rows: Array) -> list[Test]:
     parameters = parameters_for(analysis.fit, name)
-    equations = range(len(parameters.equations))
+    equations = range(len(parameters.outcomes))
     return [joint_test(analysis, parameters.in_equations(rows, [k]), wald=False) for k in equations]
 
 

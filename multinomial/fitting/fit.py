@@ -208,6 +208,7 @@ class Fit:
         model, thetas = self.model, [(each.model, each.solution.theta) for each in copies]
         mixings = (own.mixing.notes(self.parameters, own.of_mixing(theta)) for own, theta in thetas)
         notes = [*self.parameters.notes, *max(mixings, key=lambda each: len(str(each)))]
+        notes += self.parameters.counted(self.spec.dropped.kept)
         notes += model.penalty.notes(self.spec.formula)
         notes += [Note("", "Fitted as by R's nnet.")] * (self.maximum is not None)
         return notes + list(map(Note.everywhere, self.notes))

@@ -247,9 +247,8 @@ class _Expander:
                 raise MultinomialError(
                     f"Random effects such as ({text_of(expression)}) are not supported: only an "
                     "intercept for one column, as in (1 | id), with no random slope or second "
-                    "grouping. Nor are mlogit's predictors of each alternative. For a "
-                    "logical 'or', "
-                    "use I()."
+                    "grouping. A formula with parts is for mn.choice and its update. For a "
+                    "logical 'or', use I()."
                 )
             case Chain((base, exponent), ("^",)):
                 return self.power(base, exponent, adding)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations, product
 from typing import Any, ClassVar, Self
 
 from multinomial.data.build import build_sample, source_for
@@ -57,6 +58,13 @@ class Choice(Structure):
         for at, term in enumerate(terms):
             if has_term(terms[:at], term):
                 raise MultinomialError(f"{label(term)} is in two parts of the formula. Keep one.")
+        for earlier, later in combinations(parts, 2):
+            for inner, outer in product(earlier.terms, later.terms):
+                if set(inner) < set(outer):
+                    raise MultinomialError(
+                        f"{label(outer)} has a slope for each alternative, so {label(inner)} "
+                        "can't be in an earlier part of the formula. Move it beside that term."
+                    )
         if self.alternative is None and (by_case.terms or own.terms):
             raise MultinomialError(
                 "The formula's second and third parts have a slope for each alternative, so they "
@@ -174,7 +182,9 @@ def choice_sample(
     # `.` stands for the columns that nothing else names.
     named = {str(case), str(alternative), offer, *names_in(parse_formula(text)[1])}
     columns = [name for name in options.other_columns(source) if name not in named]
-    parts = [Formula.parse(each, columns if at == 0 else []) for at, each in enumerate(texts)]
+    if sum("." in names_in(parse_formula(each)[1]) for each in texts) > 1:
+        raise MultinomialError("Only one part of the formula can have a `.` for the other columns.")
+    parts = [Formula.parse(each, columns) for each in texts]
     outcomes = [] if alternative is None else [Name(str(alternative), True)]
     names = None
     if alternative is not None:

@@ -44,6 +44,8 @@ class Parameters:
 
     # What a table calls the row of the intercept's column.
     constants_title: ClassVar[str] = "Intercept"
+    # And the outcome `ALL` of a frame.
+    shared_title: ClassVar[str] = "All outcomes"
 
     @property
     def title(self) -> str:
@@ -143,6 +145,10 @@ class Parameters:
         needs a row to itself, and its number."""
         places = self.places[:, column].tolist()
         return [(each, None, at) for each, at in zip(self.headings(labels), places, strict=True)]
+
+    def counted(self, n_rows: int) -> list[Note]:
+        """Say what N counts, if that is not the rows."""
+        return []
 
     def beside(self, others: Sequence["Parameters"]) -> Self:
         """Return them as a table shows them next to other models'."""
@@ -244,6 +250,7 @@ class OrdinalParameters(_InOneSeries):
     shared_only: bool = False
 
     constants_title: ClassVar[str] = "Thresholds"
+    shared_title: ClassVar[str] = "All thresholds"
     compared_with = None
 
     @property
@@ -365,8 +372,11 @@ class ChoiceParameters(_InOneSeries):
     by_case: tuple[int, ...] = ()
     by_alternative: tuple[int, ...] = ()
     named: bool = True
+    # Which of those three kinds of column the equations are of.
+    part: int = 0
 
     constants_title: ClassVar[str] = "Constants"
+    shared_title: ClassVar[str] = "All alternatives"
 
     @property
     def title(self) -> str:
@@ -399,23 +409,30 @@ class ChoiceParameters(_InOneSeries):
 
     @property
     def outcomes(self) -> pd.Index:
-        return pd.Index([ALL])
+        return pd.Index(self.headings(self.classes) if self.part else [ALL])
 
     def headings(self, labels: Sequence[Any]) -> list[str]:
-        return ["Chosen vs not"]
+        return [["chosen vs not chosen"], super().headings(labels), list(map(str, labels))][
+            self.part
+        ]
 
     def on(self, columns: Any) -> Self:
-        if own := set(np.arange(len(self.columns))[columns].tolist()) - set(self.shared):
-            raise MultinomialError(
-                f"{self.columns[min(own)]} differs by alternative, so it has no single odds ratio."
-            )
-        return self
+        wanted = set(np.arange(len(self.columns))[columns].tolist())
+        for part, own in enumerate((self.shared, self.by_case, self.by_alternative)):
+            if wanted <= set(own):
+                return replace(self, part=part)
+        raise MultinomialError(
+            f"{listing(self.columns[at] for at in sorted(wanted))} are in different parts of the "
+            "formula, so they make no single curve."
+        )
 
     @property
     def places(self) -> Array:
-        """The one equation of the shared slopes, with -1 for the other columns."""
-        places = np.full((1, len(self.columns)), -1)
-        places[0, list(self.shared)] = self.numbers[0]
+        """The equations of one part, with -1 for the other parts' columns."""
+        own = (self.shared, self.by_case, self.by_alternative)[self.part]
+        numbers = np.atleast_2d(self.numbers[self.part])
+        places = np.full((len(numbers), len(self.columns)), -1)
+        places[:, list(own)] = numbers
         return places
 
     @property
@@ -444,7 +461,10 @@ class ChoiceParameters(_InOneSeries):
     def blocks(self, labels: Sequence[Any]) -> list[tuple[str, Array]]:
         titles = np.array(self._titles(labels), object)
         return [
-            (title or "All alternatives", np.flatnonzero(titles == title))
+            (
+                title or ("All alternatives" if self.named else "Within sets"),
+                np.flatnonzero(titles == title),
+            )
             for title in dict.fromkeys(titles)
         ]
 
@@ -456,7 +476,13 @@ class ChoiceParameters(_InOneSeries):
     def setting(self, labels: Sequence[Any]) -> tuple[str, str]:
         if self.by_case:
             return super().setting(labels)
-        return "Alternatives", listing(labels, 6) if self.named else f"up to {len(labels)} a case"
+        if self.named:
+            return "Alternatives", listing(labels, 6)
+        return "Size of sets", f"up to {len(labels)}"
+
+    def counted(self, n_rows: int) -> list[Note]:
+        units = "choices" if self.named else "sets"
+        return [Note.everywhere(f"The observations are {units}, with {n_rows:,} rows in all.")]
 
     def weights_of(self, row: Array) -> list[tuple[Any, int, float]]:
         keys = zip(self.keys["outcome"], self.column_of, row.tolist(), strict=True)

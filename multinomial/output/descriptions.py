@@ -38,6 +38,7 @@ class Description:
     labels: dict[str, str] = field(default_factory=dict)
     terms: dict[str, list[str]] = field(default_factory=dict)
     levels_with_vs: list[str] = field(default_factory=list)
+    shared_title: str = "All thresholds"
 
     @classmethod
     def read(cls, frame: pd.DataFrame) -> "Description":
@@ -106,6 +107,7 @@ def finished_frame(
             for level in getattr(t, "levels", ())
             if " vs " in str(level)
         ],
+        analysis.fit.parameters.shared_title,
     )
     frame = for_users(frame) if "status" in frame else frame
     frame.attrs[_KEY] = json.dumps(asdict(description))

@@ -148,7 +148,7 @@ class _Reader:
     def _headings(self, frame: pd.DataFrame) -> list[str]:
         def named(label: Any) -> str:
             return (
-                "All thresholds"
+                self.said.shared_title
                 if str(label) == ALL
                 else self.names.level(self.said.outcome, label)
             )

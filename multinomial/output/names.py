@@ -206,7 +206,8 @@ class Names:
         return self.levels.get(name, {}).get(label_text(level), one_line(label_text(level)))
 
     def classes(self, spec: Specification) -> list[str]:
-        labels = [self.level(outcome_name(spec), each) for each in spec.classes]
+        name = spec.recipe.classes_column or outcome_name(spec)
+        labels = [self.level(name, each) for each in spec.classes]
         if len(set(labels)) < len(labels):
             raise MultinomialError(f"Two classes have the same label: {quoted(labels)}.")
         return labels

@@ -61,6 +61,8 @@ def _same_rows(first: Sample, second: Sample) -> bool:
     a, b = (each.by_row(lambda chunk: chunk.counts, "compare") for each in (first, second))
     if not np.array_equal(a, b[[second.classes.index(each) for each in first.classes]]):
         return False
+    if first.dropped.kept != second.dropped.kept:  # the same choices, among other alternatives
+        return False
     # Data sorted by the outcome can lose different rows and keep the same sequence.
     same_frame = first.source.frame.index.equals(second.source.frame.index)
     return not same_frame or first.index.equals(second.index)

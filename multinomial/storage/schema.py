@@ -152,7 +152,7 @@ for _name, _cls, _stores in [
     ("separation", Separation, "causes pairs empty_cells advice"),
     ("test", Test, "name statistic df df_denom few_clusters on_boundary"),
     ("model-based", ModelBased, ""),
-    ("shrunk", Shrunk, "description"),
+    ("shrunk", Shrunk, "description information_criteria"),
     ("sandwich", Sandwich, _SANDWICH),
     ("CR3", Corrected, f"{_SANDWICH} n_exact"),
     ("CR2", Satterthwaite, f"{_SANDWICH} n_exact root form parameter_df by_size"),

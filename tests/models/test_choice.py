@@ -27,7 +27,7 @@ FIT = choice()
     ("name", "fit", "factor"),
     [
         ("whole", lambda: choice(data=TRIPS.sample(frac=1, random_state=0)), 1),
-        ("fewer", lambda: choice(data=TRIPS[OFFERED]), 1),
+        ("fewer", lambda: choice(data=TRIPS[OFFERED], baseline="car"), 1),
         ("fewer", lambda: choice(data=TRIPS.assign(on=OFFERED), available="on"), 1),
         ("fewer", lambda: choice(data=TRIPS.assign(cost=TRIPS.cost.where(OFFERED))), 1),
         ("offset", lambda: choice("chosen ~ cost + wait + offset(fare / 50) | income | time"), 1),
@@ -151,6 +151,7 @@ def test_a_case_that_loses_its_chosen_row_is_left_out_and_counted():
         ({"formula": "chosen ~ cost | wait"}, "wait varies within case 1"),
         ({"formula": "chosen ~ cost | 1 | cost"}, "in two parts"),
         ({"formula": "chosen ~ cost + (1 | site)"}, "random intercept"),
+        ({"formula": "chosen ~ cost | 1 | cost:factor(w)"}, "earlier part"),
         ({"weights": "cost"}, "cost varies within case"),
         ({"cluster": "mode"}, "varies within case"),
         ({"alternative": None}, "need alternative="),
@@ -178,3 +179,48 @@ def test_update_forgets_the_part_of_a_term_that_it_drops():
     assert names(first.update(". ~ . - time").update(". ~ . + time + 1")) == plain
     assert names(first.update("chosen ~ cost + time")) == plain
     assert names(first.update(". ~ . + wait")) == names(choice("chosen ~ cost + wait | 0 | time"))
+
+
+def test_a_matched_table_counts_cases_and_controls():
+    table = mn.table(mn.choice("case ~ factor(exposure)", pairs(12, 4), case="set"), counts=True)
+    counts = table.to_frame()["Observations"]
+    assert counts.iloc[-1].tolist() == ["7", "15"] and "(n = 22)" in str(counts.columns)
+    assert "sets, with 44 rows" in " ".join(str(table).split())
+
+
+def test_a_dot_may_be_in_any_part():
+    few = TRIPS[["trip", "mode", "chosen", "wait", "income"]]
+    assert choice("chosen ~ wait | .", few).llf == choice("chosen ~ wait | income").llf
+
+
+def test_an_alternative_can_be_left_out():
+    by_bus = TRIPS.trip[(TRIPS["mode"] == "bus") & (TRIPS.chosen == 1)]
+    rest = TRIPS[~TRIPS.trip.isin(by_bus)]
+    expected = choice(data=rest[rest["mode"] != "bus"])
+    for fit in (choice(subset="mode != 'bus'"), choice(data=rest, available="mode != 'bus'")):
+        assert_frame_equal(fit.tidy(), expected.tidy())
+    assert_allclose(fit.predict(rest), expected.predict())
+
+
+def test_other_choice_sets_are_other_rows():
+    found = mn.compare(choice("chosen ~ cost"), choice("chosen ~ cost + wait", TRIPS[OFFERED]))
+    assert "different rows" in found.note[1]
+
+
+@pytest.mark.parametrize(
+    ("formula", "name", "squares"),
+    [
+        ("chosen ~ cost + I(cost^2)", "cost", 1),
+        ("chosen ~ wait | income + I(income^2)", "income", 3),
+        ("chosen ~ wait | 1 | time + I(time^2)", "time", 4),
+    ],
+)
+def test_a_curve_in_any_part(formula, name, squares):
+    fit = choice(formula)
+    hypotheses = [each for each in fit.params.index if "^2" in each]
+    found = fit.nonlinearity_test(name).iloc[0]
+    assert_allclose([found.statistic, found.df], [fit.wald_test(hypotheses).statistic[0], squares])
+    slopes = fit.params.filter(like=name).to_numpy().reshape(squares, 2)
+    ratios = fit.odds_ratio_curve(name, reference=30, values=[40]).estimate
+    assert_allclose(np.log(ratios), slopes @ [10, 700])
+    assert len(mn.plot.odds_ratio_curve(fit, name).axes) >= squares

@@ -37,6 +37,7 @@ class Shrunk(ModelBased):
     """No variance: a penalty biases the estimates, so ordinary errors would mislead."""
 
     description: str
+    information_criteria: bool = True
     likelihood_ratios = False
 
     def describe(self, spec: Specification) -> str:
@@ -55,7 +56,9 @@ def plain_variance(fit: Fit) -> Variance:
     """Return the variance of independent rows. With decay, the summary shows R's errors."""
     if fit.supports("tests"):
         return ModelBased()
-    return Shrunk("none" if fit.solution.covariance is None else "model-based")
+    groups = fit.spec.recipe.groups
+    is_design = groups.survey or (groups.clustered and not fit.model.mixing.size)
+    return Shrunk("none" if fit.solution.covariance is None else "model-based", not is_design)
 
 
 def with_status(quantity: Quantity, where: Array, status: Status) -> Quantity:

@@ -70,7 +70,8 @@ def _stacked(
 def _level_counts(model: ShownModel, names: Names) -> _Counts:
     found: _Counts = {}
     for sample in (fit.sample for fit in model.fits):
-        tallies, plain, classes = Tallies(sample), variable_names(sample), names.classes(sample)
+        by, plain = sample.recipe.tallied_by, variable_names(sample)
+        tallies, classes = Tallies(sample, by=by), by.levels or () if by else names.classes(sample)
         for label, size in zip(classes, tallies.sizes(), strict=False):
             found.setdefault(_Class(label, count_text(size)), {})
         for text, variable in sample.design.variables.items():
