@@ -119,7 +119,7 @@ def test_matrices_and_mlogits_bar(formula):
         ("y ~ d[:, 1]", "Indexing is R's"),
         ("y ~ d[1:5, 1]", "subset="),
         ("y ~ d$xx", "Did you mean 'x'"),
-        ("y ~ x | z", "each alternative"),
+        ("y ~ x | z", "mn.choice"),
     ],
 )
 def test_refusals(formula, words):

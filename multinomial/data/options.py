@@ -60,6 +60,12 @@ class DataOptions:
                 raise MultinomialError(
                     f"replicate_weights is not a valid pattern: {error}."
                 ) from None
+            for name in sorted(source.places.keys() - {*names, full}):
+                if name[-1:].isdigit() and name[:-1] in names:
+                    raise MultinomialError(
+                        f"replicate_weights matches {name[:-1]!r} but not {name!r}. It must match "
+                        'whole names, as "rw[0-9]+" does. To use only some, list them.'
+                    )
         elif pd.api.types.is_list_like(given) and getattr(given, "ndim", 1) == 1:
             names = [str(name) for name in given]
         else:

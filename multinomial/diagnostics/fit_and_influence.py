@@ -9,7 +9,6 @@ from scipy import linalg, special
 from multinomial import limits
 from multinomial.data.prediction_rows import layout_of
 from multinomial.data.recipe import Chunk
-from multinomial.effects.predictions import CROSSING
 from multinomial.errors import MultinomialError, check_choice, check_whole
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.separation.estimability import VANISHED
@@ -72,8 +71,7 @@ def _pearson(observed: Array, expected: Array) -> float:
 
 def goodness_of_fit(analysis: Analysis, groups: int) -> pd.DataFrame:
     check_whole("groups", groups, 3, limits.GRID_POINTS)
-    if analysis.fit.crossing:
-        raise MultinomialError(f"{CROSSING} So the fit can't be tested.")
+    analysis.fit.require_valid_likelihood("goodness_of_fit")
     observed, probs = _by_pattern(analysis)
     totals, limit = observed.sum(axis=0), analysis.fit.solution.limit
     expected = probs * totals

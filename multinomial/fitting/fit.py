@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from multinomial.data.sample import Sample, Specification
+from multinomial.errors import MultinomialError
 from multinomial.fitting.settings import SOLVERS, Settings
 from multinomial.formula.terms import Formula
 from multinomial.models.likelihood import Likelihood
@@ -63,6 +64,13 @@ class Fit:
     def require(self, feature: str, what: str = "") -> None:
         require_support(self.kinds, feature, what)
 
+    def require_valid_likelihood(self, what: str) -> None:
+        if self.crossing:
+            raise MultinomialError(
+                f"{what} rests on the likelihood, which is not valid where the thresholds' "
+                "curves cross."
+            )
+
     @property
     def exact(self) -> "Fit":
         return self.maximum or self
@@ -89,6 +97,11 @@ class Fit:
         """The inverse of the information."""
         assert self.solution.covariance is not None
         return self.solution.covariance
+
+    @property
+    def maximised(self) -> float:
+        """What likelihood ratios compare: the log-likelihood, with Firth's penalty if it has it."""
+        return self.solution.objective if self.settings.model.firth else self.solution.llf
 
     @property
     def selects(self) -> bool:

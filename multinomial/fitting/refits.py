@@ -19,6 +19,7 @@ from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.maximum_likelihood import maximum_likelihood
+from multinomial.fitting.nesting import as_restriction
 from multinomial.fitting.objectives import objective_of
 from multinomial.fitting.random_intercepts import with_random_intercepts
 from multinomial.fitting.separation.detection import unmoved_space
@@ -114,6 +115,12 @@ class Refits:
         """Return the maximum where some combinations of the parameters are 0."""
         found = self.predictor.restriction(matrix)
         return self.under(found and found[1])
+
+    def under_fit(self, smaller: Fit, its: Sample) -> float:
+        """Return the maximum in a nested fit's model, which Firth's takes with this penalty."""
+        if not self.objective.keeps_penalty:
+            return smaller.solution.llf
+        return self.under(as_restriction(smaller, its, self.fit, self.sample)).value
 
     def _without(self, mask: Array) -> Restriction | None:
         free = mask[self.predictor.parameters.column_of]

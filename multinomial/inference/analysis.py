@@ -174,11 +174,7 @@ class Analysis:
 
     def require_likelihood_ratios(self, what: str) -> None:
         self.fit.require("tests", what)
-        if self.fit.crossing:
-            raise MultinomialError(
-                f"{what} rests on the likelihood, which is not valid where the thresholds' "
-                "curves cross."
-            )
+        self.fit.require_valid_likelihood(what)
         if not self.variance.likelihood_ratios:
             raise MultinomialError(
                 f"{what} rests on the likelihood, which is not valid with "

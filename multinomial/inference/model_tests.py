@@ -9,7 +9,6 @@ import pandas as pd
 from multinomial import progress
 from multinomial.data.rebuild import rebuild_sample
 from multinomial.errors import check_choice
-from multinomial.fitting.nesting import as_restriction
 from multinomial.fitting.objectives import objective_of
 from multinomial.fitting.refits import Maximum, Refits
 from multinomial.formula.terms import Term
@@ -54,11 +53,8 @@ def nested_test(smaller: Analysis, larger: Analysis) -> Test:
     if not smaller.has_likelihood_ratios or not larger.has_likelihood_ratios:
         return Test("", np.nan, df)
     refits = larger.refits()
-    if refits.objective.keeps_penalty:
-        found = refits.under(as_restriction(small, smaller.sample, large, larger.sample))
-        return ratio_test(refits, refits.top, found)
     more, on_boundary = large.model.mixing.against(small.model.mixing, large.parameters)
-    ratio = 2 * (large.solution.llf - small.solution.llf)
+    ratio = 2 * (large.maximised - refits.under_fit(small, smaller.sample))
     return Test(refits.objective.ratio_name, ratio, df + more, on_boundary=on_boundary)
 
 

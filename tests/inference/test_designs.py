@@ -177,3 +177,10 @@ def test_published_replicates_with_negative_weights(kind, factor, about_estimate
         np.sqrt(8 * factor * draws.var(axis=0)),
         1e-6,
     )
+
+
+def test_a_pattern_that_would_miss_some_replicates_is_refused():
+    data = simulate().assign(**{f"r{at}": lambda d: d.w for at in range(12)})
+    options = {"sampling_weights": "w", "replicate_type": "BRR", "replicate_weights": "^r[0-9]"}
+    with refused("matches 'r1' but not 'r10'"):
+        mn.multinom("y ~ x", data, **options)
