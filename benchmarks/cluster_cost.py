@@ -22,7 +22,7 @@ def user_seconds(function):
 def time():
     data, generator = numeric(1_000_000, 20, 5), np.random.default_rng(0)
     scattered = generator.integers(10_000, size=len(data))
-    adjacent = np.sort(scattered)
+    adjacent, weights = np.sort(scattered), generator.lognormal(0, 0.5, len(data))
 
     def summary(**options):
         return str(mn.multinom("y ~ .", data, progress=False, **options).summary())
@@ -32,6 +32,10 @@ def time():
         "Plain fit and summary": summary,
         "Clusters in adjacent rows, and summary": lambda: summary(cluster=adjacent),
         "Clusters in scattered rows, and summary": lambda: summary(cluster=scattered),
+        "Sampling weights, and summary": lambda: summary(sampling_weights=weights),
+        "Weights, clusters and strata, and summary": lambda: summary(
+            sampling_weights=weights, cluster=scattered, strata=scattered // 100
+        ),
     }
     best = np.min([[user_seconds(job) for job in jobs.values()] for _ in range(3)], axis=0)
     print("| Best of 3 | User CPU | Plain fits |\n|---|---:|---:|")

@@ -9,106 +9,166 @@ and square brackets count the samples with one. Imputing needs statsmodels 0.15.
 
 import argparse
 import warnings
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import trials
-from populations import Design
+from populations import MERGED, ORDERED, RARE, Design
 
 import multinomial as mn
 
-CLUSTER = {"cluster": "cluster"}
-# Now and then nobody in a cluster responds, which leaves its stratum with one.
-SURVEY = CLUSTER | {"strata": "stratum", "sampling_weights": "w", "lone_cluster": "adjust"}
-BOOTSTRAP = {"cov_type": "bootstrap", "replications": 200}
-JACKKNIFE = {"cov_type": "jackknife"}
-
-CLUSTERED = {
-    "30 equal clusters": Design(30, 20),
-    "100 equal clusters": Design(100, 20),
-    "30 lognormal clusters": Design(30, 20, lognormal=True),
-    "100 lognormal clusters": Design(100, 20, lognormal=True),
+SURVEY = Design(60, 20, shared=False, per_stratum=2)
+# The designs on which the default errors were chosen.
+FIRST = {
+    "30 unequal clusters that share their predictors": Design(30, 20, unequal=1),
+    "100 such clusters": Design(100, 20, unequal=1),
+    "20 clusters, predictors by row": Design(20, 20, shared=False),
+    "4 treated clusters of 40": Design(40, 20, shared=False, treated=4),
+    "Survey of 15 strata × 2, shared predictors": Design(30, 30, per_stratum=2),
+    "Survey with a rare class": Design(60, 20, shared=False, per_stratum=2, truth=RARE),
+    "200 rows, lognormal weights with σ = 1.3": Design(200, skew=1.3),
+    "200 rows, propensity weights": Design(200, propensity=1.2),
 }
-SURVEYED = Design(60, 20, shared=False, survey=True)
-SURVEYED_SHARING = Design(60, 20, survey=True)
-
-# Each section has its usual number of samples, and a trial for each row.
+# These were drawn up after the method was fixed.
+LATER = {
+    "15 clusters of 60, shared predictors, weak ties": Design(15, 60, luck=0.25),
+    "60 very unequal clusters, predictors by row": Design(60, 15, unequal=1.4, shared=False),
+    "500 unequal clusters of 4, strong ties": Design(500, 4, unequal=1, luck=0.8),
+    "6 treated clusters of 24, unequal": Design(24, 25, unequal=0.6, shared=False, treated=6),
+    "40 clusters with weights of σ = 0.8": Design(40, 15, unequal=0.5, skew=0.8),
+    "Survey of 8 strata × 4, shared predictors": Design(32, 30, unequal=0.5, per_stratum=4),
+    "Survey of 150 strata × 2, skewed weights": Design(300, 6, per_stratum=2, skew=1),
+    "3,000 rows, weights of σ = 1.6": Design(3000, skew=1.6),
+    "600 rows, strong propensity weights": Design(600, propensity=1.8),
+}
+ORDINAL = {
+    "600 independent rows": Design(600),
+    "30 unequal clusters that share their predictors": Design(30, 20, unequal=1),
+    "Survey of 15 strata × 2, shared predictors": Design(30, 30, per_stratum=2),
+    "200 rows, lognormal weights with σ = 1.3": Design(200, skew=1.3),
+    "6 treated clusters of 24, unequal": LATER["6 treated clusters of 24, unequal"],
+}
+NAMED, PEOPLE = {"alternative": "option"}, {"alternative": "option", "cluster": "person"}
+BOOTSTRAP, JACKKNIFE = {"cov_type": "bootstrap", "replications": 100}, {"cov_type": "jackknife"}
+# Each section has a trial for each row.
 SECTIONS = {
-    "independent": (
-        1000,
-        {
-            "Wald, 500 rows": trials.slopes_and_effects(Design(500)),
-            "Profile, 500 rows": trials.slopes(Design(500), "profile"),
-            "Wald, 40 rows": trials.slopes(Design(40)),
-            "Profile, 40 rows": trials.slopes(Design(40), "profile"),
-            "Firth, Wald, 40 rows": trials.slopes(Design(40), method="firth"),
-            "Firth, profile, 40 rows": trials.slopes(Design(40), "profile", method="firth"),
-            "100 clusters, ignored": trials.slopes(Design(100, 20)),
+    "independent": {
+        "Wald, 500 rows": trials.usual(Design(500)),
+        "Profile, 500 rows": trials.slopes(Design(500), "profile"),
+        "Wald, 40 rows": trials.slopes(Design(40)),
+        "Profile, 40 rows": trials.slopes(Design(40), "profile"),
+        "Firth, Wald, 40 rows": trials.slopes(Design(40), method="firth"),
+        "Firth, profile, 40 rows": trials.slopes(Design(40), "profile", method="firth"),
+    },
+    "designs": {name: trials.usual(each) for name, each in FIRST.items()},
+    "later-designs": {name: trials.usual(each) for name, each in LATER.items()},
+    "nhanes": {
+        "Noise by cluster, 16 coefficients": trials.noise_on_nhanes(9, by_cluster=True),
+        "Noise by person, 8 coefficients": trials.noise_on_nhanes(5, by_cluster=False),
+    },
+    "other-errors": {
+        f"{name}: {kind}": trials.usual(FIRST[name], cov_type=kind)
+        for name, kinds in (
+            ("30 unequal clusters that share their predictors", ["CR2", "CR3", "CR1"]),
+            ("Survey of 15 strata × 2, shared predictors", ["linearized"]),
+            ("200 rows, lognormal weights with σ = 1.3", ["linearized"]),
+        )
+        for kind in kinds
+    },
+    "ordinal": {name: trials.usual(replace(each, truth=ORDERED)) for name, each in ORDINAL.items()},
+    "choice": {
+        "300 choices among 4": trials.choice(300, 4, {}, **NAMED),
+        "The same, with weights of σ = 1.3": trials.choice(
+            300, 4, {"skew": 1.3}, sampling_weights="w", **NAMED
+        ),
+        "40 people, with unequal numbers of choices": trials.choice(
+            240, 4, {"tastes": 0.6, "unequal": 1}, **PEOPLE
+        ),
+        "30 people in 15 strata, with weights": trials.choice(
+            180, 3, {"tastes": 0.6}, strata="stratum", sampling_weights="w", **PEOPLE
+        ),
+        "100 matched pairs": trials.choice(100, 2, {}),
+        "40 matched pairs, Firth": trials.choice(40, 2, {}, method="firth"),
+    },
+    "table-one": {
+        name: trials.table_one((FIRST | LATER)[name])
+        for name in (
+            "30 unequal clusters that share their predictors",
+            "Survey of 15 strata × 2, shared predictors",
+            "200 rows, lognormal weights with σ = 1.3",
+            "40 clusters with weights of σ = 0.8",
+            "Survey of 150 strata × 2, skewed weights",
+        )
+    },
+    "averages": {
+        "An effect with an interaction, in a survey": trials.interaction(
+            Design(30, 30, per_stratum=2)
+        ),
+        "The same in 50 unequal clusters": trials.interaction(Design(50, 20, unequal=0.7)),
+        "A margin of 0.9%, in 150 rows": trials.rare_margin(150, -2.3),
+        "A margin of 0.3%, in 400 rows": trials.rare_margin(400, -3.4),
+    },
+    "counts": {
+        f"{rows} rows of {size}, {classes} classes, correlation {rho}": trials.counts(
+            rows, size, rho, classes
+        )
+        for rows, size, rho, classes in [
+            *((30, 50, rho, 3) for rho in (0, 0.01, 0.02, 0.1)),
+            (15, 200, 0.03, 4),
+            (200, 6, 0, 3),
+            (200, 6, 0.15, 3),
+            (60, 25, 0.05, 2),
+        ]
+    },
+    "sparse": {
+        "anova: 8 levels, 100 rows, 4 classes": trials.sparse_table(100, 8, [0.25] * 4),
+        "anova: 10 levels, 200 rows, 5 classes": trials.sparse_table(200, 10, [0.2] * 5),
+        "anova: 12 levels, 400 rows, a class of 5%": trials.sparse_table(
+            400, 12, [0.6, 0.35, 0.05]
+        ),
+        "anova: 4 levels beside 6 numbers, 90 rows": trials.sparse_table(90, 4, [0.4, 0.3, 0.3], 6),
+        "Deviance: 100 patterns of 10": trials.deviance(100, 10),
+        "Deviance: 400 patterns of 6": trials.deviance(400, 6),
+        "Deviance: 40 patterns of 15, 5 classes": trials.deviance(40, 15, 5),
+        "Deviance: 200 patterns of 8, 2 classes": trials.deviance(200, 8, 2),
+    },
+    "few-groups": {
+        "10 groups of 30": trials.few_groups(10, 30),
+        "20 groups of 20": trials.few_groups(20, 20),
+        "10 groups of 30, ordinal": trials.few_groups(10, 30, ordinal=True),
+        "10 groups of 40, 3 classes": trials.few_groups(10, 40, 3),
+        "14 unequal groups": trials.few_groups(14, 20, unequal=1),
+        "8 unequal groups, ordinal": trials.few_groups(8, 50, unequal=0.6, ordinal=True),
+    },
+    "no-intercepts": {
+        "3 classes": trials.no_intercepts(60, 8, 3, "unstructured"),
+        "3 classes, independent": trials.no_intercepts(60, 8, 3, "independent"),
+        "2 classes": trials.no_intercepts(40, 10, 2, "unstructured"),
+    },
+    "specification": {
+        name: trials.specification(replace(each, truth=MERGED))
+        for name, each in {
+            "500 rows": Design(500),
+            "100 equal clusters": Design(100, 20),
+            "30 unequal clusters": Design(30, 20, unequal=1),
+            "Survey": SURVEY,
+            "1,000 rows with weights": Design(1000, skew=0.7),
+        }.items()
+    },
+    "imputations": {
+        "500 rows": trials.pooled(Design(500), "x"),
+        "Survey": trials.pooled(SURVEY, "x"),
+    },
+    "replicates": {
+        "Bootstrap percentiles, 200 rows": trials.usual(Design(200), "percentile", **BOOTSTRAP),
+        "Bootstrap, survey": trials.usual(SURVEY, **BOOTSTRAP),
+        "Jackknife, 30 clusters": trials.usual(Design(30, 20), **JACKKNIFE),
+        **{
+            f"{kind} replicate weights": trials.replicate_weighted(SURVEY, kind)
+            for kind in ["JKn", "BRR", "Fay", "bootstrap", "JK1", "SDR"]
         },
-    ),
-    "clusters": (
-        1000,
-        {
-            f"{name}, {kind or 'default (CR2)'}": trials.clustered(design, cov_type=kind, **CLUSTER)
-            for kind in [None, "CR3", "CR1"]
-            for name, design in CLUSTERED.items()
-        },
-    ),
-    "unequal-clusters": (
-        2000,
-        {
-            f"{count} clusters, predictors by {by}": trials.joint_tests(
-                Design(count, 20, lognormal=True, shared=by == "cluster")
-            )
-            for count, by in [(50, "cluster"), (100, "cluster"), (200, "cluster"), (100, "row")]
-        },
-    ),
-    "nhanes": (600, {f"{2 * n - 2} coefficients": trials.noise_on_nhanes(n) for n in [2, 5, 9]}),
-    "nhanes-by-cluster": (
-        300,
-        {f"{2 * n - 2} coefficients": trials.noise_on_nhanes(n, True) for n in [2, 5, 9]},
-    ),
-    "imputations": (1000, {"500 rows, x missing": trials.pooled(Design(500), "x")}),
-    "imputed-designs": (
-        200,
-        {
-            "500 rows, z missing": trials.pooled(Design(500), "z"),
-            "30 clusters, predictors by row, x missing": trials.pooled(
-                Design(30, 20, shared=False), "x", **CLUSTER
-            ),
-            "Survey, x missing": trials.pooled(SURVEYED, "x", **SURVEY),
-        },
-    ),
-    "resampling": (
-        200,
-        {
-            "Bootstrap, 200 rows": trials.resampled(Design(200), **BOOTSTRAP),
-            "Bootstrap, 30 clusters": trials.resampled(Design(30, 20), **BOOTSTRAP, **CLUSTER),
-            "Bootstrap, survey": trials.resampled(SURVEYED, **BOOTSTRAP, **SURVEY),
-            "Jackknife, 200 rows": trials.resampled(Design(200), **JACKKNIFE),
-            "Jackknife, 30 clusters": trials.resampled(Design(30, 20), **JACKKNIFE, **CLUSTER),
-            "Jackknife, survey": trials.resampled(SURVEYED, **JACKKNIFE, **SURVEY),
-        },
-    ),
-    "surveys": (
-        200,
-        {
-            "Linearised": trials.resampled(SURVEYED, **SURVEY),
-            "Linearised, shared predictors": trials.resampled(SURVEYED_SHARING, **SURVEY),
-            **{
-                f"Replicate weights, {kind}": trials.replicate_weighted(SURVEYED, kind)
-                for kind in ["JKn", "BRR", "Fay", "bootstrap", "JK1", "SDR"]
-            },
-        },
-    ),
-    "specification": (
-        400,
-        {
-            "500 rows": trials.specification(Design(500)),
-            **{name: trials.specification(each, **CLUSTER) for name, each in CLUSTERED.items()},
-            "Survey": trials.specification(SURVEYED, **SURVEY),
-            "Survey, shared predictors": trials.specification(SURVEYED_SHARING, **SURVEY),
-        },
-    ),
+    },
 }
 
 
@@ -121,14 +181,19 @@ def cell(results):
 
 
 def row(trial, n_samples):
-    samples = [trial(seed) for seed in range(n_samples)]
-    return {name: cell(np.array([each[name] for each in samples])) for name in samples[0]}
+    samples = []
+    for seed in range(n_samples):
+        with suppress(mn.MultinomialError):
+            samples.append(trial(seed))
+    refused = [{name: own * np.nan for name, own in samples[0].items()}] * (
+        n_samples - len(samples)
+    )
+    return {name: cell(np.array([each[name] for each in samples + refused])) for name in samples[0]}
 
 
 def print_section(name, n_samples):
     """The first row has every column."""
-    usual, rows = SECTIONS[name]
-    n_samples, columns = n_samples or usual, None
+    rows, columns = SECTIONS[name], None
     print(f"\n## {name}: percentages of {n_samples:,} samples a row\n")
     for label, trial in rows.items():
         cells = row(trial, n_samples)
@@ -141,11 +206,11 @@ def print_section(name, n_samples):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("sections", nargs="*", help=f"{', '.join(SECTIONS)}; all by default")
-    parser.add_argument("--samples", type=int, help="for each row; 200 to 1,000 by default")
+    parser.add_argument("--samples", type=int, default=500, help="for each row")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no section {', '.join(sorted(unknown))}; choose from {', '.join(SECTIONS)}")
-    if arguments.samples is not None and arguments.samples < 1:
+    if arguments.samples < 1:
         parser.error("--samples must be at least 1")
     warnings.simplefilter("ignore", mn.MultinomialWarning)
     for name in arguments.sections or SECTIONS:

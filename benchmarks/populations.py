@@ -1,6 +1,7 @@
 """Seeded samples from a known model with three classes, and the truth to compare them with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,80 +11,101 @@ from scipy import linalg, special
 TRUTH = np.array([[0.0, 1.0, -1.0], [-0.5, -0.5, 1.5]])
 # No predictor tells classes 1 and 2 apart.
 MERGED = np.array([[0.0, 1.0, -1.0], [-0.5, 1.0, -1.0]])
-SHARE_WITH_D = 0.3
+RARE = np.array([[0.0, 1.0, -1.0], [-3.5, -0.5, 1.0]])
+# A cumulative logit: its equations are the log-odds of passing each threshold.
+ORDERED = np.array([[0.7, 0.8, -1.0], [-0.7, 0.8, -1.0]])
 
 
 def probabilities(x, d, truth=TRUTH):
     scores = np.column_stack([np.ones(len(x)), x, d]) @ truth.T
+    if truth is ORDERED:
+        return -np.diff(special.expit(scores), prepend=1, append=0)
     return special.softmax(np.column_stack([np.zeros(len(x)), scores]), axis=1)
 
 
-def average_effects(x, d, weights):
-    """Return the true effects of x and then of d on each class, averaged over these rows."""
-    slope = (probabilities(x + 1e-6, d) - probabilities(x - 1e-6, d)) / 2e-6
-    change = probabilities(x, d | True) - probabilities(x, d & False)
-    return np.average(np.hstack([slope, change]), axis=0, weights=weights)
+def population_averages(truth, share_with_d):
+    """Return the effects of x and d on each class, and the probabilities at each d.
 
-
-def population_effects():
-    """Integrate over the normal x by Gauss-Hermite quadrature, for each value of d."""
+    They are integrals over the normal x, by Gauss-Hermite quadrature.
+    """
     x, weights = special.roots_hermitenorm(60)
-    d = np.repeat([False, True], len(x))
-    shares = np.where(d, SHARE_WITH_D, 1 - SHARE_WITH_D)
-    return average_effects(np.tile(x, 2), d, np.tile(weights, 2) * shares)
+
+    def mean(shift, d):
+        return np.average(probabilities(x + shift, np.full(len(x), d), truth), 0, weights)
+
+    slopes = [(mean(1e-6, d) - mean(-1e-6, d)) / 2e-6 for d in (0, 1)]
+    slope = np.average(slopes, 0, [1 - share_with_d, share_with_d])
+    return np.append(slope, mean(0, 1) - mean(0, 0)), np.append(mean(0, 0), mean(0, 1))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Design:
     """A way to draw samples. The number z and the three-level factor f have no effect.
 
-    Rows of a cluster share their predictors, unless `shared` is off, and half the time their
-    luck. Each row's own distribution is still the model's, so the truth stays the same.
+    Clusters' sizes are lognormal with the SD `unequal`. Their rows share their predictors, unless
+    `shared` is off, and their luck with the chance `luck`. Each row's own distribution is still
+    the model's, so the truth stays the same. If some clusters are `treated`, d and z each mark that
+    many.
 
-    A survey has two clusters in each stratum, and its strata are bands of the shared luck. Its
-    rows respond at rates that depend on their class, which the weights w undo.
+    A survey has `per_stratum` clusters in each stratum, and its strata are bands of the shared
+    luck. Its rows respond at rates that depend on their class, which the weights w undo. Other
+    weights are lognormal with the SD `skew`, or undo a `propensity` for d that rises with x.
     """
 
     n_clusters: int
     cluster_size: int = 1
-    lognormal: bool = False
+    unequal: float = 0
     shared: bool = True
-    survey: bool = False
+    luck: float = 0.5
+    treated: int = 0
+    per_stratum: int = 0
+    skew: float = 0
+    propensity: float = 0
+    truth: np.ndarray = field(default_factory=lambda: TRUTH)
 
-    def draw(self, seed, truth=TRUTH):
+    @property
+    def keywords(self):
+        """Now and then nobody in a cluster responds, which leaves its stratum with one."""
+        found = {"cluster": "cluster"} if self.cluster_size > 1 else {}
+        found |= {"strata": "stratum", "lone_cluster": "adjust"} if self.per_stratum else {}
+        is_weighted = self.per_stratum or self.skew or self.propensity
+        return found | ({"sampling_weights": "w"} if is_weighted else {})
+
+    @cached_property
+    def averages(self):
+        share = 0.5 if self.propensity else self.treated / self.n_clusters or 0.3
+        return population_averages(self.truth, share)
+
+    def draw(self, seed):
         """Draw again in the rare case that a class or a value of d is absent."""
         generator = np.random.default_rng([self.n_clusters * self.cluster_size, seed])
         while True:
-            data = self._rows(generator, truth)
+            data = self._rows(generator)
             if data.y.nunique() == 3 and data.d.nunique() == 2:
                 return data
 
-    def _sizes(self, generator):
-        if not self.lognormal:
-            return self.cluster_size
-        return np.ceil(self.cluster_size * generator.lognormal(-0.5, 1, self.n_clusters)).astype(
-            int
-        )
-
-    def _rows(self, generator, truth):
-        cluster = np.repeat(np.arange(self.n_clusters), self._sizes(generator))
-        n_rows, stratum = len(cluster), cluster // 2
+    def _rows(self, generator):
+        sizes = generator.lognormal(-(self.unequal**2) / 2, self.unequal, self.n_clusters)
+        cluster = np.arange(self.n_clusters).repeat(np.ceil(self.cluster_size * sizes).astype(int))
+        n_rows, stratum = len(cluster), cluster // (self.per_stratum or 1)
         owner = cluster if self.shared else np.arange(n_rows)
-        x, d, common = generator.random((3, n_rows))
-        x, d, common = special.ndtri(x[owner]), d[owner] < SHARE_WITH_D, common[cluster]
-        if self.survey:
-            common = (stratum + common) / (self.n_clusters // 2)
-        luck = np.where(generator.random(n_rows) < 0.5, common, generator.random(n_rows))
-        y = (luck[:, None] > probabilities(x, d, truth).cumsum(axis=1)[:, :2]).sum(axis=1)
-        data = pd.DataFrame({"y": y, "x": x, "d": d, "cluster": cluster, "w": 1.0})
-        noise = generator.spawn(1)[0]
-        data["z"] = 0.5 * x + np.sqrt(0.75) * noise.standard_normal(n_rows)[owner]
-        data["f"] = noise.choice(["a", "b", "c"], n_rows)[owner]
-        if not self.survey:
-            return data
-        rates = np.array([0.4, 0.7, 1.0])[y]
-        responded = generator.random(n_rows) < rates
-        return data.assign(w=1 / rates, stratum=stratum)[responded].reset_index(drop=True)
+        x, noise = generator.normal(size=(2, n_rows))[:, owner]
+        chance = special.expit(self.propensity * x) if self.propensity else 0.3
+        d, z = generator.random(n_rows)[owner] < chance, 0.5 * x + np.sqrt(0.75) * noise
+        if self.treated:
+            d, z = (generator.permutation(self.n_clusters)[cluster] < self.treated for _ in "dz")
+        common = generator.random(self.n_clusters)[cluster]
+        if self.per_stratum:
+            common = (stratum + common) / (self.n_clusters // self.per_stratum)
+        luck = np.where(generator.random(n_rows) < self.luck, common, generator.random(n_rows))
+        y = (luck[:, None] > probabilities(x, d, self.truth).cumsum(axis=1)[:, :2]).sum(axis=1)
+        weights = generator.lognormal(0, self.skew, n_rows)
+        weights /= np.where(d, chance, 1 - chance) if self.propensity else 1
+        rates = np.array([0.4, 0.7, 1.0])[y] if self.per_stratum else np.ones(n_rows)
+        columns = {"y": y, "x": x, "d": d, "z": z, "cluster": cluster, "stratum": stratum}
+        f = generator.choice(["a", "b", "c"], n_rows)[owner]
+        data = pd.DataFrame(columns | {"f": f, "w": weights / rates})
+        return data[generator.random(n_rows) < rates].reset_index(drop=True)
 
 
 def with_gaps(data, column, seed):

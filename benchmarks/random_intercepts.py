@@ -1,6 +1,6 @@
 """Simulate and time models with random intercepts.
 
-python benchmarks/random_intercepts.py coverage [SAMPLES] | robust [SAMPLES] | null [SAMPLES] |
+python benchmarks/random_intercepts.py coverage [SAMPLES] | robust [SAMPLES] |
 speed | scale
 """
 
@@ -30,10 +30,10 @@ cat(system.time(summary(mclogit::mblogit(
 """
 
 
-def sample(n_groups, seed, scale=1):
+def sample(n_groups, seed):
     generator, ids = np.random.default_rng(seed), np.arange(n_groups).repeat(4)
     x, z = generator.normal(size=len(ids)), generator.integers(2, size=n_groups)[ids]
-    effects = scale * generator.multivariate_normal([0, 0], COVARIANCE, n_groups)[ids]
+    effects = generator.multivariate_normal([0, 0], COVARIANCE, n_groups)[ids]
     scores = np.column_stack([np.ones(len(ids)), x, z]) @ TRUTH.T + effects
     scores = np.pad(scores, [(0, 0), (1, 0)]) + generator.gumbel(size=(len(ids), 3))
     return pd.DataFrame({"y": scores.argmax(axis=1), "x": x, "z": z, "id": ids})
@@ -77,12 +77,6 @@ def robust(n_samples=500):
         print(f"In {name} towns:", pd.DataFrame(100 * np.mean(covered, 0), choices, ["x", "z"]))
 
 
-def null(n_samples=500):
-    fits = (mn.multinom(FORMULA, sample(200, seed, 0)) for seed in range(int(n_samples)))
-    rejected = [fit.random_effects_test().p_value[0] < 0.05 for fit in fits]
-    print(f"With no random intercepts, the test rejects {100 * np.mean(rejected):.1f}%")
-
-
 def speed():
     data = sample(1000, 0)
     seconds = best_time(lambda: mn.multinom(FORMULA, data).bse)[0]
@@ -108,6 +102,6 @@ def scale():
 
 
 if __name__ == "__main__":
-    {"coverage": coverage, "robust": robust, "null": null, "speed": speed, "scale": scale}[
-        sys.argv[1]
-    ](*sys.argv[2:])
+    {"coverage": coverage, "robust": robust, "speed": speed, "scale": scale}[sys.argv[1]](
+        *sys.argv[2:]
+    )

@@ -36,7 +36,19 @@ from multinomial.storage.migrations.release_0_1_0 import is_pickle, unpickle
 
 R = TypeVar("R", bound=Results[Any])
 CovType: TypeAlias = Literal[
-    "nonrobust", "HC0", "HC1", "CR1", "CR2", "CR3", "survey", "bootstrap", "jackknife"
+    "nonrobust",
+    "quasi",
+    "between-within",
+    "HC0",
+    "HC1",
+    "BRL",
+    "linearized",
+    "CR1",
+    "CR2",
+    "CR3",
+    "survey",
+    "bootstrap",
+    "jackknife",
 ]
 ReplicateType: TypeAlias = Literal[
     "JK1", "JK2", "JKn", "BRR", "Fay", "SDR", "successive-difference", "ACS", "bootstrap", "other"
@@ -137,8 +149,9 @@ def multinom(
     ridge : float or "cv", optional
         A ridge penalty, 1 / C in scikit-learn's terms, or "cv" to cross-validate it.
     cov_type : str, optional
-        "nonrobust", "HC0" or "HC1"; with `cluster`, "CR2", "CR3" or "CR1"; or, with any
-        design, "bootstrap" or "jackknife". The first that applies is the default.
+        By default model-based errors, or "BRL" with clusters, sampling weights or strata. Other
+        programs' are "nonrobust", "HC0" and "HC1"; "CR1", "CR2" and "CR3" for clusters; and
+        "linearized" for surveys. "bootstrap" and "jackknife" take any design.
     cov_kwds : dict, optional
         statsmodels' way to give clusters: `{"groups": g}`.
     maxiter : int, optional

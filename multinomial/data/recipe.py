@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -163,6 +164,9 @@ class Recipe:
         if node is None:
             return None if self.weight_scale == 1 else np.full(table.n_rows, self.weight_scale)
         return numbers(evaluate(node, table)) * self.weight_scale
+
+    def sampling_weights(self, table: ColumnValues) -> Any:
+        return self._weights(table) if self.groups.sampling_weights else 1.0
 
     def _chunk(self, table: ColumnValues) -> Chunk:
         if self.count_columns is None:

@@ -72,6 +72,11 @@ class Sampling:
             factors *= n_strata / (n_strata - lone.sum())
         return factors * (1 - self.fractions)
 
+    @property
+    def centring(self) -> Array:
+        """The same for its squared total. A lone unit is compared with the overall mean of 0."""
+        return self.factors * (self.sizes > 1) / self.sizes.clip(1)
+
 
 @dataclass(frozen=True)
 class Groups:

@@ -20,21 +20,24 @@ class Observations:
     """A row of counts gives one observation for each class that it has.
 
     `units` numbers the clusters, or else the rows, and `repeats` says how many separate units
-    each observation's stands for. `replicates` has a row for each replicate weight.
+    each observation's stands for. `sizes` counts it with no sampling weight. `replicates` has a row
+    for each replicate weight.
     """
 
     design: Groups
+    cov_type: str
     values: Array
     groups: Array
     weights: Array
     units: Array
     strata: Array
     repeats: Array
+    sizes: Array
     replicates: Array
 
     @classmethod
-    def of(cls, tallies: Tallies, read: Reading, is_factor: bool) -> "Observations":
-        design = tallies.sample.recipe.groups
+    def of(cls, tallies: Tallies, read: Reading, is_factor: bool, cov_type: str) -> "Observations":
+        recipe, design = tallies.sample.recipe, tallies.sample.recipe.groups
         names = design.replicates.columns if design.replicates else ()
 
         def of_chunk(chunk: Chunk) -> list[tuple[Array, ...]]:
@@ -52,12 +55,15 @@ class Observations:
                     chunk.rows.start + rows if units.clusters is None else units.clusters[rows],
                     (np.zeros(n_rows, int) if units.strata is None else units.strata)[rows],
                     repeats[rows],
+                    (chunk.counts / recipe.sampling_weights(chunk.table))[groups, rows],
                     np.reshape(replicates, (len(names), len(rows))),
                 )
             ]
 
         parts = tallies.chunks().sum(of_chunk)
-        return cls(design, *(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
+        return cls(
+            design, cov_type, *(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+        )
 
     @property
     def totals(self) -> Array:

@@ -11,6 +11,7 @@ from multinomial.data.prediction_rows import layout_of
 from multinomial.data.recipe import Chunk
 from multinomial.errors import MultinomialError, check_choice, check_whole
 from multinomial.fitting.fit import Fit
+from multinomial.fitting.score_test import is_inflated
 from multinomial.fitting.separation.estimability import VANISHED
 from multinomial.fitting.unit_scores import (
     RowContributions,
@@ -69,6 +70,21 @@ def _pearson(observed: Array, expected: Array) -> float:
     return float(((observed - expected) ** 2 / expected.clip(1e-300)).sum())
 
 
+def _expected_deviance(totals: Array, probs: Array) -> float:
+    """Add up E(2 y log(y / μ)) over the binomial cells. For a large μ, it is 1 - p + (1 - p²) /
+    6μ."""
+    sizes, means = np.broadcast_to(totals, probs.shape), totals * probs
+    is_large = means > 30
+    found = (1 - probs[is_large] + (1 - probs[is_large] ** 2) / (6 * means[is_large])).sum()
+    n, p = (each[~is_large & (means > 0)] for each in (sizes, probs))
+    for y in range(1, 100):
+        n, p = n[n >= y], p[n >= y]
+        ways = special.gammaln(n + 1) - special.gammaln(y + 1) - special.gammaln(n - y + 1)
+        chances = np.exp(ways + y * np.log(p) + special.xlog1py(n - y, -p.clip(max=1)))
+        found += 2 * y * chances @ np.log(y / (n * p))
+    return float(found)
+
+
 def goodness_of_fit(analysis: Analysis, groups: int) -> pd.DataFrame:
     check_whole("groups", groups, 3, limits.GRID_POINTS)
     analysis.fit.require_valid_likelihood("goodness_of_fit")
@@ -96,6 +112,14 @@ def goodness_of_fit(analysis: Analysis, groups: int) -> pd.DataFrame:
             row.update(p_value=np.nan, note="the data are separated")
         elif name != "hosmer_lemeshow" and too_sparse:
             row.update(p_value=np.nan, note=f"{len(totals):,} covariate patterns are too sparse")
+    if not rows["deviance"]["note"]:
+        mean = _expected_deviance(totals, probs) - n_params
+        if is_inflated(mean - df, df):
+            p_value = _chi_squared(float(deviance) * df / mean, df)["p_value"]
+            rows["deviance"].update(
+                p_value=p_value,
+                note=f"p is of the deviance times {df / mean:.3g}, for small counts",
+            )
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="test"))
 
 

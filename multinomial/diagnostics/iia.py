@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import linalg
 
 from multinomial import limits, progress
-from multinomial.errors import MultinomialError
+from multinomial.errors import MultinomialError, check_choice
 from multinomial.fitting.maximum_likelihood import maximum_likelihood
 from multinomial.fitting.separation.detection import both, unmoved_space
 from multinomial.fitting.unit_scores import RowContributions, row_contributions
@@ -35,9 +35,10 @@ _NOTES = {
 }
 
 
-def iia_test(analysis: Analysis) -> pd.DataFrame:
+def iia_test(analysis: Analysis, test: str) -> pd.DataFrame:
     """Leave out each outcome in turn, and test that the other equations don't change."""
-    fit = analysis.fit
+    check_choice("test", test, ["score", "suest"])
+    fit, by_score = analysis.fit, test == "score"
     if fit.n_classes < 3:
         raise MultinomialError("iia_test needs three classes or more: it leaves one out.")
     if fit.n_classes > limits.IIA_CLASSES:
@@ -51,12 +52,14 @@ def iia_test(analysis: Analysis) -> pd.DataFrame:
         likelihood = fit.exact.likelihood(analysis.sample) if len(analysis.copies) == 1 else None
         for omitted in range(fit.n_classes):
             changes = [
-                _change(each, likelihood or each.fit.exact.likelihood(each.sample), omitted)
+                _change(
+                    each, likelihood or each.fit.exact.likelihood(each.sample), omitted, by_score
+                )
                 for each in analysis.copies
             ]
-            tests.append(_test(analysis, changes))
+            tests.append(_test(analysis, changes, by_score))
             progress.advance("outcome")
-    frame = frame_of(test for test, _ in tests)
+    frame = frame_of(each for each, _ in tests)
     frame.insert(0, "outcome", fit.spec.labels)
     status = pd.Series([status for _, status in tests])
     if status.any():
@@ -68,15 +71,16 @@ def iia_test(analysis: Analysis) -> pd.DataFrame:
 
 
 def _change(
-    analysis: Analysis, likelihood: Likelihood, omitted: int
-) -> tuple[JointEstimate, Array]:
-    """Return the change in the other equations, its covariance, and the restricted fit's own.
+    analysis: Analysis, likelihood: Likelihood, omitted: int, by_score: bool
+) -> tuple[JointEstimate, Array, Array]:
+    """Return the change in the other equations, the restricted fit's own covariance, and the
+    directions that it can't estimate, which include those that the full fit can't.
 
-    The covariance is a sandwich on both fits' scores, as in Stata's `suest`. Also return the
-    directions that the restricted fit can't estimate, which include those that the full one can't.
+    As in `suest`, the change is to the restricted fit's maximum, and its covariance a sandwich. Or,
+    `by_score`, it is one step of Fisher's scoring, whose covariance under the model is exact.
     """
     fit, n_classes = analysis.fit.exact, analysis.fit.n_classes
-    width = likelihood.size // (n_classes - 1)
+    width, theta = likelihood.size // (n_classes - 1), fit.solution.theta
     kept = np.delete(np.arange(n_classes), omitted)
 
     def restricted(block: Block) -> Block:
@@ -84,20 +88,42 @@ def _change(
         offset = None if block.offset is None else block.offset[kept]
         return Block(block.x, counts, counts.sum(axis=0), offset)
 
+    def as_expected(block: Block) -> Block:
+        expected = likelihood.fitted(block, theta).probabilities * block.totals
+        return restricted(replace(block, counts=expected))
+
+    likelihood = likelihood.limited(fit.solution.limit if by_score else None)
     rows = likelihood.rows.map(restricted).map(lambda b: b.take(np.flatnonzero(b.totals)))
     fewer = Likelihood(rows.cache(), ByClass.unlabelled(n_classes - 1, width))
     differences = np.eye(n_classes)[kept[1:]] - np.eye(n_classes)[kept[0]]
     shared = np.kron(differences[:, 1:], np.eye(width))
-    unknown = unmoved_space(fewer, None)
+    unknown, coef, limit = unmoved_space(fewer, None), shared @ theta, None
     fixed = unknown if unknown.size else None
-    optimum, limit = maximum_likelihood(fewer, project(shared @ fit.solution.theta, fixed), fixed)
-    if limit is not None:
-        unknown = fixed = both(fixed, limit.null)
+    if by_score:
+        information = replace(fewer, rows=likelihood.rows.map(as_expected)).at(coef, True).curvature
+        bread = invert(information, fixed)
+        change = bread @ fewer.at(coef, curvature=False).gradient
+    else:
+        optimum, limit = maximum_likelihood(fewer, project(coef, fixed), fixed)
+        if limit is not None:
+            unknown = fixed = both(fixed, limit.null)
+        bread, change, coef = (
+            invert(optimum.point.curvature, fixed),
+            optimum.coef - coef,
+            optimum.coef,
+        )
+    model, variance = bread - shared @ fit.covariance @ shared.T, analysis.variance
+    if by_score and variance.likelihood_ratios:
+        return (
+            JointEstimate(change, variance.dispersion * model, variance.df, model),
+            bread,
+            unknown,
+        )
     stacked = ByClass.unlabelled(2 * n_classes - 2, width)
 
     def with_both_scores(full: RowContributions) -> RowContributions:
         part = limited_block(fewer.predictor, SOFTMAX, limit, restricted(full.block))
-        scores = fewer.fitted(part, optimum.coef).scores(part.counts, part.totals)
+        scores = fewer.fitted(part, coef).scores(part.counts, part.totals)
         return replace(full, predictor=stacked, stacked_scores=np.vstack([full.scores, scores]))
 
     def units(clusters: Array | None, by_count: bool) -> Blocks[RowContributions]:
@@ -108,32 +134,36 @@ def _change(
     if analysis.spec.recipe.groups.sampling is None:
         count = analysis.spec.nobs if by_count else n_units(analysis.sample)
         spread *= count / (count - 1)
-    bread = invert(optimum.point.curvature, fixed)
     influence = np.hstack([-shared @ fit.covariance, bread])
-    change = optimum.coef - shared @ fit.solution.theta
     covariance = influence @ spread @ influence.T
-    return JointEstimate(change, covariance, analysis.variance.df, bread), unknown
+    return (
+        JointEstimate(change, covariance, variance.df, model if by_score else None),
+        bread,
+        unknown,
+    )
 
 
-def _test(analysis: Analysis, changes: list[tuple[JointEstimate, Array]]) -> tuple[Test, str]:
+def _test(
+    analysis: Analysis, changes: list[tuple[JointEstimate, Array, Array]], by_score: bool
+) -> tuple[Test, str]:
     """Return the test, and a key of `_NOTES` if it is missing or partial."""
     copies = [each.fit.exact.model.predictor.bases[0][0] for each in analysis.copies]
-    basis, (first, unknown) = copies[0], changes[0]
+    basis, (first, bread, unknown) = copies[0], changes[0]
     size = len(first.values)
     known = linalg.null_space(unknown.T) if unknown.size else np.eye(size)
     if not known.size:
         return Test("", np.nan, 0), "separated"
     # Variances relative to the restricted fit's own. Those near 0 are changes that can't arise,
     # as in a saturated model, and cost a degree of freedom.
-    assert first.model is not None
-    variances, axes = linalg.eigh(known.T @ first.covariance @ known, known.T @ first.model @ known)
+    spread = first.covariance if first.model is None else first.model
+    variances, axes = linalg.eigh(known.T @ spread @ known, known.T @ bread @ known)
     axes, free = known @ axes, variances > 1e-11
     if np.abs(first.values @ axes[:, ~free]).max(initial=0) > 1e-4:
         return Test("", np.nan, len(variances)), "unsupported"
     if not free.any():
         return Test("", np.nan, 0), "saturated"
     estimates = []
-    for (change, own_unknown), other in zip(changes, copies, strict=True):
+    for (change, _, own_unknown), other in zip(changes, copies, strict=True):
         # Each imputation has working columns of its own; these are the first's.
         to_first = linalg.solve_triangular(basis.transform[basis.kept], other.transform[basis.kept])
         rows = (axes[:, free] / np.sqrt(variances[free])).T @ np.kron(
@@ -141,9 +171,12 @@ def _test(analysis: Analysis, changes: list[tuple[JointEstimate, Array]]) -> tup
         )
         if np.linalg.norm(rows @ own_unknown) > 1e-7 * np.linalg.norm(rows):
             return Test("", np.nan, len(rows)), "separated"
+        covariance, model = (
+            None if m is None else rows @ m @ rows.T for m in (change.covariance, change.model)
+        )
         estimates.append(
-            JointEstimate(rows @ change.values, rows @ change.covariance @ rows.T, change.df, None)
+            JointEstimate(rows @ change.values, np.asarray(covariance), change.df, model)
         )
     few = analysis.spec.recipe.groups.too_few
-    test = replace(analysis.variance.test(estimates, wald=True), few_clusters=few)
+    test = replace(analysis.variance.test(estimates, wald=not by_score), few_clusters=few)
     return test, "unsupported" if np.isnan(test.p_value) else "partial" * bool(unknown.size)

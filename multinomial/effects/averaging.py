@@ -4,6 +4,7 @@ Only sums of coefficient size are kept, so memory doesn't grow with the rows.
 """
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -62,6 +63,8 @@ class Averages:
     gradients: Array
     undetermined: Array
     p_times_rest: Array
+    # The place of its first value among those of all the groups and scenarios, counting K as one.
+    start: int = 0
 
     def __iadd__(self, other: "Averages") -> "Averages":
         self.values += other.values
@@ -157,6 +160,22 @@ def _design_slope(
     return np.concatenate(places), np.vstack([np.empty((0, n_rows)), *columns])
 
 
+def moves_of(design: Design, inputs: Inputs) -> list[tuple[Array, Array, Any]]:
+    """For each slope, return the design's columns that move, their slopes, and the offsets'."""
+    moves = []
+    for slopes in inputs.slopes:
+        if not all(np.isfinite(derivative).all() for derivative in slopes.values()):
+            slopes = {text: np.full_like(derivative, np.nan) for text, derivative in slopes.items()}
+        moves.append((*_design_slope(design, inputs.values, slopes), slopes.get(OFFSET, 0)))
+    return moves
+
+
+def row_values(fit: Fit, inputs: Inputs, n_rows: int) -> Array:
+    """Return the Q x K x n values that `average` adds up."""
+    x = design_of(fit.spec.design, inputs.values, n_rows)
+    return fit.at(x, inputs.values.get(OFFSET)).by_row(moves_of(fit.spec.design, inputs))
+
+
 def average(
     fit: Fit,
     estimability: Estimability,
@@ -166,14 +185,12 @@ def average(
     origin: Columns | None,
 ) -> Averages:
     """Sum probabilities and slopes over rows. `origin` is their design as it was fitted."""
-    design, moves = fit.spec.design, []
-    x = design_of(design, inputs.values, len(weights))
+    x, moves = (
+        design_of(fit.spec.design, inputs.values, len(weights)),
+        moves_of(fit.spec.design, inputs),
+    )
     determined = [estimability.always or estimability.everywhere(x, origin)]
-    for slopes, spread in zip(inputs.slopes, scenario.slopes.values(), strict=True):
-        if not all(np.isfinite(derivative).all() for derivative in slopes.values()):
-            slopes = {text: np.full_like(derivative, np.nan) for text, derivative in slopes.items()}
-        places, dx = _design_slope(design, inputs.values, slopes)
-        moves.append((places, dx, slopes.get(OFFSET, 0)))
+    for (places, dx, _), spread in zip(moves, scenario.slopes.values(), strict=True):
         nearby = (_nudged(x, places, way * spread * dx) for way in (-1e-3, 1e-3))
         determined.append(estimability.always or estimability.everywhere(x, origin, list(nearby)))
     found = fit.at(x, inputs.values.get(OFFSET))

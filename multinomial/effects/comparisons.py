@@ -1,7 +1,7 @@
 """What `compare=` asks for: weighted sums of the cells that `at` and `by` make."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations, groupby
 from typing import Any
 
@@ -33,6 +33,13 @@ class Comparisons:
     varied: list[str]
     fixed: list[str]
     each: list[Comparison]
+
+
+@dataclass(frozen=True)
+class SumOfAverages(Quantity):
+    """K values that are a sum of averages. `parts` has the weight of each, by its place."""
+
+    parts: dict[int, float] = field(default_factory=dict)
 
 
 def check_compare(compare: Any, adjust: str | None) -> None:
@@ -107,15 +114,16 @@ def _weights(compare: Any, lengths: set[int]) -> dict[str, list[float]]:
     return dict(zip(titles, rows.tolist(), strict=True))
 
 
-def combined(quantities: Sequence[Quantity], weights: Mapping[int, float]) -> Quantity:
+def combined(quantities: Sequence[SumOfAverages], weights: Mapping[int, float]) -> SumOfAverages:
     """Return a weighted sum of quantities, with the gravest status among those it uses."""
     used = [(weight, quantities[place]) for place, weight in weights.items() if weight]
     parts = np.array([weight * np.asarray(each.gradient) for weight, each in used])
     gradient = parts.sum(axis=0)
     # Where the parts cancel, what is left is rounding error.
     gradient[lengths_of(gradient) < 1e-12 * lengths_of(np.abs(parts).sum(axis=0))] = 0
-    return Quantity(
+    return SumOfAverages(
         np.sum([weight * each.values for weight, each in used], axis=0),
         gradient,
         np.max([each.status for _, each in used], axis=0),
+        parts={at: weight * own for weight, each in used for at, own in each.parts.items()},
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from multinomial import limits
 from multinomial.data.recipe import Chunk
@@ -16,16 +17,19 @@ from multinomial.effects.averaging import (
     Scenario,
     average,
     inputs_of,
+    row_values,
     set_columns,
     summed,
     unsummed,
 )
 from multinomial.errors import MultinomialError
+from multinomial.fitting.refits import Reweighting
 from multinomial.formula import factors
 from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.nodes import DataSummaries, Node, evaluate
-from multinomial.formula.values import ColumnValues, Value, is_number, numbers
+from multinomial.formula.values import ColumnValues, Value, is_number, numbers, take
 from multinomial.inference.analysis import Analysis
+from multinomial.inference.quantities import RowTerms
 from multinomial.inference.statistics import estimability_of
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import add
@@ -60,35 +64,50 @@ class ByGroups:
         places = np.unravel_index(code, [len(levels) for levels in self.levels])
         return tuple(levels[at] for levels, at in zip(self.levels, places, strict=True))
 
-    def parts(self, chunk: Chunk) -> Iterator[tuple[int, ColumnValues, Array]]:
-        """Split a chunk by group, giving each group's number, rows and weights."""
-        if not self.names:
-            yield 0, chunk.table, chunk.totals
-            return
-        codes = [evaluate(node, chunk.table).codes for node in self.nodes]
+    def codes(self, table: ColumnValues) -> Array:
+        """Return each row's group."""
+        codes = [evaluate(node, table).codes for node in self.nodes]
         for name, column in zip(self.names, codes, strict=True):
             if (column < 0).any():
                 raise MultinomialError(f"by={name!r} is missing in some fitted rows. Fill it in.")
-        joint = np.ravel_multi_index(codes, [len(levels) for levels in self.levels])
-        weights = chunk.totals
+        sizes = [len(levels) for levels in self.levels]
+        return (
+            np.asarray(np.ravel_multi_index(codes, sizes)) if codes else np.zeros(table.n_rows, int)
+        )
+
+    def parts(
+        self, table: ColumnValues, weights: Array
+    ) -> Iterator[tuple[int, ColumnValues, Array]]:
+        """Split some rows by group, giving each group's number, rows and weights."""
+        if not self.names:
+            yield 0, table, weights
+            return
+        joint = self.codes(table)
         for code in np.unique(joint):
             rows = np.flatnonzero(joint == code)
-            yield int(code), chunk.table.take(rows), weights[rows]
+            yield int(code), table.take(rows), weights[rows]
 
     def sum(
-        self, sample: Sample, function: Callable[[int, ColumnValues, Array], Any]
+        self,
+        sample: Sample,
+        function: Callable[[int, ColumnValues, Array], Any],
+        reweighting: Reweighting | None = None,
     ) -> dict[int, Any]:
         """Return, by group number, the group's total weight and the sum of a function over it."""
 
         def by_group(chunk: Chunk) -> dict[int, Any]:
-            return {g: (w.sum(), function(g, table, w)) for g, table, w in self.parts(chunk)}
+            weights = chunk.totals if reweighting is None else chunk.totals * reweighting(chunk)
+            parts = self.parts(chunk.table, weights)
+            return {g: (w.sum(), function(g, table, w)) for g, table, w in parts}
 
         def merge(left: dict[int, Any], right: dict[int, Any]) -> dict[int, Any]:
             return left | {
                 g: add(left[g], sums) if g in left else sums for g, sums in right.items()
             }
 
-        return dict(sorted(sample.chunks(carry=self.names).sum(by_group, merge).items()))
+        return dict(
+            sorted(sample.chunks(reweighting is None, self.names).sum(by_group, merge).items())
+        )
 
 
 def averages_by_group(
@@ -97,8 +116,8 @@ def averages_by_group(
     scenarios: list[Scenario],
     at_means: bool,
     by_row: dict[str, Value],
-) -> list[tuple[tuple[Any, ...], list[Averages]]]:
-    """Return each group's label, and its weighted average under each scenario.
+) -> dict[int, tuple[float, list[Averages]]]:
+    """Return each group's weight, and its weighted average under each scenario.
 
     `by_row` has columns to use in place of the data's.
     """
@@ -116,29 +135,60 @@ def averages_by_group(
             for each in scenarios
         )
 
+    def at_mean(scenario: Scenario, inputs: Inputs) -> Averages:
+        return average(fit, estimability, scenario, inputs, np.ones(1), None)
+
     if at_means:
-        return [
-            (
-                groups.label(group),
-                [
-                    average(fit, estimability, scenario, inputs, np.ones(1), None)
-                    for scenario, inputs in zip(scenarios, rows, strict=True)
-                ],
-            )
-            for group, rows in _mean_rows(sample, groups, scenarios).items()
-        ]
-    return [
-        (
-            groups.label(group),
-            [
-                Averages(
-                    s.values / weight, s.gradients / weight, s.undetermined, s.p_times_rest / weight
-                )
-                for s in sums
-            ],
+        rows = _mean_rows(sample, groups, scenarios)
+        return {group: (1.0, list(map(at_mean, scenarios, own))) for group, own in rows.items()}
+    found, start = {}, 0
+    for group, (weight, sums) in groups.sum(sample, over_rows, analysis.reweighting).items():
+        found[group], scale = (
+            (weight, list[Averages]()),
+            1 / (weight or np.nan),
+        )  # a replicate may lack it
+        for s in sums:
+            parts = s.values * scale, s.gradients * scale, s.undetermined, s.p_times_rest * scale
+            found[group][1].append(Averages(*parts, start))
+            start += len(s.values)
+    return found
+
+
+def row_terms(
+    analysis: Analysis,
+    groups: ByGroups,
+    scenarios: list[Scenario],
+    by_row: dict[str, Value],
+    found: dict[int, tuple[float, list[Averages]]],
+    mixing: sparse.csr_array,
+) -> RowTerms:
+    """Describe how the averages that were `found` depend on the rows."""
+    fit, sample, present = analysis.fit, analysis.sample, np.array(list(found))
+    weights = np.array([weight for weight, _ in found.values()])
+    means = np.array(
+        [np.concatenate([each.values.ravel() for each in own]) for _, own in found.values()]
+    )
+    recipe, rows = sample.recipe, sample.rows
+    columns = {name: own if rows is None else take(own, rows) for name, own in by_row.items()}
+
+    def of_rows(chunk: Chunk) -> tuple[Array, Array]:
+        codes, table = np.searchsorted(present, groups.codes(chunk.table)), chunk.table
+        table = replace(
+            table,
+            columns=table.columns
+            | {n: take(own, chunk.rows or slice(0)) for n, own in columns.items()},
         )
-        for group, (weight, sums) in groups.sum(sample, over_rows).items()
-    ]
+        values = np.concatenate(
+            [row_values(fit, inputs_of(recipe, table, each), len(codes)) for each in scenarios]
+        )
+        terms = np.ones((len(codes), means.shape[1] + 1))
+        terms[:, :-1] = np.nan_to_num(
+            values.reshape(means.shape[1], len(codes)).T - means[codes], posinf=0, neginf=0
+        )
+        terms *= (chunk.totals / weights[codes])[:, None]
+        return terms, codes
+
+    return RowTerms(sample.chunks(False, groups.names), of_rows, len(present), mixing)
 
 
 def _checked(inputs: Inputs) -> Inputs:

@@ -6,11 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from multinomial import progress
 from multinomial.effects.averaging import Averages, Scenario
 from multinomial.effects.changes import Change, changes_of
-from multinomial.effects.comparisons import check_compare, combined, comparisons_of, is_pairwise
+from multinomial.effects.comparisons import (
+    Cell,
+    SumOfAverages,
+    check_compare,
+    combined,
+    comparisons_of,
+    is_pairwise,
+)
 from multinomial.effects.derived import check_moved
 from multinomial.effects.predictions import boundary_status
 from multinomial.effects.request import Request
@@ -29,23 +37,36 @@ class _Part:
     """The K values of one row of results, its labels by column, and its family of tests."""
 
     labels: dict[str, Any]
-    quantity: Quantity
+    quantity: SumOfAverages
     family: Any = None
 
 
-def _average(fit: Fit, averages: Averages, place: int) -> Quantity:
+def _average(fit: Fit, averages: Averages, place: int) -> SumOfAverages:
     """Return the K probabilities (place 0), or their slopes in one column."""
     values, status = averages.values[place], boundary_status(fit, averages.p_times_rest)
     if averages.undetermined[place] or not np.isfinite(values).all():
         status = status.clip(Status.UNDETERMINED)
     # What is left of a vanished probability is rounding.
     values = np.where(status == Status.BOUNDARY, values.round(10) + 0.0, values)
-    return Quantity(values, np.nan_to_num(averages.gradients[place]), status)
+    gradient = np.nan_to_num(averages.gradients[place])
+    return SumOfAverages(values, gradient, status, parts={averages.start + place: 1.0})
+
+
+def _mixing(parts: list[_Part], last: Averages) -> sparse.csr_array:
+    """Return the weights of all the averages in all the values."""
+    entries = [
+        (row, *each) for row, part in enumerate(parts) for each in part.quantity.parts.items()
+    ]
+    rows, places, weights = zip(*entries, strict=True)
+    found = sparse.coo_array((weights, (rows, places)), (len(parts), last.start + len(last.values)))
+    return sparse.csr_array(sparse.kron(found, sparse.eye_array(last.values.shape[1]), "csr"))
 
 
 def _frame(
     analysis: Analysis,
-    parts_of: Callable[[Analysis], list[_Part]],
+    request: Request,
+    states: list[Scenario],
+    parts_of: Callable[[Fit, list[Cell], list[list[Averages]]], list[_Part]],
     scale: str,
     alpha: float,
     method: str,
@@ -58,21 +79,16 @@ def _frame(
         analysis.fit.require("tests", "adjust")
 
     def stacked(each: Analysis) -> Quantity:
-        parts = parts_of(each)
+        cells, averages, terms_of = request.averages(each, states)
+        parts = parts_of(each.fit, cells, averages)
         values, gradient, status = (
             np.concatenate([getattr(part.quantity, name) for part in parts])
             for name in ("values", "gradient", "status")
         )
-        return with_fixed_marked(
-            each.fit,
-            Quantity(
-                values,
-                gradient,
-                status,
-                scale,
-                tuple((tuple(p.labels.items()), p.family) for p in parts),
-            ),
-        )
+        keys, by_row = tuple((tuple(p.labels.items()), p.family) for p in parts), None
+        if request.sampled and each.reweighting is None:
+            by_row = terms_of(_mixing(parts, averages[-1][-1]))
+        return with_fixed_marked(each.fit, Quantity(values, gradient, status, scale, keys, by_row))
 
     with progress.task("Averaging", analysis.fit.settings.progress):
         spread = analysis.variance.spread(analysis, stacked)
@@ -84,7 +100,7 @@ def _frame(
     frame.insert(0, "outcome", outcomes[classes])
     frame = frame.assign(**columns_from(spread, alpha, 0, method))
     keys = [(families[row], k) for row, k in zip(rows, classes, strict=True)]
-    return multiplicity.adjusted(frame, keys, adjust)
+    return request.described(multiplicity.adjusted(frame, keys, adjust, alpha))
 
 
 def margins(
@@ -96,19 +112,19 @@ def margins(
     method: str = "wald",
     compare: Any = None,
     adjust: str | None = None,
+    predictors: str | None = None,
 ) -> pd.DataFrame:
-    request = Request.of(analysis, at, by, at_means)
+    request = Request.of(analysis, at, by, at_means, predictors)
     check_compare(compare, adjust)
     if compare is None and adjust is not None:
         raise MultinomialError("adjust is for p-values, which margins has only with compare=.")
 
-    def parts_of(each: Analysis) -> list[_Part]:
-        cells, averages = zip(*request.averages(each, [Scenario({})]), strict=True)
-        found = [_average(each.fit, average, 0) for (average,) in averages]
+    def parts_of(fit: Fit, cells: list[Cell], averages: list[list[Averages]]) -> list[_Part]:
+        found = [_average(fit, average, 0) for (average,) in averages]
         if compare is None:
             labels = (dict(zip(request.names, cell, strict=True)) for cell in cells)
             return list(map(_Part, labels, found))
-        wanted = comparisons_of(compare, request.names, list(cells), len(request.grid.labels))
+        wanted = comparisons_of(compare, request.names, cells, len(request.grid.labels))
         return [
             _Part(
                 {"term": ", ".join(wanted.varied), "contrast": one.label}
@@ -119,10 +135,9 @@ def margins(
             for one in wanted.each
         ]
 
-    if compare is not None:
-        return request.described(_frame(analysis, parts_of, "identity", alpha, method, adjust))
-    frame = _frame(analysis, parts_of, "probability", alpha, method, None)
-    return request.described(frame.drop(columns=["statistic", "p_value"]))
+    scale = "probability" if compare is None else "identity"
+    frame = _frame(analysis, request, [Scenario({})], parts_of, scale, alpha, method, adjust)
+    return frame.drop(columns=["statistic", "p_value"]) if compare is None else frame
 
 
 def marginal_effects(
@@ -136,8 +151,9 @@ def marginal_effects(
     change: Any = None,
     compare: Any = None,
     adjust: str | None = None,
+    predictors: str | None = None,
 ) -> pd.DataFrame:
-    request = Request.of(analysis, at, by, at_means)
+    request = Request.of(analysis, at, by, at_means, predictors)
     check_compare(compare, adjust)
     kinds = changes_of(analysis.sample, variables, change, is_pairwise(compare))
     scales = {name: kind for name, kind in kinds.items() if not isinstance(kind, Change)}
@@ -149,7 +165,9 @@ def marginal_effects(
     ]
     steep: dict[str, None] = {}
 
-    def in_one_cell(fit: Fit, results: Iterator[Averages]) -> Iterator[tuple[str, str, Quantity]]:
+    def in_one_cell(
+        fit: Fit, results: Iterator[Averages]
+    ) -> Iterator[tuple[str, str, SumOfAverages]]:
         slopes = next(results)
         for name, kind in kinds.items():
             if isinstance(kind, Change):
@@ -162,11 +180,10 @@ def marginal_effects(
                 steep[name] = None
             yield name, "slope", _average(fit, slopes, place)
 
-    def parts_of(each: Analysis) -> list[_Part]:
-        cells, averages = zip(*request.averages(each, states), strict=True)
-        effects = [list(in_one_cell(each.fit, iter(results))) for results in averages]
+    def parts_of(fit: Fit, cells: list[Cell], averages: list[list[Averages]]) -> list[_Part]:
+        effects = [list(in_one_cell(fit, iter(results))) for results in averages]
         if compare is not None and not (isinstance(compare, str) and len(cells) == 1):
-            return _second_differences(request, compare, list(cells), effects)
+            return _second_differences(request, compare, cells, effects)
         return [
             _Part(
                 {"term": name, "contrast": how, **dict(zip(request.names, cell, strict=True))},
@@ -177,7 +194,7 @@ def marginal_effects(
             for name, how, effect in found
         ]
 
-    frame = _frame(analysis, parts_of, "identity", alpha, method, adjust)
+    frame = _frame(analysis, request, states, parts_of, "identity", alpha, method, adjust)
     if steep:
         problem = (
             f"The slope in {quoted(steep)} is infinite in some rows, as that of a square root is "
@@ -186,11 +203,14 @@ def marginal_effects(
         if variables is not None and len(steep) == len(kinds):
             raise MultinomialError(problem)
         warn(problem)
-    return request.described(frame)
+    return frame
 
 
 def _second_differences(
-    request: Request, compare: Any, cells: list[Any], effects: list[list[tuple[str, str, Quantity]]]
+    request: Request,
+    compare: Any,
+    cells: list[Any],
+    effects: list[list[tuple[str, str, SumOfAverages]]],
 ) -> list[_Part]:
     wanted = comparisons_of(compare, request.names, cells, len(request.grid.labels))
     prefix = f"{', '.join(wanted.varied)}: " * isinstance(compare, str)

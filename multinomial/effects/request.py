@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,13 @@ from multinomial.effects.averaging import Averages, Scenario
 from multinomial.effects.comparisons import Cell
 from multinomial.effects.derived import check_moved
 from multinomial.effects.grid import AtGrid, check_predictors, is_profiles, values_by_row
-from multinomial.effects.groups import ByGroups, averages_by_group
+from multinomial.effects.groups import ByGroups, averages_by_group, row_terms
 from multinomial.effects.variables import names_list
-from multinomial.errors import MultinomialError
+from multinomial.errors import MultinomialError, check_choice
 from multinomial.formula.design import told_apart
 from multinomial.formula.labels import label_text
 from multinomial.inference.analysis import Analysis
+from multinomial.inference.quantities import RowTerms
 
 # A column of `at` or `by` that has one of these names gets a suffix, as in "status.1".
 RESERVED = "outcome term contrast comparison profile estimate std_error statistic df".split()
@@ -35,9 +37,13 @@ class Request:
     by_row: dict[str, Any]
     groups: ByGroups
     at_means: bool
+    # Whether the rows that are averaged over count as a sample.
+    sampled: bool
 
     @classmethod
-    def of(cls, analysis: Analysis, at: Any, by: Any, at_means: bool) -> "Request":
+    def of(
+        cls, analysis: Analysis, at: Any, by: Any, at_means: bool, predictors: str | None
+    ) -> "Request":
         analysis.fit.require("margins")
         spec, sample, by_row = analysis.spec, analysis.copies[0].sample, {}
         _check_plain_columns(sample)
@@ -65,7 +71,15 @@ class Request:
                 f"at and by together make {cells:,} cells, and the limit is {limits.CELLS:,}. "
                 "Use fewer points or groups."
             )
-        return cls(grid, by_row, groups, at_means)
+        check_choice("predictors", predictors, [None, "sampled", "fixed"])
+        if at_means and predictors == "sampled":
+            raise MultinomialError(
+                "at_means predicts for one fixed row, so its predictors aren't sampled."
+            )
+        by_default = analysis.copies[0].variance.samples_predictors and not at_means
+        return cls(
+            grid, by_row, groups, at_means, predictors == "sampled" if predictors else by_default
+        )
 
     @property
     def names(self) -> list[str]:
@@ -84,23 +98,30 @@ class Request:
             for title, point in zip(grid.titles or [], grid.labels, strict=False)
         }
         frame.attrs["set by row"] = list(self.by_row)
+        frame.attrs["sampled"] = self.sampled
         return frame
 
     def averages(
         self, analysis: Analysis, states: list[Scenario]
-    ) -> list[tuple[Cell, list[Averages]]]:
-        """Return each cell's labels, and its average in each state."""
+    ) -> tuple[list[Cell], list[list[Averages]], Callable[[Any], RowTerms]]:
+        """Return the cells' labels, each one's average in each state, and a way to get
+        `RowTerms`."""
         grid, size = self.grid, len(states)
         scenarios = [Scenario(point).then(state) for point in grid.settings for state in states]
         found = averages_by_group(analysis, self.groups, scenarios, self.at_means, self.by_row)
-        return [
-            (
-                (*group, *(grid.titles or [])[at : at + 1], *point),
-                every[at * size : (at + 1) * size],
-            )
-            for group, every in found
+        cells = [
+            (*self.groups.label(group), *(grid.titles or [])[at : at + 1], *point)
+            for group in found
             for at, point in enumerate(grid.labels)
         ]
+        averages = [
+            own[at : at + size] for _, own in found.values() for at in range(0, len(own), size)
+        ]
+        return (
+            cells,
+            averages,
+            partial(row_terms, analysis, self.groups, scenarios, self.by_row, found),
+        )
 
 
 def _check_plain_columns(sample: Sample) -> None:

@@ -85,6 +85,11 @@ class Refits:
     def _limiting(self) -> Likelihood:
         return self.likelihood.limited(self.solution.limit)
 
+    @cached_property
+    def fourth_powers(self) -> float:
+        """The weighted sum of ‖z‖⁴ over the rows, which is large if some have much leverage."""
+        return self.likelihood.rows.sum(lambda block: float(block.x.norms() ** 4 @ block.totals))
+
     def _preconditioner(self, held: Array | None) -> Preconditioner:
         return Preconditioner(None if self.objective.keeps_penalty else self.fit.covariance, held)
 
@@ -122,7 +127,7 @@ class Refits:
             return smaller.solution.llf
         return self.under(as_restriction(smaller, its, self.fit, self.sample)).value
 
-    def _without(self, mask: Array) -> Restriction | None:
+    def without(self, mask: Array) -> Restriction | None:
         free = mask[self.predictor.parameters.column_of]
         found = self.predictor.restriction(zero_unless(self.predictor, free))
         return found and found[1]
@@ -150,7 +155,7 @@ class Refits:
         own_columns = self._is_plain and not self.objective.keeps_penalty
         is_large = own_columns and self.predictor.size > _MOST_TO_HOLD
         restrictions = [
-            None if is_large and 0 < mask.mean() <= 0.5 else self._without(mask)
+            None if is_large and 0 < mask.mean() <= 0.5 else self.without(mask)
             for mask in new.values()
         ]
         found = self._maxima(
@@ -168,15 +173,15 @@ class Refits:
             yield from zip(found, found, strict=True)
             return
         for larger, smaller in pairs:  # both take the larger's penalty
-            restriction = self._without(larger)
+            restriction = self.without(larger)
             host = (
                 self
                 if not restriction or not restriction.count
-                else Refits(self._fit_within(restriction), self.sample)
+                else Refits(self.fit_within(restriction), self.sample)
             )
             yield (
                 host.top,
-                host.under(host._without(smaller)) if restriction else Maximum(np.nan, np.nan),
+                host.under(host.without(smaller)) if restriction else Maximum(np.nan, np.nan),
             )
 
     def _maxima(
@@ -229,12 +234,12 @@ class Refits:
 
     def _alone(self, restriction: Restriction) -> float:
         if not self.objective.keeps_penalty:
-            return self._fit_within(restriction).solution.llf
+            return self.fit_within(restriction).solution.llf
         start, fixed = restriction.nearest(self.likelihood.null_start()), restriction.fixed
         peak = self.objective.climb(self.likelihood, start, fixed)
         return self.objective.highest(self.likelihood, [peak], fixed[None])[0].value
 
-    def _fit_within(self, restriction: Restriction) -> Fit:
+    def fit_within(self, restriction: Restriction) -> Fit:
         likelihood, model = self.likelihood.within(restriction), self.fit.model
         plain = Model(likelihood.predictor, model.family, penalty=model.penalty)
         fit = replace(self.fit, model=plain, solution=self.objective.fit(likelihood))

@@ -2,27 +2,45 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
-from multinomial.data.recipe import Chunk
+from multinomial.data.recipe import Chunk, Recipe
 from multinomial.data.sample import Sample
 from multinomial.data.survey import Units
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.maximum_likelihood import maximum_likelihood
 from multinomial.fitting.objectives import objective_of
 from multinomial.fitting.random_intercepts import cluster_of_groups, group_codes, grouped_likelihood
+from multinomial.fitting.separation.estimability import VANISHED
 from multinomial.formula.values import ColumnValues
 from multinomial.models.family import Family
 from multinomial.models.likelihood import limited_block, row_information
 from multinomial.models.mixing import RandomIntercepts
 from multinomial.models.predictor import Predictor, group_sums, information_from
 from multinomial.models.random_likelihood import Posterior, embedding
+from multinomial.models.softmax import Softmax
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks
 from multinomial.numerics.covariance import invert
 from multinomial.numerics.rows import Block
+
+
+class UnitSums(NamedTuple):
+    """Sums within units: of the scores and the information, and perhaps of what gives a score's
+    variance. With ρ the correlation of two observations, that is (1 - ρ) `within` + ρ M M'.
+
+    M is `shared`. `residuals` adds up Pearson's, and `tallies` their squared lengths, the
+    observations, their dimensions and their weights.
+    """
+
+    scores: Array
+    information: Array
+    within: Any = None
+    shared: Any = None
+    residuals: Any = None
+    tallies: Any = None
 
 
 class Contributions(Protocol):
@@ -37,11 +55,14 @@ class Contributions(Protocol):
     def scores_by(self, groups: Array, n_groups: int) -> Array:
         """Add up the units' scores within groups of them."""
 
-    def information_by(self, groups: Array, n_groups: int) -> Array:
-        """Add up their information, the expected one where that differs much."""
+    @property
+    def weights(self) -> Array | float:
+        """Any sampling weights, which are part of `sizes`."""
 
-    def reach(self) -> Array:
-        """Return a rough measure of each unit's leverage."""
+    def sums_by(self, groups: Array, n_groups: int, with_variance: bool) -> UnitSums:
+        """The information is the expected one, where that differs much."""
+
+    def rough_leverage(self) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -54,6 +75,7 @@ class RowContributions:
     linear: Array
     units: Units
     table: ColumnValues
+    weights: Any = 1.0
     # Replaces the family's scores. The IIA test puts two fits' scores here.
     stacked_scores: Array | None = None
 
@@ -82,10 +104,64 @@ class RowContributions:
             self.family.expected(self.block, self.linear), self.family(self.linear)
         )
 
-    def information_by(self, groups: Array, n_groups: int) -> Array:
-        return self.predictor.information_by(self.block.x, self.row_information(), groups, n_groups)
+    @property
+    def copies(self) -> Array:
+        return np.ones(len(self.sizes)) if self.units.copies is None else self.units.copies
 
-    def reach(self) -> Array:
+    @property
+    def strata(self) -> Array:
+        return np.zeros(len(self.sizes), int) if self.units.strata is None else self.units.strata
+
+    def take(self, rows: Array) -> "RowContributions":
+        block, linear, units = self.block.take(rows), self.linear[:, rows], self.units.take(rows)
+        weights = np.broadcast_to(self.weights, len(self.sizes))[rows]
+        return RowContributions(
+            self.predictor, self.family, block, linear, units, ColumnValues({}, len(rows)), weights
+        )
+
+    def sums_by(self, groups: Array, n_groups: int, with_variance: bool) -> UnitSums:
+        z, by = self.block.x, (groups, n_groups)
+        sums = self.scores_by(*by), self.predictor.information_by(z, self.row_information(), *by)
+        if not with_variance:
+            return UnitSums(*sums)
+        fitted, ones = self.family(self.linear), np.ones(len(self.sizes))
+        probs = np.where(fitted.probabilities > VANISHED, fitted.probabilities, 0)
+        # Class k's score times the root of its probability. Their squares add up to W.
+        classes = np.eye(len(probs))[:, :, None] * ones
+        roots = np.array(
+            [
+                np.where(p > 0, np.sqrt(p) * fitted.scores(own, ones), 0)
+                for p, own in zip(probs, classes, strict=True)
+            ]
+        )
+        within = sums[1].copy()  # sums are added to in place
+        if np.ndim(self.weights) or not isinstance(self.family, Softmax):
+            squares = (
+                roots.T @ roots.transpose(2, 0, 1) * (self.sizes * self.weights)[:, None, None]
+            )
+            within = self.predictor.information_by(z, squares, *by)
+        shared = np.stack(
+            [self.predictor.gradients_by(z, each * self.sizes, *by) for each in roots], axis=2
+        )
+        counts, sizes = self.block.counts / self.weights, self.sizes / self.weights
+        # Unnamed alternatives share nothing from one case to the next.
+        inverse = np.divide(
+            getattr(self.predictor.parameters, "named", 1),
+            probs,
+            out=np.zeros(probs.shape),
+            where=probs > 0,
+        )
+        residuals = (counts - sizes * probs) * np.sqrt(inverse)
+        lengths, dimensions = (
+            (counts * inverse * (1 - probs)).sum(axis=0),
+            np.count_nonzero(probs, axis=0) - 1,
+        )
+        tallies = np.array([lengths, sizes, sizes * dimensions.clip(0), self.sizes])
+        return UnitSums(
+            *sums, within, shared, *(group_sums(*by, ones, each.T) for each in (residuals, tallies))
+        )
+
+    def rough_leverage(self) -> Array:
         return self.block.x.norms() ** 2 * self.block.totals
 
 
@@ -110,39 +186,53 @@ class _GroupContributions:
             groups, n_groups, np.ones(len(groups)), self._derivatives[0] @ self.to_flat
         )
 
-    def information_by(self, groups: Array, n_groups: int) -> Array:
+    weights = 1.0
+
+    def sums_by(self, groups: Array, n_groups: int, with_variance: bool) -> UnitSums:
+        """The groups are taken to be independent, within a cluster too."""
         (_, grams, spread), size = self._derivatives, self.to_flat.shape[1]
         each = information_from(grams, len(self.posterior.loadings)) - spread
         flat = (self.to_flat.T @ each @ self.to_flat).reshape(len(groups), size**2)
-        return group_sums(groups, n_groups, np.ones(len(groups)), flat).reshape(-1, size, size)
+        information = group_sums(groups, n_groups, np.ones(len(groups)), flat)
+        return UnitSums(self.scores_by(groups, n_groups), information.reshape(-1, size, size))
 
-    def reach(self) -> Array:
+    def rough_leverage(self) -> Array:
         batch = self.posterior.batch
         return np.einsum("gsr,gsr,kgs->g", batch.x, batch.x, batch.counts)
+
+
+def contribution_of(
+    fit: Fit, recipe: Recipe, chunk: Chunk, by_count: bool = False
+) -> RowContributions:
+    """Return some rows in the limiting model.
+
+    A row of counts is one unit or, `by_count`, as many as it counts.
+    """
+    model, solution = fit.exact.model, fit.exact.solution
+    predictor, family = model.predictor, model.family
+    block, units = predictor.working(recipe.block(chunk)), chunk.units
+    if by_count:
+        classes, rows = block.observed()
+        units = Units(block.counts[classes, rows])
+        counts = (classes == np.arange(len(block.counts))[:, None]) * units.copies
+        block = replace(block.take(rows), counts=counts, totals=counts.sum(axis=0))
+    block = limited_block(predictor, family, solution.limit, block)
+    linear = predictor.linear(block, solution.theta)
+    return RowContributions(
+        predictor, family, block, linear, units, chunk.table, recipe.sampling_weights(chunk.table)
+    )
 
 
 def row_contributions(
     fit: Fit, sample: Sample, clusters: Array | None = None, by_count: bool = False
 ) -> Blocks[RowContributions]:
-    """Return the rows of the limiting model, or just those of some marked `clusters`.
-
-    A row of counts is one unit or, `by_count`, as many as it counts.
-    """
-    recipe, model, solution = sample.recipe, fit.exact.model, fit.exact.solution
-    predictor, family = model.predictor, model.family
+    """Return all the fitted rows, or just those of some marked `clusters`."""
+    recipe = sample.recipe
 
     def of_chunk(chunk: Chunk) -> RowContributions:
         if clusters is not None and not clusters.all():
             chunk = chunk.take(np.flatnonzero(clusters[chunk.units.clusters]))
-        block, units = predictor.working(recipe.block(chunk)), chunk.units
-        if by_count:
-            classes, rows = block.observed()
-            units = Units(block.counts[classes, rows])
-            counts = (classes == np.arange(len(block.counts))[:, None]) * units.copies
-            block = replace(block.take(rows), counts=counts, totals=counts.sum(axis=0))
-        block = limited_block(predictor, family, solution.limit, block)
-        linear = predictor.linear(block, solution.theta)
-        return RowContributions(predictor, family, block, linear, units, chunk.table)
+        return contribution_of(fit, recipe, chunk, by_count)
 
     return sample.observations(collapse=by_count).map(of_chunk)
 
@@ -163,14 +253,6 @@ def contributions(
     return likelihood.posteriors(coef, mixing.n_points).map(
         lambda each: _GroupContributions(each, to_flat, Units(None, cluster_of[each.batch.numbers]))
     )
-
-
-def total_score(fit: Fit, sample: Sample) -> Array | float:
-    """Return the sum of the scores, which is 0 at the maximum likelihood, but not under a
-    penalty."""
-    if not objective_of(fit.model.penalty).keeps_penalty:
-        return 0.0
-    return fit.likelihood(sample).at(fit.solution.theta, curvature=False).gradient
 
 
 def expected_covariance(fit: Fit, sample: Sample) -> Array:

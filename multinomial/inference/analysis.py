@@ -14,13 +14,13 @@ from multinomial.data.sample import Rows, Sample, Specification
 from multinomial.data.survey import FEW_DF
 from multinomial.errors import MultinomialError
 from multinomial.fitting.fit import Fit
-from multinomial.fitting.refits import Refits
+from multinomial.fitting.refits import Refits, Reweighting
 from multinomial.inference.distributions import Test
 from multinomial.inference.joint import JointEstimate, Style, joint_test_of
 from multinomial.inference.quantities import Quantity
 from multinomial.models.status import Status
 from multinomial.numerics import Array
-from multinomial.numerics.covariance import delta_covariance
+from multinomial.numerics.covariance import delta_covariance, dense
 
 T = TypeVar("T")
 # Computes a quantity from an analysis. A variance may ask it of each replicate or imputation.
@@ -61,6 +61,11 @@ class Variance(ABC):
     # Whether the likelihood is that of the data, so that its ratios and AIC hold.
     likelihood_ratios = False
     information_criteria = False
+    # Whether averages allow, by default, for the sampling of the rows' predictors.
+    samples_predictors = True
+    # Whether a saved fit needs its rows for some tests.
+    needs_rows = False
+    dispersion = 1.0
 
     @abstractmethod
     def describe(self, spec: Specification) -> str:
@@ -70,11 +75,15 @@ class Variance(ABC):
         """Say what a reader of its figures must know."""
         return []
 
+    def advice(self, spec: Specification) -> str:
+        """Say how to get other programs' figures, if these differ."""
+        return ""
+
     def warning(self) -> str:
         """Say what a user who reads no notes must know."""
         return ""
 
-    def for_storage(self, analysis: "Analysis") -> "Variance":
+    def for_storage(self, analysis: "Analysis", with_rows: bool) -> "Variance":
         """Return it without anything from which a row or a cluster could be worked out."""
         return self
 
@@ -94,9 +103,15 @@ class Variance(ABC):
     def covariance(self, analysis: "Analysis", of: Estimand) -> tuple[Quantity, Array]:
         """Estimate a quantity, and the covariance of its values."""
 
-    def joint_df(self, analysis: "Analysis", quantity: Quantity) -> tuple[float, float]:
-        """Return `df` and `df_by_size` of the `JointEstimate` of a quantity's values."""
-        return self.df, math.inf
+    def ratio_test(self, test: Test, dropped: Array) -> Test:
+        """Adjust the likelihood-ratio test of some marked columns of the design."""
+        return test
+
+    def joint_estimate(
+        self, analysis: "Analysis", estimate: JointEstimate, gradient: Array
+    ) -> JointEstimate:
+        """Give some values what their joint test needs, such as degrees of freedom of their own."""
+        return estimate
 
     def test(self, estimates: Sequence[JointEstimate], wald: bool) -> Test:
         """Test that some values are all 0, given their estimate in each of `copies`."""
@@ -107,18 +122,20 @@ class Variance(ABC):
         estimates, few = [], False
         for copy in analysis.copies:
             quantity, covariance = copy.variance.covariance(copy, of)
-            known = (quantity.status <= Status.FEW_CLUSTERS).all()
-            df, by_size = (
-                copy.variance.joint_df(copy, quantity) if known else (copy.variance.df, math.inf)
+            gradient, known = (
+                dense(quantity.gradient),
+                (quantity.status <= Status.FEW_CLUSTERS).all(),
             )
-            few |= (
-                df < FEW_DF
-                or analysis.spec.recipe.groups.too_few
-                or Status.FEW_CLUSTERS in quantity.status
+            model = delta_covariance(gradient, copy.fit.covariance)
+            found = JointEstimate(
+                quantity.values, covariance + (0 if known else np.nan), copy.variance.df, model
             )
-            model = delta_covariance(quantity.gradient, copy.fit.covariance)
-            covariance = covariance + (0 if known else np.nan)
-            estimates.append(JointEstimate(quantity.values, covariance, df, model, by_size))
+            estimates.append(
+                copy.variance.joint_estimate(copy, found, gradient) if known else found
+            )
+            if not self.likelihood_ratios:
+                few |= estimates[-1].df < FEW_DF or analysis.spec.recipe.groups.too_few
+            few |= Status.FEW_CLUSTERS in quantity.status
         return replace(self.test(estimates, wald), few_clusters=bool(few))
 
     def adjusts_by_own_covariance(self, wald: bool) -> bool:
@@ -139,6 +156,8 @@ class Analysis:
     variance: Variance
     rows: Rows
     statistics: dict[str, Any] = field(default_factory=dict)
+    # In a replicate, it gives the factors of the rows' weights.
+    reweighting: Reweighting | None = None
 
     @property
     def spec(self) -> Specification:

@@ -76,7 +76,8 @@ def tidy(analysis: Analysis, alpha: float, exponentiate: bool, method: str) -> p
         analysis.require_likelihood_ratios("A profile interval")
         analysis.fit.require("profile intervals", "A profile interval")
         frame[["conf_low", "conf_high"]] = profile_intervals(
-            analysis.refits(), float(critical_value(alpha))
+            analysis.refits(),
+            float(critical_value(alpha, analysis.variance.df)) * analysis.variance.dispersion**0.5,
         )
     if not exponentiate:
         return frame
@@ -93,4 +94,4 @@ def pairwise(analysis: Analysis, adjust: str | None, alpha: float) -> pd.DataFra
         later.insert(1, "baseline", spec.labels[[baseline]].repeat(len(later)))
         frames.append(later)
     frame = pd.concat(frames, ignore_index=True)
-    return multiplicity.adjusted(frame, frame["term"].tolist(), adjust)
+    return multiplicity.adjusted(frame, frame["term"].tolist(), adjust, alpha)

@@ -1,6 +1,7 @@
 """Reference distributions. Infinite degrees of freedom give the normal and chi-squared."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from scipy import special
 
 from multinomial.errors import MultinomialError, check_fraction
 from multinomial.numerics import Array
+
+_DRAWS = 20_000
 
 
 def critical_value(alpha: float, df: Any = np.inf) -> Any:
@@ -26,13 +29,37 @@ def two_sided_p(statistic: Array, df: Any) -> Array:
     return 2 * np.where(np.isinf(df), special.ndtr(below), special.stdtr(df, below))
 
 
+@cache
+def _projected_shares(structure: str, size: int, n_free: int) -> tuple[Array, int]:
+    """Draw the share of a normal vector's squared length that its nearest allowed point has.
+
+    The likelihood ratio is that share times an independent χ² (Self and Liang, 1987). The vector is
+    a symmetric matrix, whose negative eigenvalues a covariance can't have, and `n_free` others.
+    """
+    generator = np.random.default_rng(0)
+    draws, free = (
+        generator.normal(size=(_DRAWS, size, size)),
+        generator.normal(size=(_DRAWS, n_free)),
+    )
+    is_diagonal = structure == "independent"
+    values = (
+        np.einsum("bii->bi", draws) if is_diagonal else np.linalg.eigvalsh((draws + draws.mT) / 2)
+    )
+    # With each draw's opposite, one variance gets its exact p-value.
+    values, others = np.sort(np.vstack([values, -values])), np.tile((free**2).sum(axis=1), 2)
+    allowed = values[:, -1:] if structure == "shared" else values
+    shares = ((allowed.clip(0) ** 2).sum(axis=1) + others) / ((values**2).sum(axis=1) + others)
+    return shares, (size if is_diagonal else size * (size + 1) // 2) + n_free
+
+
 @dataclass(frozen=True)
 class Test:
     """A joint test: chi-squared on `df` or, if it has `df_denom`, F.
 
-    The statistic is NaN where the data can't support it. If the hypothesis is `on_boundary`,
-    the p-value is the mean of those on df - 1 and df: exact for one variance, and otherwise a bound
-    (Kodde and Palm, 1986).
+    The statistic is NaN where the data can't support it. If the hypothesis is `on_boundary`, the
+    p-value is the mean of those on df - 1 and df, which is a bound (Kodde and Palm, 1986). If it is
+    that there are no random intercepts, `variances` has their structure, their equations and their
+    number of parameters, which give the true p-value.
     """
 
     name: str
@@ -41,6 +68,7 @@ class Test:
     df_denom: float | None = None
     few_clusters: bool = False
     on_boundary: bool = False
+    variances: tuple[str, int, int] | None = None
 
     @property
     def p_value(self) -> float:
@@ -48,6 +76,10 @@ class Test:
         if not self.df > 0 or self.statistic < -1e-3:
             return np.nan
         statistic = max(self.statistic, 0)
+        if self.variances is not None and statistic > 1e-6:
+            structure, size, count = self.variances
+            shares, dimensions = _projected_shares(structure, size, round(self.df) - count)
+            return float(special.chdtrc(dimensions, statistic / shares.clip(1e-300)).mean())
         if self.on_boundary:
             fewer = special.chdtrc(self.df - 1, statistic) if self.df > 1 else 0
             return (

@@ -32,14 +32,16 @@ def columns_from(
     statistic = (values - null) / usable
     reach = critical_value(alpha, df) * usable
     low, high = values - reach, values + reach
+    if quantity.scale == "probability":
+        inside = values.clip(1e-300, 1 - 1e-16)
+        reach = reach / (inside * (1 - inside))
+        low, high = special.expit([special.logit(inside) - reach, special.logit(inside) + reach])
     if method == "percentile":
         has_draws = np.isin(status, [Status.OK, Status.FEW_CLUSTERS, Status.UNSTABLE])
         low, high = np.where(has_draws, _percentiles(spread, alpha), np.nan)
     if quantity.scale == "logit":
         errors = errors * special.expit(values) * special.expit(-values)
         values, low, high = special.expit([values, low, high])
-    elif quantity.scale == "probability":
-        low, high = low.clip(0), high.clip(max=1)
     unbounded = status == Status.SEPARATED
     return {
         "estimate": values,

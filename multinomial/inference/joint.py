@@ -12,16 +12,6 @@ from multinomial.numerics import Array
 
 # A variance below this share of the model-based one is rounding error.
 VANISHING = 1e-10
-# HTZ's degrees of freedom stand while they are within this factor of those that allow for
-# correlation within clusters. Chosen by simulation: at 1, the test is too conservative.
-_LEEWAY = 1.5
-# `_df_cap` leaves F at least this many denominator df. Fewer lose power and gain no accuracy.
-_LEAST_DF = 5
-CAPPED = "capped HTZ"
-CAPPED_NOTE = (
-    "Capped HTZ is HTZ, with fewer degrees of freedom wherever a few large, correlated clusters "
-    "dominate."
-)
 
 
 class Style(Enum):
@@ -30,6 +20,7 @@ class Style(Enum):
     CHI_SQUARED = "Wald"
     ADJUSTED = "adjusted Wald"
     RAO_SCOTT = "Rao–Scott"
+    CORRECTED_RAO_SCOTT = "corrected Rao–Scott"
     HOTELLING = "HTZ"
 
 
@@ -37,28 +28,28 @@ class Style(Enum):
 class JointEstimate:
     """b, V, the degrees of freedom d of V, and the model-based covariance if b has one.
 
-    `df_by_size` is what d would be if each cluster's variance were multiplied by its size.
+    For the corrected Rao–Scott test, `df_each` is what each dimension adds to F's denominator.
     """
 
     values: Array
     covariance: Array
     df: float
     model: Array | None
-    df_by_size: float = np.inf
+    df_each: float = np.inf
+
+
+def is_rao_scott(style: Style, wald: bool) -> bool:
+    return style == Style.CORRECTED_RAO_SCOTT or (style == Style.RAO_SCOTT and not wald)
 
 
 def joint_test_of(estimate: JointEstimate, style: Style, wald: bool) -> Test:
-    if style == Style.RAO_SCOTT:
-        if not wald and estimate.model is not None:
-            return _rao_scott(estimate)
-        style = Style.ADJUSTED
+    if is_rao_scott(style, wald) and estimate.model is not None:
+        return _rao_scott(estimate, style)
+    style = Style.ADJUSTED if is_rao_scott(style, False) else style
     name, k, d = style.value, len(estimate.values), estimate.df
     statistic = quadratic_form(estimate.values, estimate.covariance, estimate.model)
     if style == Style.CHI_SQUARED:
         return Test(name, statistic, k)
-    # One value keeps the degrees of freedom of its t test.
-    if not wald and k > 1 and np.isfinite(statistic) and (cap := _df_cap(estimate)) < d:
-        name, d = CAPPED, cap
     # Hotelling's T²: W (d - k + 1) / (d k) is F on k and d - k + 1.
     if not d - k + 1 > 0:
         return Test(name, np.nan, k, np.nan)
@@ -66,32 +57,18 @@ def joint_test_of(estimate: JointEstimate, style: Style, wald: bool) -> Test:
 
 
 def common_name(names: Iterable[str]) -> str:
-    """Name some tests of one fit. They are alike, except that some may be capped."""
-    return max(names, key=len, default="")
+    """Name some tests of one fit."""
+    return " or ".join(dict.fromkeys(part for name in names for part in name.split(" or ") if part))
 
 
-def _df_cap(estimate: JointEstimate) -> float:
-    """Allow for large clusters that dominate V because their rows are correlated.
-
-    HTZ's d assumes independent rows. The share w of V that is beyond
-    the model-based covariance comes from correlation, and grows with a cluster's size. The
-    relative error of V is d^-1/2, so the two parts' errors are added with weights 1 - w and w.
-    """
-    if estimate.model is None or not estimate.df_by_size < estimate.df:
-        return np.inf
-    effect = linalg.eigh(estimate.covariance, estimate.model, eigvals_only=True).mean()
-    share = max(1 - 1 / effect, 0)
-    error = (1 - share) * estimate.df**-0.5 + share * estimate.df_by_size**-0.5
-    return max(_LEEWAY / error**2, len(estimate.values) - 1 + _LEAST_DF)
-
-
-def _rao_scott(estimate: JointEstimate) -> Test:
+def _rao_scott(estimate: JointEstimate, style: Style) -> Test:
     """Rao and Scott's (1984) second-order correction, which needs no inverse of V.
 
     With V0 the model-based covariance and λ the eigenvalues of V0^-1 V, b' V0^-1 b / Σλ is F on
-    ν = (Σλ)² / Σλ² and ν d.
+    ν = (Σλ)² / Σλ² and ν d. The noise in V spreads the λ, which makes ν too small. The corrected
+    test undoes that, as Huynh and Feldt (1976) do.
     """
-    name, model = Style.RAO_SCOTT.value, estimate.model
+    name, model = style.value, estimate.model
     assert model is not None
     if not np.isfinite(estimate.covariance).all():
         return Test(name, np.nan, len(model), np.nan)
@@ -99,7 +76,11 @@ def _rao_scott(estimate: JointEstimate) -> Test:
     if effects.sum() <= VANISHING:
         return Test(name, np.nan, len(model), np.nan)
     df = float(effects.sum() ** 2 / (effects @ effects))
-    return Test(name, quadratic_form(estimate.values, model) / effects.sum(), df, df * estimate.df)
+    statistic, d = quadratic_form(estimate.values, model) / effects.sum(), estimate.df
+    if style == Style.RAO_SCOTT:
+        return Test(name, statistic, df, df * d)
+    df = min(df + (df**2 + df - 2) / (d - df), len(model)) if d > df else len(model)
+    return Test(name, statistic, df, df * min(estimate.df_each, d))
 
 
 def quadratic_form(values: Array, covariance: Array, model: Array | None = None) -> float:

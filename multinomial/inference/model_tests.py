@@ -1,6 +1,6 @@
 """Tests of whole terms, of the whole model, and of whether two outcomes can be merged."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +9,10 @@ import pandas as pd
 from multinomial import progress
 from multinomial.data.rebuild import rebuild_sample
 from multinomial.errors import check_choice
+from multinomial.fitting.fit import Fit
 from multinomial.fitting.objectives import objective_of
 from multinomial.fitting.refits import Maximum, Refits
+from multinomial.fitting.score_test import is_too_sparse, score_test
 from multinomial.formula.terms import Term
 from multinomial.inference.analysing import analyse
 from multinomial.inference.analysis import Analysis, statistic
@@ -24,15 +26,20 @@ from multinomial.inference.statistics import (
 )
 from multinomial.inference.wald import joint_test, term_test
 from multinomial.models.hypotheses import zero_slopes
+from multinomial.models.mixing import Mixing
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
 
+SCORE = "Rao's score"
 
-def _uses_likelihood(analysis: Analysis, test: str | None, what: str) -> bool:
-    check_choice("test", test, [None, "lr", "wald"])
+
+def _uses_likelihood(analysis: Analysis, test: str | None, what: str, *more: str) -> bool:
+    check_choice("test", test, [None, "lr", "wald", *more])
     analysis.fit.require("tests", what)
-    if test == "lr":
-        analysis.require_likelihood_ratios("A likelihood-ratio test")
+    if test == "score":
+        analysis.fit.require("score tests", "The score test")
+    if test not in (None, "wald"):
+        analysis.require_likelihood_ratios(f"A {'likelihood-ratio' if test == 'lr' else test} test")
     return test != "wald" and analysis.has_likelihood_ratios
 
 
@@ -47,22 +54,36 @@ def _zero_test(refits: Refits, matrix: Array) -> Test:
     return ratio_test(refits, refits.top, refits.under_zero(matrix))
 
 
+def mixing_test(fit: Fit, smaller: Mixing, test: Test) -> Test:
+    """Allow for a smaller model's random intercepts lying on the boundary of a fit's."""
+    on_boundary, variances = fit.model.mixing.against(smaller)
+    return replace(
+        test,
+        on_boundary=on_boundary,
+        variances=(variances, len(fit.parameters.on([]).equations), fit.model.mixing.n_estimated)
+        if variances
+        else None,
+    )
+
+
 def nested_test(smaller: Analysis, larger: Analysis) -> Test:
     """Test two fits that are known to be nested."""
     small, large, df = smaller.fit, larger.fit, n_parameters(larger) - n_parameters(smaller)
     if not smaller.has_likelihood_ratios or not larger.has_likelihood_ratios:
         return Test("", np.nan, df)
     refits = larger.refits()
-    more, on_boundary = large.model.mixing.against(small.model.mixing, large.parameters)
     ratio = 2 * (large.maximised - refits.under_fit(small, smaller.sample))
-    return Test(refits.objective.ratio_name, ratio, df + more, on_boundary=on_boundary)
+    test = mixing_test(large, small.model.mixing, Test(refits.objective.ratio_name, ratio, df))
+    return larger.variance.ratio_test(
+        test, ~np.isin(large.spec.design.names, small.spec.design.names)
+    )
 
 
 def term_tests(
     analysis: Analysis, test: str | None, type_three: bool = False, only: Term | None = None
 ) -> dict[str, Test]:
     """Test each term after all others: apart from those that contain it, unless `type_three`."""
-    by_likelihood = _uses_likelihood(analysis, test, "anova")
+    by_likelihood = _uses_likelihood(analysis, test, "anova", "score")
     # These are saved where they would need the rows.
     if test in analysis.statistics.get("term_tests", ()) and not type_three and only is None:
         return analysis.statistics["term_tests"][test]
@@ -89,8 +110,7 @@ def term_tests(
             wanted[name] = columns, relatives & (not type_three)
     if by_likelihood:
         nested = [(~relatives, ~relatives & ~columns) for columns, relatives in wanted.values()]
-        refits = analysis.refits()
-        found = (ratio_test(refits, *pair) for pair in refits.nested(nested))
+        found = _likelihood_tests(analysis, nested, test)
     else:
         found = (term_test(analysis, *masks, test == "wald") for masks in wanted.values())
     with progress.task("Testing terms", analysis.fit.settings.progress, "term", len(wanted)):
@@ -98,6 +118,18 @@ def term_tests(
             tests[name] = each
             progress.advance("term")
     return tests
+
+
+def _likelihood_tests(
+    analysis: Analysis, nested: list[tuple[Array, Array]], test: str | None
+) -> Iterator[Test]:
+    """Take the likelihood ratio or, by default where the data are too sparse for it, Rao's test."""
+    refits = analysis.refits()
+    for masks, maxima in zip(nested, refits.nested(nested), strict=True):
+        found = ratio_test(refits, *maxima)
+        if test == "score" or (test is None and is_too_sparse(refits, *masks, found.df)):
+            found = Test(SCORE, *score_test(refits, *masks))
+        yield analysis.variance.ratio_test(found, masks[0] & ~masks[1])
 
 
 def frame_of(tests: Iterable[Test], index: pd.Index | None = None) -> pd.DataFrame:
@@ -114,7 +146,13 @@ def frame_of(tests: Iterable[Test], index: pd.Index | None = None) -> pd.DataFra
 
 def anova(analysis: Analysis, test: str | None, type_three: bool = False) -> pd.DataFrame:
     tests = term_tests(analysis, test, type_three)
-    return frame_of(tests.values(), pd.Index(list(tests), name="term"))
+    frame, names = (
+        frame_of(tests.values(), pd.Index(list(tests), name="term")),
+        [t.name for t in tests.values()],
+    )
+    return (
+        frame.assign(test=names) if test is None and any(SCORE in name for name in names) else frame
+    )
 
 
 @statistic
@@ -133,7 +171,8 @@ def null_test(analysis: Analysis) -> Test:
 
 
 def has_null_ratio(analysis: Analysis) -> bool:
-    return analysis.has_likelihood_ratios and analysis.fit.supports("R²")
+    unscaled = analysis.variance.dispersion == 1
+    return analysis.has_likelihood_ratios and unscaled and analysis.fit.supports("R²")
 
 
 def merge_tests(analysis: Analysis, test: str | None) -> pd.DataFrame:
@@ -146,11 +185,12 @@ def merge_tests(analysis: Analysis, test: str | None) -> pd.DataFrame:
     equations = np.delete(np.eye(fit.n_classes), fit.baseline, axis=1)
     first = np.isin(np.arange(len(fit.status)), fit.parameters.places[0])
     slopes = zero_slopes(fit.exact.model.predictor, first)[:, first]
+    is_slope = np.arange(len(fit.parameters.columns)) != fit.parameters.intercept_at
     with progress.task("Testing pairs", fit.settings.progress, "pair", len(outcomes)):
         for outcome, baseline in zip(outcomes, baselines, strict=True):
             matrix = np.kron(equations[outcome] - equations[baseline], slopes)
             tests.append(
-                _zero_test(refits, matrix)
+                analysis.variance.ratio_test(_zero_test(refits, matrix), is_slope)
                 if refits
                 else joint_test(analysis, matrix, test == "wald")
             )

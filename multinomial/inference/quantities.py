@@ -1,23 +1,41 @@
 """Anything that is estimated: a coefficient, a contrast, a margin or a prediction."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from multinomial.data.recipe import Chunk
 from multinomial.fitting.fit import Fit
 from multinomial.models.status import Status
 from multinomial.numerics import Array
+from multinomial.numerics.blocks import Blocks
 from multinomial.numerics.covariance import Gradient
+
+
+@dataclass(frozen=True)
+class RowTerms:
+    """How some quantities depend on the rows that they average over.
+
+    `of_rows` gives a chunk's n x (B + 1) terms in its group's B averages, with the row's share of
+    that group's weight last, and each row's group. The quantities are `mixing` times the averages.
+    """
+
+    chunks: Blocks[Chunk]
+    of_rows: Callable[[Chunk], tuple[Array, Array]]
+    n_groups: int
+    mixing: sparse.csr_array
 
 
 @dataclass(frozen=True)
 class Quantity:
     """q functions of θ: their values, derivatives and statuses.
 
-    `scale` says how an interval is made. With "probability" it is cut at 0 and 1. With
-    "logit" the values are logits, reported as probabilities.
-    `keys` identifies them.
+    With the `scale` "probability", an interval is made on the logit. With "logit" the values are
+    logits, reported as probabilities. `keys` identifies them. `by_row` is set if the rows that they
+    average over count as sampled.
     """
 
     values: Array
@@ -25,6 +43,7 @@ class Quantity:
     status: Array
     scale: str = "identity"
     keys: tuple[Any, ...] = ()
+    by_row: RowTerms | None = None
 
 
 def parameters_of(fit: Fit) -> Quantity:

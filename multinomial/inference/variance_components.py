@@ -13,6 +13,7 @@ from multinomial.formula.labels import label_key, label_text
 from multinomial.formula.values import as_factor
 from multinomial.inference.analysis import Analysis, statistic
 from multinomial.inference.distributions import Test, critical_value
+from multinomial.inference.model_tests import mixing_test
 from multinomial.inference.quantities import Quantity
 from multinomial.inference.variances.rubin import Rubin
 from multinomial.models.mixing import BOUNDARY, Mixing, RandomIntercepts
@@ -81,8 +82,7 @@ def random_effects_test(analysis: Analysis) -> Test:
     random = random_of(analysis.fit)
     analysis.require_likelihood_ratios("random_effects_test")
     ratio = 2 * (analysis.fit.solution.llf - random.plain_llf)
-    df = random.n_estimated + random.against(Mixing(), analysis.fit.parameters)[0]
-    return Test("likelihood-ratio", ratio, df, on_boundary=True)
+    return mixing_test(analysis.fit, Mixing(), Test("likelihood-ratio", ratio, random.n_estimated))
 
 
 @statistic
@@ -142,7 +142,7 @@ def conditional(analysis: Analysis, group: Any) -> Analysis:
     """Return the analysis with its random intercepts at 0, or at one group's."""
     random_of(analysis.fit)
     number = None if group is None else group_numbers(analysis, [group])[0]
-    if number is not None and analysis.variance.cov_type != "nonrobust":
+    if number is not None and not analysis.copies[0].variance.likelihood_ratios:
         raise MultinomialError(
             "One group's intercepts have only model-based errors. Fit again without cluster= or "
             "cov_type=."

@@ -33,10 +33,10 @@ class Mixing:
         """Return `jacobian`, and any K x `size` x n derivatives in the mixing's own parameters."""
         return fitted.jacobian(over_rows, along), None
 
-    def against(self, smaller: "Mixing", parameters: Parameters) -> tuple[int, bool]:
-        """Return what it adds to the df of a test against a smaller model's mixing, beyond the
-        difference in their parameters, and whether that model lies on this one's boundary."""
-        return 0, False
+    def against(self, smaller: "Mixing") -> tuple[bool, str]:
+        """Say whether a smaller model's mixing lies on this one's boundary and, if it has no random
+        intercepts at all, what structure they have here."""
+        return False, ""
 
     def known_part(self, linear: Array) -> Array:
         """Add to linear predictors whatever isn't averaged over."""
@@ -103,14 +103,10 @@ class RandomIntercepts(Mixing):
     ) -> tuple[Array, Array | None]:
         return fitted.derivatives(over_rows, along)
 
-    def against(self, smaller: Mixing, parameters: Parameters) -> tuple[int, bool]:
+    def against(self, smaller: Mixing) -> tuple[bool, str]:
         if isinstance(smaller, RandomIntercepts):
-            return 0, smaller.directions.shape[2] != self.directions.shape[2]
-        # Use the unstructured model's df for a shared factor. That is conservative, because
-        # the unstructured likelihood ratio is never smaller.
-        n_equations = len(parameters.on([]).equations)
-        unstructured = n_equations * (n_equations + 1) // 2
-        return (unstructured - self.n_estimated) * (self.structure == "shared"), True
+            return smaller.directions.shape[2] != self.directions.shape[2], ""
+        return True, self.structure
 
     def known_part(self, linear: Array) -> Array:
         return linear if self.shift is None else linear + self.shift[:, None]

@@ -98,6 +98,16 @@ class Predictions:
         own = (in_mixing * scales[:, None]).swapaxes(1, 2).reshape(scales.size, in_mixing.shape[1])
         return np.hstack([dense(found), own])
 
+    def _direction(self, places: Array, slopes: Array, of_offset: Any) -> Array:
+        """Return the linear predictors' slopes along a move."""
+        predictor: Any = self.model.predictor
+        return predictor.coefficients(self.theta)[:, places] @ slopes + of_offset
+
+    def by_row(self, moves: Sequence[tuple[Array, Array, Any]]) -> Array:
+        """Return the Q x K x n values that `totals` adds up."""
+        slopes = (self._fitted.slopes(self._direction(*move)) for move in moves)
+        return np.array([self.probabilities, *slopes])
+
     def totals(
         self, weights: Array, moves: Sequence[tuple[Array, Array, Any]]
     ) -> tuple[Array, Array]:
@@ -108,12 +118,12 @@ class Predictions:
         """
         predictor: Any = self.model.predictor
         derivatives = partial(self.model.mixing.derivatives, self._fitted)
-        weighted, coefficients = self.x.scaled(weights), predictor.coefficients(self.theta)
+        weighted = self.x.scaled(weights)
         values, gradients = [self.probabilities @ weights], [derivatives(weighted.cross)]
         for places, slopes, of_offset in moves:
             # The slope is J d, where J = dp/d eta and d = B dx. Both depend on the coefficients B,
             # so its gradient has two terms.
-            direction = coefficients[:, places] @ slopes + of_offset
+            direction = self._direction(places, slopes, of_offset)
             values.append(self._fitted.slopes(direction) @ weights)
             gradients.append(derivatives(weighted.cross, direction))
             gradients[-1][0][:, :, places] += derivatives(Columns(slopes * weights).cross)[0]

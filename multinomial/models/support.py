@@ -94,7 +94,8 @@ LACKS: dict[str, list[Lack]] = {
     ],
     "random intercepts": [
         Lack(
-            "profile intervals, goodness_of_fit, influence, iia_test, Brant's test, R²",
+            "profile intervals, score tests, goodness_of_fit, influence, iia_test, Brant's test, "
+            "R²",
             "rests on each row's own likelihood, which a model with random intercepts doesn't "
             "have.",
         ),
@@ -110,7 +111,7 @@ LACKS: dict[str, list[Lack]] = {
         ),
     ],
     'method="firth"': [
-        Lack("iia_test", 'compares maximum-likelihood fits; refit without "firth".')
+        Lack("iia_test, score tests", 'needs a maximum-likelihood fit; refit without "firth".')
     ],
     'method="nnet"': [
         Lack("profile intervals, pool", 'needs the exact fit, not method="nnet": use "newton".'),

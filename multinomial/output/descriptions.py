@@ -14,7 +14,6 @@ from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.intervals import for_users
-from multinomial.inference.joint import CAPPED, CAPPED_NOTE
 from multinomial.inference.multiplicity import METHODS
 from multinomial.output.names import outcome_name, variable_names
 from multinomial.output.notes import data_notes, in_brief, model_notes_of
@@ -66,7 +65,6 @@ def finished_frame(
     said += in_brief(model_notes_of(analysis))
     if frame.attrs.get("test"):
         said.append(f"Test: {frame.attrs['test']}.")
-        said += [CAPPED_NOTE] * (frame.attrs["test"] == CAPPED)
     else:  # a subgroup has degrees of freedom of its own
         said += [
             n for n in variance.notes(spec) if "p_interaction" not in frame or " t on " not in n
@@ -75,6 +73,7 @@ def finished_frame(
         f"{name} is set to a value of its own in each row."
         for name in frame.attrs.get("set by row", ())
     ]
+    said += ["Errors allow for the sampling of the predictors."] * frame.attrs.pop("sampled", False)
     said += [*in_brief(data_notes(spec)), *notes]
     if method != "wald":
         said.append(
@@ -82,7 +81,8 @@ def finished_frame(
             f"{'profile-likelihood' if method == 'profile' else 'bootstrap percentile'} ones."
         )
     if adjust is not None:
-        said.append(f"p-values are adjusted by {METHODS[adjust]} method; intervals are not.")
+        also = ", and intervals by Bonferroni's" if adjust == "holm" else ", and so are intervals"
+        said.append(f"p-values are adjusted by {METHODS[adjust]} method{also}.")
     if not analysis.fit.supports("odds ratios"):
         measure = {"or": "exp", "coef": "link coef"}.get(measure, measure)
     by_equation, baseline = (

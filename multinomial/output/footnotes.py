@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection
 from multinomial.errors import listing
 from multinomial.formula.design import INTERCEPT
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.joint import CAPPED, CAPPED_NOTE
 from multinomial.inference.model_tests import null_test
 from multinomial.inference.statistics import (
     log_likelihood,
@@ -103,7 +102,6 @@ def model_notes(
 
     def sentences(model: ShownModel) -> list[str]:
         tests = [f"Overall p: {model.overall_test} test of the term, for all outcomes."]
-        tests += [CAPPED_NOTE] * (model.overall_test == CAPPED)
         tests *= overall and model.has_errors
         return [
             *_size(model, in_rows),

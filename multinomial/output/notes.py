@@ -13,7 +13,6 @@ from multinomial.fitting.fit import Fit
 from multinomial.formula.labels import label_text
 from multinomial.formula.tree import text_of
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.joint import CAPPED, CAPPED_NOTE
 from multinomial.inference.model_tests import null_test
 from multinomial.inference.statistics import aliased_parameters, has_slow_df, separation
 from multinomial.text import Note, one_line
@@ -116,6 +115,7 @@ def fit_notes(analysis: Analysis) -> list[Note]:
     notes = [Note(separated.text if separated else ""), Note(aliasing_note(analysis))]
     notes += [Note.everywhere(crossing_note(fit)), *model_notes_of(analysis)]
     notes += map(Note.everywhere, variance.notes(fit.spec))
+    notes.append(Note(variance.advice(fit.spec)))
     if fit.spec.formula.offsets:
         notes.append(Note("", f"With {listing(map(text_of, fit.spec.formula.offsets))}."))
     if fit.exact.model.predictor.constants is None:
@@ -139,8 +139,6 @@ def fit_notes(analysis: Analysis) -> list[Note]:
         if test.df > 0 and np.isnan(test.statistic):
             text = "There are too few clusters or replicates to test all the slopes at once."
             notes.append(Note(text, text))
-        elif test.name == CAPPED:
-            notes.append(Note(CAPPED_NOTE))
     return notes
 
 

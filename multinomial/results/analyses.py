@@ -123,16 +123,19 @@ class Analyses(Coefficients[Labelled]):
         return fit_and_influence.residuals(self._analysis, kind)
 
     def anova(
-        self, test: Literal["lr", "wald"] | None = None, type: Literal[2, 3, "II", "III"] = 2
+        self,
+        test: Literal["lr", "score", "wald"] | None = None,
+        type: Literal[2, 3, "II", "III"] = 2,
     ) -> pd.DataFrame:
         """Test each term in all equations at once, as `car::Anova` does.
 
         Parameters
         ----------
-        test : {"lr", "wald"}, optional
-            By default likelihood-ratio tests where they hold. Otherwise it is the test that suits
-            the standard errors: Rao-Scott for a survey, HTZ for clusters, D1 for imputations.
-            "wald" gives Stata's adjusted Wald test, or HTZ with no cap on its df.
+        test : {"lr", "score", "wald"}, optional
+            By default likelihood-ratio tests where they hold, and Rao's score test for a term that
+            is too sparse for them; the frame then has a column `test`. With robust errors or
+            imputations, it is the test that suits those. "wald" gives Wald's, or Stata's adjusted
+            Wald test with `cov_type="linearized"`.
         type : {2, 3}
             Type II tests a term without the interactions that contain it. Type III keeps them,
             and averages over the factors in them, whatever their contrasts.

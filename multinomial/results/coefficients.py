@@ -164,7 +164,7 @@ class Coefficients(ShowsWhatApplies, Generic[Labelled]):
 
     @property
     def cov_type(self) -> str:
-        """The kind of standard error, such as "nonrobust", "CR2" or "survey"."""
+        """The kind of standard error, such as "nonrobust", "BRL" or "quasi"."""
         return self._analysis.variance.cov_type
 
     def _strength(self, kind: type) -> float:

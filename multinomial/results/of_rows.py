@@ -66,6 +66,7 @@ class RowAnalyses(Coefficients[Any]):
         adjust: Adjustment = None,
         alpha: float = 0.05,
         method: Literal["wald", "percentile"] = "wald",
+        predictors: Literal["sampled", "fixed"] | None = None,
     ) -> pd.DataFrame:
         """Average the predicted probabilities over the fitted rows, with their weights.
 
@@ -82,11 +83,14 @@ class RowAnalyses(Coefficients[Any]):
             Give differences: of all pairs, from the first, or with your own weights. They are
             among the points of `at` within each group or, with one point, among the groups.
         adjust : {"holm", "bonferroni", "tukey"}, optional
-            Adjust the p-values of each outcome's comparisons. Intervals are not adjusted.
+            Adjust the p-values and intervals of each outcome's comparisons.
         alpha : float
             Intervals have level 1 - alpha.
         method : {"wald", "percentile"}
             How the intervals are made. Percentiles need `cov_type="bootstrap"`.
+        predictors : {"sampled", "fixed"}, optional
+            Whether the average is the population's, so that its error counts the sampling of the
+            rows' predictors, or these rows' own. By default "fixed" only for model-based errors.
 
         Returns
         -------
@@ -105,7 +109,9 @@ class RowAnalyses(Coefficients[Any]):
         >>> fit.margins({"age": [30, 60]}).estimate.round(2).tolist()
         [0.41, 0.26, 0.33, 0.4, 0.25, 0.36]
         """
-        frame = margins.margins(self._analysis, at, by, at_means, alpha, method, compare, adjust)
+        frame = margins.margins(
+            self._analysis, at, by, at_means, alpha, method, compare, adjust, predictors
+        )
         measure = "probability" if compare is None else "difference"
         notes = [_AT_MEANS] * at_means
         return finished_frame(
@@ -124,6 +130,7 @@ class RowAnalyses(Coefficients[Any]):
         adjust: Adjustment = None,
         alpha: float = 0.05,
         method: Literal["wald", "percentile"] = "wald",
+        predictors: Literal["sampled", "fixed"] | None = None,
     ) -> pd.DataFrame:
         """Average each predictor's effect on all K probabilities.
 
@@ -139,7 +146,7 @@ class RowAnalyses(Coefficients[Any]):
         compare : optional
             As for `margins`: differences between the effects, or second differences. "pairwise"
             also gives all pairs of a factor's levels.
-        at, by, at_means, adjust, alpha, method
+        at, by, at_means, adjust, alpha, method, predictors
             As for `margins`.
 
         Returns
@@ -160,7 +167,17 @@ class RowAnalyses(Coefficients[Any]):
         [-0.005, -0.005, 0.01]
         """
         frame = margins.marginal_effects(
-            self._analysis, variables, at, by, at_means, alpha, method, change, compare, adjust
+            self._analysis,
+            variables,
+            at,
+            by,
+            at_means,
+            alpha,
+            method,
+            change,
+            compare,
+            adjust,
+            predictors,
         )
         measure = (
             "second difference" if "comparison" in frame else "effect" if at_means else "effects"
@@ -267,7 +284,7 @@ class PairsOfClasses(Coefficients[Any]):
         Parameters
         ----------
         adjust : {"holm", "bonferroni", "tukey"}, optional
-            Adjust each term's p-values over the pairs. Intervals are not adjusted.
+            Adjust each term's p-values and intervals over the pairs.
         alpha : float
             Intervals have level 1 - alpha.
 
@@ -308,8 +325,14 @@ class PairsOfClasses(Coefficients[Any]):
         """
         return finished_frame(model_tests.merge_tests(self._analysis, test), self._analysis)
 
-    def iia_test(self) -> pd.DataFrame:
-        """Test the independence of irrelevant alternatives, as Stata's `suest` does.
+    def iia_test(self, test: Literal["score", "suest"] = "score") -> pd.DataFrame:
+        """Test the independence of irrelevant alternatives, leaving out each outcome in turn.
+
+        Parameters
+        ----------
+        test : {"score", "suest"}
+            McFadden's score test, or the comparison of two fits that Stata's `suest` makes, which
+            rejects too seldom.
 
         Returns
         -------
@@ -319,7 +342,7 @@ class PairsOfClasses(Coefficients[Any]):
 
         References
         ----------
-        Hausman and McFadden (1984), *Econometrica* 52, 1219-1240.
+        McFadden (1987), *Journal of Econometrics* 34, 63-82.
 
         Examples
         --------
@@ -328,7 +351,7 @@ class PairsOfClasses(Coefficients[Any]):
         >>> fit.iia_test().outcome.tolist()  # each is left out in turn
         ['Democrat', 'Independent', 'Republican']
         """
-        return finished_frame(iia.iia_test(self._analysis), self._analysis)
+        return finished_frame(iia.iia_test(self._analysis, test), self._analysis)
 
 
 @public_methods

@@ -64,7 +64,7 @@ class RandomEffects(Coefficients[Any]):
         Returns
         -------
         DataFrame
-            One row. The p-value is exact for one variance, and otherwise conservative.
+            One row: statistic, df and p_value.
 
         References
         ----------

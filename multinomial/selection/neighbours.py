@@ -96,6 +96,7 @@ def _columns_in(host: Refits, formula: Formula) -> Array | None:
     if (
         not host.gives_fresh_submodels
         or host.sample.from_arrays
+        or host.sample.recipe.count_columns is not None  # each fit has its own dispersion
         or not formula.variables.keys() <= design.variables.keys()
     ):
         return None

@@ -26,7 +26,6 @@ from multinomial.inference.statistics import (
     separating_cells,
     separation,
 )
-from multinomial.inference.variances.clusters import Satterthwaite
 from multinomial.inference.variances.rubin import Rubin
 from multinomial.models.by_class import ByClass
 from multinomial.models.model import Model
@@ -126,7 +125,7 @@ class Encoder:
                 "class_totals": self(copy.spec.class_totals),
                 **{name: self(getattr(copy.fit.exact.model, name)) for name in _PARTS},
                 "solution": self(copy.fit.exact.solution),
-                "variance": self(copy.variance if is_whole else copy.variance.for_storage(copy)),
+                "variance": self(copy.variance.for_storage(copy, is_whole)),
             }
             for copy in analysis.copies
         ]
@@ -245,8 +244,7 @@ def stored_statistics(analysis: Analysis, has_rows: bool) -> dict[str, Any]:
             with suppress(MultinomialError):  # the data may have changed, or gone
                 compute(analysis)
     statistics = {name: value for name, value in analysis.statistics.items() if name in _ROW_FREE}
-    variance = analysis.copies[0].variance
-    if not has_rows and isinstance(variance, Satterthwaite) and variance.form is None:
+    if not has_rows and analysis.copies[0].variance.needs_rows:
         with suppress(MultinomialError):
             statistics["term_tests"] = {test: term_tests(analysis, test) for test in (None, "wald")}
     if len(copies := analysis.copies) > 1:

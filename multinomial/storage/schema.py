@@ -20,10 +20,11 @@ from multinomial.formula import contrasts, nodes, tree, values
 from multinomial.formula.design import Design, TermColumns, Variable
 from multinomial.formula.terms import Formula
 from multinomial.inference.distributions import Test
-from multinomial.inference.variances.clusters import Corrected, Satterthwaite
+from multinomial.inference.variances.bias_reduced import BiasReduced, Corrected, Satterthwaite
 from multinomial.inference.variances.delta import ModelBased, Shrunk
 from multinomial.inference.variances.replicates import Replicates, SavedJackknife
 from multinomial.inference.variances.sandwich import Sandwich
+from multinomial.inference.variances.scaled import BetweenWithin, Overdispersed
 from multinomial.models.by_alternative import ByAlternative
 from multinomial.models.by_class import ByClass
 from multinomial.models.choice_formula import Choice
@@ -61,6 +62,7 @@ def register(name: str, cls: type, stores: str, build: Callable[..., Any] | None
 
 _RECIPE = "design offset outcome count_columns selection groups weight_scale"
 _SANDWICH = "cov_type matrix df blind=unestimable"
+_CR2 = f"{_SANDWICH} n_exact root form parameter_df"
 for _name, _cls, _stores in [
     # The formula, as written and as compiled.
     ("name", tree.Name, "name quoted"),
@@ -150,12 +152,15 @@ for _name, _cls, _stores in [
     ),
     ("limit", Limit, "direction null"),
     ("separation", Separation, "causes pairs empty_cells advice"),
-    ("test", Test, "name statistic df df_denom few_clusters on_boundary"),
+    ("test", Test, "name statistic df df_denom few_clusters on_boundary variances"),
     ("model-based", ModelBased, ""),
     ("shrunk", Shrunk, "description information_criteria"),
     ("sandwich", Sandwich, _SANDWICH),
     ("CR3", Corrected, f"{_SANDWICH} n_exact"),
-    ("CR2", Satterthwaite, f"{_SANDWICH} n_exact root form parameter_df by_size"),
+    ("CR2", Satterthwaite, _CR2),
+    ("BRL", BiasReduced, f"{_CR2} form_of_norms expected target"),
+    ("quasi", Overdispersed, "dispersion df"),
+    ("between-within", BetweenWithin, "between columns n_groups n_equations"),
     (
         "replicates",
         Replicates,

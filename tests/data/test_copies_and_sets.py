@@ -113,9 +113,14 @@ def test_a_calibration_plot_counts_each_person_once(smooth):
 
 def test_pooled_random_intercepts_have_the_single_fits_df():
     copies = [each.assign(id=each.person // 12, two=each.y == "A") for each in COPIES[:1] * 3]
-    pooled, single = (mn.multinom("two ~ x + (1 | id)", d).tidy() for d in (copies, copies[0]))
+    formula, both = "two ~ x + (1 | id)", (copies, copies[0])
+    pooled, single = (mn.multinom(formula, d, cov_type="nonrobust").tidy() for d in both)
     assert (pooled.df > 100).all()
     assert_allclose(pooled.p_value, single.p_value, atol=0.01)
+    # Barnard and Rubin's df for the intercept of 10 groups, where no information is missing.
+    pooled, single = (mn.multinom(formula, d).tidy() for d in both)
+    assert_allclose([single.df[0], pooled.df[0]], [9, 9 * 10 / 12])
+    assert pooled.df[1] > 100
 
 
 def test_declared_weights_are_never_passed_over():

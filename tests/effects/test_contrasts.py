@@ -91,7 +91,7 @@ def test_profiles():
 @pytest.mark.parametrize("contrasts", [None, "sum", "helmert"])
 def test_type_three_is_the_same_under_any_coding(contrasts):
     fit = mn.multinom("y ~ g * x", ROWS, contrasts=contrasts)
-    assert_allclose(fit.anova(type=3).statistic, R["type_three"], rtol=1e-6)
+    assert_allclose(fit.anova("lr", type=3).statistic, R["type_three"], rtol=1e-6)
     summed = mn.multinom("y ~ g * x", ROWS, contrasts="sum")
     expected = summed.wald_test("b:x, c:x").statistic[0]
     assert_allclose(fit.anova("wald", type="III").statistic["x"], expected)
@@ -113,6 +113,7 @@ def test_weights_are_repeated_rows_and_units_change_nothing():
 
 def test_a_contrast_is_pooled_and_follows_the_design():
     data, design = simulate(), {"sampling_weights": "w", "cluster": "site"}
+    design["cov_type"] = "linearized"
     copies = [data, data.assign(x=data.x + np.sin(data.index))]
     frames = [
         mn.multinom("y ~ x * g", each, **design).margins({"x": [0, 1]}, compare="reference")

@@ -55,7 +55,8 @@ def test_nonlinearity_includes_interactions_as_rms_does():
 
 def test_against_survey():
     formula = "awards ~ rcs(meals, c(10, 40, 80)) + ell"
-    fit = mn.multinom(formula, load("apistrat"), sampling_weights="pw", strata="stype")
+    design = {"sampling_weights": "pw", "strata": "stype", "cov_type": "linearized"}
+    fit = mn.multinom(formula, load("apistrat"), **design)
     curve, expected = fit.odds_ratio_curve("meals", reference=30, values=[70]), R["survey"]
     assert_allclose(np.log(curve.estimate), expected["log_ratio"], 1e-6)
     assert_allclose(curve.std_error, expected["se"], 1e-6)

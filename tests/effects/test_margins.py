@@ -54,15 +54,17 @@ def mean_probabilities(data, flat):
 
 
 @pytest.mark.parametrize(
-    "options", [{"weights": "w"}, {"sampling_weights": "w", "cluster": "site"}], ids=str
+    "options",
+    [{"weights": "w"}, {"sampling_weights": "w", "cluster": "site", "cov_type": "linearized"}],
+    ids=str,
 )
 def test_margins_and_effects_through_interactions_and_transforms(options):
     fit = mn.multinom(FORMULA, DATA, **options)
     assert_allclose(fit.model.exog, design(DATA))
     part = DATA[DATA.h == "v"].assign(z=2.0)
-    found = fit.margins(at={"z": [1, 2]}, by="h").query("z == 2 and h == 'v'")
+    found = fit.margins(at={"z": [1, 2]}, by="h", predictors="fixed").query("z == 2 and h == 'v'")
     assert_delta_method(found, fit, lambda flat: mean_probabilities(part, flat))
-    effects = fit.marginal_effects(at={"z": 2}, by="h").query("h == 'v'")
+    effects = fit.marginal_effects(at={"z": 2}, by="h", predictors="fixed").query("h == 'v'")
     assert effects.term.unique().tolist() == ["x", "g", "z", "h"]
 
     def change(upper, lower, size=1):

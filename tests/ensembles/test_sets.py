@@ -95,7 +95,7 @@ def test_weights_counts_and_missing_rows(fit_set):
     holed = DATA.assign(g=DATA.g.mask(DATA.index % 11 == 0))
     weighted = pickle.loads(pickle.dumps(fit_set("y ~ g + h", holed, weights="w")))
     counts = pd.crosstab([holed.g, holed.h], holed.y, holed.w, aggfunc="sum").reset_index()
-    grouped = fit_set("cbind(A, B, C, D) ~ g + h", counts)
+    grouped = fit_set("cbind(A, B, C, D) ~ g + h", counts, cov_type="nonrobust")
     pd.testing.assert_frame_equal(weighted.tidy(), grouped.tidy())
     assert weighted.predict(holed).isna().all(axis=1).equals(holed.g.isna())
     assert_allclose(weighted.evaluate().log_loss, grouped.evaluate(counts).log_loss)

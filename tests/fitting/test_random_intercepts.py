@@ -32,6 +32,7 @@ def grouped(n_groups=60, size=5, n_classes=3, sd=1.2, seed=0):
 
 DATA = grouped()
 FIT = mn.multinom(FORMULA, DATA)
+NONROBUST = mn.multinom(FORMULA, DATA, cov_type="nonrobust")
 AXIS = np.linspace(-6, 6, 31)
 GRID = np.stack(np.meshgrid(AXIS, AXIS), axis=-1).reshape(-1, 2)
 DENSITY = stats.norm.pdf(GRID).prod(axis=1) * (AXIS[1] - AXIS[0]) ** 2
@@ -76,7 +77,7 @@ def test_the_fit_is_the_peak_of_the_integral(brute_force):
     errors = np.sqrt(np.diag(covariance))
     assert abs(-2 * integrated(theta) - FIT.deviance) < 0.01
     assert (np.abs(covariance @ jacobian(integrated, theta)) < 0.005 * errors).all()
-    assert_allclose(FIT.tidy().std_error, errors[:4], 1e-3)
+    assert_allclose(NONROBUST.tidy().std_error, errors[:4], 1e-3)
     found = FIT.variance_components().set_index("term")
     ends = theta[4:, None] + np.outer(errors[4:], [-1.959964, 1.959964])
     assert_allclose(found.loc["SD", ["conf_low", "conf_high"]], np.exp(ends[:2]), 2e-3)
@@ -97,11 +98,11 @@ def test_probabilities_and_effects_average_over_groups(brute_force):
         return np.concatenate([here, (up - down) / 2e-3])
 
     gradient = jacobian(figures, theta)
-    found = pd.concat([FIT.margins({"x": 1}), FIT.marginal_effects(at={"x": 1})])
+    found = pd.concat([NONROBUST.margins({"x": 1}), NONROBUST.marginal_effects(at={"x": 1})])
     assert_allclose(found.estimate, figures(theta), atol=1e-6)
     assert_allclose(found.std_error**2, np.diag(gradient @ covariance @ gradient.T), 3e-3)
     assert_allclose(FIT.predict({"x": 1}).iloc[0], found.estimate[:3])
-    assert_allclose(FIT.predict_interval({"x": 1}).std_error, found.std_error[:3], 1e-4)
+    assert_allclose(NONROBUST.predict_interval({"x": 1}).std_error, found.std_error[:3], 1e-4)
 
 
 def test_each_groups_own_intercepts(brute_force):
@@ -128,9 +129,11 @@ def test_each_groups_own_intercepts(brute_force):
 @pytest.mark.parametrize("case", ["binary", "ordinal"])
 def test_matches_glmer_and_clmm(case):
     if case == "binary":
-        fit = mn.multinom("two ~ x + group + (1 | psu)", SITES)
+        fit = mn.multinom("two ~ x + group + (1 | psu)", SITES, cov_type="nonrobust")
     else:
-        fit = mn.ordinal("y ~ x + group + (1 | psu)", SITES, order=["a", "b", "c"])
+        fit = mn.ordinal(
+            "y ~ x + group + (1 | psu)", SITES, order=["a", "b", "c"], cov_type="nonrobust"
+        )
     assert_allclose(fit.update(points=25).tidy().estimate, R[case]["coef"], atol=1e-5)
     assert_allclose(fit.tidy().estimate, R[case]["coef"], atol=1e-4)
     assert_allclose(fit.tidy().std_error, R[case]["se"], 1e-3)
@@ -230,7 +233,7 @@ def test_structures_are_nested_and_terms_are_tested_with_the_intercepts_in():
 
 def test_a_variance_of_zero_leaves_the_plain_fit():
     data = DATA.assign(y=np.tile([0, 1, 2, 0, 1], 60))
-    fit, plain = mn.multinom(FORMULA, data), mn.multinom("y ~ x", data)
+    fit, plain = mn.multinom(FORMULA, data, cov_type="nonrobust"), mn.multinom("y ~ x", data)
     assert not fit.cov_re.any(axis=None) and fit.random_effects_test().p_value[0] == 1
     assert_frame_equal(fit.tidy(), plain.tidy(), rtol=1e-4)
     assert set(fit.variance_components().status) == {"boundary"} and "boundary" in str(

@@ -82,7 +82,7 @@ def test_sparse_columns():
     with quietly():
         fit, smaller = (mn.multinom(each, data) for each in ("y ~ x + town", "y ~ town"))
     assert fit._analysis.spec.design.terms[1].is_sparse
-    assert_allclose(fit.anova().statistic["x"], smaller.deviance - fit.deviance, atol=1e-8)
+    assert_allclose(fit.anova("lr").statistic["x"], smaller.deviance - fit.deviance, atol=1e-8)
 
 
 def test_dropping_a_term_may_change_the_coding_of_another():

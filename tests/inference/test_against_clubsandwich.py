@@ -20,12 +20,13 @@ R = reference("dependent")
 each_case = pytest.mark.parametrize("case", R["clusters"].values(), ids=list(R["clusters"]))
 
 
-def fit_case(case, **options):
-    return mn.multinom(case["formula"], load_dependent(case["data"]), **case["options"], **options)
+def fit_case(case, cov_type="CR2"):
+    data = load_dependent(case["data"])
+    return mn.multinom(case["formula"], data, **case["options"], cov_type=cov_type)
 
 
 @each_case
-def test_the_default_is_cr2_with_satterthwaite_df(case):
+def test_cr2_has_satterthwaite_df(case):
     assert_coefficients(fit_case(case).tidy(), case)
 
 
@@ -118,23 +119,22 @@ def test_the_derivation_is_clubsandwich_with_two_classes():
 
 
 def test_three_classes_follow_the_derivation():
-    fit = mn.multinom("y ~ x + z + group", load_dependent("sites"), cluster="psu")
+    fit = mn.multinom("y ~ x + z + group", load_dependent("sites"), cluster="psu", cov_type="CR2")
     assert_coefficients(fit.tidy(), derived("y"))
 
 
-def unequal_clusters(correlated):
-    """80 clusters of lognormal size, which share their predictors and perhaps their luck."""
+def unequal_clusters():
+    """80 clusters of lognormal size, which share their predictors and their luck."""
     generator = np.random.default_rng(3)
     ids = np.repeat(np.arange(80), np.ceil(generator.lognormal(2.5, 1, 80)).astype(int))
     x, z, luck = generator.normal(size=(3, 80))[:, ids]
-    y = np.digitize(x + 2 * correlated * luck + generator.logistic(size=len(ids)), [-1, 1])
+    y = np.digitize(x + 2 * luck + generator.logistic(size=len(ids)), [-1, 1])
     return pd.DataFrame({"y": y, "x": x, "z": z, "id": ids})
 
 
-def hotelling_df(a, b, scales):
-    """Pustejovsky and Tipton's df from P[g, h, s, t], with each cluster's variance scaled."""
+def hotelling_df(a, b):
+    """Pustejovsky and Tipton's df from P[g, h, s, t]."""
     p = np.einsum("gh,gis,git->ghst", np.eye(len(a)), a, b) - np.einsum("gis,hit->ghst", b, b)
-    p *= np.sqrt(np.outer(scales, scales))[:, :, None, None]
     root = inverse_root(np.einsum("ggst->st", p))
     p = root @ p @ root
     spread = np.einsum("ghst,hgst->", p, p) + np.einsum("ghss,hgtt->", p, p)
@@ -142,52 +142,31 @@ def hotelling_df(a, b, scales):
 
 
 @pytest.mark.parametrize("most_for_form", [30, 0])
-def test_large_correlated_clusters_cap_the_df_of_joint_tests(most_for_form, monkeypatch):
-    monkeypatch.setattr("multinomial.inference.variances.clusters._MOST_FOR_FORM", most_for_form)
-    data, tested = unequal_clusters(True), [2, 5]
-    fit, x = mn.multinom("y ~ x + z", data, cluster="id"), np.c_[np.ones(len(data)), data.x, data.z]
-    flat = flat_params(fit)
+def test_htz_with_three_classes_follows_the_derivation(most_for_form, monkeypatch):
+    monkeypatch.setattr(
+        "multinomial.inference.variances.bias_reduced._MOST_FOR_FORM", most_for_form
+    )
+    data, tested = unequal_clusters(), [2, 5]
+    fit = mn.multinom("y ~ x + z", data, cluster="id", cov_type="CR2")
+    flat, x = flat_params(fit), np.c_[np.ones(len(data)), data.x, data.z]
     u, a, b = (each[..., tested] for each in cluster_terms(x, data.y, data.id.to_numpy(), flat))
-    plain, by_size = (hotelling_df(a, b, each) for each in (np.ones(80), np.bincount(data.id)))
-    model = np.linalg.inv(plain_information(x, flat))[np.ix_(tested, tested)]
-    share = 1 - 2 / np.trace(np.linalg.solve(model, u.T @ u))
-    capped = 1.5 / ((1 - share) / plain**0.5 + share / by_size**0.5) ** 2
-    assert 6 < capped < 0.9 * plain
+    df = hotelling_df(a, b)
     wald = flat[tested] @ np.linalg.solve(u.T @ u, flat[tested])
-    for test, name, df in [(None, "capped HTZ", capped), ("wald", "HTZ", plain)]:
+    for test in (None, "wald"):
         found = fit.anova(test)
-        assert found.attrs["test"] == name
+        assert found.attrs["test"] == "HTZ"
         expected = [wald * (df - 1) / (2 * df), df - 1]
         assert_allclose(found.loc["z", ["statistic", "df_denom"]].astype(float), expected, 1e-6)
 
 
-def test_the_cap_leaves_a_strong_effect_its_power():
-    found = mn.multinom("y ~ x + z", unequal_clusters(True), cluster="id").anova().loc["x"]
-    assert found.df_denom == 5 and found.p_value < 0.01
-
-
-def test_the_cap_is_kept_in_a_file_and_by_pooling_and_frequency_weights(tmp_path):
-    data = unequal_clusters(True)
-    fit = mn.multinom("y ~ x + z", data, cluster="id")
+def test_htz_is_kept_in_a_file_and_by_pooling_and_frequency_weights(tmp_path):
+    data, options = unequal_clusters(), {"cluster": "id", "cov_type": "CR2"}
+    fit = mn.multinom("y ~ x + z", data, **options)
     fit.save(tmp_path / "fit.json")
     counted = data.value_counts().reset_index()
     for same in (
         mn.load(tmp_path / "fit.json"),
-        mn.multinom("y ~ x + z", [data, data], cluster="id"),
-        mn.multinom("y ~ x + z", counted, cluster="id", weights="count"),
+        mn.multinom("y ~ x + z", [data, data], **options),
+        mn.multinom("y ~ x + z", counted, weights="count", **options),
     ):
         assert_allclose(same.anova().p_value, fit.anova().p_value, 1e-6)
-
-
-def test_unequal_clusters_of_independent_rows_keep_htz():
-    fit = mn.multinom("y ~ x + z", unequal_clusters(False), cluster="id")
-    pd.testing.assert_frame_equal(fit.anova(), fit.anova("wald"))
-
-
-@pytest.mark.parametrize("formula", ["y ~ z + row", "y ~ row + z"])
-def test_a_table_names_and_explains_the_cap_whichever_term_has_it(formula):
-    data = unequal_clusters(True).assign(row=lambda d: np.cos(d.index))
-    fit = mn.multinom(formula, data, cluster="id")
-    for table in (mn.table(fit, overall_p=True), mn.table(fit.anova())):
-        text = " ".join(str(table).split())
-        assert "capped HTZ" in text and "correlated clusters dominate" in text

@@ -11,8 +11,13 @@ R, LONG = reference("dependent")["imputations"], load_dependent("imputed")
 PLAIN = ["plain_2", "plain_3"]
 
 
+def options_of(case):
+    is_survey = "sampling_weights" in case["options"]
+    return {"cov_type": "linearized" if is_survey else None, **case["options"]}
+
+
 def fit_case(case):
-    return mn.multinom(case["formula"], LONG, imputations=".imp", **case["options"])
+    return mn.multinom(case["formula"], LONG, imputations=".imp", **options_of(case))
 
 
 @pytest.mark.parametrize("form", ["long", "list"])
@@ -23,7 +28,7 @@ def test_coefficients(name, form):
         fit = fit_case(case)
     else:
         copies = [c.drop(columns=".imp").reset_index(drop=True) for _, c in LONG.groupby(".imp")]
-        fit = mn.multinom(case["formula"], copies, **case["options"])
+        fit = mn.multinom(case["formula"], copies, **options_of(case))
     assert_coefficients(fit.tidy(), case)
     assert_allclose(fit.tidy().fmi, case["fmi"], rtol=1e-6)
 

@@ -17,6 +17,8 @@ def fit_case(case):
         multipliers = np.array(R["multipliers"][options["replicate_type"]])[data.psu - 1]
         weights = pd.DataFrame(multipliers).mul(data.w, axis=0).add_prefix("rep")
         data, options = data.join(weights), options | {"replicate_weights": list(weights)}
+    else:
+        options = {"cov_type": "linearized"} | options
     return mn.multinom(case["formula"], data, **options)
 
 
@@ -52,8 +54,10 @@ def test_wald_test_is_the_adjusted_f(case):
 
 @cases("replicates")
 def test_margins_are_computed_in_each_replicate(case):
-    fit = fit_case(case)
-    found = pd.concat([fit.margins(), fit.margins(at={"x": 1}), fit.marginal_effects("x")])
+    fit, fixed = fit_case(case), {"predictors": "fixed"}
+    found = pd.concat(
+        [fit.margins(**fixed), fit.margins({"x": 1}, **fixed), fit.marginal_effects("x", **fixed)]
+    )
     assert_allclose(found.estimate, case["margins"]["estimate"], rtol=1e-6)
     assert_allclose(found.std_error, case["margins"]["se"], rtol=1e-5)
     assert (found.df == case["df"]).all()

@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from scipy import optimize
 
 import multinomial as mn
-from multinomial.inference.variances import clusters, leverages
+from multinomial.inference.variances import bias_reduced, leverages
 from support import load, plain_probabilities, refused, simulate
 
 DATA = simulate(400).assign(stratum=lambda d: d.site % 3)
@@ -59,7 +59,8 @@ def test_a_surveys_transforms_learn_from_its_subpopulation():
 
 
 def test_four_clusters_are_marked_in_every_output():
-    fit = mn.multinom("y ~ x + z + g", DATA.assign(site=DATA.site % 4), cluster="site")
+    data = DATA.assign(site=DATA.site % 4)
+    fit = mn.multinom("y ~ x + z + g", data, cluster="site", cov_type="CR2")
     for frame in (
         fit.tidy(),
         fit.margins(),
@@ -80,7 +81,7 @@ def figures(fit):
 
 def test_the_saved_form_and_the_leverages_give_the_same_df(monkeypatch):
     by_form = figures(mn.multinom("y ~ x + g", DATA, cluster="site"))
-    monkeypatch.setattr(clusters, "_MOST_FOR_FORM", 0)
+    monkeypatch.setattr(bias_reduced, "_MOST_FOR_FORM", 0)
     by_leverages = figures(mn.multinom("y ~ x + g", DATA, cluster="site"))
     for one, other in zip(by_form, by_leverages, strict=True):
         assert_frame_equal(one, other, rtol=1e-8)
@@ -88,9 +89,10 @@ def test_the_saved_form_and_the_leverages_give_the_same_df(monkeypatch):
 
 def test_many_small_clusters_share_a_correction_and_say_so(monkeypatch):
     data = simulate(4000).assign(site=lambda d: np.maximum(d.index // 4, 100))
-    exact = mn.multinom("y ~ x + g", data, cluster="site").tidy()
+    exact = mn.multinom("y ~ x + g", data, cluster="site", cov_type="CR2").tidy()
     monkeypatch.setattr(leverages, "_MOST_CLUSTERS", 200)
-    fit = mn.multinom("y ~ x + g", data, cluster="site")
+    monkeypatch.setattr(leverages, "_LARGEST", 20)
+    fit = mn.multinom("y ~ x + g", data, cluster="site", cov_type="CR2")
     assert "20 clusters with most leverage" in " ".join(str(fit.summary()).split())
     assert_allclose(fit.tidy().std_error, exact.std_error, rtol=0.002)
     assert_allclose(fit.tidy().conf_high - exact.estimate, exact.conf_high - exact.estimate, 0.005)

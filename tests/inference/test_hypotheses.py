@@ -108,7 +108,9 @@ def test_pairwise_is_every_baseline_adjusted_by_term(adjust):
         assert_allclose(
             adjusted.p_value[adjusted.term == term], multipletests(own.p_value, method=adjust)[1]
         )
-    assert adjusted.drop(columns="p_value").equals(plain.drop(columns="p_value"))
+    changed = ["p_value", "conf_low", "conf_high"]
+    assert adjusted.drop(columns=changed).equals(plain.drop(columns=changed))
+    assert_allclose(adjusted[changed[1:]], fit.pairwise(alpha=0.1 / 6)[changed[1:]])
 
 
 def test_merge_tests():
@@ -138,15 +140,15 @@ def test_iia_against_statsmodels_scores(cluster):
     groups = np.eye(400) if cluster is None else np.eye(25)[data.site]
     spread, gap = groups.T @ (influences[1] - influences[0]), coefs[1] - coefs[0]
     expected = gap @ linalg.solve(spread.T @ spread * len(spread) / (len(spread) - 1), gap)
-    found = fit.iia_test().set_index("outcome")
+    found = fit.iia_test("suest").set_index("outcome")
     assert_allclose(found.loc["B", ["statistic", "df"]].astype(float), [expected, 6], rtol=1e-6)
-    assert_allclose(fit.relevel("D").iia_test().statistic, found.statistic)
+    assert_allclose(fit.relevel("D").iia_test("suest").statistic, found.statistic)
 
 
 def test_iia_beside_an_empty_cell_tests_the_coefficients_that_exist():
     data = load("election").query("party != 'Republican' or ideology != 'liberal'")
     fit = quiet_fit("party ~ age + ideology", data)
-    found, x = fit.iia_test(), fit.model.exog
+    found, x = fit.iia_test("suest"), fit.model.exog
     assert found.status.tolist() == ["partial", "partial", "ok"] and found.df.tolist() == [3, 3, 4]
     liberal = fit.model.exog_names.index("ideologyliberal")
 
@@ -173,7 +175,7 @@ def test_iia_beside_an_empty_cell_tests_the_coefficients_that_exist():
         spread = (each[:, 1] - own[:, b] + own[:, a])[:, kept]
         expected = gap @ linalg.solve(spread.T @ spread * len(x) / (len(x) - 1), gap)
         assert_allclose(found.statistic[omitted], expected, 1e-5)
-    twice = quiet_fit("party ~ age + ideology", [data, data]).iia_test()
+    twice = quiet_fit("party ~ age + ideology", [data, data]).iia_test("suest")
     assert_allclose(twice.statistic * twice.df, found.statistic)
     assert "A partial test" in str(mn.table(found))
 

@@ -33,14 +33,16 @@ def test_the_jackknife_leaves_out_each_unit(cluster):
     assert (found.df == len(draws) - 1).all()
 
 
-def test_an_effect_is_computed_in_each_replicate():
+@pytest.mark.parametrize("predictors", [None, "fixed"])
+def test_an_effect_is_computed_in_each_replicate(predictors):
     def effect(data):
-        fit = mn.multinom(FORMULA, data)
-        return (fit.predict(DATA.assign(h="v")) - fit.predict(DATA.assign(h="u"))).mean()
+        fit, rows = mn.multinom(FORMULA, data), DATA if predictors == "fixed" else data
+        return (fit.predict(rows.assign(h="v")) - fit.predict(rows.assign(h="u"))).mean()
 
     draws = [effect(DATA[DATA.site != site]) for site in DATA.site.unique()]
     fit = mn.multinom(FORMULA, DATA, cluster="site", cov_type="jackknife")
-    assert_allclose(fit.marginal_effects("h").std_error, jackknife_errors(draws), rtol=1e-6)
+    found = fit.marginal_effects("h", predictors=predictors)
+    assert_allclose(found.std_error, jackknife_errors(draws), rtol=1e-6)
 
 
 def test_the_jackknife_of_weights_is_that_of_repeated_rows():

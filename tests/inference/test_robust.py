@@ -37,6 +37,7 @@ SURVEY = {"sampling_weights": "w", "cluster": "dnum", "strata": "half"}
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_matches_r(name, formula, data, options):
+    options = {"cov_type": "linearized"} | options
     expected, fit = reference("inference")["errors"][name], mn.multinom(formula, data, **options)
     assert_allclose(flat_params(fit), expected["coef"], rtol=1e-6)
     assert_allclose(fit.bse.T.to_numpy().ravel(), expected["se"], rtol=1e-6)
@@ -75,7 +76,8 @@ def test_tests_and_margins_use_the_chosen_covariance():
 
 
 def test_too_few_clusters_give_no_joint_test():
-    fit = mn.multinom("y ~ x + z + g", simulate().assign(site=lambda d: d.site % 4), cluster="site")
+    data = simulate().assign(site=lambda d: d.site % 4)
+    fit = mn.multinom("y ~ x + z + g", data, cluster="site", cov_type="CR2")
     assert np.isnan(fit.glance().p_value[0]) and np.isnan(fit.anova().p_value["g"])
     assert fit.anova().p_value["x"] > 0
 

@@ -34,7 +34,7 @@ FIT = choice()
         ("unnamed", lambda: choice("chosen ~ cost + wait", TRIPS[OFFERED], alternative=None), 1),
         ("robust", lambda: choice(cov_type="HC0"), 1),
         ("clustered", lambda: choice(cluster="site", cov_type="CR1"), 30 / 29),
-        ("weighted", lambda: choice(sampling_weights="w"), 210 / 209),
+        ("weighted", lambda: choice(sampling_weights="w", cov_type="linearized"), 210 / 209),
     ],
 )
 def test_it_matches_clogit(name, fit, factor):

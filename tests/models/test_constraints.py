@@ -21,7 +21,7 @@ def test_a_shared_slope_matches_vgam():
         1,
         2,
     ]
-    assert_allclose(SHARED.anova().statistic, SHARED.drop1().statistic[1:])
+    assert_allclose(SHARED.anova("lr").statistic, SHARED.drop1().statistic[1:])
     assert_allclose(SHARED.anova("wald").statistic["x"], SHARED.tvalues.loc["x", "b"] ** 2)
 
 
@@ -124,7 +124,7 @@ def test_hypotheses_and_refits_that_conflict_with_them_are_refused():
 def test_a_constraint_follows_its_interaction_and_is_not_lost_in_a_recoding():
     fit = mn.multinom("y ~ x:z + z + x + g", ROWS, constraints="b:x:z = 0, c:x:z = 0")
     assert fit.update().df_model == fit.update(". ~ z * x + g").df_model == fit.df_model
-    assert_allclose(fit.drop1("g").statistic["g"], fit.anova().statistic["g"])
+    assert_allclose(fit.drop1("g").statistic["g"], fit.anova("lr").statistic["g"])
     assert fit.update(". ~ . - x:z").llf == pytest.approx(fit.llf)
     with refused("needs a coefficient"):
         fit.update(constraints="b:gq = 0").update(". ~ . - g + C(g)")

@@ -123,7 +123,7 @@ def test_partial_models_match_clm():
 def test_a_survey_matches_svyolr():
     design = {"sampling_weights": "wt", "cluster": "SDMVPSU", "strata": "SDMVSTRA"}
     formula = "Depressed ~ I(Age / 10) + Gender + Poverty"
-    fit = mn.ordinal(formula, load("nhanes"), subset="Age >= 20", **design)
+    fit = mn.ordinal(formula, load("nhanes"), subset="Age >= 20", cov_type="linearized", **design)
     assert_matches(fit, R["survey"], 1e-5)  # svyolr's Hessian is numerical
     assert set(fit.tidy().df) == {33}
     assert set(fit.proportional_odds_test().test) == {"brant"}

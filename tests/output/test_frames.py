@@ -74,7 +74,9 @@ def test_marks_reach_the_table():
 
 
 def test_a_frame_of_tests():
-    fit = mn.multinom("y ~ x + g", DATA, sampling_weights="w", cluster="site")
+    fit = mn.multinom(
+        "y ~ x + g", DATA, sampling_weights="w", cluster="site", cov_type="linearized"
+    )
     tests = fit.anova()
     found = mn.table(tests).to_frame()
     assert_allclose(found.iloc[:, 0].astype(float), tests.statistic, atol=0.005)

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 from statsmodels.stats.proportion import proportion_confint
 
 import multinomial as mn
@@ -199,20 +199,20 @@ CRITICAL = stats.t.ppf(0.975, 15 - 2)  # clusters less strata
 @pytest.fixture(scope="module")
 def survey():
     design = {"sampling_weights": "w", "cluster": "dnum", "strata": "half"}
-    return mn.multinom("stype ~ meals + ell", SCHOOLS, **design)
+    return mn.multinom("stype ~ meals + ell", SCHOOLS, cov_type="linearized", **design)
 
 
 def school_design(**changes):
     return SCHOOLS.assign(one=1, **changes)[["one", "meals", "ell"]].to_numpy(float)
 
 
-def mean_probabilities(coef, **changes):
-    return np.average(plain_probabilities(school_design(**changes), coef), 0, SCHOOLS.w)
+def school_probabilities(coef, **changes):
+    return plain_probabilities(school_design(**changes), coef)
 
 
 @pytest.fixture(scope="module")
 def delta_method():
-    """Give (estimate, low, high) of a function of R's coefficients, by Taylor linearisation."""
+    """Give (estimate, low, high) of a mean that depends on R's coefficients, by linearisation."""
     x, coef, w = school_design(), R_SURVEY["coef"], SCHOOLS.w.to_numpy()
     observed = pd.get_dummies(SCHOOLS.stype).to_numpy(float)
 
@@ -220,16 +220,18 @@ def delta_method():
         residuals = w[:, None] * (observed - plain_probabilities(x, at))[:, 1:]
         return (residuals[:, :, None] * x[:, None]).reshape(len(x), -1)
 
-    bread = np.linalg.inv(jacobian(lambda at: scores(at).sum(axis=0), coef, 1e-6))
-    totals = pd.DataFrame(scores(coef)).groupby([SCHOOLS.half, SCHOOLS.dnum]).sum()
-    meat = sum(len(own) * own.cov().to_numpy() for _, own in totals.groupby(level=0))
-    covariance = bread @ meat @ bread.T
-    assert_allclose(np.sqrt(np.diag(covariance)), R_SURVEY["se"], rtol=1e-5)
+    def errors(influences):
+        totals = pd.DataFrame(influences).groupby([SCHOOLS.half, SCHOOLS.dnum]).sum()
+        return np.sqrt(sum(len(own) * own.var().to_numpy() for _, own in totals.groupby(level=0)))
 
-    def interval(function):
-        slopes = jacobian(function, coef)
-        reach = CRITICAL * np.sqrt(np.diag(slopes @ covariance @ slopes.T))
-        return function(coef)[:, None] + np.outer(reach, [0, -1, 1])
+    bread = np.linalg.inv(-jacobian(lambda at: scores(at).sum(axis=0), coef, 1e-6))
+    influences, shares = scores(coef) @ bread.T, w / w.sum()
+    assert_allclose(errors(influences), R_SURVEY["se"], rtol=1e-5)
+
+    def interval(by_row):
+        mean, slopes = shares @ by_row(coef), jacobian(lambda at: shares @ by_row(at), coef)
+        reach = CRITICAL * errors(influences @ slopes.T + shares[:, None] * (by_row(coef) - mean))
+        return mean[:, None] + np.outer(reach, [0, -1, 1])
 
     return interval
 
@@ -242,7 +244,7 @@ def test_a_survey_forest_has_the_intervals_of_r(survey):
 
 def test_survey_marginal_effects_are_weighted_with_design_errors(survey, delta_method):
     def slope(coef):
-        up, down = (mean_probabilities(coef, ell=SCHOOLS.ell + step) for step in (0.01, -0.01))
+        up, down = (school_probabilities(coef, ell=SCHOOLS.ell + step) for step in (0.01, -0.01))
         return (up - down) / 0.02
 
     drawn = [intervals(axes)["ell"] for axes in mn.plot.marginal_effects(survey).axes]
@@ -255,8 +257,9 @@ def test_survey_probabilities_are_weighted_with_design_errors(survey, delta_meth
     for line, band in zip(axes.lines, axes.collections, strict=True):
         corners = band.get_paths()[0].vertices
         drawn.append([line.get_ydata()[1], *np.unique(corners[corners[:, 0] == 60, 1])])
-    expected = delta_method(lambda coef: mean_probabilities(coef, meals=60))
-    assert_allclose(drawn, expected.clip(0, 1), atol=1e-6)
+    ends = delta_method(lambda coef: school_probabilities(coef, meals=60))
+    p = ends[:, :1]
+    assert_allclose(drawn, special.expit(special.logit(p) + (ends - p) / (p * (1 - p))), atol=1e-6)
 
 
 def test_survey_confusion_and_calibration_are_weighted(survey):

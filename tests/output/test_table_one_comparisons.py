@@ -65,7 +65,7 @@ def test_independent_rows_agree_with_r(sites, case):
 
 @pytest.mark.parametrize("case", R["surveys"], ids=lambda case: str(list(case["options"])))
 def test_surveys_agree_with_r(sites, case):
-    p_values, differences = compared(sites, by=case["by"], **case["options"])
+    p_values, differences = compared(sites, by=case["by"], cov_type="linearized", **case["options"])
     assert_allclose(p_values, case["p"], rtol=1e-8)
     if case["smd"]:
         assert_allclose(differences[1:], case["smd"], rtol=1e-9)
@@ -74,20 +74,20 @@ def test_surveys_agree_with_r(sites, case):
 def test_the_rank_test_has_one_more_degree_of_freedom_than_svyranktest(sites):
     t = stats.t.isf(R["untied"] / 2, 24)
     untied = sites.assign(ranked=sites.x + np.arange(len(sites)) / 1e6)
-    assert_allclose(compared(untied, by="two", **SURVEY)[0, 1], 2 * stats.t.sf(t, 25), rtol=1e-8)
+    found = compared(untied, by="two", cov_type="linearized", **SURVEY)
+    assert_allclose(found[0, 1], 2 * stats.t.sf(t, 25), rtol=1e-8)
 
 
 def test_an_empty_cell_agrees_with_svychisq(sites):
-    found = compared(sites, ["group"], by="y", subset='y != "a" | group != "p"', **SURVEY)
+    subset = 'y != "a" | group != "p"'
+    found = compared(sites, ["group"], by="y", subset=subset, cov_type="linearized", **SURVEY)
     assert_allclose(found[0], R["empty_cell"], rtol=1e-8)
 
 
 @pytest.mark.parametrize("by", ["two", "y"])
-def test_clusters_agree_with_clubsandwich_but_for_the_cap(sites, by, monkeypatch):
-    capped = compared(sites, by=by, cluster="psu")[0, :2]
-    assert ((capped > 1.01 * np.array(R["clusters"][by])) == (by == "y")).all()
-    monkeypatch.setattr("multinomial.inference.joint._LEEWAY", np.inf)
-    assert_allclose(compared(sites, by=by, cluster="psu")[0, :2], R["clusters"][by], rtol=1e-8)
+def test_clusters_agree_with_clubsandwich(sites, by):
+    found = compared(sites, by=by, cluster="psu", cov_type="CR2")
+    assert_allclose(found[0, :2], R["clusters"][by], rtol=1e-8)
 
 
 def test_imputed_means_agree_with_mitml():
@@ -208,7 +208,7 @@ def test_groups_with_no_level_in_common_have_no_finite_difference(voters):
 def test_a_small_group_in_a_survey_gets_a_caution(sites):
     for size, cautioned in ((8, True), (80, False)):
         data = sites.assign(first=sites.index < size)
-        text = notes(data, "x", by="first", sampling_weights="w")
+        text = notes(data, "x", by="first", sampling_weights="w", cov_type="linearized")
         assert ("a group has under 30 effective rows" in text) == cautioned
 
 

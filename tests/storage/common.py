@@ -2,7 +2,9 @@
 
 import pickle
 
+import numpy as np
 import pandas as pd
+from scipy import special
 
 import multinomial as mn
 from support import simulate
@@ -15,6 +17,24 @@ DATA = simulate().assign(
     day=lambda d: pd.Timestamp("2020-01-01") + pd.to_timedelta(d.site, "D"),
 )
 NEW = DATA[1:4]
+
+
+def asked_today(question):
+    """An earlier release's question: its margins and effects took the predictors as fixed."""
+    question = question.replace(".margins()", '.margins(predictors="fixed")')
+    question = question.replace("_effects()", '_effects(predictors="fixed")')
+    return question.replace('_effects("x")', '_effects("x", predictors="fixed")')
+
+
+def with_logit_intervals(margins):
+    """Move stored intervals, p ± t·se cut at 0 and 1, to the logit scale."""
+    p, low, high = (
+        np.array(margins[name], float) for name in ("estimate", "conf_low", "conf_high")
+    )
+    with np.errstate(all="ignore"):
+        reach = np.maximum(p - low, high - p) / (p * (1 - p))
+        low, high = special.expit([special.logit(p) - reach, special.logit(p) + reach])
+    return {**margins, "conf_low": low, "conf_high": high}
 
 
 def saved(fit, folder, **options):

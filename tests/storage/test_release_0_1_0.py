@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from storage.common import asked_today, with_logit_intervals
 from storage.pickles_0_1_0 import write
 from storage.pickles_0_1_0.other_forms.write_other_forms import DATA
 
@@ -59,6 +60,13 @@ def with_old_columns(found, expected):
     return found | {"columns": [found["columns"][at] for at in kept], "data": data}
 
 
+def answer(expression, found):
+    """Ask for likelihood-ratio tests by name, since a sparse term now gets a score test."""
+    if expression == "obj.anova()" and "test" in found.anova():
+        expression = 'obj.anova("lr")'
+    return write.result(asked_today(expression), found)
+
+
 @pytest.mark.parametrize("name", EXPECTED)
 def test_results_are_those_that_were_stored(name):
     changed = "|".join(what for which, what in CHANGED.items() if re.fullmatch(which, name))
@@ -66,7 +74,11 @@ def test_results_are_those_that_were_stored(name):
         found = opened(name)
         for expression, expected in EXPECTED[name]["results"].items():
             if not changed or not re.search(changed, expression):
-                result = with_old_columns(write.result(expression, found), expected)
+                if expression == "obj.margins()" and "conf_low" in expected.get("columns", ()):
+                    expected = write.plain(
+                        pd.DataFrame(with_logit_intervals(pd.DataFrame(**expected)))
+                    )
+                result = with_old_columns(answer(expression, found), expected)
                 if isinstance(expected, str):  # notes wrap at other places
                     result, expected = result.split(), expected.split()
                 assert write.same(result, expected), (expression, result, expected)

@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 from numpy.testing import assert_allclose
+from storage.common import asked_today, with_logit_intervals
 from storage.release_0_2_0.write_0_2_0 import FITS, FOLDER, data, figures, routes
 from storage.release_0_2_0.write_others import OBJECTS, shown
 
@@ -22,7 +23,11 @@ def test_a_stored_object_gives_its_results(name, tmp_path):
         for route, it in routes(archive, name, names, tmp_path).items():
             assert EXPECTED[name][route] or (name, route) == ("unfitted", "alone")
             for question, columns in EXPECTED[name][route].items():
-                found = figures(eval(question, names | {"it": it}))
+                # An unfitted model stored no errors, and CR2 was then the default for its clusters.
+                asked = asked_today(question).replace("it.fit()", 'it.fit(cov_type="CR2")')
+                found = figures(eval(asked, names | {"it": it}))
+                if question == "it.margins()" and "conf_low" in columns:
+                    columns = with_logit_intervals(columns)
                 # 0.2.0 took derivatives in the variances by differences, and its searches for them
                 # stopped within about 1e-4.
                 tolerance = 1e-4 if "(1 | id)" in FITS[name] else 1e-6

@@ -9,10 +9,11 @@ from multinomial.errors import MultinomialError, check_choice, quoted
 from multinomial.fitting.settings import Settings
 from multinomial.fitting.unit_scores import held_by_penalty
 from multinomial.inference.analysis import Analysis, Variance
-from multinomial.inference.variances.clusters import corrected
+from multinomial.inference.variances.bias_reduced import corrected
 from multinomial.inference.variances.delta import ModelBased
-from multinomial.inference.variances.reweighting import from_replicate_weights, resampled
-from multinomial.inference.variances.sandwich import sandwich
+from multinomial.inference.variances.replicates import bootstrap, from_replicate_weights, jackknife
+from multinomial.inference.variances.sandwich import LINEARISED, sandwich
+from multinomial.inference.variances.scaled import between_within, overdispersed
 from multinomial.models.support import refusal, require_support
 
 Build = Callable[[Analysis, str], Variance]
@@ -22,35 +23,31 @@ def _model_based(analysis: Analysis, kind: str) -> Variance:
     return analysis.variance
 
 
-_RESAMPLING: dict[str, Build] = {"bootstrap": resampled, "jackknife": resampled}
+_RESAMPLING: dict[str, Build] = {"bootstrap": bootstrap, "jackknife": jackknife}
+_PLAIN: dict[str, Build] = {"nonrobust": _model_based, "HC0": sandwich, "HC1": sandwich}
+_CLUSTERED: dict[str, Build] = {**dict.fromkeys(["BRL", "CR2", "CR3"], corrected), "CR1": sandwich}
+_LINEARISED: dict[str, Build] = dict.fromkeys(LINEARISED, sandwich)
 # For each design, its kinds of standard error. The first is the default.
 VARIANCES: dict[str, dict[str, Build]] = {
-    "independent rows": {
-        "nonrobust": _model_based,
-        "HC0": sandwich,
-        "HC1": sandwich,
-        **_RESAMPLING,
-    },
+    "independent rows": _PLAIN | _RESAMPLING,
+    "rows of counts": {"quasi": overdispersed, **_PLAIN, **_RESAMPLING},
     # The groups are the independent units.
-    "random intercepts": {
-        "nonrobust": _model_based,
-        **dict.fromkeys(["HC0", "HC1", "CR1"], sandwich),
-        **dict.fromkeys(["CR2", "CR3"], corrected),
-        **_RESAMPLING,
-    },
-    "cluster": {"CR2": corrected, "CR3": corrected, "CR1": sandwich, **_RESAMPLING},
-    "sampling_weights, strata or fpc": {"survey": sandwich, **_RESAMPLING},
+    "random intercepts": {"between-within": between_within, **_PLAIN, **_CLUSTERED, **_RESAMPLING},
+    "cluster": {**_CLUSTERED, "linearized": sandwich, **_RESAMPLING},
+    "sampling_weights, strata or fpc": {"BRL": corrected, **_LINEARISED, **_RESAMPLING},
     "replicate_weights": {"survey": from_replicate_weights},
 }
+_NEEDS = {"quasi": "rows of counts", "between-within": "a random intercept"}
+_MODEL_BASED = ("nonrobust", "quasi", "between-within")
 COV_TYPES = list(dict.fromkeys(kind for kinds in VARIANCES.values() for kind in kinds))
 
 
 def _design_of(spec: Specification) -> str:
-    groups, (plain, grouped, clustered, survey, replicated) = spec.recipe.groups, VARIANCES
+    groups, (plain, counts, grouped, clustered, survey, replicated) = spec.recipe.groups, VARIANCES
     if groups.replicates or groups.survey:
         return replicated if groups.replicates else survey
     if not groups.clustered:
-        return plain
+        return plain if spec.recipe.count_columns is None else counts
     return clustered if spec.formula.group is None or GROUP in groups.inner else grouped
 
 
@@ -62,13 +59,15 @@ def variance_for(
     check_choice("cov_type", asked, [None, *COV_TYPES, "cluster"])
     if asked in (None, "nonrobust") and refusal(kinds, "standard errors"):
         return lambda analysis: analysis  # its weights count, and its clusters keep folds whole
-    offered = VARIANCES[design] | (
-        {"nonrobust": model_based} if model_based and "nonrobust" in VARIANCES[design] else {}
-    )
+    offered = VARIANCES[design]
+    if model_based:
+        offered = offered | dict.fromkeys(offered.keys() & _MODEL_BASED, model_based)
     kind = next(iter(offered)) if asked is None or asked == design else asked
+    if asked is None and "nonrobust" in offered and refusal(kinds, "robust errors"):
+        kind = "nonrobust"
     if kind not in offered:
         raise MultinomialError(
-            f"cov_type={kind!r} needs cluster= or sampling_weights=."
+            f"cov_type={kind!r} needs {_NEEDS.get(kind, 'cluster= or sampling_weights=')}."
             if "nonrobust" in offered
             else f"With {design}, the standard errors follow the design: leave cov_type out, or "
             f"choose {quoted(offered, last='or')}."

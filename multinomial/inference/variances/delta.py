@@ -1,6 +1,7 @@
 """The delta method: a quantity with gradient g has variance g' V g."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from multinomial.data.sample import Specification
 from multinomial.fitting.fit import Fit
 from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
 from multinomial.inference.quantities import Quantity
+from multinomial.inference.variances.predictors import with_sampled_predictors
 from multinomial.models.status import Status
 from multinomial.numerics import Array
 from multinomial.numerics.covariance import delta_covariance, delta_variances
@@ -18,18 +20,29 @@ class ModelBased(Variance):
     """V is the inverse of the information. Tests are z and chi-squared."""
 
     likelihood_ratios = information_criteria = True
+    samples_predictors = False
     cov_type = "nonrobust"
 
     def describe(self, spec: Specification) -> str:
         return "model-based"
 
+    def matrix_of(self, analysis: Analysis) -> Array:
+        return analysis.fit.covariance
+
+    def df_of(self, analysis: Analysis, quantity: Quantity) -> Any:
+        return self.df
+
     def spread(self, analysis: Analysis, of: Estimand) -> Spread:
         quantity = of(analysis)
-        return Spread(quantity, delta_variances(quantity.gradient, analysis.fit.covariance))
+        variances = delta_variances(quantity.gradient, self.matrix_of(analysis))
+        df = self.df_of(analysis, quantity)
+        return Spread(
+            quantity, *with_sampled_predictors(analysis, quantity, variances, df, False, False)
+        )
 
     def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
         quantity = of(analysis)
-        return quantity, delta_covariance(quantity.gradient, analysis.fit.covariance)
+        return quantity, delta_covariance(quantity.gradient, self.matrix_of(analysis))
 
 
 @dataclass(frozen=True)

@@ -1,184 +1,204 @@
-"""Clusters' leverages, and the degrees of freedom that follow from them.
+"""The units' leverages, and the variances that their scores are taken to have.
 
-With R R' the inverse of the information and H_g a cluster's part of the information, its
-leverage is L_g = R' H_g R. The leverages add up to the identity.
+With R R' the inverse of the information and H_g a unit's part of the information, its leverage is
+L_g = R' H_g R. The leverages add up to the identity. A unit is a cluster, or else a row.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from multinomial.fitting.unit_scores import Contributions, expected_covariance
-from multinomial.inference.analysis import Analysis, statistic
-from multinomial.inference.joint import VANISHING
-from multinomial.inference.variances.scores import GroupSums, units_of
+from multinomial.data.survey import Sampling
+from multinomial.fitting.unit_scores import Contributions, UnitSums, expected_covariance
+from multinomial.inference.analysis import Analysis
+from multinomial.inference.variances.moments import UnitMoments, Weights, within_correlation
+from multinomial.inference.variances.scores import GroupSums, UnitsOf
 from multinomial.numerics import Array
-from multinomial.numerics.columns import pairs
 
-# With G clusters and m parameters: the limits on G m³, G m² and G for exact leverages.
+# With G clusters and m parameters: the limits on G m³, G m² and G for CR2 and CR3 to be exact.
 _MOST_WORK, _MOST_FLOATS, _MOST_CLUSTERS = 2 * 10**9, 2**24, 20_000
-# An eigenvalue this near 1 is a direction that one cluster alone determines.
-_WHOLE = 1 - 1e-9
+# Otherwise this many units have their own leverage, and so has any whose trace may pass the second.
+_LARGEST, _NOTABLE = 200, 0.1
+# An eigenvalue this near 1 is a direction that one unit alone determines.
+_FULL_LEVERAGE = 1 - 1e-9
+
+
+class _Selected(NamedTuple):
+    """The units with most leverage: their sums, their strata, and how many each stands for.
+
+    Of the others it has the effective number, their mean weight, and their summed squared sizes.
+    """
+
+    sums: UnitSums
+    strata: Array
+    counts: Array
+    n_others: float = 0.0
+    weight_of_others: float = 1.0
+    squares_of_others: float = 0.0
 
 
 @dataclass(frozen=True)
 class Leverages:
-    """The eigenvalues and eigenvectors of each leverage, and how many clusters have it.
+    """The eigenvalues and eigenvectors of each leverage, and the variance of each score.
 
-    Past a size, only the `clusters` with most leverage have their own, and the last entry
-    stands for all the others, with their mean. `sizes` has their observations, and `scales`
-    what their variances are multiplied by.
+    Only the first units have their own, and their `scores`. Any last entry is the others' mean.
     """
 
     root: Array
-    clusters: Array
-    counts: Array
     values: Array
     vectors: Array
-    sizes: Array
-    scales: Array | float = 1.0
-
-    @cached_property
-    def by_size(self) -> "Leverages | None":
-        """The same with variances in proportion to the sizes, unless those are all equal."""
-        return replace(self, scales=self.sizes[:, None, None]) if np.ptp(self.sizes) else None
+    variances: Array
+    scores: Array
+    weights: Weights
+    power: float
+    correlation: float
 
     def function(self, of: Callable[[Array], Array]) -> Array:
         """Apply a function to each leverage, taking it as 0 at an eigenvalue of 1."""
-        partial_values = np.where(self.values < _WHOLE, self.values, 0)
-        scaled = self.vectors * (of(partial_values) * (self.values < _WHOLE))[:, None]
-        return scaled @ self.vectors.transpose(0, 2, 1)
+        partial = self.values < _FULL_LEVERAGE
+        scaled = self.vectors * (of(self.values * partial) * partial)[:, None]
+        return scaled @ self.vectors.mT
+
+    @cached_property
+    def corrections(self) -> Array:
+        return self.function(lambda values: (1 - values) ** self.power)
 
     @property
     def unestimable(self) -> Array | None:
         """The part of the inverse information along the eigenvalues of 1."""
-        directions = self.root @ self.vectors.transpose(1, 0, 2)[:, self.values >= _WHOLE]
+        directions = self.root @ self.vectors.transpose(1, 0, 2)[:, self.values >= _FULL_LEVERAGE]
         return directions @ directions.T if directions.size else None
 
     @cached_property
-    def _parts(self) -> tuple[Array, Array]:
-        """M = A L A and B = L A, for A = (I - L)^-1/2."""
-        outer = self.function(lambda v: v / (1 - v))
-        inner = self.function(lambda v: v / np.sqrt(1 - v))
-        return outer * self.scales, inner * np.sqrt(self.scales)
-
-    @cached_property
-    def expected(self) -> Array:
-        """E(V), on R's columns."""
-        return np.tensordot(self.counts, self.function(lambda v: v) * self.scales, 1)
-
-    def instability(self, contrasts: Array) -> float:
-        """Return the summed variances of the entries of C' V C, for m x q contrasts of R's columns.
-
-        With P_st[g, h] = [g = h] c_s' M_g c_t - (B_g c_s)' (B_h c_t), entry (s, t) has variance
-        tr(P_st P_st) + tr(P_ss P_tt) if the scores are normal (Pustejovsky and Tipton, 2018).
-        """
-        counts, (outer, inner) = self.counts, self._parts
-        own, moved = contrasts.T @ outer @ contrasts, inner @ contrasts
-        shared = moved.transpose(0, 2, 1) @ moved
-
-        def squares(a: Array, b: Array) -> Array:
-            return np.einsum("gst,gts->g", a, b) + np.einsum("gss->g", a) * np.einsum("gss->g", b)
-
-        flat = (moved * np.sqrt(counts)[:, None, None]).reshape(len(counts), -1)
-        gram = flat @ flat.T if len(flat) <= flat.shape[1] else flat.T @ flat
-        size, width = contrasts.shape
-        if width == 1:
-            crossed = (gram**2).sum()
-        elif len(counts) ** 2 * width**2 * size <= 10 * _MOST_WORK:
-            rows = flat.reshape(moved.shape).transpose(0, 2, 1).reshape(-1, size)
-            products = (
-                (rows @ each).reshape(-1, width, width) for each in flat.reshape(moved.shape)
-            )
-            crossed = sum(np.einsum("gst,gts->", each, each) for each in products)
-        else:  # the terms with g ≠ h are then under a thousandth of the total
-            crossed = counts**2 @ np.einsum("gst,gts->g", shared, shared)
-        return float(counts @ squares(own, own - 2 * shared) + (gram**2).sum() + crossed)
-
-    def joint_df(self, contrasts: Array) -> tuple[float, float]:
-        """Return the degrees of freedom of C' V C, and those `by_size`."""
-
-        def df(each: Leverages) -> float:
-            return wishart_df(contrasts, contrasts.T @ each.expected @ contrasts, each.instability)
-
-        return df(self), np.inf if self.by_size is None else df(self.by_size)
-
-    def quartic_form(self) -> Array:
-        """Return the W with `instability(C)` = v' W v, where v is the upper triangle of C C'.
-
-        It has no part for any one cluster, so it can be saved, and its size doesn't grow with them.
-        """
-        (outer, inner), size = self._parts, len(self.root.T)
-        own, shared, moved = (each.reshape(len(each), -1) for each in (outer, inner @ inner, inner))
-        mixed = (own.T * self.counts) @ (own / 2 - shared)
-        sums = ((moved.T * self.counts) @ moved).reshape((size,) * 4)
-        traces = (mixed + mixed.T).reshape(sums.shape) + np.einsum(
-            "iajd,ibjc->abcd", sums, sums, optimize=True
-        )
-        form = traces + traces.transpose(0, 2, 1, 3)
-        form += form.transpose(1, 0, 2, 3).copy()
-        form += form.transpose(0, 1, 3, 2).copy()
-        first, second = pairs(size, diagonal=True)
-        halves = np.where(first == second, 0.5, 1)
-        return form[first, second][:, first, second] * np.outer(halves, halves)
+    def moments(self) -> UnitMoments:
+        leverages = self.function(lambda values: values)
+        return UnitMoments.of(self.corrections, leverages, self.variances, self.weights)
 
 
-def wishart_df(contrasts: Array, mean: Array, instability: Callable[[Array], float]) -> float:
-    """Match the total variance of C' V C, which has this mean, to a Wishart's: q (q + 1) / df."""
-    variances, axes = linalg.eigh(mean)
-    if variances[0] <= VANISHING * variances[-1]:
-        return np.nan
-    size = len(variances)
-    return float(size * (size + 1) / instability(contrasts @ axes / np.sqrt(variances)))
-
-
-@statistic
-def cluster_leverages(analysis: Analysis) -> Leverages:
+def leverages_of(analysis: Analysis, units: UnitsOf, kind: str) -> Leverages:
+    """For BRL, the scores' variances allow for weights, and for correlation within units."""
     variances, axes = linalg.eigh(expected_covariance(analysis.fit, analysis.sample))
     lost = max(analysis.fit.solution.n_undetermined, int((variances < 1e-14 * variances[-1]).sum()))
-    root = axes[:, lost:] * np.sqrt(variances[lost:].clip(0))
-    wanted = _clusters_with_own_leverage(analysis, len(root))
-    information, sizes = _cluster_information(analysis, wanted)
-    each, counts = root.T @ information @ root, np.ones(len(sizes))
-    if rest := np.count_nonzero(~wanted):
-        mean = (np.eye(root.shape[1]) - each.sum(axis=0)) / rest
-        each, counts = np.concatenate([each, mean[None]]), np.append(counts, rest)
-        sizes = np.append(sizes, (analysis.spec.class_totals.sum() - sizes.sum()) / rest)
+    root, groups = axes[:, lost:] * np.sqrt(variances[lost:].clip(0)), analysis.spec.recipe.groups
+    sampling: Any = groups.sampling
+    select = _selected_clusters if groups.clustered else _selected_rows
+    found = select(sampling, units, len(root), kind == "BRL")
+    sums, counts, n_others = found.sums, found.counts, found.n_others
+
+    each = root.T @ sums.information @ root
+    working, correlation = each, 0.0
+    between = np.zeros((1, *each.shape[1:]))
+    if sums.within is not None:
+        squares, sizes, dimensions, _ = sums.tallies.T
+        correlation = within_correlation(sums.residuals, squares, sizes, dimensions, counts)
+        shared = root.T @ sums.shared
+        between = correlation * shared @ shared.mT
+        working = (1 - correlation) * root.T @ sums.within @ root + between
+    weights = design_weights(sampling, groups.stratified, found.strata, counts, n_others)
+    if n_others:
+        n_others = weights.counts[-1]
+        rest = np.eye(root.shape[1]) - np.tensordot(counts, each, 1)
+        variance = rest
+        if sums.within is not None:
+            # The others' correlated part is taken to be like these units', by their sizes.
+            ratio = found.squares_of_others / max(counts @ sums.tallies[:, 3] ** 2, 1e-300)
+            variance = (1 - correlation) * found.weight_of_others * rest
+            variance = variance + ratio * np.tensordot(counts, between, 1)
+        each = np.concatenate([each, rest[None] / n_others])
+        working = np.concatenate([working, variance[None] / n_others])
     values, vectors = np.linalg.eigh(each)
-    return Leverages(root, np.flatnonzero(wanted), counts, values.clip(0, 1), vectors, sizes)
+    power = -1 if kind == "CR3" else -0.5
+    parts = values.clip(0, 1), vectors, working, sums.scores @ root, weights, power, correlation
+    return Leverages(root, *parts)
 
 
-def _clusters_with_own_leverage(analysis: Analysis, size: int) -> Array:
-    """Mark all clusters or, if that costs too much, those with most leverage in the design."""
-    keys = analysis.spec.recipe.groups.keys
-    assert keys is not None
-    count, room = len(keys), _MOST_FLOATS // size**2
-    if count <= min(room, max(_MOST_WORK // size**3, 100), _MOST_CLUSTERS):
-        return np.ones(count, bool)
+def design_weights(
+    sampling: Sampling, stratified: bool, strata: Array, counts: Array, n_others: float
+) -> Weights:
+    """Weigh some units, and then any others as one entry. Only strata are centred."""
+    sizes = np.where(sampling.sizes > 1, sampling.sizes, np.inf)
+    shares = sampling.factors * (1 - 1 / sizes)
+    factors, sizes = (sampling.factors, sizes) if stratified else (shares, sizes + np.inf)
+    found = [counts, factors[strata], strata, sizes[strata]]
+    if n_others:
+        fitted = sampling.sizes * sampling.fitted
+        n_others = max(n_others * (sampling.df / fitted.sum() if stratified else 1), 2)
+        others = n_others, np.average(shares, weights=fitted), -1, np.inf
+        found = list(map(np.append, found, others))
+    return Weights(*found)
 
-    def reach(each: Contributions) -> Array:
-        return np.bincount(np.asarray(each.units.clusters), each.reach(), count)
 
-    shares = units_of(analysis)(None, False).sum(reach)
-    large = np.count_nonzero(shares > shares.sum() / 200)
-    chosen = min(room, count, max(large, min(_MOST_WORK // size**3, _MOST_CLUSTERS) // 10))
-    return np.bincount(np.argsort(-shares, kind="stable")[:chosen], minlength=count) > 0
+def _cut_off(rough: Array, total: float, size: int) -> float:
+    """Return the rough leverage above which a unit has its own. Ties fall on one side."""
+    ranked = np.append(np.sort(rough)[::-1], -1.0)
+    room, least = _MOST_FLOATS // size**2, _NOTABLE * total / size
+    cut = max(min(ranked[min(_LARGEST, len(rough))], least), ranked[min(room, len(rough))])
+    return cut * (1 + 1e-9)
 
 
-def _cluster_information(analysis: Analysis, wanted: Array) -> tuple[Array, Array]:
-    """Return the information and the size of each wanted cluster."""
-    place, count, size = np.cumsum(wanted) - 1, int(wanted.sum()), analysis.fit.model.size
+def _others(
+    rough: float, weighted: float, squares: float, size_squares: float
+) -> tuple[float, ...]:
+    """From their sums of rough leverages, of those times the weights, and of the latter squared."""
+    return weighted**2 / squares, weighted / rough, size_squares
 
-    def sums(each: Contributions) -> tuple[GroupSums, Array]:
-        clusters = place[each.units.clusters]
-        present, position = np.unique(clusters, return_inverse=True)
-        found = GroupSums(present, each.information_by(position, len(present)), count)
-        return found, np.bincount(clusters, each.sizes, count)
 
-    if not count:
-        return np.empty((0, size, size)), np.empty(0)
-    information, sizes = units_of(analysis)(wanted, False).sum(sums)
-    return information.widened(), sizes
+def _selected_clusters(sampling: Any, units: UnitsOf, size: int, working: bool) -> _Selected:
+    count, others = len(sampling.stratum_of_cluster), list[float]()
+    most = _LARGEST if working else min(max(_MOST_WORK // size**3, 100), _MOST_CLUSTERS)
+    wanted = np.ones(count, bool)
+    if count > min(most, _MOST_FLOATS // size**2):
+
+        def roughly(each: Contributions) -> Array:
+            clusters, rough = np.asarray(each.units.clusters), each.rough_leverage()
+            columns = rough, rough * each.weights, each.sizes
+            return np.array([np.bincount(clusters, own, count) for own in columns])
+
+        rough, weighted, sizes = units(None, False).sum(roughly)
+        wanted = rough > max(_cut_off(rough, rough.sum(), size), 0)
+        rough, weighted, sizes = (each[~wanted] for each in (rough, weighted, sizes))
+        if rough.any():
+            others += _others(rough.sum(), weighted.sum(), weighted @ weighted, sizes @ sizes)
+    place, n_wanted = np.cumsum(wanted) - 1, int(wanted.sum())
+
+    def sums(each: Contributions) -> tuple[Any, ...]:
+        present, position = np.unique(place[each.units.clusters], return_inverse=True)
+        found = each.sums_by(position, len(present), working)
+        return tuple(GroupSums(present, own, n_wanted) for own in found if own is not None)
+
+    found = UnitSums(*(each.widened() for each in units(wanted, False).sum(sums)))
+    return _Selected(found, sampling.stratum_of_cluster[wanted], np.ones(n_wanted), *others)
+
+
+def _selected_rows(sampling: Any, units: UnitsOf, size: int, working: bool) -> _Selected:
+    most = min(max(_LARGEST, round(size / _NOTABLE)), _MOST_FLOATS // size**2) + 1
+
+    def tallied(rows: Any, rough: Array) -> Array:
+        weighted, copies = rough * rows.weights, rows.copies
+        return np.array([rough, weighted, weighted**2, (rows.sizes / copies) ** 2]) @ copies
+
+    def candidates(rows: Any) -> tuple[list[Any], Array, int]:
+        rough = rows.rough_leverage() / rows.copies
+        largest = (
+            np.argsort(-rough)[:most]
+            if len(rough) <= most
+            else np.argpartition(-rough, most)[:most]
+        )
+        return [(rows.take(largest), rough[largest])], tallied(rows, rough), len(rough)
+
+    parts, totals, n_rows = units(None, False).sum(candidates)
+    cut = _cut_off(np.concatenate([rough for _, rough in parts]), totals[0], size)
+    chosen = [(rows.take(np.flatnonzero(rough > cut)), rough[rough > cut]) for rows, rough in parts]
+    each = [rows.sums_by(np.arange(len(rough)), len(rough), working) for rows, rough in chosen]
+    counts = np.concatenate([rows.copies for rows, _ in chosen])
+    sums = UnitSums(*((np.concatenate(own).T / counts).T for own in zip(*each, strict=True)))
+    strata = np.concatenate([rows.strata for rows, _ in chosen])
+    if len(counts) == n_rows:
+        return _Selected(sums, strata, counts)
+    return _Selected(
+        sums, strata, counts, *_others(*(totals - sum(tallied(*own) for own in chosen)))
+    )

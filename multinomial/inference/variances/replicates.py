@@ -1,7 +1,7 @@
 """Variances from replicates: the same model, fitted again with other weights."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +11,19 @@ from multinomial import progress
 from multinomial.data.sample import Specification
 from multinomial.data.survey import FEW_DF
 from multinomial.errors import counted
+from multinomial.fitting.refits import Reweighting
 from multinomial.inference.analysis import Analysis, Estimand, Linear, Spread, Variance
 from multinomial.inference.joint import VANISHING, Style
 from multinomial.inference.quantities import Quantity
+from multinomial.inference.variances.bootstrap_jackknife import SamplingUnits
 from multinomial.inference.variances.delta import ModelBased, with_status
+from multinomial.inference.variances.reweighting import (
+    bootstrap_places,
+    bootstrapped,
+    ranks_of,
+    refitted,
+    reweightings,
+)
 from multinomial.inference.variances.sandwich import (
     MOST_UNESTIMABLE,
     Sandwich,
@@ -77,10 +86,10 @@ class Replicates(Variance):
     def notes(self, spec: Specification) -> list[str]:
         return [*design_notes(self, spec), *filter(None, [self.warning()])]
 
-    def for_storage(self, analysis: Analysis) -> Variance:
+    def for_storage(self, analysis: Analysis, with_rows: bool) -> Variance:
         """Keep only the covariance of a jackknife whose replicates would each show a row."""
         few_rows = analysis.spec.dropped.kept < _LEAST_ROWS_SAVED * len(self.coefs)
-        if not few_rows or not self.method.lower().startswith(("jackknife", "jk")):
+        if with_rows or not few_rows or not self.method.lower().startswith(("jackknife", "jk")):
             return self
         centre = self._centre(self.coefs, analysis.fit.solution.theta)
         root = (self.coefs - centre) * np.sqrt(self.scales)[:, None]
@@ -117,13 +126,21 @@ class Replicates(Variance):
             return
         at_full = dense(full.gradient) if self.limits else None
         with progress.task("Averaging", fit.settings.progress, "replicate", len(self.coefs)):
-            for number, coef in enumerate(self.coefs):
-                quantity = of(at_replicate(analysis, coef))
+            for number, reweighting in self._reweighted(analysis, full):
+                quantity = of(at_replicate(analysis, self.coefs[number], reweighting))
                 values = quantity.values
                 if (limit := self.limits.get(number)) is not None:
                     values = _at_limit(values, dense(quantity.gradient), at_full, limit)
                 yield slice(number, number + 1), values[None]
                 progress.advance("replicate")
+
+    def _reweighted(self, analysis: Analysis, full: Quantity) -> Iterable[tuple[int, Any]]:
+        """Pair each replicate's place with its weights, if it averages over its own rows."""
+        places: Any = range(len(self.coefs))
+        if full.by_row is None:
+            return ((number, None) for number in places)
+        places = bootstrap_places(analysis).tolist() if self.cov_type == "bootstrap" else places
+        return zip(places, reweightings(analysis, self.cov_type), strict=True)
 
     def spread(self, analysis: Analysis, of: Estimand) -> Spread:
         quantity, kept = of(analysis), []
@@ -179,9 +196,11 @@ class Replicates(Variance):
         )
 
 
-def at_replicate(analysis: Analysis, theta: Array) -> Analysis:
+def at_replicate(analysis: Analysis, theta: Array, reweighting: Reweighting | None) -> Analysis:
     solution = replace(analysis.fit.solution, theta=theta, drift=0.0, limit=None)
-    return Analysis(replace(analysis.fit, solution=solution), ModelBased(), analysis.rows)
+    return Analysis(
+        replace(analysis.fit, solution=solution), ModelBased(), analysis.rows, {}, reweighting
+    )
 
 
 def _at_limit(values: Array, gradients: Array, at_full: Any, limit: Limit) -> Array:
@@ -209,3 +228,31 @@ class SavedJackknife(Sandwich):
 
     def notes(self, spec: Specification) -> list[str]:
         return list(self.kept_notes)
+
+
+def from_replicate_weights(analysis: Analysis, kind: str) -> Replicates:
+    design: Any = analysis.spec.recipe.groups.replicates
+    found = refitted(
+        analysis, reweightings(analysis, kind), len(design.columns), "replicate weights"
+    )
+    centre = None if design.about_estimate else 1.0 * (design.scales > 0)
+    return Replicates(
+        kind, f"{design.kind} replicate weights", *found, design.scales, centre, design.df, True
+    )
+
+
+def jackknife(analysis: Analysis, kind: str) -> Replicates:
+    units, survey = SamplingUnits.of(analysis.sample), analysis.spec.recipe.groups.survey
+    found = refitted(analysis, reweightings(analysis, kind), len(units.deleted), kind)
+    scales, centre = units.jackknife_scales, units.counts[units.deleted]
+    return Replicates(kind, kind, *found, scales, centre, units.sampling.df, survey)
+
+
+def bootstrap(analysis: Analysis, kind: str) -> Replicates:
+    coefs, lost = bootstrapped(analysis)
+    places = analysis.statistics[bootstrap_places.__name__] = ranks_of(coefs)
+    found = coefs[np.argsort(places)], {int(places[old]): limit for old, limit in lost.items()}
+    # A covariance from B draws has at most B - 1 degrees of freedom.
+    df = min(SamplingUnits.of(analysis.sample).sampling.df, len(coefs) - 1)
+    scales = np.full(len(coefs), 1 / (len(coefs) - 1))
+    return Replicates(kind, kind, *found, scales, scales, df, analysis.spec.recipe.groups.survey)

@@ -1,7 +1,6 @@
 """Fitting the replicates of a bootstrap, a jackknife or a survey's replicate weights."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -13,9 +12,8 @@ from multinomial.data.recipe import Chunk
 from multinomial.errors import MultinomialError
 from multinomial.fitting.refits import Reweighting
 from multinomial.formula.values import numbers
-from multinomial.inference.analysis import Analysis
+from multinomial.inference.analysis import Analysis, statistic
 from multinomial.inference.variances.bootstrap_jackknife import REPLICATIONS, SamplingUnits
-from multinomial.inference.variances.replicates import Replicates
 from multinomial.numerics import Array
 from multinomial.numerics.solution import Limit
 from multinomial.numerics.threads import in_order, one_blas_thread
@@ -23,8 +21,8 @@ from multinomial.numerics.threads import in_order, one_blas_thread
 _MOST_ROWS_ON_ONE_THREAD = 20_000
 
 
-def _refitted(
-    analysis: Analysis, reweightings: Iterable[Reweighting], count: int, what: str
+def refitted(
+    analysis: Analysis, each: Iterable[Reweighting], count: int, what: str
 ) -> tuple[Array, dict[int, Limit]]:
     if count > limits.REPLICATES:
         raise MultinomialError(
@@ -34,11 +32,11 @@ def _refitted(
     fits, coefs, found = analysis.refits(), list[Array](), {}
     # Threads take batches where the rows are too few to share among them.
     is_small = 0 < fits.unweighted.n_local_rows <= _MOST_ROWS_ON_ONE_THREAD
-    batches = fits.replicate_batches(reweightings, count)
+    batches = fits.replicate_batches(each, count)
     results: Any = (
         in_order(fits.replicates, batches)
         if is_small
-        else (fits.replicates(each) for each in batches)
+        else (fits.replicates(batch) for batch in batches)
     )
     bar = progress.task("Replicating", analysis.fit.settings.progress, "replicate", count)
     with bar, one_blas_thread(), closing(results):
@@ -54,50 +52,41 @@ def _refitted(
     return np.array(coefs), found
 
 
-def from_replicate_weights(analysis: Analysis, kind: str) -> Replicates:
-    design, scale = analysis.spec.recipe.groups.replicates, analysis.spec.recipe.weight_scale
-    assert design is not None
-
-    def column(name: str) -> Reweighting:
-        return lambda chunk: numbers(chunk.table.columns[name]) * scale * design.unit / chunk.totals
-
-    found = _refitted(
-        analysis, map(column, design.columns), len(design.columns), "replicate weights"
-    )
-    centre = None if design.about_estimate else 1.0 * (design.scales > 0)
-    return Replicates(
-        kind, f"{design.kind} replicate weights", *found, design.scales, centre, design.df, True
+def reweightings(analysis: Analysis, kind: str) -> Iterator[Reweighting]:
+    """Yield each replicate's factors: for a "bootstrap", a "jackknife" or the design's own."""
+    recipe, settings = analysis.spec.recipe, analysis.fit.settings
+    if (design := recipe.groups.replicates) is not None:
+        scale = recipe.weight_scale * design.unit
+        return (partial(_of_column, name, scale) for name in design.columns)
+    units, count = SamplingUnits.of(analysis.sample), settings.variance.replications or REPLICATIONS
+    drawn = units.bootstrap(count, settings.seed or 0, recipe.groups.sampling is not None)
+    return (
+        partial(_of_units, each) for each in (drawn if kind == "bootstrap" else units.jackknife())
     )
 
 
-def resampled(analysis: Analysis, kind: str) -> Replicates:
-    sample, settings = analysis.sample, analysis.fit.settings
-    groups, units = sample.recipe.groups, SamplingUnits.of(sample)
-    designed = groups.sampling is not None
-    if kind == "bootstrap":
-        count = settings.variance.replications or REPLICATIONS
-        factors = units.bootstrap(count, settings.seed or 0, designed)
-        scales, centre = np.full(min(count, limits.REPLICATES), 1 / (count - 1)), None
-    else:
-        factors, scales, centre = (
-            units.jackknife(),
-            units.jackknife_scales,
-            units.counts[units.deleted],
-        )
-        count = len(scales)
-    coefs, lost = _refitted(analysis, (partial(_of_units, each) for each in factors), count, kind)
-    if kind == "bootstrap":
-        # Sort for privacy. In the order drawn, the seed would give each replicate's rows, and
-        # each row's score could be worked out from a saved fit.
-        order = np.argsort(coefs[:, -1], kind="stable")
-        coefs, lost, centre = (
-            coefs[order],
-            {new: lost[old] for new, old in enumerate(order.tolist()) if old in lost},
-            scales,
-        )
-    # A covariance from B draws has at most B - 1 degrees of freedom.
-    df = min(units.sampling.df, count - 1 if kind == "bootstrap" else math.inf)
-    return Replicates(kind, kind, coefs, lost, scales, centre, df, groups.survey)
+def bootstrapped(analysis: Analysis) -> tuple[Array, dict[int, Limit]]:
+    count = analysis.fit.settings.variance.replications or REPLICATIONS
+    return refitted(analysis, reweightings(analysis, "bootstrap"), count, "bootstrap")
+
+
+def ranks_of(coefs: Array) -> Array:
+    """Return the places at which a bootstrap's replicates are kept.
+
+    They are sorted for privacy. In the order drawn, the seed would give each replicate's rows, and
+    each row's score could be worked out from a saved fit.
+    """
+    return np.argsort(np.argsort(coefs[:, -1], kind="stable"))
+
+
+@statistic
+def bootstrap_places(analysis: Analysis) -> Array:
+    """A stored fit has to draw its replicates again for these."""
+    return ranks_of(bootstrapped(analysis)[0])
+
+
+def _of_column(name: str, scale: float, chunk: Chunk) -> Array:
+    return numbers(chunk.table.columns[name]) * scale / chunk.totals
 
 
 def _of_units(factors: Array, chunk: Chunk) -> Array:

@@ -12,7 +12,7 @@ from multinomial.data.sample import Rows, Specification
 from multinomial.errors import MultinomialError
 from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
 from multinomial.inference.distributions import Test
-from multinomial.inference.joint import JointEstimate, Style, joint_test_of
+from multinomial.inference.joint import JointEstimate, Style, is_rao_scott, joint_test_of
 from multinomial.inference.quantities import Quantity
 from multinomial.inference.statistics import n_parameters
 from multinomial.models.model import Model
@@ -79,10 +79,8 @@ class Rubin(Variance):
             for model, solution, variance, totals, rows, statistics in parts
         ]
 
-    def for_storage(self, analysis: Analysis) -> Variance:
-        return replace(
-            self, variances=tuple(copy.variance.for_storage(copy) for copy in analysis.copies)
-        )
+    def advice(self, spec: Specification) -> str:
+        return next(filter(None, (variance.advice(spec) for variance in self.variances)), "")
 
     def adjusts_by_own_covariance(self, wald: bool) -> bool:
         return False
@@ -120,16 +118,15 @@ class Rubin(Variance):
         )
         count, k = values.shape
         mean, df = values.mean(axis=0), float(np.mean([each.df for each in estimates]))
-        if style == Style.RAO_SCOTT and not wald and model is not None:
-            test = joint_test_of(JointEstimate(mean, within + between, df, model), style, wald)
-            if np.isnan(test.statistic):
-                return test
-            share = np.trace(linalg.solve(model, between)) / np.trace(
-                linalg.solve(model, within + between)
-            )
-            return replace(test, df_denom=test.df / (1 / df + share**2 / (count - 1)))
-        by_size = float(np.mean([each.df_by_size for each in estimates]))
-        test = joint_test_of(JointEstimate(mean, within, df, model, by_size), style, wald)
+        if is_rao_scott(style, wald) and model is not None:
+            total = within + between
+            if not np.isfinite(total).all():
+                return joint_test_of(JointEstimate(mean, total, df, model), style, wald)
+            share = np.trace(linalg.solve(model, between)) / np.trace(linalg.solve(model, total))
+            df_each = float(np.mean([each.df_each for each in estimates]))
+            df, df_each = (1 / (1 / own + share**2 / (count - 1) + 1e-300) for own in (df, df_each))
+            return joint_test_of(JointEstimate(mean, total, df, model, df_each), style, wald)
+        test = joint_test_of(JointEstimate(mean, within, df, model), style, wald)
         if np.isnan(test.statistic):
             return replace(test, df_denom=np.nan)
         increase = float(np.trace(linalg.solve(within, between))) / k
@@ -138,7 +135,7 @@ class Rubin(Variance):
                 "D1",
                 test.statistic / k / (1 + increase),
                 k,
-                _d1_df(increase, k * (count - 1), k, complete_df),
+                _d1_df(increase, k * (count - 1), k, min(complete_df, df)),
             )
         denominator = 1 / (1 / test.df_denom + 1 / _d1_df(increase, k * (count - 1), k, math.inf))
         return replace(test, statistic=test.statistic / (1 + increase), df_denom=denominator)

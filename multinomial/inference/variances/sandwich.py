@@ -14,8 +14,9 @@ from multinomial.inference.joint import VANISHING, Style
 from multinomial.inference.quantities import Quantity
 from multinomial.inference.statistics import n_parameters
 from multinomial.inference.variances.delta import with_status
-from multinomial.inference.variances.leverages import cluster_leverages
-from multinomial.inference.variances.scores import score_spread, units_of
+from multinomial.inference.variances.leverages import leverages_of
+from multinomial.inference.variances.predictors import with_sampled_predictors
+from multinomial.inference.variances.scores import centred, summed_scores, units_of
 from multinomial.models.status import Status
 from multinomial.numerics import Array
 from multinomial.numerics.covariance import delta_covariance, delta_variances
@@ -23,6 +24,8 @@ from multinomial.numerics.covariance import delta_covariance, delta_variances
 # An estimate is unsupported if more than this share of its variance lies where V is unestimable.
 MOST_UNESTIMABLE = 0.05
 _MANY_CLUSTERS = 50
+# "survey" is another name for it.
+LINEARISED = ("linearized", "survey")
 
 
 @dataclass(frozen=True)
@@ -38,20 +41,23 @@ class Sandwich(Variance):
     df: float = math.inf
     unestimable: Array | None = None
 
+    # Whether it also corrects an average over rows for each unit's share of them.
+    corrects_means = False
+
     @property
     def information_criteria(self) -> bool:  # type: ignore[override]
         return self.cov_type in ("HC0", "HC1")
 
     @property
     def style(self) -> Style:  # type: ignore[override]
-        return joint_style(self.cov_type == "survey", self.df)
+        return joint_style(self.cov_type in LINEARISED, self.df)
 
     def describe(self, spec: Specification) -> str:
         groups = spec.recipe.groups
         if self.cov_type in ("HC0", "HC1"):
             return f"robust ({self.cov_type})"
         return (
-            described("design-based", [], groups)
+            described("design-based", [self.cov_type] * (self.cov_type not in LINEARISED), groups)
             if groups.survey
             else described("clustered", [self.cov_type], groups)
         )
@@ -85,7 +91,8 @@ class Sandwich(Variance):
 
     def spread(self, analysis: Analysis, of: Estimand) -> Spread:
         quantity, variances = self._variances(analysis, of(analysis))
-        df = self.df_of(analysis, quantity)
+        parts = variances, self.df_of(analysis, quantity), True, self.corrects_means
+        variances, df = with_sampled_predictors(analysis, quantity, *parts)
         few = np.asarray(df < FEW_DF) | analysis.spec.recipe.groups.too_few
         return Spread(with_status(quantity, few, Status.FEW_CLUSTERS), variances, df)
 
@@ -114,12 +121,17 @@ def described(kind: str, parts: list[str], groups: Groups) -> str:
 
 
 def design_notes(variance: Variance, spec: Specification) -> list[str]:
+    if variance.df == math.inf:
+        return sampling_notes(spec)
+    df = counted(variance.df, "degree")
+    return [
+        f"Tests use t on {df} of freedom, and the {variance.style.value} F.",
+        *sampling_notes(spec),
+    ]
+
+
+def sampling_notes(spec: Specification) -> list[str]:
     notes, sampling = [], spec.recipe.groups.sampling
-    if variance.df < math.inf:
-        notes.append(
-            f"Tests use t on {counted(variance.df, 'degree')} of freedom, and the "
-            f"{variance.style.value} F."
-        )
     if spec.recipe.groups.fpc is not None:
         notes.append("With a finite population correction.")
     if sampling is not None and (lone := int(sampling.lone.sum())):
@@ -130,10 +142,8 @@ def design_notes(variance: Variance, spec: Specification) -> list[str]:
 
 def sandwich(analysis: Analysis, kind: str) -> Sandwich:
     bread, sample = analysis.fit.covariance, analysis.sample
-    meat, sampling = (
-        score_spread(sample, units_of(analysis), len(bread)),
-        sample.recipe.groups.sampling,
-    )
+    sampling, units = sample.recipe.groups.sampling, units_of(analysis)
+    meat = centred(*summed_scores(analysis), sampling).copy()
     if kind in ("HC0", "HC1") and sampling is not None:  # the groups of random intercepts
         meat /= sampling.factors[0]
     if kind == "HC1":
@@ -144,10 +154,9 @@ def sandwich(analysis: Analysis, kind: str) -> Sandwich:
         if count <= size:
             raise MultinomialError("HC1 needs more rows, or groups, than coefficients.")
         meat *= count / (count - size)
-    df = sampling.df if kind == "survey" and sampling is not None else math.inf
-    unestimable = (
-        cluster_leverages(analysis).unestimable if sample.recipe.groups.clustered else None
-    )
+    df = sampling.df if kind in LINEARISED and sampling is not None else math.inf
+    clustered = sample.recipe.groups.clustered
+    unestimable = leverages_of(analysis, units, kind).unestimable if clustered else None
     return Sandwich(kind, bread @ meat @ bread, df, unestimable)
 
 

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeAlias
+from functools import cache, partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from multinomial.data.replicate_weights import ReplicateWeights
 from multinomial.data.sample import Specification
+from multinomial.data.survey import Sampling
 from multinomial.fitting.unit_scores import Contributions, RowContributions, contributions
 from multinomial.formula.values import numbers
-from multinomial.inference.analysis import Analysis
+from multinomial.inference.analysis import Analysis, statistic
 from multinomial.models.predictor import group_sums
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks
@@ -56,6 +57,15 @@ def units_of(analysis: Analysis) -> UnitsOf:
     return partial(contributions, analysis.fit, analysis.sample)
 
 
+def kept_units(analysis: Analysis) -> UnitsOf:
+    """The same, but all the units together are made only once, for several passes."""
+    some = units_of(analysis)
+    every = cache(lambda: some(None, False).cache())
+    return lambda clusters, by_count: (
+        every() if clusters is None or clusters.all() else some(clusters, False)
+    )
+
+
 def sums_by(add_up: Callable[[Array, int], Array], groups: Array, n_groups: int) -> GroupSums:
     """Add up within the groups that are present, if those are few."""
     present, position = np.arange(n_groups), groups
@@ -81,49 +91,55 @@ def cluster_scores(spec: Specification, units: UnitsOf, size: int) -> Iterator[t
         yield run, units(wanted, False).sum(sums).widened()
 
 
-def score_spread(spec: Specification, units: UnitsOf, size: int, by_count: bool = False) -> Array:
-    """Estimate the covariance of the total score, which has `size` numbers.
+class ScoreSums(NamedTuple):
+    """The units' squared scores, times their `Sampling.factors`, and each stratum's total score."""
 
-    For independent rows it is the sum of their squares. In a design, it is the sum over strata
-    of `Sampling.factors` times the squares of the units' deviations from their stratum's mean.
-    A row of counts is one unit or, `by_count`, as many as it counts.
-    """
-    groups, sampling = spec.recipe.groups, spec.recipe.groups.sampling
-    if groups.replicates is not None:
-        return _between_replicates(units(None, False), groups.replicates, spec.recipe.weight_scale)
+    squares: Array
+    totals: Array
+
+
+def score_sums(spec: Specification, units: UnitsOf, size: int, by_count: bool = False) -> ScoreSums:
+    """A row of counts is one unit or, `by_count`, as many as it counts."""
+    sampling = spec.recipe.groups.sampling
     if sampling is None:
-        return _row_squares(units(None, by_count or spec.recipe.count_columns is None), np.ones(1))[
-            0
-        ]
+        return _row_squares(units(None, by_count or spec.recipe.count_columns is None), np.ones(1))
     factors, strata = sampling.factors, sampling.stratum_of_cluster
     if strata is None:
-        squares, totals = _row_squares(units(None, False), factors)
-    else:
-        squares, totals = np.zeros((size, size)), np.zeros((len(factors), size))
-        for run, scores in cluster_scores(spec, units, size):
-            totals += group_sums(strata[run], len(factors), np.ones(len(scores)), scores)
-            scores *= np.sqrt(factors[strata[run]])[:, None]
-            squares += scores.T @ scores
-    # A lone unit has no mean of its own, and is compared with the overall one, which is 0.
-    centring = np.divide(
-        factors, sampling.sizes, out=np.zeros(len(factors)), where=sampling.sizes > 1
-    )
-    return squares - totals.T @ (totals * centring[:, None])
+        return _row_squares(units(None, False), factors)
+    squares, totals = np.zeros((size, size)), np.zeros((len(factors), size))
+    for run, scores in cluster_scores(spec, units, size):
+        totals += group_sums(strata[run], len(factors), np.ones(len(scores)), scores)
+        scores *= np.sqrt(factors[strata[run]])[:, None]
+        squares += scores.T @ scores
+    return ScoreSums(squares, totals)
 
 
-def _row_squares(rows: Blocks[RowContributions], factors: Array) -> tuple[Array, Array]:
-    """Return the rows' squared scores, weighted by their strata's factors, and each stratum's
-    total."""
+@statistic
+def summed_scores(analysis: Analysis) -> ScoreSums:
+    return score_sums(analysis.spec, units_of(analysis), analysis.fit.model.size)
 
+
+def centred(squares: Array, totals: Array, sampling: Sampling | None) -> Array:
+    """Take the squares about their strata's means, which estimates the total's covariance."""
+    return squares if sampling is None else squares - (totals.T * sampling.centring) @ totals
+
+
+def score_spread(spec: Specification, units: UnitsOf, size: int, by_count: bool = False) -> Array:
+    """Estimate the covariance of the total score under any design."""
+    groups = spec.recipe.groups
+    if groups.replicates is not None:
+        return _between_replicates(units(None, False), groups.replicates, spec.recipe.weight_scale)
+    return centred(*score_sums(spec, units, size, by_count), groups.sampling)
+
+
+def _row_squares(rows: Blocks[RowContributions], factors: Array) -> ScoreSums:
     def sums(each: RowContributions) -> tuple[Array, GroupSums]:
-        units = each.units
-        strata = np.zeros(len(each.sizes), int) if units.strata is None else units.strata
         # Each of a row's c copies has 1 / c of its score.
-        weights = factors[strata] / (1 if units.copies is None else units.copies)
-        return each.squares(weights), sums_by(each.scores_by, strata, len(factors))
+        squares = each.squares(factors[each.strata] / each.copies)
+        return squares, sums_by(each.scores_by, each.strata, len(factors))
 
     squares, by_stratum = rows.sum(sums)
-    return squares, by_stratum.widened()
+    return ScoreSums(squares, by_stratum.widened())
 
 
 def _between_replicates(

@@ -26,10 +26,10 @@ class ComparisonColumn:
     note: str
 
 
-def _test(each: Characteristic, tallies: Tallies) -> tuple[str, float]:
+def _test(each: Characteristic, tallies: Tallies, cov_type: str) -> tuple[str, float]:
     if each.kind == Kind.COUNT:
-        return compare_levels(tallies, each.read, len(each.levels))
-    return compare_numbers(tallies, each.read, each.kind == Kind.MEDIAN)
+        return compare_levels(tallies, each.read, len(each.levels), cov_type)
+    return compare_numbers(tallies, each.read, each.kind == Kind.MEDIAN, cov_type)
 
 
 def _difference(each: Characteristic, tallies: Tallies) -> float:
@@ -48,14 +48,14 @@ def _check_not_grouping(each: Characteristic, by: str) -> None:
         raise NoComparisonError("it defines the groups")
 
 
-def p_value_column(described: Described, by: str, names: Names) -> ComparisonColumn:
+def p_value_column(described: Described, by: str, names: Names, cov_type: str) -> ComparisonColumn:
     cells, reasons = [], {}
     tests: dict[Kind, dict[str, str]] = {kind: {} for kind in Kind}
     for each, tallies in described:
         label = names.column(each.name)
         try:
             _check_not_grouping(each, by)
-            tests[each.kind][label], p_value = _test(each, tallies)
+            tests[each.kind][label], p_value = _test(each, tallies, cov_type)
             cells.append(p_text(p_value))
         except NoComparisonError as reason:
             reasons[label] = str(reason)

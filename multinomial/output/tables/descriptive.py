@@ -1,13 +1,14 @@
 """Table 1: the rows of a fit or a frame, described by group."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from multinomial.data.build import source_for
 from multinomial.data.cohorts import everyone, frame_sample, with_rows_left_out
 from multinomial.data.options import DataOptions
 from multinomial.data.sample import FITTED, Sample
 from multinomial.data.tallies import Tallies
+from multinomial.describe.choosing import errors_for
 from multinomial.errors import MultinomialError, counted, listing, quoted, unknown
 from multinomial.formula.callers import caller_scope
 from multinomial.inference.analysis import Analysis, analysis_of
@@ -39,6 +40,7 @@ def table_one(
     *,
     by: str | bool | None = None,
     p_values: bool = False,
+    cov_type: Literal["BRL", "linearized", "CR2"] | None = None,
     smd: bool = False,
     overall: bool = True,
     median: Variables = None,
@@ -71,6 +73,8 @@ def table_one(
     p_values : bool
         Whether to test each variable for a difference between the groups. The test suits the
         summary shown and the design, and a note names it.
+    cov_type : {"BRL", "linearized", "CR2"}, optional
+        The errors behind a design's p-values. By default a fit's own, and otherwise "BRL".
     smd : bool
         Whether to show absolute standardised mean differences, averaged over pairs of groups.
     overall : bool
@@ -128,7 +132,8 @@ def table_one(
     for name in chosen:
         own = replace(tallies, carried=(name,))
         described.append((characteristic(own, name, kinds.get(name)), own))
-    comparisons = [p_value_column(described, by, names)] if p_values else []
+    errors = errors_for(sample.recipe.groups, cov_type, given.cov_type if is_fit else None)
+    comparisons = [p_value_column(described, by, names, errors)] if p_values else []
     comparisons += [smd_column(described, by, names, len(groups))] if smd else []
 
     *sizes, total = map(count_text, tallies.sizes())

@@ -40,6 +40,11 @@ def joint_tests_table(frame: pd.DataFrame, labels: Any, caption: Any, notes: Any
             (p_text(row["p_value"]) or "–") + few.cell * marked,
         )
         label = f"{_TESTS[row['test']]}: {label}" if row.get("test") in _TESTS else label
+        label += (
+            f" ({row['test']})"
+            if " or " in str(frame.attrs.get("test")) and "score" in row.get("test", "")
+            else ""
+        )
         rows.append(Row(row.get("model") or label or "Joint test", cells))
     columns: list[tuple[str, ...]] = [("F" if "df_denom" in frame else "χ²",), ("df",), ("p",)]
     corner = "Outcome" if "outcome" in frame else "Term" if frame.index.name == "term" else "Test"

@@ -61,6 +61,12 @@ def migrated(
             (), options["kind"], "logit", options["order"], options["nominal"] or ()
         )
     keywords = {name: options[name] for name in FIT_KEYWORDS if name in options}
+    first = getattr(variance, "variances", [variance])[0]
+    # Refits keep the errors that were then the default, where that has changed.
+    recipe, kind = rows.spec.recipe, getattr(first, "cov_type", "nonrobust")
+    changed = recipe.groups.sampling is not None or recipe.count_columns is not None
+    if changed and not (old.ridge or keywords.get("lasso")):
+        keywords["cov_type"] = keywords.get("cov_type") or kind
     settings, spec = Settings.of(keywords, structure), rows.spec
     penalty: Penalty = Firth() if settings.model.firth else Penalty()
     if old.ridge or settings.model.lasso:

@@ -1,0 +1,92 @@
+"""Defaults for overdispersed counts, sparse tables and few groups, and adjusted intervals."""
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from scipy import special, stats
+from support import load, quiet_fit, simulate
+
+import multinomial as mn
+
+
+def test_overdispersed_counts_are_quasi_binomial():
+    generator = np.random.default_rng(0)
+    x, z, noise = generator.normal(size=(3, 30))
+    yes = generator.binomial(50, special.expit(x + 0.6 * noise))
+    data = pd.DataFrame({"x": x, "z": z, "yes": yes, "no": 50 - yes})
+    larger, smaller = (
+        sm.GLM.from_formula(f"yes + no ~ {terms}", data, family=sm.families.Binomial()).fit()
+        for terms in ("x + z", "x")
+    )
+    dispersion = larger.pearson_chi2 / 27
+    fit = mn.multinom("cbind(no, yes) ~ x + z", data)
+    assert_allclose(fit.tidy().std_error, larger.bse * np.sqrt(dispersion), rtol=1e-5)
+    assert (fit.tidy().df == 27).all()
+    expected = stats.f.sf((smaller.deviance - larger.deviance) / dispersion, 1, 27)
+    assert_allclose(fit.anova().p_value["z"], expected, rtol=1e-5)
+    assert_allclose(mn.compare(fit.update(". ~ x"), fit).p_value.iloc[1], expected, rtol=1e-5)
+    assert_allclose(fit.update(cov_type="nonrobust").tidy().std_error, larger.bse, rtol=1e-5)
+    assert f"{dispersion:.3g}" in str(fit.summary())
+
+
+def test_counts_that_fit_keep_their_errors():
+    fit = mn.multinom("cbind(Low, Medium, High) ~ Infl + Type + Cont", load("housing_counts"))
+    assert_allclose(fit.bse, fit.update(cov_type="nonrobust").bse)
+
+
+def test_a_sparse_table_gets_pearsons_test_with_n_less_one():
+    generator = np.random.default_rng(1)
+    data = pd.DataFrame({"y": generator.choice(list("ABCD"), 100), "g": list("abcdefghij") * 10})
+    expected = stats.chi2_contingency(pd.crosstab(data.g, data.y))
+    found = quiet_fit("y ~ g", data).anova().loc["g"]
+    assert "score" in found.test
+    assert_allclose([found.statistic, found.df], [expected.statistic * 0.99, expected.dof])
+
+
+def test_ample_data_keep_the_likelihood_ratio():
+    fit = mn.multinom("y ~ x + g", simulate())
+    pd.testing.assert_frame_equal(fit.anova(), fit.anova("lr"))
+
+
+def test_the_deviance_is_set_against_its_mean():
+    generator = np.random.default_rng(2)
+    x = generator.normal(size=150)
+    yes = generator.binomial(10, special.expit(x))
+    fit = mn.multinom("cbind(no, yes) ~ x", pd.DataFrame({"x": x, "yes": yes, "no": 10 - yes}))
+    p, y = fit.predict().to_numpy()[:, 1:], np.arange(11)
+    deviances = 2 * (special.rel_entr(y, 10 * p) + special.rel_entr(10 - y, 10 - 10 * p))
+    mean, found = (stats.binom.pmf(y, 10, p) * deviances).sum() - 2, fit.goodness_of_fit()
+    expected = stats.chi2.sf(found.statistic["deviance"] * 148 / mean, 148)
+    assert_allclose(found.p_value["deviance"], expected, rtol=1e-6)
+
+
+def grouped(n_classes, spread):
+    generator, group = np.random.default_rng(3), np.arange(12).repeat(30)
+    z, x = generator.normal(size=12)[group], generator.normal(size=360)
+    scores = spread * generator.normal(size=(12, n_classes))[group]
+    y = (scores + generator.gumbel(size=scores.shape)).argmax(axis=1)
+    return pd.DataFrame({"y": y, "x": x, "z": z, "group": group})
+
+
+def test_terms_between_groups_get_the_groups_df():
+    fit = mn.multinom("y ~ x + z + (1 | group)", grouped(2, 0.8))
+    found, plain = (
+        each.tidy().set_index("term") for each in (fit, fit.update(cov_type="nonrobust"))
+    )
+    assert found.df.to_dict() == {"(Intercept)": 10, "x": np.inf, "z": 10}
+    assert_allclose(found.std_error / plain.std_error, np.sqrt([1.2, 1, 1.2]), rtol=0.01)
+
+
+def test_no_random_intercepts_is_a_mixture_of_chi_squares():
+    """The weights are those of the cone of positive 2 x 2 matrices (Kuriki, 1993)."""
+    data = grouped(3, 0.3)
+    mixed, plain = (mn.multinom(each, data) for each in ("y ~ x + (1 | group)", "y ~ x"))
+    weights = [np.sqrt(2) / 4, np.sqrt(2) / 4, 0.5 - np.sqrt(2) / 4]
+    expected = stats.chi2.sf(2 * (mixed.llf - plain.llf), [1, 2, 3]) @ weights
+    assert_allclose(mn.compare(plain, mixed).p_value.iloc[1], expected, rtol=1e-6)
+
+
+def test_adjusting_widens_intervals():
+    found = mn.multinom("y ~ x", simulate()).pairwise(adjust="bonferroni").query("term == 'x'")
+    assert_allclose(found.conf_high - found.estimate, stats.norm.isf(0.025 / 3) * found.std_error)
