@@ -77,11 +77,11 @@ class Design:
         return population_averages(self.truth, share)
 
     def draw(self, seed):
-        """Draw again in the rare case that a class or a value of d is absent."""
+        """Draw again if a class or a value of d is absent, or if d and z look like one factor."""
         generator = np.random.default_rng([self.n_clusters * self.cluster_size, seed])
         while True:
             data = self._rows(generator)
-            if data.y.nunique() == 3 and data.d.nunique() == 2:
+            if data.y.nunique() == 3 and data.d.nunique() == 2 and (data.d * data.z).any():
                 return data
 
     def _rows(self, generator):

@@ -10,7 +10,7 @@ from scipy import special
 from multinomial.errors import MultinomialError, check_fraction
 from multinomial.numerics import Array
 
-_DRAWS = 20_000
+_MOST_POINTS, _MOST_FLOATS = 2**16, 2**22
 
 
 def critical_value(alpha: float, df: Any = np.inf) -> Any:
@@ -36,17 +36,19 @@ def _projected_shares(structure: str, size: int, n_free: int) -> tuple[Array, in
     The likelihood ratio is that share times an independent χ² (Self and Liang, 1987). The vector is
     a symmetric matrix, whose negative eigenvalues a covariance can't have, and `n_free` others.
     """
-    generator = np.random.default_rng(0)
-    draws, free = (
-        generator.normal(size=(_DRAWS, size, size)),
-        generator.normal(size=(_DRAWS, n_free)),
-    )
+    from scipy.stats import qmc  # slow to import
+
+    # Sobol's points give about four digits, where random ones would give two.
+    count = min(_MOST_POINTS, _MOST_FLOATS >> (size**2).bit_length())
+    points = qmc.Sobol(size**2 + 1, scramble=False).random(count) + 0.5 / count
+    draws = special.ndtri(points[:, 1:]).reshape(-1, size, size)
+    free = special.chdtri(n_free, points[:, 0]) if n_free else np.zeros(count)
     is_diagonal = structure == "independent"
     values = (
         np.einsum("bii->bi", draws) if is_diagonal else np.linalg.eigvalsh((draws + draws.mT) / 2)
     )
     # With each draw's opposite, one variance gets its exact p-value.
-    values, others = np.sort(np.vstack([values, -values])), np.tile((free**2).sum(axis=1), 2)
+    values, others = np.sort(np.vstack([values, -values])), np.tile(free, 2)
     allowed = values[:, -1:] if structure == "shared" else values
     shares = ((allowed.clip(0) ** 2).sum(axis=1) + others) / ((values**2).sum(axis=1) + others)
     return shares, (size if is_diagonal else size * (size + 1) // 2) + n_free

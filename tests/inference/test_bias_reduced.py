@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg, special, stats
-from support import load, simulate
 
 import multinomial as mn
 from multinomial.inference.variances import leverages
+from support import load, simulate
 
 NHANES = {"sampling_weights": "wt", "cluster": "SDMVPSU", "strata": "SDMVSTRA"}
 DESIGNS = {

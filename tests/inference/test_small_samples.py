@@ -5,9 +5,9 @@ import pandas as pd
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import special, stats
-from support import load, quiet_fit, simulate
 
 import multinomial as mn
+from support import load, quiet_fit, simulate
 
 
 def test_overdispersed_counts_are_quasi_binomial():
@@ -84,7 +84,7 @@ def test_no_random_intercepts_is_a_mixture_of_chi_squares():
     mixed, plain = (mn.multinom(each, data) for each in ("y ~ x + (1 | group)", "y ~ x"))
     weights = [np.sqrt(2) / 4, np.sqrt(2) / 4, 0.5 - np.sqrt(2) / 4]
     expected = stats.chi2.sf(2 * (mixed.llf - plain.llf), [1, 2, 3]) @ weights
-    assert_allclose(mn.compare(plain, mixed).p_value.iloc[1], expected, rtol=1e-6)
+    assert_allclose(mn.compare(plain, mixed).p_value.iloc[1], expected, rtol=2e-4)
 
 
 def test_adjusting_widens_intervals():
