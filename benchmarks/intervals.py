@@ -25,6 +25,9 @@ FIRST = {
     "100 such clusters": Design(100, 20, unequal=1),
     "20 clusters, predictors by row": Design(20, 20, shared=False),
     "4 treated clusters of 40": Design(40, 20, shared=False, treated=4),
+    "8 treated clusters of 40, more tied than the rest": Design(
+        40, 20, shared=False, luck=0.25, treated=8, more_luck=0.45
+    ),
     "Survey of 15 strata × 2, shared predictors": Design(30, 30, per_stratum=2),
     "Survey with a rare class": Design(60, 20, shared=False, per_stratum=2, truth=RARE),
     "200 rows, lognormal weights with σ = 1.3": Design(200, skew=1.3),

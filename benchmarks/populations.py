@@ -45,7 +45,7 @@ class Design:
     Clusters' sizes are lognormal with the SD `unequal`. Their rows share their predictors, unless
     `shared` is off, and their luck with the chance `luck`. Each row's own distribution is still
     the model's, so the truth stays the same. If some clusters are `treated`, d and z each mark that
-    many.
+    many, whose rows share their luck with a chance that is `more_luck` higher.
 
     A survey has `per_stratum` clusters in each stratum, and its strata are bands of the shared
     luck. Its rows respond at rates that depend on their class, which the weights w undo. Other
@@ -58,6 +58,7 @@ class Design:
     shared: bool = True
     luck: float = 0.5
     treated: int = 0
+    more_luck: float = 0
     per_stratum: int = 0
     skew: float = 0
     propensity: float = 0
@@ -97,7 +98,8 @@ class Design:
         common = generator.random(self.n_clusters)[cluster]
         if self.per_stratum:
             common = (stratum + common) / (self.n_clusters // self.per_stratum)
-        luck = np.where(generator.random(n_rows) < self.luck, common, generator.random(n_rows))
+        tied = generator.random(n_rows) < self.luck + self.more_luck * (d | (z > 0))
+        luck = np.where(tied, common, generator.random(n_rows))
         y = (luck[:, None] > probabilities(x, d, self.truth).cumsum(axis=1)[:, :2]).sum(axis=1)
         weights = generator.lognormal(0, self.skew, n_rows)
         weights /= np.where(d, chance, 1 - chance) if self.propensity else 1
