@@ -179,4 +179,6 @@ def _test(
         )
     few = analysis.spec.recipe.groups.too_few
     test = replace(analysis.variance.test(estimates, wald=not by_score), few_clusters=few)
+    if by_score:
+        test = replace(test, name=test.name.replace("Wald", "score"))
     return test, "unsupported" if np.isnan(test.p_value) else "partial" * bool(unknown.size)

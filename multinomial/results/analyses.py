@@ -135,7 +135,7 @@ class Analyses(Coefficients[Labelled]):
             By default likelihood-ratio tests where they hold, and Rao's score test for a term that
             is too sparse for them; the frame then has a column `test`. With robust errors or
             imputations, it is the test that suits those. "wald" gives Wald's, or Stata's adjusted
-            Wald test with `cov_type="linearized"`.
+            Wald test with `cov_type="linearized"`. BRL errors have only their one test.
         type : {2, 3}
             Type II tests a term without the interactions that contain it. Type III keeps them,
             and averages over the factors in them, whatever their contrasts.

@@ -142,6 +142,15 @@ def test_on_a_cluster(frame, client):
     assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > 50
 
 
+@pytest.mark.parametrize(
+    "design", [{"cov_type": "HC1"}, {"cluster": "site"}, {"sampling_weights": "w"}], ids=str
+)
+def test_averages_count_their_rows_on_a_cluster(frame, client, design):
+    fits = [mn.multinom("y ~ x + g", data, **design) for data in (frame, DATA)]
+    pd.testing.assert_frame_equal(*(fit.margins(by="g") for fit in fits), rtol=1e-6)
+    pd.testing.assert_frame_equal(*(fit.marginal_effects("x") for fit in fits), rtol=1e-6)
+
+
 def test_a_worker_is_lost_during_the_fit(frame, client, tmp_path):
     armed = tmp_path / "armed"
 

@@ -7,7 +7,7 @@ These terms join the scores in the design's spread (Graubard and Korn, 1999).
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -68,7 +68,9 @@ def _sums(
 ) -> tuple[Array, ...]:
     """Return the terms' variances, their covariances with the total score, and each group's sums of
     its units' squared shares and of their fourth powers."""
-    fit, groups, size = analysis.fit, analysis.spec.recipe.groups, analysis.fit.model.size
+    # What goes to Dask's workers must not hold the analysis or its frame.
+    fit, recipe, chunks = analysis.fit, analysis.spec.recipe, terms.chunks
+    groups, size, terms = recipe.groups, fit.model.size, replace(terms, chunks=cast(Any, None))
     sampling: Any = groups.sampling
     factors = np.ones(1) if sampling is None else sampling.factors
     even = 1 / sampling.sizes.sum() if corrects else 0
@@ -98,7 +100,7 @@ def _sums(
 
     if groups.clustered:
         found, count = (
-            terms.chunks.sum(partial(_by_cluster, terms), _joined),
+            chunks.sum(partial(_by_cluster, terms), _joined),
             len(sampling.stratum_of_cluster),
         )
         runs = (
@@ -120,11 +122,11 @@ def _sums(
     else:
 
         def of_piece(piece: Chunk, values: Array, codes: Array) -> Any:
-            rows, each = contribution_of(fit, analysis.spec.recipe, piece), np.arange(len(codes))
+            rows, each = contribution_of(fit, recipe, piece), np.arange(len(codes))
             scores = rows.scores_by(each, len(each)) if by_scores else None
             return of_units(values, each, codes, rows.strata, rows.copies, scores)
 
-        own, crossed, powers, totals = terms.chunks.sum(
+        own, crossed, powers, totals = chunks.sum(
             lambda chunk: reduce(add, (of_piece(*each) for each in _pieces(terms, chunk)))
         )
     if groups.stratified:

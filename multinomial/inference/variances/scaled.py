@@ -39,7 +39,8 @@ class Overdispersed(ModelBased):
     def notes(self, spec: Specification) -> list[str]:
         return [
             "The counts vary more than the model allows, so standard errors are scaled, and tests "
-            f"are t and F on {counted(round(self.df), 'degree')} of freedom."
+            f"are t and F on {counted(round(self.df), 'degree')} of freedom. AIC and BIC aren't "
+            "scaled."
         ]
 
     def advice(self, spec: Specification) -> str:
@@ -101,6 +102,9 @@ class BetweenWithin(ModelBased):
     def _between_df(self) -> float:
         return max(self.n_groups - int(self.columns.sum()), 1)
 
+    def describe(self, spec: Specification) -> str:
+        return "model-based, between-within"
+
     def notes(self, spec: Specification) -> list[str]:
         return [
             f"Tests use t on {counted(self._between_df, 'degree')} of freedom between groups, and "
@@ -130,7 +134,8 @@ class BetweenWithin(ModelBased):
             return test
         factor = max(self._between_df - (self.n_equations - count + 1) / 2, 0) / self.n_groups
         share = count / np.count_nonzero(dropped)
-        return replace(test, statistic=test.statistic * (1 - share + share * factor))
+        statistic = test.statistic * (1 - share + share * factor)
+        return replace(test, name=f"Bartlett-corrected {test.name}", statistic=statistic)
 
     def joint_estimate(
         self, analysis: Analysis, estimate: JointEstimate, gradient: Array
