@@ -143,6 +143,12 @@ SECTIONS = {
         "10 groups of 40, 3 classes": trials.few_groups(10, 40, 3),
         "14 unequal groups": trials.few_groups(14, 20, unequal=1),
         "8 unequal groups, ordinal": trials.few_groups(8, 50, unequal=0.6, ordinal=True),
+        **{
+            f"10 groups of 20, ordinal, with an SD of {sd} within them": trials.few_groups(
+                10, 20, ordinal=True, drift=sd
+            )
+            for sd in (0.05, 0.3, 0.7)
+        },
     },
     "no-intercepts": {
         "3 classes": trials.no_intercepts(60, 8, 3, "unstructured"),

@@ -260,8 +260,8 @@ def deviance(n_patterns, size, n_classes=3):
     return trial
 
 
-def few_groups(n_groups, size, n_classes=2, unequal=0, ordinal=False):
-    """u and z describe the groups, and only u has an effect."""
+def few_groups(n_groups, size, n_classes=2, unequal=0, ordinal=False, drift=0):
+    """u and z describe the groups, within which they may `drift`. Only u has an effect."""
 
     def trial(seed):
         generator = np.random.default_rng(seed)
@@ -271,6 +271,8 @@ def few_groups(n_groups, size, n_classes=2, unequal=0, ordinal=False):
         ids = np.arange(n_groups).repeat(sizes + 1)
         x, (u, z) = generator.normal(size=len(ids)), generator.normal(size=(2, n_groups))[:, ids]
         effects = 0.8 * generator.normal(size=(n_groups, n_classes))[ids]
+        if drift:
+            u, z = generator.normal([u, z], drift)
         if ordinal:
             y = np.digitize(
                 0.5 * x + 0.6 * u + effects[:, 0] + generator.logistic(size=len(ids)), [-1, 0, 1]

@@ -75,7 +75,7 @@ def _ordinal_settings(settings: Settings, order: Any) -> Settings:
     return Settings(model, variance=settings.variance, seed=seed, progress=settings.progress)
 
 
-def _brants_covariance(dispersion: float, analysis: Analysis, kind: str) -> Variance:
+def _brants_covariance(tested: Analysis, analysis: Analysis, kind: str) -> Variance:
     """Return Brant's (1990) sandwich, whose middle is the scores' covariance under the model."""
     fit = analysis.fit
 
@@ -89,7 +89,9 @@ def _brants_covariance(dispersion: float, analysis: Analysis, kind: str) -> Vari
         ) + np.zeros_like(fit.covariance)
 
     meat = row_contributions(fit, analysis.sample).sum(expected_squares)
-    return Sandwich("nonrobust", dispersion * fit.covariance @ meat @ fit.covariance)
+    dispersion = tested.mean(lambda copy: copy.variance.dispersion)
+    df = np.inf if dispersion == 1 else tested.variance.df
+    return Sandwich("nonrobust", dispersion * fit.covariance @ meat @ fit.covariance, df)
 
 
 def _brant(analysis: Analysis, settings: Settings, freed: Freed) -> Iterator[_Row]:
@@ -98,8 +100,7 @@ def _brant(analysis: Analysis, settings: Settings, freed: Freed) -> Iterator[_Ro
     structure = replace(
         _ordinal(settings), nominal=everything, separate=_ordinal(settings).kind == "cumulative"
     )
-    dispersion = analysis.mean(lambda copy: copy.variance.dispersion)
-    covariance = partial(_brants_covariance, dispersion) if structure.separate else None
+    covariance = partial(_brants_covariance, analysis) if structure.separate else None
     free = analyse(analysis.sample, 0, settings.with_structure(structure), model_based=covariance)
     parameters = free.fit.parameters
     kept = ~free.fit.model.predictor.aliased[parameters.places[0]]

@@ -107,6 +107,10 @@ class Variance(ABC):
         """Adjust the likelihood-ratio test of some marked columns of the design."""
         return test
 
+    def ratio_test_against(self, test: Test, smaller: "Variance") -> Test:
+        """The same, against a smaller fit whose columns may be written otherwise."""
+        return self.ratio_test(test, np.zeros(0, bool))
+
     def joint_estimate(
         self, analysis: "Analysis", estimate: JointEstimate, gradient: Array
     ) -> JointEstimate:

@@ -1,6 +1,7 @@
 """Tests of whole terms, of the whole model, and of whether two outcomes can be merged."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from multinomial import progress
 from multinomial.data.rebuild import rebuild_sample
-from multinomial.errors import check_choice
+from multinomial.errors import MultinomialError, check_choice
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.objectives import objective_of
 from multinomial.fitting.refits import Maximum, Refits
@@ -31,6 +32,8 @@ from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
 
 SCORE = "Rao's score"
+# With this many of each class for each column, a summary doesn't pass over the rows for sparseness.
+_AMPLE = 30
 
 
 def _uses_likelihood(analysis: Analysis, test: str | None, what: str, *more: str) -> bool:
@@ -74,9 +77,7 @@ def nested_test(smaller: Analysis, larger: Analysis) -> Test:
     refits = larger.refits()
     ratio = 2 * (large.maximised - refits.under_fit(small, smaller.sample))
     test = mixing_test(large, small.model.mixing, Test(refits.objective.ratio_name, ratio, df))
-    return larger.variance.ratio_test(
-        test, ~np.isin(large.spec.design.names, small.spec.design.names)
-    )
+    return larger.variance.ratio_test_against(test, smaller.variance)
 
 
 def term_tests(
@@ -127,9 +128,18 @@ def _likelihood_tests(
     refits = analysis.refits()
     for masks, maxima in zip(nested, refits.nested(nested), strict=True):
         found = ratio_test(refits, *maxima)
-        if test == "score" or (test is None and is_too_sparse(refits, *masks, found.df)):
+        if test == "score":
             found = Test(SCORE, *score_test(refits, *masks))
+        elif test is None:
+            found = unless_sparse(found, refits, *masks)
         yield analysis.variance.ratio_test(found, masks[0] & ~masks[1])
+
+
+def unless_sparse(ratio: Test, refits: Refits, larger: Array, smaller: Array) -> Test:
+    """Keep the likelihood ratio of two submodels, or take the score test if it is inflated."""
+    if is_too_sparse(refits, larger, smaller, ratio.df):
+        return Test(SCORE, *score_test(refits, larger, smaller))
+    return ratio
 
 
 def frame_of(tests: Iterable[Test], index: pd.Index | None = None) -> pd.DataFrame:
@@ -146,13 +156,14 @@ def frame_of(tests: Iterable[Test], index: pd.Index | None = None) -> pd.DataFra
 
 def anova(analysis: Analysis, test: str | None, type_three: bool = False) -> pd.DataFrame:
     tests = term_tests(analysis, test, type_three)
-    frame, names = (
-        frame_of(tests.values(), pd.Index(list(tests), name="term")),
-        [t.name for t in tests.values()],
-    )
-    return (
-        frame.assign(test=names) if test is None and any(SCORE in name for name in names) else frame
-    )
+    frame = frame_of(tests.values(), pd.Index(list(tests), name="term"))
+    return frame if test else with_names(frame, tests.values())
+
+
+def with_names(frame: pd.DataFrame, tests: Iterable[Test]) -> pd.DataFrame:
+    """Name each row's test, if sparse data made any of them a score test."""
+    names = [test.name for test in tests]
+    return frame.assign(test=names) if any(SCORE in name for name in names) else frame
 
 
 @statistic
@@ -166,8 +177,26 @@ def null_test(analysis: Analysis) -> Test:
         return joint_test(analysis, zero_slopes(predictor), wald=False)
     if objective.keeps_penalty:
         return _zero_test(analysis.refits(), zero_slopes(predictor))
-    ratio = 2 * (fit.solution.llf - null_log_likelihood(analysis))
-    return Test(objective.ratio_name, ratio, df_model(analysis))
+    ratio, design = _plain_null_ratio(analysis), fit.spec.design
+    columns = np.arange(len(design.names))
+    is_ample = fit.spec.class_totals.min() >= _AMPLE * len(columns)
+    if not is_ample and fit.supports("score tests"):
+        with suppress(MultinomialError):  # the data may have changed, or gone
+            return unless_sparse(ratio, analysis.refits(), columns >= 0, columns < design.intercept)
+    return ratio
+
+
+def _plain_null_ratio(analysis: Analysis) -> Test:
+    ratio = 2 * (analysis.fit.solution.llf - null_log_likelihood(analysis))
+    return Test(objective_of(analysis.fit.model.penalty).ratio_name, ratio, df_model(analysis))
+
+
+def null_ratio(analysis: Analysis) -> Test:
+    """Return the likelihood ratio against the null, even where the data are sparse."""
+    if not has_null_ratio(analysis):
+        return NO_TEST
+    test = null_test(analysis)
+    return _plain_null_ratio(analysis) if test.name == SCORE else test
 
 
 def has_null_ratio(analysis: Analysis) -> bool:

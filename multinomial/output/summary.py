@@ -23,7 +23,11 @@ from multinomial.output.r_summary import RSummary, r_summary
 
 # A longer list of classes goes in the notes.
 _WIDEST_FACT = 40
-_SHORT_NAMES = {"likelihood-ratio": "LR", "penalised likelihood-ratio": "Penalised LR"}
+_SHORT_NAMES = {
+    "Rao's score": "Score",
+    "likelihood-ratio": "LR",
+    "penalised likelihood-ratio": "Penalised LR",
+}
 
 
 def _facts(analysis: Analysis) -> tuple[tuple[str, str], ...]:

@@ -17,7 +17,7 @@ from multinomial.inference.coefficients import (
     tidy,
 )
 from multinomial.inference.intervals import estimate
-from multinomial.inference.model_tests import has_null_ratio, null_test
+from multinomial.inference.model_tests import has_null_ratio, null_ratio, null_test
 from multinomial.models.penalties import Lasso, Ridge
 from multinomial.numerics import Array
 from multinomial.output.descriptions import finished_frame
@@ -105,12 +105,12 @@ class Coefficients(ShowsWhatApplies, Generic[Labelled]):
         """The likelihood-ratio statistic against the null; NaN where it isn't valid."""
         if not has_null_ratio(self._analysis):
             return np.nan
-        return null_test(self._analysis).row["statistic"] if self.df_model else 0.0
+        return null_ratio(self._analysis).row["statistic"] if self.df_model else 0.0
 
     @property
     def llr_pvalue(self) -> float:
         """The p-value of `llr`."""
-        return np.nan if np.isnan(self.llr) else null_test(self._analysis).p_value
+        return np.nan if np.isnan(self.llr) else null_ratio(self._analysis).p_value
 
     @property
     def prsquared(self) -> float:

@@ -16,7 +16,7 @@ from multinomial.formula.terms import Formula, Term
 from multinomial.inference.analysing import refit
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import Test
-from multinomial.inference.model_tests import nested_test
+from multinomial.inference.model_tests import nested_test, unless_sparse
 from multinomial.inference.statistics import criteria_of, fit_statistics
 from multinomial.numerics import Array
 
@@ -71,7 +71,7 @@ class Neighbours:
             else:
                 found = next(maxima)
                 figures = criteria_of(found.value, found.n_free, current.spec.nobs)
-                test = partial(_ratio, current, found, is_larger)
+                test = partial(_test, host, current, masks[term], found, is_larger)
                 yield Neighbour(term, is_larger, figures, test, whole)
             progress.advance("fit")
 
@@ -81,10 +81,13 @@ def _fitted(term: Term, is_larger: bool, current: Analysis, other: Analysis) -> 
     return Neighbour(term, is_larger, fit_statistics(other), test, lambda: other)
 
 
-def _ratio(current: Analysis, other: Maximum, is_larger: bool) -> Test:
+def _test(host: Refits, current: Analysis, mask: Any, other: Maximum, is_larger: bool) -> Test:
     own, sign = fit_statistics(current), 1 if is_larger else -1
     ratio, df = own["deviance"] + 2 * other.value, other.n_free - own["n_params"]
-    return Test(MaximumLikelihood.ratio_name, sign * ratio, sign * df)
+    test = Test(MaximumLikelihood.ratio_name, sign * ratio, sign * df)
+    if (now := _columns_in(host, current.spec.formula)) is None:
+        return test
+    return unless_sparse(test, host, mask | now, mask & now)
 
 
 def _columns_in(host: Refits, formula: Formula) -> Array | None:

@@ -14,6 +14,7 @@ from multinomial.formula.nodes import Node
 from multinomial.formula.terms import Formula, Term, label
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import NO_TEST
+from multinomial.inference.model_tests import frame_of, with_names
 from multinomial.inference.statistics import fit_statistics, information_criterion
 from multinomial.selection.neighbours import Names, Neighbour, Neighbours
 
@@ -56,10 +57,12 @@ def _addable(formula: Formula, upper: Formula) -> list[Term]:
 
 
 def _changes(analysis: Analysis, neighbours: Iterable[Neighbour], count: int) -> pd.DataFrame:
-    rows = {"<none>": fit_statistics(analysis) | NO_TEST.row}
+    found = {"<none>": (fit_statistics(analysis), NO_TEST)}
     with progress.task("Refitting", analysis.fit.settings.progress, "fit", count):
-        rows |= {label(each.term): each.statistics | each.test().row for each in neighbours}
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"))
+        found |= {label(each.term): (each.statistics, each.test()) for each in neighbours}
+    figures, tests = zip(*found.values(), strict=True)
+    frame = pd.DataFrame(list(figures), pd.Index(list(found), name="term"))
+    return with_names(frame.join(frame_of(tests, frame.index)), tests)
 
 
 def drop1(analysis: Analysis, scope: Scope | None) -> pd.DataFrame:

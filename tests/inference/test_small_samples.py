@@ -30,6 +30,18 @@ def test_overdispersed_counts_are_quasi_binomial():
     assert f"{dispersion:.3g}" in str(fit.summary())
 
 
+def test_brants_test_of_overdispersed_counts_is_an_f_test():
+    counts = np.random.default_rng(4).integers(1, 60, (25, 3))
+    data = pd.DataFrame(counts, columns=list("abc")).assign(x=np.arange(25))
+    fit = mn.ordinal("cbind(a, b, c) ~ x", data)
+    found, plain = (
+        each.proportional_odds_test() for each in (fit, fit.update(cov_type="nonrobust"))
+    )
+    dispersion = (fit.bse / fit.update(cov_type="nonrobust").bse).iloc[0] ** 2
+    assert_allclose(found.statistic.iloc[0], plain.statistic.iloc[0] / dispersion)
+    assert found.df_denom.iloc[0] == 47
+
+
 def test_counts_that_fit_keep_their_errors():
     fit = mn.multinom("cbind(Low, Medium, High) ~ Infl + Type + Cont", load("housing_counts"))
     assert_allclose(fit.bse, fit.update(cov_type="nonrobust").bse)
@@ -39,9 +51,12 @@ def test_a_sparse_table_gets_pearsons_test_with_n_less_one():
     generator = np.random.default_rng(1)
     data = pd.DataFrame({"y": generator.choice(list("ABCD"), 100), "g": list("abcdefghij") * 10})
     expected = stats.chi2_contingency(pd.crosstab(data.g, data.y))
-    found = quiet_fit("y ~ g", data).anova().loc["g"]
-    assert "score" in found.test
-    assert_allclose([found.statistic, found.df], [expected.statistic * 0.99, expected.dof])
+    fit = quiet_fit("y ~ g", data)
+    for found in (fit.anova().loc["g"], fit.drop1().loc["g"], fit.glance().iloc[0]):
+        assert_allclose([found.statistic, found.df], [expected.statistic * 0.99, expected.dof])
+    assert fit.anova().test["g"] == fit.drop1().test["g"] == "Rao's score"
+    assert "Score χ²(27) vs null" in str(fit.summary())
+    assert_allclose(fit.llr, 2 * (fit.llf - fit.llnull))
 
 
 def test_ample_data_keep_the_likelihood_ratio():
@@ -76,6 +91,30 @@ def test_terms_between_groups_get_the_groups_df():
     )
     assert found.df.to_dict() == {"(Intercept)": 10, "x": np.inf, "z": 10}
     assert_allclose(found.std_error / plain.std_error, np.sqrt([1.2, 1, 1.2]), rtol=0.01)
+
+
+def test_a_term_that_is_nearly_constant_in_groups_counts_as_between_them():
+    data = grouped(2, 0.8)
+    exact, nearly = (
+        mn.multinom("y ~ z + (1 | group)", data.assign(z=data.z + noise * data.x)).tidy()
+        for noise in (0, 0.01)
+    )
+    assert (nearly.df == 10).all()
+    assert_allclose(nearly.std_error, exact.std_error, rtol=0.01)
+
+
+def test_the_spelling_of_a_column_changes_no_comparison():
+    smaller = mn.multinom("y ~ z + (1 | group)", grouped(2, 0.8))
+    one, other = (
+        mn.compare(smaller, smaller.update(f"y ~ {terms} + (1 | group)")).statistic.iloc[1]
+        for terms in ("z + I(z^2)", "poly(z, 2)")
+    )
+    assert_allclose(one, other, rtol=1e-4)
+
+
+def test_three_groups_give_no_test_between_them():
+    fit = quiet_fit("y ~ x + z + (1 | group)", grouped(3, 0.8).query("group < 3"))
+    assert fit.anova().p_value.isna().to_dict() == {"x": False, "z": True}
 
 
 def test_no_random_intercepts_is_a_mixture_of_chi_squares():

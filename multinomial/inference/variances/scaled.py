@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import linalg, special
@@ -20,6 +20,7 @@ from multinomial.inference.quantities import Quantity
 from multinomial.inference.statistics import n_parameters
 from multinomial.inference.variances.delta import ModelBased
 from multinomial.models.hypotheses import zero_unless
+from multinomial.models.predictor import group_sums
 from multinomial.numerics import Array
 from multinomial.numerics.covariance import delta_covariance, delta_variances
 
@@ -34,13 +35,13 @@ class Overdispersed(ModelBased):
     cov_type = "quasi"
 
     def describe(self, spec: Specification) -> str:
-        return f"scaled by a dispersion of {self.dispersion:.3g}"
+        return "quasi-likelihood"
 
     def notes(self, spec: Specification) -> list[str]:
         return [
-            "The counts vary more than the model allows, so standard errors are scaled, and tests "
-            f"are t and F on {counted(round(self.df), 'degree')} of freedom. AIC and BIC aren't "
-            "scaled."
+            "The counts vary more than the model allows, so errors are scaled. AIC and BIC aren't.",
+            f"Tests use F, and t on {counted(round(self.df), 'degree')} of freedom, with a "
+            f"dispersion of {self.dispersion:.3g}.",
         ]
 
     def advice(self, spec: Specification) -> str:
@@ -85,7 +86,7 @@ def overdispersed(analysis: Analysis, kind: str) -> Variance:
 
 @dataclass(frozen=True)
 class BetweenWithin(ModelBased):
-    """For random intercepts in G groups, with p `columns` that are constant within them.
+    """For random intercepts in G groups, with p `columns` that vary mostly between them.
 
     Maximum likelihood shrinks the variance `between` groups by (G - p) / G, which is undone. A
     quantity that has most of its variance from there gets t on G - p, and any other z.
@@ -129,13 +130,26 @@ class BetweenWithin(ModelBased):
         return np.where(between > whole / 2, self._between_df, np.inf)
 
     def ratio_test(self, test: Test, dropped: Array) -> Test:
-        """Bartlett's factor for a multivariate regression of the groups, on d of its columns."""
-        if not (count := np.count_nonzero(dropped & self.columns)):
+        return self._bartlett(test, int((dropped & self.columns).sum()), int(dropped.sum()))
+
+    def ratio_test_against(self, test: Test, smaller: Variance) -> Test:
+        if not isinstance(smaller, BetweenWithin):
             return test
-        factor = max(self._between_df - (self.n_equations - count + 1) / 2, 0) / self.n_groups
-        share = count / np.count_nonzero(dropped)
+        count = int(self.columns.sum() - smaller.columns.sum())
+        return self._bartlett(test, count, len(self.columns) - len(smaller.columns))
+
+    def _bartlett(self, test: Test, count: int, n_dropped: int) -> Test:
+        """Use the factor for a multivariate regression of the groups on `count` more columns.
+
+        With too few groups for that, there is no test.
+        """
+        if not 0 < count <= n_dropped:
+            return test
+        room = self.n_groups - self.columns.sum() - (self.n_equations - count + 1) / 2
+        factor, share = room / self.n_groups if room > 0 else np.nan, count / n_dropped
         statistic = test.statistic * (1 - share + share * factor)
-        return replace(test, name=f"Bartlett-corrected {test.name}", statistic=statistic)
+        name = f"Bartlett-corrected {test.name}"
+        return replace(test, name=name, statistic=statistic, few_clusters=not room > 0)
 
     def joint_estimate(
         self, analysis: Analysis, estimate: JointEstimate, gradient: Array
@@ -157,23 +171,35 @@ class BetweenWithin(ModelBased):
         )
 
 
+def _between_groups(analysis: Analysis, groups: Array) -> Array:
+    """Mark the columns whose slopes are known mostly from differences between groups.
+
+    As in a linear model whose errors have the variance 4, which is the logit's at even odds.
+    """
+    fit, sample, what = analysis.fit, analysis.sample, "A random intercept"
+    x = sample.by_row(lambda chunk: sample.design.matrix(chunk.table).to_array(), what)
+    totals = sample.by_row(lambda chunk: chunk.totals, what)
+    x, sizes = x - x[:, :1], np.bincount(groups, totals)
+    means = group_sums(groups, len(sizes), totals, x.T) / sizes[:, None]
+    own = fit.model.of_mixing(fit.solution.theta)
+    variance = np.diag(cast(Any, fit.model.mixing).covariance(fit.parameters, own)[0]).mean()
+    precisions = 1 / (variance + 4 / sizes)
+    between = precisions @ (means - np.average(means, 0, precisions)) ** 2
+    return between >= (x - means[groups].T) ** 2 @ totals / 4
+
+
 def between_within(analysis: Analysis, kind: str) -> BetweenWithin:
     fit, sample, covariance = analysis.fit, analysis.sample, analysis.fit.covariance
     predictor, (labels, groups) = fit.model.predictor, group_codes(sample)
-    x = sample.by_row(
-        lambda chunk: sample.design.matrix(chunk.table).to_array(), "A random intercept"
-    )
-    example = np.empty(len(labels), int)
-    example[groups] = np.arange(len(groups))
-    constant = (np.abs(x - x[:, example[groups]]) <= 1e-10 * np.ptp(x, axis=1)[:, None]).all(axis=1)
+    marked = _between_groups(analysis, groups)
     column_of = fit.parameters.column_of
     # What is left of the covariance when all the other parameters are known.
     others = linalg.block_diag(
-        predictor.gradient_of(zero_unless(predictor, constant[column_of])),
+        predictor.gradient_of(zero_unless(predictor, marked[column_of])),
         np.eye(fit.model.mixing.size),
     )
     known = linalg.orth(others.T / np.linalg.norm(others, axis=1).clip(1e-300))
     moved = covariance @ known
     between = covariance - moved @ linalg.pinvh(known.T @ moved, rtol=1e-10) @ moved.T
-    constant[column_of[predictor.aliased]] = False
-    return BetweenWithin(between, constant, len(labels), len(fit.parameters.on([]).equations))
+    marked[column_of[predictor.aliased]] = False
+    return BetweenWithin(between, marked, len(labels), len(fit.parameters.on([]).equations))
