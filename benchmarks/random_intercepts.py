@@ -56,7 +56,7 @@ def robust(n_samples=500):
     """120 groups of 6 in 30 towns. Each town has its own intercept, and its own slope of x."""
     ids = np.arange(720) // 6
     towns = ids // 4
-    choices = {"model-based": {}, "HC1": {"cov_type": "HC1"}, "CR2": {"cluster": "town"}}
+    choices = {"model-based": {}, "HC1": {"cov_type": "HC1"}, "clustered": {"cluster": "town"}}
 
     def draw(generator, ids, towns):
         x, z = generator.normal(size=len(ids)), generator.normal(size=towns[-1] + 1)[towns]

@@ -138,12 +138,18 @@ def _terms_of(analysis: Analysis) -> frozenset[frozenset[str]]:
 
 
 def _by_criterion(current: Analysis, others: Iterable[Neighbour], criterion: str) -> _Move | None:
+    def scaled(figures: Mapping[str, float]) -> float:
+        """For overdispersed counts this is QAIC or QBIC, whose deviance is divided."""
+        change = figures["deviance"] * (1 / current.variance.dispersion - 1)
+        return round(figures[criterion] + change, 7)
+
     def merit(other: Neighbour) -> tuple[float, int]:
         # Of two equal fits, as when a term is aliased, the shorter formula wins.
-        return round(other.statistics[criterion], 7), 1 if other.is_larger else -1
+        return scaled(other.statistics), 1 if other.is_larger else -1
 
-    best, own = min(others, key=merit, default=None), information_criterion(current, criterion)
-    return (best, {}) if best is not None and merit(best) < (round(own, 7), 0) else None
+    best = min(others, key=merit, default=None)
+    own = fit_statistics(current) | {criterion: information_criterion(current, criterion)}
+    return (best, {}) if best is not None and merit(best) < (scaled(own), 0) else None
 
 
 def _by_p_value(

@@ -28,6 +28,11 @@ def test_overdispersed_counts_are_quasi_binomial():
     assert_allclose(mn.compare(fit.update(". ~ x"), fit).p_value.iloc[1], expected, rtol=1e-5)
     assert_allclose(fit.update(cov_type="nonrobust").tidy().std_error, larger.bse, rtol=1e-5)
     assert f"{dispersion:.3g}" in str(fit.summary())
+    # This lowers the deviance by more than AIC's 2, but not once that is scaled.
+    wider = mn.multinom("cbind(no, yes) ~ x + z", data.assign(z=z + 0.05 * noise))
+    assert 2 < smaller.deviance - wider.goodness_of_fit().statistic["deviance"] < 2 * dispersion
+    assert list(wider.step().params.index) == ["(Intercept)", "x"]
+    assert "z" in wider.update(cov_type="nonrobust").step().params.index
 
 
 def test_brants_test_of_overdispersed_counts_is_an_f_test():

@@ -3,6 +3,7 @@
 Today's θ is an orthonormal part of those, so each stored vector and matrix is projected on it.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -10,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from multinomial.data.sample import Rows, Specification
+from multinomial.errors import MultinomialError
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.nnet.following import as_nnet_has_it
 from multinomial.fitting.random_intercepts import amounts_of
 from multinomial.fitting.settings import FIT_KEYWORDS, Settings
 from multinomial.inference.analysis import Analysis, Variance
+from multinomial.inference.model_tests import has_null_ratio, null_ratio
 from multinomial.inference.variances.delta import ModelBased
 from multinomial.inference.variances.replicates import Replicates
 from multinomial.models.by_class import ByClass
@@ -95,9 +98,13 @@ def migrated(
             Solution(theta, r.llf, r.objective, r.covariance.matrix, r.history, r.converged),
             reference,
         )
-    return Analysis(
-        fit, variance_of_copies(copies, getattr(variance, "df", None)), rows, statistics
-    )
+    pooled = variance_of_copies(copies, getattr(variance, "df", None))
+    analysis = Analysis(fit, pooled, rows, statistics)
+    if "null_test" not in statistics and fit.supports("score tests") and has_null_ratio(analysis):
+        # The summary keeps the test that it had, however sparse the data.
+        with suppress(MultinomialError):
+            analysis.statistics["null_test"] = null_ratio(analysis)
+    return analysis
 
 
 def _projected(predictor: ColumnPredictor, rows: Any) -> Any:
