@@ -19,6 +19,8 @@ from multinomial.output.names import outcome_name, variable_names
 from multinomial.output.notes import data_notes, in_brief, model_notes_of
 from multinomial.output.numbers import count_text
 
+SAMPLED = "Errors allow for the sampling of the predictors."
+
 _KEY = "multinomial"
 
 
@@ -73,7 +75,7 @@ def finished_frame(
         f"{name} is set to a value of its own in each row."
         for name in frame.attrs.get("set by row", ())
     ]
-    said += ["Errors allow for the sampling of the predictors."] * frame.attrs.pop("sampled", False)
+    said += [SAMPLED] * frame.attrs.pop("sampled", False)
     said += [*in_brief(data_notes(spec)), *notes]
     if method != "wald":
         said.append(

@@ -17,6 +17,7 @@ from multinomial.formula.values import Factor, Logical
 from multinomial.inference.analysis import Analysis, HasAnalysis, analysis_of
 from multinomial.inference.coefficients import tidy
 from multinomial.models.parameters import Parameters
+from multinomial.output.descriptions import SAMPLED
 from multinomial.output.names import Names, names_of, variable_names
 from multinomial.output.notes import MARKS, Marks
 from multinomial.output.tables.cells import REFERENCE, Entry
@@ -195,6 +196,8 @@ def add_effects(
         ]
         if wanted:
             frame = marginal_effects(fit, wanted, None, None, False, alpha, method)
+            if frame.attrs.get("sampled") and SAMPLED not in model.notes:
+                model.notes.append(SAMPLED)
         classes = names.classes(fit.spec)
         for column, kind in kinds.items():
             group = groups[column]

@@ -25,6 +25,7 @@ from multinomial.output.r_summary import RSummary, r_summary
 _WIDEST_FACT = 40
 _SHORT_NAMES = {
     "Rao's score": "Score",
+    "corrected Rao–Scott": "Rao–Scott",
     "likelihood-ratio": "LR",
     "penalised likelihood-ratio": "Penalised LR",
 }

@@ -26,7 +26,9 @@ def compare_analyses(analyses: Sequence[Analysis]) -> pd.DataFrame:
         test, note = (NO_TEST, found) if isinstance(found, str) else (found, "")
         name = {"model": _title(analysis), "nobs": analysis.spec.nobs}
         rows.append({**name, **fit_statistics(analysis), **test.row, "note": note})
-    return pd.DataFrame(rows)
+    # The last row has every column that its test needs, in order.
+    frame = pd.DataFrame(rows)
+    return frame[[*rows[-1], *frame.columns.difference(list(rows[-1]))]]
 
 
 def _title(analysis: Analysis) -> str:

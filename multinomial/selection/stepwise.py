@@ -62,7 +62,11 @@ def _changes(analysis: Analysis, neighbours: Iterable[Neighbour], count: int) ->
         found |= {label(each.term): (each.statistics, each.test()) for each in neighbours}
     figures, tests = zip(*found.values(), strict=True)
     frame = pd.DataFrame(list(figures), pd.Index(list(found), name="term"))
-    return with_names(frame.join(frame_of(tests, frame.index)), tests)
+    tested = frame_of(tests, frame.index)
+    frame = with_names(frame.join(tested), tests)
+    frame.attrs["test"] = tested.attrs["test"]
+    frame.attrs["notes"] = [f"Test: {tested.attrs['test']}."] * (len(tests) > 1)
+    return frame
 
 
 def drop1(analysis: Analysis, scope: Scope | None) -> pd.DataFrame:
