@@ -117,6 +117,15 @@ def test_the_spelling_of_a_column_changes_no_comparison():
     assert_allclose(one, other, rtol=1e-4)
 
 
+def test_pooling_nearly_equal_copies_keeps_the_test_between_groups():
+    data = grouped(3, 0.8)
+    fit, pooled = (
+        mn.multinom("y ~ x + z + (1 | group)", each)
+        for each in (data, [data, data.assign(x=data.x + 1e-5 * np.sin(data.index))])
+    )
+    assert_allclose(pooled.anova().p_value["z"], fit.anova("wald").p_value["z"], rtol=1e-3)
+
+
 def test_three_groups_give_no_test_between_them():
     fit = quiet_fit("y ~ x + z + (1 | group)", grouped(3, 0.8).query("group < 3"))
     assert fit.anova().p_value.isna().to_dict() == {"x": False, "z": True}

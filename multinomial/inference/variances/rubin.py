@@ -101,14 +101,20 @@ class Rubin(Variance):
         return quantity, np.mean(matrices, axis=0) + _between(values)
 
     def test(self, estimates: Sequence[JointEstimate], wald: bool) -> Test:
-        return self.pooled_test(estimates, self.variances[0].style, wald, self.df)
+        first = self.variances[0]
+        return self.pooled_test(estimates, first.style, wald, self.df, first)
 
     @staticmethod
     def pooled_test(
-        estimates: Sequence[JointEstimate], style: Style, wald: bool, complete_df: float
+        estimates: Sequence[JointEstimate],
+        style: Style,
+        wald: bool,
+        complete_df: float,
+        own: Variance | None = None,
     ) -> Test:
         """D1 (Li, Raghunathan and Rubin, 1991): Wald's test with covariance (1 + r) U, where r is
-        the mean relative increase in variance. A design keeps its own small-sample form."""
+        the mean relative increase in variance. The copies' `own` variance keeps its small-sample
+        form."""
         values = np.array([each.values for each in estimates])
         within, between = np.mean([each.covariance for each in estimates], axis=0), _between(values)
         model = (
@@ -124,9 +130,10 @@ class Rubin(Variance):
                 return joint_test_of(JointEstimate(mean, total, df, model), style, wald)
             share = np.trace(linalg.solve(model, between)) / np.trace(linalg.solve(model, total))
             df_each = float(np.mean([each.df_each for each in estimates]))
-            df, df_each = (1 / (1 / own + share**2 / (count - 1) + 1e-300) for own in (df, df_each))
+            df, df_each = (1 / (1 / d + share**2 / (count - 1) + 1e-300) for d in (df, df_each))
             return joint_test_of(JointEstimate(mean, total, df, model, df_each), style, wald)
-        test = joint_test_of(JointEstimate(mean, within, df, model), style, wald)
+        complete = JointEstimate(mean, within, df, model)
+        test = own.test([complete], wald) if own else joint_test_of(complete, style, wald)
         if np.isnan(test.statistic):
             return replace(test, df_denom=np.nan)
         increase = float(np.trace(linalg.solve(within, between))) / k
