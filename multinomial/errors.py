@@ -75,7 +75,7 @@ def _is_slip(typed: str, choice: str) -> bool:
     short, long = sorted((re.sub(r"[\s._]", "", x.casefold()) for x in (typed, choice)), key=len)
     if short == long or typed == 2 * choice:
         return True
-    at = len(os.path.commonprefix([short, long]))
+    at = next((at for at, letter in enumerate(short) if letter != long[at]), len(short))
     a, b = short[at:], long[at:]
     replaced, swapped = len(a) > 1 and a[1:] == b[1:], a == b[1::-1] + b[2:]
     return at > 0 and len(long) > 3 and (a == b[1:] or replaced or swapped)

@@ -132,10 +132,15 @@ def design_weights(
     return Weights(*found)
 
 
-def _cut_off(rough: Array, total: float, size: int) -> float:
+def _room(size: int, working: bool) -> int:
+    """How many units fit in memory. With `working` variances, each needs more matrices."""
+    return max(_MOST_FLOATS // (4 if working else 1) // size**2, 1)
+
+
+def _cut_off(rough: Array, total: float, size: int, room: int) -> float:
     """Return the rough leverage above which a unit has its own. Ties fall on one side."""
     ranked = np.append(np.sort(rough)[::-1], -1.0)
-    room, least = _MOST_FLOATS // size**2, _NOTABLE * total / size
+    least = _NOTABLE * total / size
     cut = max(min(ranked[min(_LARGEST, len(rough))], least), ranked[min(room, len(rough))])
     return cut * (1 + 1e-9)
 
@@ -150,8 +155,8 @@ def _others(
 def _selected_clusters(sampling: Any, units: UnitsOf, size: int, working: bool) -> _Selected:
     count, others = len(sampling.stratum_of_cluster), list[float]()
     most = _LARGEST if working else min(max(_MOST_WORK // size**3, 100), _MOST_CLUSTERS)
-    wanted = np.ones(count, bool)
-    if count > min(most, _MOST_FLOATS // size**2):
+    wanted, room = np.ones(count, bool), _room(size, working)
+    if count > min(most, room):
 
         def roughly(each: Contributions) -> Array:
             clusters, rough = np.asarray(each.units.clusters), each.rough_leverage()
@@ -159,7 +164,7 @@ def _selected_clusters(sampling: Any, units: UnitsOf, size: int, working: bool) 
             return np.array([np.bincount(clusters, own, count) for own in columns])
 
         rough, weighted, sizes = units(None, False).sum(roughly)
-        wanted = rough > max(_cut_off(rough, rough.sum(), size), 0)
+        wanted = rough > max(_cut_off(rough, rough.sum(), size, room), 0)
         rough, weighted, sizes = (each[~wanted] for each in (rough, weighted, sizes))
         if rough.any():
             others += _others(rough.sum(), weighted.sum(), weighted @ weighted, sizes @ sizes)
@@ -175,7 +180,8 @@ def _selected_clusters(sampling: Any, units: UnitsOf, size: int, working: bool) 
 
 
 def _selected_rows(sampling: Any, units: UnitsOf, size: int, working: bool) -> _Selected:
-    most = min(max(_LARGEST, round(size / _NOTABLE)), _MOST_FLOATS // size**2) + 1
+    room = _room(size, working)
+    most = min(max(_LARGEST, round(size / _NOTABLE)), room) + 1
 
     def tallied(rows: Any, rough: Array) -> Array:
         weighted, copies = rough * rows.weights, rows.copies
@@ -191,7 +197,7 @@ def _selected_rows(sampling: Any, units: UnitsOf, size: int, working: bool) -> _
         return [(rows.take(largest), rough[largest])], tallied(rows, rough), len(rough)
 
     parts, totals, n_rows = units(None, False).sum(candidates)
-    cut = _cut_off(np.concatenate([rough for _, rough in parts]), totals[0], size)
+    cut = _cut_off(np.concatenate([rough for _, rough in parts]), totals[0], size, room)
     chosen = [(rows.take(np.flatnonzero(rough > cut)), rough[rough > cut]) for rows, rough in parts]
     each = [rows.sums_by(np.arange(len(rough)), len(rough), working) for rows, rough in chosen]
     counts = np.concatenate([rows.copies for rows, _ in chosen])
