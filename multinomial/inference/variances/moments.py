@@ -98,9 +98,12 @@ class UnitMoments:
     def norms(self, contrasts: Array) -> float:
         """Return Σ ‖P_gh‖², for r x q contrasts."""
         outer, inner = (each @ contrasts for each in (self.outer, self.inner))
-        rows = (each.mT.reshape(-1, len(contrasts)) for each in (outer, inner))
-        weights = self.weights.repeat(contrasts.shape[1])
-        return self._direct(contrasts)[0] + float(_sum_of_squares(next(rows), next(rows), weights))
+        return self._direct(contrasts)[0] + self._crossed(outer, inner)
+
+    def _crossed(self, outer: Array, inner: Array) -> float:
+        """Return the part of `norms` in which [g = h] has no part."""
+        rows = (each.mT.reshape(-1, each.shape[1]) for each in (outer, inner))
+        return float(_sum_of_squares(next(rows), next(rows), self.weights.repeat(outer.shape[2])))
 
     def total_variance(self, contrasts: Array, exactly: bool) -> float:
         """Return the summed variances of V's entries, Σ tr(P_gh)² + tr(P_gh P_gh), if the scores
@@ -109,9 +112,9 @@ class UnitMoments:
         (count, size, width), (products, traces) = outer.shape, self._direct(contrasts)
         flat = (each.reshape(count, -1) for each in (outer, inner))
         traces += float(_sum_of_squares(next(flat), next(flat), self.weights))
-        left, right = np.hstack([outer, inner]), np.hstack([inner, outer])
         if not exactly or min(count, 2 * size) * count * size * width**2 > _MOST_WORK:
-            return float(traces + self.norms(contrasts))
+            return float(traces + products + self._crossed(outer, inner))
+        left, right = np.hstack([outer, inner]), np.hstack([inner, outer])
         if (2 * size * width) ** 2 <= 8 * _FLOATS_AT_ONCE:
             grams = (_gram(each.reshape(count, -1), self.weights) for each in (left, right))
             shaped = (each.reshape(2 * size, width, 2 * size, width) for each in grams)
