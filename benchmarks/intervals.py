@@ -136,6 +136,16 @@ SECTIONS = {
         "Deviance: 40 patterns of 15, 5 classes": trials.deviance(40, 15, 5),
         "Deviance: 200 patterns of 8, 2 classes": trials.deviance(200, 8, 2),
     },
+    "rare-levels": {
+        "100 rows: 7 levels of 12, 4 classes": trials.sparse_tests(100, 7, 12, [0.25] * 4),
+        "5,000 rows: 20 levels of 6": trials.sparse_tests(5000, 20, 6, [0.45, 0.3, 0.25]),
+        "2,000 rows: 15 levels of 20, a class of 8%": trials.sparse_tests(
+            2000, 15, 20, [0.6, 0.32, 0.08]
+        ),
+        "Ordinal, 150 rows: 15 levels of 6": trials.sparse_tests(150, 15, 6, [0.4, 0.3, 0.3], True),
+        "80 matched pairs, 15 levels": trials.sparse_choices(80, 2, 15),
+        "60 choices among 5, 20 levels": trials.sparse_choices(60, 5, 20),
+    },
     "few-groups": {
         "10 groups of 30": trials.few_groups(10, 30),
         "20 groups of 20": trials.few_groups(20, 20),
@@ -154,6 +164,8 @@ SECTIONS = {
         "3 classes": trials.no_intercepts(60, 8, 3, "unstructured"),
         "3 classes, independent": trials.no_intercepts(60, 8, 3, "independent"),
         "2 classes": trials.no_intercepts(40, 10, 2, "unstructured"),
+        "2 classes, 12 groups of 40": trials.no_intercepts(12, 40, 2, "unstructured"),
+        "3 classes, 15 groups of 30": trials.no_intercepts(15, 30, 3, "unstructured"),
     },
     "specification": {
         name: trials.specification(replace(each, truth=MERGED))

@@ -213,7 +213,12 @@ def counts(n_rows, size, correlation, n_classes=3):
         fit = mn.multinom(f"cbind({', '.join(data.columns[:-2])}) ~ x + z", data)
         tests = fit.anova().p_value
         found = covers(fit.tidy().query("term == 'x'"), slopes[1:])
-        return {"Slopes": found, "Size": rejects(tests["z"]), "Power": rejects(tests["x"])}
+        return {
+            "Slopes": found,
+            "Size": rejects(tests["z"]),
+            "Power": rejects(tests["x"]),
+            "`step` keeps z": np.array(["z" in fit.step().model.exog_names]),
+        }
 
     return trial
 
@@ -238,6 +243,45 @@ def sparse_table(n_rows, n_levels, shares, n_numbers=0):
         return dict(
             zip(["Size", "Power"], (rejects(each.p_value["g"]) for each in found), strict=True)
         )
+
+    return trial
+
+
+def sparse_tests(n_rows, n_rare, size, shares, ordinal=False):
+    """Every default test of a factor with one common level, and rare ones of `size` rows each."""
+    function = mn.ordinal if ordinal else mn.multinom
+    levels = pd.Categorical(np.minimum(np.arange(n_rows) // size, n_rare))
+
+    def trial(seed):
+        generator = np.random.default_rng(seed)
+        data = pd.DataFrame({"g": levels, "x": generator.normal(size=n_rows)})
+        data["y"] = generator.choice(len(shares), n_rows, p=shares)
+        small, large = function("y ~ x", data), function("y ~ x + g", data)
+        moved = np.where(levels.codes < n_rare / 5, 0, data.y)
+        return {
+            "Null": rejects(large.glance().p_value),
+            "drop1": rejects(large.drop1().p_value["g"]),
+            "compare": rejects(mn.compare(small, large).p_value[1]),
+            "Power": rejects(function("y ~ x + g", data.assign(y=moved)).anova().p_value["g"]),
+            "Likelihood ratio": rejects(large.anova("lr").p_value["g"]),
+        }
+
+    return trial
+
+
+def sparse_choices(n_cases, size, n_levels):
+    """The same for a factor of the options."""
+
+    def trial(seed):
+        generator = np.random.default_rng(seed)
+        data = choices(generator, n_cases, size, np.array([0.5]))
+        data["g"] = pd.Categorical(generator.integers(n_levels, size=len(data)))
+        small, large = (mn.choice(f"chosen ~ {x}", data, case="case") for x in ("x0", "x0 + g"))
+        return {
+            "drop1": rejects(large.drop1().p_value["g"]),
+            "compare": rejects(mn.compare(small, large).p_value[1]),
+            "Likelihood ratio": rejects(large.anova("lr").p_value["g"]),
+        }
 
     return trial
 

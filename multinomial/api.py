@@ -328,7 +328,7 @@ def compare(*fits: Results[Any]) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        A row per fit with its deviance, AIC and BIC, and the likelihood-ratio test.
+        A row per fit with its deviance, AIC and BIC, and the test that `anova` would use.
         Fits on different rows, or that aren't nested, get no test, and `note` says why.
 
     Examples

@@ -17,7 +17,7 @@ from multinomial.formula.design import TermColumns
 from multinomial.inference.analysing import analyse
 from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.distributions import NO_TEST, Test
-from multinomial.inference.model_tests import frame_of, nested_test
+from multinomial.inference.model_tests import SCORE, frame_of, nested_test
 from multinomial.inference.variances.sandwich import Sandwich
 from multinomial.inference.wald import joint_test
 from multinomial.models.parameters import ALL
@@ -33,7 +33,7 @@ def proportional_odds_test(analysis: Analysis, test: str | None, order: Any) -> 
     check_choice("test", test, [None, "brant", "lr"])
     if test == "brant":
         analysis.fit.require("Brant's test")
-    test = test if analysis.fit.supports("Brant's test") else "lr"
+    asked, test = test, test if analysis.fit.supports("Brant's test") else "lr"
     if test == "lr":
         analysis.require_likelihood_ratios("A likelihood-ratio test")
     spec, settings = analysis.spec, _ordinal_settings(analysis.fit.settings, order)
@@ -51,10 +51,11 @@ def proportional_odds_test(analysis: Analysis, test: str | None, order: Any) -> 
         if test != "lr":
             found["brant"] = list(_brant(analysis, settings, freed))
         if test != "brant" and analysis.has_likelihood_ratios:
-            found["lr"] = list(_likelihood_ratios(analysis, settings, freed))
+            found["lr"] = list(_likelihood_ratios(analysis, settings, freed, asked == "lr"))
     kinds, terms, tests, notes = zip(*((k, *row) for k in found for row in found[k]), strict=True)
     frame = frame_of(tests)
     frame.attrs["test"] *= len(found) == 1
+    kinds = tuple("score" if SCORE in t.name else k for k, t in zip(kinds, tests, strict=True))
     frame.insert(0, "test", kinds)
     frame.insert(1, "term", terms)
     return frame.assign(note=notes) if any(notes) else frame
@@ -115,7 +116,9 @@ def _brant(analysis: Analysis, settings: Settings, freed: Freed) -> Iterator[_Ro
         yield name, test, "The data are separated at some threshold." * bool(missing)
 
 
-def _likelihood_ratios(analysis: Analysis, settings: Settings, freed: Freed) -> Iterator[_Row]:
+def _likelihood_ratios(
+    analysis: Analysis, settings: Settings, freed: Freed, always: bool
+) -> Iterator[_Row]:
     sample, structure = analysis.sample, _ordinal(settings)
     smaller = analysis if settings is analysis.fit.settings else analyse(sample, 0, settings)
     for name, terms in freed.items():
@@ -128,4 +131,4 @@ def _likelihood_ratios(analysis: Analysis, settings: Settings, freed: Freed) -> 
             yield name, NO_TEST, str(error)
             continue
         crossed = "With those slopes freed, the thresholds' curves cross."
-        yield name, nested_test(smaller, larger), crossed * bool(larger.fit.crossing)
+        yield name, nested_test(smaller, larger, always), crossed * bool(larger.fit.crossing)

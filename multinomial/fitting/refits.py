@@ -90,6 +90,20 @@ class Refits:
         """The weighted sum of ‖z‖⁴ over the rows, which is large if some have much leverage."""
         return self.likelihood.rows.sum(lambda block: float(block.x.norms() ** 4 @ block.totals))
 
+    @cached_property
+    def at_null(self) -> tuple[Array, Array]:
+        """The θ that gives every row the class shares, and the information there."""
+        theta, family = self.likelihood.null_start(), self.fit.model.family
+        predictor = self.predictor
+        rows = self.likelihood.rows.map(
+            lambda block: family.expected(block, predictor.linear(block, theta))
+        )
+        return theta, replace(self.likelihood, rows=rows).at(theta, curvature=True).curvature
+
+    @property
+    def unrestricted(self) -> Restriction:
+        return Restriction(np.empty((self.predictor.size, 0)), np.zeros(self.predictor.size))
+
     def _preconditioner(self, held: Array | None) -> Preconditioner:
         return Preconditioner(None if self.objective.keeps_penalty else self.fit.covariance, held)
 

@@ -4,7 +4,8 @@ import numpy as np
 from scipy import linalg, special
 
 from multinomial.fitting.refits import Refits
-from multinomial.numerics import Array
+from multinomial.numerics.covariance import dense, lengths_of
+from multinomial.numerics.restriction import DEPENDENT, Restriction
 from multinomial.numerics.rows import Block
 
 # A χ² approximation stands while it makes a 5% test reject at most this often: the 7% that the
@@ -19,55 +20,62 @@ def is_inflated(excess: float, df: float) -> bool:
     return bool(special.chdtrc(df, special.chdtri(df, 0.05) * df / (df + excess)) > _LARGEST_SIZE)
 
 
-def is_too_sparse(refits: Refits, larger: Array, smaller: Array, df: float) -> bool:
-    """Say whether the likelihood ratio between two submodels, given by their columns, is inflated.
+def may_be_sparse(refits: Refits, df: float) -> bool:
+    """Rule out, in one cheap pass, that a likelihood ratio on so many df is inflated.
 
-    Against the null, its mean is above its df by about (mean ‖z‖⁴ - 1) (Σ 1 / c - 1) / 6 n, for
-    orthonormal columns z and class shares c. For a factor, that is Williams' (1976) correction.
+    A multinomial model's `excess` is mean ‖z‖⁴ (Σ 1 / c - 1) / 6 n, for orthonormal columns z and
+    class shares c. A slope that the equations share acts as in the most even split of the classes.
     """
-    fit, predictor = refits.fit, refits.predictor
-    basis = getattr(getattr(predictor, "inner", predictor), "basis", None)
-    if basis is None or fit.model.mixing.size or refits.objective.keeps_penalty:
+    fit, parameters = refits.fit, refits.fit.parameters
+    if not fit.supports("score tests"):
         return False
     totals = fit.spec.class_totals[fit.spec.class_totals > 0]
-    # A shared slope acts as in one equation with even odds.
-    classes = (
-        (totals.sum() / totals).sum() - 1
-        if len(fit.parameters.on([]).equations) > 1 or len(totals) == 2
-        else 3
+    shares, slopes = totals / totals.sum(), parameters.column_of != parameters.intercept_at
+    if np.bincount(parameters.column_of[slopes], minlength=1).max() > 1:
+        classes = (1 / shares).sum() - 1
+    else:
+        classes = 1 / np.clip(1 - shares.max(), 1e-9, 0.25) + 1
+    return is_inflated(classes * refits.fourth_powers / (6 * totals.sum() ** 2), df)
+
+
+def excess(refits: Refits, larger: Restriction, smaller: Restriction) -> float:
+    """Estimate how far the mean of the likelihood ratio between two submodels is above its df.
+
+    At the null model, let a row's classes have probabilities p and scores s, and let G_kl be
+    s_k' I^-1 s_l. A model adds (Σ p_k G_kk² + 2 Σ p_k p_l G_kl²) / 6 for each observation. For a
+    factor in a multinomial model, that is Williams' (1976) correction.
+    """
+    predictor, family = refits.predictor, refits.fit.model.family
+    theta, information = refits.at_null
+    covariances = np.array(
+        [
+            free @ linalg.pinvh(free.T @ information @ free) @ free.T
+            for free in (larger.free, smaller.free)
+        ]
     )
-    scale, rows = classes / (6 * totals.sum() ** 2), refits.likelihood.rows
-    if not is_inflated(scale * refits.fourth_powers, df):
-        return False
-    dropped = [
-        linalg.orth(_unit_rows(basis.transform[~mask & basis.kept]).T).T
-        for mask in (larger, smaller)
-    ]
 
-    def change(block: Block) -> float:
-        whole = block.x.norms() ** 2
-        with_term, without = (whole - (block.x.times(each) ** 2).sum(axis=0) for each in dropped)
-        return float((with_term**2 - without**2) @ block.totals)
+    def of_block(block: Block) -> float:
+        fitted, ones = family(predictor.linear(block, theta)), np.ones(len(block.totals))
+        probs = fitted.probabilities
+        classes = np.eye(len(probs))[:, :, None] * ones
+        scores = np.array([fitted.scores(own, ones) for own in classes]).transpose(2, 0, 1)
+        spreads = np.moveaxis(predictor.linear_covariance(block.x, len(ones), covariances), -1, 1)
+        change = np.subtract(*(scores @ spreads @ scores.mT) ** 2)
+        by_row = np.einsum("nkk,kn->n", change, probs)
+        return float((by_row + 2 * np.einsum("nkl,kn,ln->n", change, probs, probs)) @ block.totals)
 
-    return is_inflated(scale * rows.sum(change), df)
+    return refits.likelihood.rows.sum(of_block) / 6
 
 
-def _unit_rows(rows: Array) -> Array:
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
-
-
-def score_test(refits: Refits, larger: Array, smaller: Array) -> tuple[float, float]:
+def score_test(refits: Refits, larger: Restriction, smaller: Restriction) -> tuple[float, float]:
     """Return the statistic and its df, from the score at the smaller model's maximum.
 
     Fitting that model's p columns shrinks the information, which the factor (n - p) / n allows
     for. With no other term, this is the "N - 1" χ² test of a table.
     """
-    wide, narrow = refits.without(larger), refits.without(smaller)
-    if wide is None or narrow is None:
-        return np.nan, np.nan
-    theta = narrow.origin + narrow.free @ refits.fit_within(narrow).solution.finite
+    theta = smaller.origin + smaller.free @ refits.fit_within(smaller).solution.finite
     point, found = refits.likelihood.at(theta, curvature=True), []
-    for free in (wide.free, narrow.free):
+    for free in (larger.free, smaller.free):
         # Directions that separation has emptied carry no information, and no degree of freedom.
         sizes, axes = linalg.eigh(free.T @ point.curvature @ free)
         kept = sizes > 1e-9 * np.abs(point.curvature).max()
@@ -75,8 +83,7 @@ def score_test(refits: Refits, larger: Array, smaller: Array) -> tuple[float, fl
             [((point.gradient @ free @ axes[:, kept]) ** 2 / sizes[kept]).sum(), kept.sum()]
         )
     statistic, df = np.subtract(*found)
-    n_columns = len(
-        set(refits.fit.parameters.column_of[~refits.predictor.aliased])
-        & set(np.flatnonzero(smaller))
-    )
+    gradient = dense(refits.predictor.reported_gradient)
+    moves = lengths_of(gradient @ smaller.free) > DEPENDENT * lengths_of(gradient)
+    n_columns = len(set(refits.fit.parameters.column_of[moves]))
     return float(statistic * (1 - n_columns / refits.sample.nobs)), int(df)

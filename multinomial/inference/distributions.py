@@ -30,11 +30,12 @@ def two_sided_p(statistic: Array, df: Any) -> Array:
 
 
 @cache
-def _projected_shares(structure: str, size: int, n_free: int) -> tuple[Array, int]:
+def _projected_shares(structure: str, size: int, n_free: int) -> tuple[Array, Array, int]:
     """Draw the share of a normal vector's squared length that its nearest allowed point has.
 
     The likelihood ratio is that share times an independent χ² (Self and Liang, 1987). The vector is
     a symmetric matrix, whose negative eigenvalues a covariance can't have, and `n_free` others.
+    Also give each draw's rate: how fast that point's length grows with all the eigenvalues.
     """
     from scipy.stats import qmc  # slow to import
 
@@ -50,8 +51,10 @@ def _projected_shares(structure: str, size: int, n_free: int) -> tuple[Array, in
     # With each draw's opposite, one variance gets its exact p-value.
     values, others = np.sort(np.vstack([values, -values])), np.tile(free, 2)
     allowed = values[:, -1:] if structure == "shared" else values
-    shares = ((allowed.clip(0) ** 2).sum(axis=1) + others) / ((values**2).sum(axis=1) + others)
-    return shares, (size if is_diagonal else size * (size + 1) // 2) + n_free
+    squares = (allowed.clip(0) ** 2).sum(axis=1) + others
+    shares = squares / ((values**2).sum(axis=1) + others)
+    rates = allowed.clip(0).sum(axis=1) / np.sqrt(squares).clip(1e-300)
+    return shares, rates, (size if is_diagonal else size * (size + 1) // 2) + n_free
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,8 @@ class Test:
     The statistic is NaN where the data can't support it. If the hypothesis is `on_boundary`, the
     p-value is the mean of those on df - 1 and df, which is a bound (Kodde and Palm, 1986). If it is
     that there are no random intercepts, `variances` has their structure, their equations and their
-    number of parameters, which give the true p-value.
+    number of parameters, which give the true p-value. Few groups lower each variance by
+    `shrinkage` standard errors.
     """
 
     name: str
@@ -71,6 +75,7 @@ class Test:
     few_clusters: bool = False
     on_boundary: bool = False
     variances: tuple[str, int, int] | None = None
+    shrinkage: float = 0.0
 
     @property
     def p_value(self) -> float:
@@ -80,8 +85,9 @@ class Test:
         statistic = max(self.statistic, 0)
         if self.variances is not None and statistic > 1e-6:
             structure, size, count = self.variances
-            shares, dimensions = _projected_shares(structure, size, round(self.df) - count)
-            return float(special.chdtrc(dimensions, statistic / shares.clip(1e-300)).mean())
+            shares, rates, dimensions = _projected_shares(structure, size, round(self.df) - count)
+            needed = (statistic**0.5 + self.shrinkage * rates) ** 2
+            return float(special.chdtrc(dimensions, needed / shares.clip(1e-300)).mean())
         if self.on_boundary:
             fewer = special.chdtrc(self.df - 1, statistic) if self.df > 1 else 0
             return (

@@ -1,8 +1,9 @@
 """Tests of whole terms, of the whole model, and of whether two outcomes can be merged."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,10 @@ from multinomial import progress
 from multinomial.data.rebuild import rebuild_sample
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.fitting.fit import Fit
+from multinomial.fitting.nesting import as_restriction
 from multinomial.fitting.objectives import objective_of
 from multinomial.fitting.refits import Maximum, Refits
-from multinomial.fitting.score_test import is_too_sparse, score_test
+from multinomial.fitting.score_test import excess, is_inflated, may_be_sparse, score_test
 from multinomial.formula.terms import Term
 from multinomial.inference.analysing import analyse
 from multinomial.inference.analysis import Analysis, statistic
@@ -25,15 +27,14 @@ from multinomial.inference.statistics import (
     n_parameters,
     null_log_likelihood,
 )
-from multinomial.inference.wald import joint_test, term_test
+from multinomial.inference.wald import joint_test, restriction_test, term_test
 from multinomial.models.hypotheses import zero_slopes
 from multinomial.models.mixing import Mixing
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
+from multinomial.numerics.restriction import Restriction
 
 SCORE = "Rao's score"
-# With this many of each class for each column, a summary doesn't pass over the rows for sparseness.
-_AMPLE = 30
 
 
 def _uses_likelihood(analysis: Analysis, test: str | None, what: str, *more: str) -> bool:
@@ -69,14 +70,27 @@ def mixing_test(fit: Fit, smaller: Mixing, test: Test) -> Test:
     )
 
 
-def nested_test(smaller: Analysis, larger: Analysis) -> Test:
-    """Test two fits that are known to be nested."""
+def nested_test(smaller: Analysis, larger: Analysis, by_ratio: bool = False) -> Test:
+    """Test two fits that are known to be nested, by the larger's default test or `by_ratio`."""
     small, large, df = smaller.fit, larger.fit, n_parameters(larger) - n_parameters(smaller)
-    if not smaller.has_likelihood_ratios or not larger.has_likelihood_ratios:
+
+    def restriction() -> Restriction | None:
+        one, other = smaller.copies[0], larger.copies[0]
+        if small.model.family != large.model.family and small.n_classes > 2:
+            return None
+        return as_restriction(one.fit.exact, one.sample, other.fit.exact, other.sample)
+
+    if not larger.variance.likelihood_ratios:
+        same_mixing = small.model.mixing.n_estimated == large.model.mixing.n_estimated
+        found = restriction() if same_mixing else None
+        return Test("", np.nan, df) if found is None else restriction_test(larger, found)
+    if small.crossing or large.crossing:
         return Test("", np.nan, df)
     refits = larger.refits()
     ratio = 2 * (large.maximised - refits.under_fit(small, smaller.sample))
     test = mixing_test(large, small.model.mixing, Test(refits.objective.ratio_name, ratio, df))
+    if not by_ratio:
+        test = unless_sparse(test, refits, lambda: (refits.unrestricted, restriction()))
     return larger.variance.ratio_test_against(test, smaller.variance)
 
 
@@ -128,16 +142,25 @@ def _likelihood_tests(
     refits = analysis.refits()
     for masks, maxima in zip(nested, refits.nested(nested), strict=True):
         found = ratio_test(refits, *maxima)
-        if test == "score":
-            found = Test(SCORE, *score_test(refits, *masks))
-        elif test is None:
-            found = unless_sparse(found, refits, *masks)
+        if test in ("score", None):
+            found = unless_sparse(found, refits, partial(map, refits.without, masks), bool(test))
         yield analysis.variance.ratio_test(found, masks[0] & ~masks[1])
 
 
-def unless_sparse(ratio: Test, refits: Refits, larger: Array, smaller: Array) -> Test:
-    """Keep the likelihood ratio of two submodels, or take the score test if it is inflated."""
-    if is_too_sparse(refits, larger, smaller, ratio.df):
+def unless_sparse(
+    ratio: Test,
+    refits: Refits,
+    submodels: Callable[[], Iterable[Restriction | None]],
+    always: bool = False,
+) -> Test:
+    """Keep the likelihood ratio of a larger submodel and a smaller or, if it is inflated, take the
+    score test."""
+    if not always and not may_be_sparse(refits, ratio.df):
+        return ratio
+    larger, smaller = submodels()
+    if larger is None or smaller is None:
+        return ratio
+    if always or is_inflated(excess(refits, larger, smaller), ratio.df):
         return Test(SCORE, *score_test(refits, larger, smaller))
     return ratio
 
@@ -177,12 +200,15 @@ def null_test(analysis: Analysis) -> Test:
         return joint_test(analysis, zero_slopes(predictor), wald=False)
     if objective.keeps_penalty:
         return _zero_test(analysis.refits(), zero_slopes(predictor))
-    ratio, design = _plain_null_ratio(analysis), fit.spec.design
-    columns = np.arange(len(design.names))
-    is_ample = fit.spec.class_totals.min() >= _AMPLE * len(columns)
-    if not is_ample and fit.supports("score tests"):
-        with suppress(MultinomialError):  # the data may have changed, or gone
-            return unless_sparse(ratio, analysis.refits(), columns >= 0, columns < design.intercept)
+    ratio = _plain_null_ratio(analysis)
+    with suppress(MultinomialError):  # the data may have changed, or gone
+        refits = analysis.refits()
+
+        def submodels() -> list[Restriction | None]:
+            found = predictor.restriction(zero_slopes(predictor))
+            return [refits.unrestricted, found and found[1]]
+
+        return unless_sparse(ratio, refits, submodels)
     return ratio
 
 

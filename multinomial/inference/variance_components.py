@@ -15,6 +15,7 @@ from multinomial.inference.analysis import Analysis, statistic
 from multinomial.inference.distributions import Test, critical_value
 from multinomial.inference.model_tests import mixing_test
 from multinomial.inference.quantities import Quantity
+from multinomial.inference.variances.delta import ModelBased
 from multinomial.inference.variances.rubin import Rubin
 from multinomial.models.mixing import BOUNDARY, Mixing, RandomIntercepts
 from multinomial.numerics import Array
@@ -82,7 +83,8 @@ def random_effects_test(analysis: Analysis) -> Test:
     random = random_of(analysis.fit)
     analysis.require_likelihood_ratios("random_effects_test")
     ratio = 2 * (analysis.fit.solution.llf - random.plain_llf)
-    return mixing_test(analysis.fit, Mixing(), Test("likelihood-ratio", ratio, random.n_estimated))
+    test = mixing_test(analysis.fit, Mixing(), Test("likelihood-ratio", ratio, random.n_estimated))
+    return analysis.variance.ratio_test_against(test, ModelBased())
 
 
 @statistic

@@ -19,6 +19,8 @@ from multinomial.inference.variances.delta import ModelBased
 from multinomial.models.hypotheses import parse_hypotheses, written_out, zero_unless
 from multinomial.models.status import Status
 from multinomial.numerics import Array
+from multinomial.numerics.covariance import dense, lengths_of
+from multinomial.numerics.restriction import Restriction
 
 _CONTRADICTED = Test("", np.nan, np.nan)
 
@@ -93,3 +95,13 @@ def term_test(analysis: Analysis, columns: Array, relatives: Array, wald: bool) 
         covariance = chosen if usable else covariance
     slopes = linalg.solve(covariance[:size, :size], covariance[:size, size:], assume_a="pos")
     return joint_test(analysis, term - slopes.T @ others, wald)
+
+
+def restriction_test(analysis: Analysis, restriction: Restriction) -> Test:
+    """Test a restriction on the first copy's θ, by the variance's default test."""
+    predictor = analysis.copies[0].fit.exact.model.predictor
+    gradient = dense(predictor.reported_gradient)
+    lengths = np.where(lengths_of(gradient) > 0, lengths_of(gradient), np.inf)
+    matrix = linalg.lstsq(gradient.T / lengths, restriction.fixed)[0].T
+    matrix = matrix * (np.abs(matrix) > 1e-10) / lengths
+    return joint_test(analysis, matrix, False, matrix @ predictor.reported(restriction.origin))

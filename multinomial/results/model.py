@@ -295,7 +295,8 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         Returns
         -------
         DataFrame
-            By term: each refit's deviance, AIC and BIC, and its likelihood-ratio test.
+            By term: each refit's deviance, AIC and BIC, and its test, which is chosen as in
+            `anova`.
 
         Examples
         --------
@@ -336,7 +337,7 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         *,
         keep: stepwise.Scope | None = None,
         direction: Literal["both", "backward", "forward"] = "both",
-        criterion: Literal["aic", "bic", "p"] = "aic",
+        criterion: Literal["aic", "bic", "p"] | None = None,
         p_enter: float | None = None,
         p_remove: float | None = None,
         data: Any = None,
@@ -350,9 +351,10 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         keep : str or list of str, optional
             Terms that must stay.
         direction : {"both", "backward", "forward"}
-        criterion : {"aic", "bic", "p"}
+        criterion : {"aic", "bic", "p"}, optional
+            By default AIC or, for clusters, surveys and imputations, which have none, "p".
         p_enter, p_remove : float, optional
-            With "p", a term enters if its likelihood-ratio p-value is below the first, 0.05 by
+            With "p", a term enters if the p-value of its test is below the first, 0.05 by
             default, and leaves if it is above the second, 0.10.
         data : data frame, optional
             As for `update`.
@@ -370,6 +372,8 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         'party ~ ideology'
         """
         start = self._on(data)
+        if criterion is None:
+            criterion = "aic" if start.variance.information_criteria else "p"
         search = stepwise.new_search(
             start.spec.formula, scope, keep, direction, criterion, p_enter, p_remove
         )

@@ -61,7 +61,8 @@ class Neighbours:
     def _each(
         self, current: Analysis, formulas: dict[Term, Formula], host: Refits, is_larger: bool
     ) -> Iterator[Neighbour]:
-        masks = {term: _columns_in(host, formula) for term, formula in formulas.items()}
+        quick = current.variance.likelihood_ratios
+        masks = {t: _columns_in(host, each) if quick else None for t, each in formulas.items()}
         maxima = host.submodels([mask for mask in masks.values() if mask is not None])
         names, nodes = (self._names, self._nodes) if is_larger else ({}, None)
         for term, formula in formulas.items():
@@ -87,7 +88,7 @@ def _test(host: Refits, current: Analysis, mask: Any, other: Maximum, is_larger:
     test = Test(MaximumLikelihood.ratio_name, sign * ratio, sign * df)
     if (now := _columns_in(host, current.spec.formula)) is None:
         return test
-    return unless_sparse(test, host, mask | now, mask & now)
+    return unless_sparse(test, host, partial(map, host.without, [mask | now, mask & now]))
 
 
 def _columns_in(host: Refits, formula: Formula) -> Array | None:

@@ -56,6 +56,11 @@ def _addable(formula: Formula, upper: Formula) -> list[Term]:
     return [term for term in absent if not any(set(other) < set(term) for other in absent)]
 
 
+def _require_tests(analysis: Analysis, what: str) -> None:
+    analysis.fit.require("tests", what)
+    analysis.fit.require_valid_likelihood(what)
+
+
 def _changes(analysis: Analysis, neighbours: Iterable[Neighbour], count: int) -> pd.DataFrame:
     found = {"<none>": (fit_statistics(analysis), NO_TEST)}
     with progress.task("Refitting", analysis.fit.settings.progress, "fit", count):
@@ -70,7 +75,7 @@ def _changes(analysis: Analysis, neighbours: Iterable[Neighbour], count: int) ->
 
 
 def drop1(analysis: Analysis, scope: Scope | None) -> pd.DataFrame:
-    analysis.require_likelihood_ratios("drop1")
+    _require_tests(analysis, "drop1")
     formula = analysis.spec.formula
     terms = _droppable(formula, set())
     if scope is not None:
@@ -89,7 +94,7 @@ def drop1(analysis: Analysis, scope: Scope | None) -> pd.DataFrame:
 
 
 def add1(analysis: Analysis, scope: Scope, names: Names) -> pd.DataFrame:
-    analysis.require_likelihood_ratios("add1")
+    _require_tests(analysis, "add1")
     upper = _scope_formula(analysis.spec.formula, scope)
     terms = _addable(analysis.spec.formula, upper)
     if not terms:
@@ -179,7 +184,12 @@ def run_search(
 
     `nodes` has variables that are compiled already.
     """
-    analysis.require_likelihood_ratios("step")
+    _require_tests(analysis, "step")
+    if search.criterion != "p" and not analysis.variance.information_criteria:
+        raise MultinomialError(
+            f"With {analysis.variance.describe(analysis.spec)} standard errors there is no "
+            f'{search.criterion.upper()}. Use criterion="p".'
+        )
     first = analysis.spec.formula
     upper = first if search.scope is None else _scope_formula(first, search.scope)
     kept = set() if search.keep is None else _as_sets(first.updated(search.keep).terms)

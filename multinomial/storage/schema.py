@@ -152,7 +152,7 @@ for _name, _cls, _stores in [
     ),
     ("limit", Limit, "direction null"),
     ("separation", Separation, "causes pairs empty_cells advice"),
-    ("test", Test, "name statistic df df_denom few_clusters on_boundary variances"),
+    ("test", Test, "name statistic df df_denom few_clusters on_boundary variances shrinkage"),
     ("model-based", ModelBased, ""),
     ("shrunk", Shrunk, "description information_criteria"),
     ("sandwich", Sandwich, _SANDWICH),

@@ -133,6 +133,11 @@ class BetweenWithin(ModelBased):
         return self._bartlett(test, int((dropped & self.columns).sum()), int(dropped.sum()))
 
     def ratio_test_against(self, test: Test, smaller: Variance) -> Test:
+        if test.variances is not None:
+            # As for a Wishart matrix on G - p df, whose eigenvalues are compared with G.
+            size = 1 if test.variances[0] == "independent" else test.variances[1]
+            lost = self.columns.sum() + (size + 1) / 3
+            return replace(test, shrinkage=float(lost / np.sqrt(2 * self.n_groups)))
         if not isinstance(smaller, BetweenWithin):
             return test
         count = int(self.columns.sum() - smaller.columns.sum())

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from multinomial.formula.labels import label_text
+from multinomial.inference.model_tests import SCORE
 from multinomial.output.descriptions import Description
 from multinomial.output.names import Names
 from multinomial.output.notes import MARKS
@@ -14,7 +15,7 @@ from multinomial.output.tables.estimates import checked_grid
 from multinomial.output.writers.grid import Row
 from multinomial.output.writers.table import Table
 
-_TESTS = {"brant": "Brant", "lr": "Likelihood ratio"}
+_TESTS = {"brant": "Brant", "lr": "Likelihood ratio", "score": "Score"}
 
 
 def is_joint_tests(given: Any) -> bool:
@@ -42,7 +43,7 @@ def joint_tests_table(frame: pd.DataFrame, labels: Any, caption: Any, notes: Any
         label = f"{_TESTS[row['test']]}: {label}" if row.get("test") in _TESTS else label
         label += (
             f" ({row['test']})"
-            if " or " in str(frame.attrs.get("test")) and "score" in row.get("test", "")
+            if " or " in str(frame.attrs.get("test")) and SCORE in row.get("test", "")
             else ""
         )
         rows.append(Row(row.get("model") or label or "Joint test", cells))
