@@ -5,6 +5,7 @@ from multinomial.api import (
     choice,
     compare,
     crude_models,
+    estimate,
     lasso,
     load,
     multinom,
@@ -16,6 +17,7 @@ from multinomial.ensembles.classes import one_vs_baseline, one_vs_one, one_vs_re
 from multinomial.ensembles.labels import multilabel
 from multinomial.errors import MultinomialError, MultinomialWarning, SeparationWarning
 from multinomial.files import read
+from multinomial.output.language import languages
 from multinomial.output.tables.descriptive import table_one
 from multinomial.output.tables.regression import table
 from multinomial.output.writers.table import Table
@@ -44,6 +46,8 @@ __all__ = [
     "compare",
     "crude_models",
     "datasets",
+    "estimate",
+    "languages",
     "lasso",
     "load",
     "multilabel",

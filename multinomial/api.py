@@ -1,7 +1,7 @@
 """The functions that make, compare and load fits."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -11,6 +11,7 @@ import pandas as pd
 from multinomial.data.options import DataOptions
 from multinomial.data.sample import Rows, Specification, class_number
 from multinomial.effects.crude import crude_analyses
+from multinomial.effects.functions import estimate_function
 from multinomial.effects.subgroups import subgroup_frame
 from multinomial.errors import MultinomialError, check_choice, unknown
 from multinomial.fitting.lasso.path import cross_validate, trace_path
@@ -26,7 +27,7 @@ from multinomial.keywords import options_of, takes_synonyms
 from multinomial.models.choice_formula import choice_sample
 from multinomial.models.penalties import LassoOptions
 from multinomial.models.structures import KINDS, Structure, ordinal_formula, right_side
-from multinomial.output.descriptions import finished_frame
+from multinomial.output.descriptions import finished_frame, function_frame
 from multinomial.progress import task
 from multinomial.results import LassoPath, MultinomialLogit, MultinomialResults
 from multinomial.results.model import ChoiceResults, Method, OrdinalResults, Results, results_of
@@ -341,6 +342,62 @@ def compare(*fits: Results[Any]) -> pd.DataFrame:
     if len(fits) < 2 or not all(isinstance(fit, Results) for fit in fits):
         raise MultinomialError("compare needs two fits or more, as in compare(fit0, fit1).")
     return compare_analyses([fit._analysis for fit in fits])
+
+
+@takes_synonyms()
+def estimate(
+    function: Callable[..., Any],
+    *fits: Results[Any],
+    scale: Literal["identity", "log", "logit"] | None = None,
+    alpha: float = 0.05,
+    method: Literal["wald", "percentile"] = "wald",
+) -> pd.DataFrame:
+    """Estimate any function of one fit or several, with its error, test and interval.
+
+    Parameters
+    ----------
+    function : callable
+        It gets a stand-in `m` for each fit, which has `m["name"]` for a parameter, `m.margins()`
+        and `m.marginal_effects()`. Those take arithmetic, `np.log`, `np.exp` and selection by
+        label, as in `m.margins()["yes"]`. It returns one result, or a dict of them by name.
+    *fits : results
+        Fits to the same rows, or to overlapping ones, get their joint covariance. Fits to separate
+        samples are independent.
+    scale : {"identity", "log", "logit"}, optional
+        Where to make the interval. With "log", for ratios, the test is against 1 and `std_error`
+        is the logarithm's. By default "identity", but margins and ratios that are returned as
+        they are keep their own.
+    alpha : float
+        Intervals have level 1 - alpha.
+    method : {"wald", "percentile"}
+        Percentiles need one fit, with `cov_type="bootstrap"`.
+
+    Returns
+    -------
+    DataFrame
+        The labels, then the columns of `tidy`. A dict's names are in `term`.
+
+    References
+    ----------
+    Mize, Doan and Long (2019), *Sociological Methodology* 49, 152-189.
+
+    Examples
+    --------
+    >>> import multinomial as mn
+    >>> small = mn.multinom("party ~ age", mn.datasets.load("election"))
+    >>> large = small.update(". ~ . + ideology")
+    >>> change = lambda a, b: b.marginal_effects("age") - a.marginal_effects("age")
+    >>> mn.estimate(change, small, large).outcome.tolist()
+    ['Democrat', 'Independent', 'Republican']
+    """
+    if not callable(function) or not fits:
+        raise MultinomialError(
+            'estimate takes a function and then fits, as in estimate(lambda m: -m["b:x"], fit).'
+        )
+    analyses = [analysis_of(fit, "estimate") for fit in fits]
+    with task("Estimating", analyses[0].fit.settings.progress):
+        found = estimate_function(function, analyses, scale, alpha, method)
+        return function_frame(*found, analyses, alpha, method)
 
 
 @shows_progress

@@ -70,10 +70,12 @@ def build_sample(
     other_outcomes: Sequence[Expression] = (),
     case: Any = None,
     available: Node | None = None,
+    known: Mapping[str, Node] | None = None,
 ) -> Sample:
     """Build the sample of a first fit. Its rows must also have any `other_outcomes`.
 
-    A choice model's rows must have a `case`, and be `available`.
+    A choice model's rows must have a `case`, and be `available`. Some variables may be `known`
+    from an earlier fit, and so may a keyword's value, as a node.
     """
     check_choice("missing", options.missing, ["drop", "raise"])
     options = with_weights_settled(source, options)
@@ -94,9 +96,10 @@ def build_sample(
         each is not None for each in (options.sampling_weights, options.strata, options.fpc)
     )
     compiler.summaries = DataSummaries(source, subset if survey else None)
-    outcome = compile_outcome(compiler, formula.response)
+    known = dict(known or {})
+    outcome = known.get(text_of(formula.response)) or compile_outcome(compiler, formula.response)
     others = {text_of(each): compile_outcome(compiler, each) for each in other_outcomes}
-    nodes = compile_variables(compiler, formula, {})
+    nodes = compile_variables(compiler, formula, known)
     counts = outcome if is_counts(compiler.summaries.template(outcome)) else None
     role = "weights" if options.sampling_weights is None else "sampling_weights"
     if counts is not None and options.sampling_weights is not None:

@@ -32,8 +32,8 @@ def column_name(compiler: Compiler, given: Any) -> str | None:
 
 
 def per_row(compiler: Compiler, role: str, given: Any) -> Node | None:
-    if given is None:
-        return None
+    if given is None or isinstance(given, Node):
+        return given
     name = column_name(compiler, given)
     if name is None:
         name = f"({role})"
@@ -97,7 +97,7 @@ def read_groups(
     """Read the design's columns. The units are counted later, once the rows are known to be
     sound."""
     for role, given in ((CLUSTER, options.cluster), (STRATA, options.strata), *inner.items()):
-        if given is not None:
+        if given is not None and not isinstance(given, Node):
             _adopt_labels(compiler, role, given)
     check_choice("lone_cluster", options.lone_cluster, [None, *LONE_CLUSTER])
     if options.lone_cluster is not None and options.strata is None:

@@ -1,12 +1,13 @@
 """Putting the classes of an ordinal model in their order, which is never guessed."""
 
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from multinomial.data.sample import Sample
+from multinomial.data.sample import Rows, RowsNotStored, Sample
 from multinomial.errors import MultinomialError, quoted
 from multinomial.formula.factors import to_factor
 from multinomial.formula.labels import label_key
@@ -53,6 +54,21 @@ def with_ordered_classes(sample: Sample, order: Any, evenly_spaced: bool) -> Sam
     return replace(
         sample, recipe=replace(recipe, outcome=outcome), class_totals=sample.class_totals[places]
     )
+
+
+def has_order(rows: Rows) -> bool:
+    """Say whether the classes stand in an order of their own, and not in the alphabet's."""
+    spec = rows.spec
+    if all(isinstance(label, Real) for label in spec.classes):
+        return list(spec.classes) == sorted(spec.classes)
+    if spec.recipe.classes_column is not None:
+        return False
+    try:
+        return with_ordered_classes(rows(), None, False).classes == spec.classes
+    except RowsNotStored:
+        raise
+    except MultinomialError:
+        return False
 
 
 def _is_merely_sorted(sample: Sample) -> bool:

@@ -81,10 +81,10 @@ class PredictionRows:
         """Label K x n values or, for "class", the likeliest classes."""
         return labelled(values, self.index, self.spec, which)
 
-    def long(self, columns: dict[str, Array]) -> pd.DataFrame:
-        """Label some K x n columns, with a row for each observation and class."""
-        size = len(self.spec.classes)
-        outcomes = self.spec.labels[np.tile(np.arange(size), len(self.index))]
+    def long(self, columns: dict[str, Array], labels: pd.Index, sums: Array) -> pd.DataFrame:
+        """Label some J x n columns, with a row for each observation and each of J x K `sums`."""
+        size = len(labels)
+        outcomes = labels[np.tile(np.arange(size), len(self.index))]
         flat = {name: own.T.ravel() for name, own in columns.items()}
         return pd.DataFrame({"outcome": outcomes, **flat}, self.index.repeat(size))
 
@@ -150,10 +150,12 @@ class PredictionCases(PredictionRows):
         series = pd.Series(found, self._row_index, name=self.recipe.outcome.text)
         return series.astype("boolean") if which == "class" else series
 
-    def long(self, columns: dict[str, Array]) -> pd.DataFrame:
-        present = self.places.T.ravel() >= 0
+    def long(self, columns: dict[str, Array], labels: pd.Index, sums: Array) -> pd.DataFrame:
         if self.recipe.alternative is not None:
-            return super().long(columns)[present]
+            return super().long(columns, labels, sums)[
+                ((self.places.T >= 0) @ (sums != 0).T).ravel()
+            ]
+        present = self.places.T.ravel() >= 0
         rows = self.places.T.ravel()[present]
         flat = {name: own.T.ravel()[present] for name, own in columns.items()}
         frame = pd.DataFrame({"outcome": self.recipe.outcome.text, **flat}, self._row_index[rows])

@@ -74,7 +74,7 @@ def rebuild_sample(
         data_columns=first.data_columns,
     )
     check_suspect_values(sample, outside.values())
-    return _with_offsets_kept(first, sample) if formula.offsets else sample
+    return with_offsets_kept(first, sample) if formula.offsets else sample
 
 
 def subgroup_sample(
@@ -94,7 +94,7 @@ def subgroup_sample(
         df = df_and_unit(source, selection, list(groups.replicates.columns))[0]
         groups = replace(groups, replicates=replace(groups.replicates, df=df))
     sample = replace(sample, recipe=replace(sample.recipe, groups=groups.within(source, selection)))
-    return _with_offsets_kept(first, sample) if formula.offsets else sample
+    return with_offsets_kept(first, sample) if formula.offsets else sample
 
 
 def _check_columns_unchanged(formula: Formula, first: Sample) -> None:
@@ -133,7 +133,7 @@ def _values(source: Source, node: Node) -> int:
     return parts.sum(lambda table: digest([evaluate(node, table)], table.n_rows)) % MODULUS
 
 
-def _with_offsets_kept(first: Sample, sample: Sample) -> Sample:
+def with_offsets_kept(first: Sample, sample: Sample) -> Sample:
     """Leave each offset with the class that it belonged to."""
     old, new = ([label_key(label) for label in each.classes] for each in (first, sample))
     offset = sample.recipe.offset

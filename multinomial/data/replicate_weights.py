@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -43,6 +44,17 @@ class ReplicateWeights:
     about_estimate: bool
     df: float
     unit: float = 1.0
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The keywords that describe these columns."""
+        rho = 1 - (self.scales[0] * len(self.columns)) ** -0.5 if self.kind == "Fay" else None
+        return {
+            "replicate_type": self.kind,
+            "replicate_rho": rho and round(rho, 12),
+            "replicate_scales": self.scales if _FACTORS[self.kind] is None else None,
+            "replicate_center": "estimate" if self.about_estimate else "mean",
+        }
 
 
 def read_replicates(

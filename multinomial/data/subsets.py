@@ -18,8 +18,8 @@ from multinomial.numerics import Array
 def compile_subset(compiler: Compiler, given: Any, name: str = "subset") -> Node | None:
     """Return the node that is true for the rows to use."""
     source = compiler.source
-    if given is None:
-        return None
+    if given is None or isinstance(given, Node):
+        return given
     if isinstance(given, str | int) and str(given) in source.places:
         return Column(str(given))
     if isinstance(given, str):

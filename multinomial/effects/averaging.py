@@ -3,14 +3,16 @@
 Only sums of coefficient size are kept, so memory doesn't grow with the rows.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from multinomial.data.recipe import Recipe
+from multinomial.effects.outcomes import variation
 from multinomial.fitting.fit import Fit
-from multinomial.fitting.separation.estimability import Estimability
+from multinomial.fitting.separation.estimability import VANISHED, Estimability
 from multinomial.formula.design import Design
 from multinomial.formula.nodes import Constant
 from multinomial.formula.slopes import slope
@@ -23,16 +25,25 @@ OFFSET = ""
 
 
 @dataclass(frozen=True)
-class Scenario:
-    """The columns to set to one value in every row, and those to differentiate in.
+class ByRow:
+    """A value for each row, in the column with this name."""
 
-    `slopes` maps each of the latter to its scale, which sizes numerical differences.
-    `shifts` has amounts to add to columns, after they are set.
+    column: str
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """The columns to set, and those to differentiate in.
+
+    `slopes` maps each of the latter to its scale, which sizes numerical differences. If they are
+    `relative`, they are those of log p in log x. `shifts` has amounts to add to columns, after they
+    are set.
     """
 
-    settings: dict[str, Value]
+    settings: Mapping[str, Value | ByRow]
     slopes: dict[str, float] = field(default_factory=dict)
     shifts: dict[str, float] = field(default_factory=dict)
+    relative: bool = False
 
     def applied(self, table: ColumnValues) -> ColumnValues:
         table = set_columns(table, self.settings)
@@ -40,7 +51,7 @@ class Scenario:
         return replace(table, columns=table.columns | shifted) if shifted else table
 
     def then(self, other: "Scenario") -> "Scenario":
-        return Scenario(self.settings | other.settings, other.slopes, other.shifts)
+        return replace(other, settings={**self.settings, **other.settings})
 
 
 @dataclass(frozen=True)
@@ -55,16 +66,14 @@ class Inputs:
 class Averages:
     """Weighted sums over rows of Q quantities: the probabilities, then each slope.
 
-    `values` is Q x K and `gradients` Q x K x m. `undetermined` has Q entries, which are
-    positive where the data don't determine some row. `p_times_rest` has each class's p (1 - p).
+    For J outcomes, `values` is Q x J and `gradients` Q x J x m. `undetermined` has Q entries, which
+    are positive where the data don't determine some row. `p_times_rest` has each one's p (1 - p).
     """
 
     values: Array
     gradients: Array
     undetermined: Array
     p_times_rest: Array
-    # The place of its first value among those of all the groups and scenarios, counting K as one.
-    start: int = 0
 
     def __iadd__(self, other: "Averages") -> "Averages":
         self.values += other.values
@@ -74,9 +83,12 @@ class Averages:
         return self
 
 
-def set_columns(table: ColumnValues, settings: dict[str, Value]) -> ColumnValues:
+def set_columns(table: ColumnValues, settings: Mapping[str, Value | ByRow]) -> ColumnValues:
     for name, value in settings.items():
-        table = table.with_value(name, value)
+        if isinstance(value, ByRow):
+            table = replace(table, columns=table.columns | {name: table.columns[value.column]})
+        else:
+            table = table.with_value(name, value)
     return table
 
 
@@ -90,7 +102,10 @@ def inputs_of(
     values = {t: v.values(table if v.levels else numeric) for t, v in variables.items()}
     if (offset := recipe.offset.values(numeric)) is not None:
         values[OFFSET] = offset
-    return Inputs(values, [slopes_in(recipe, numeric, *each) for each in scenario.slopes.items()])
+    slopes = [slopes_in(recipe, numeric, *each) for each in scenario.slopes.items()]
+    for name, own in zip(scenario.slopes if scenario.relative else (), slopes, strict=False):
+        own.update({text: each * numbers(numeric.columns[name]) for text, each in own.items()})
+    return Inputs(values, slopes)
 
 
 def slopes_in(recipe: Recipe, table: ColumnValues, name: str, spread: float) -> dict[str, Array]:
@@ -170,21 +185,29 @@ def moves_of(design: Design, inputs: Inputs) -> list[tuple[Array, Array, Any]]:
     return moves
 
 
-def row_values(fit: Fit, inputs: Inputs, n_rows: int) -> Array:
-    """Return the Q x K x n values that `average` adds up."""
-    x = design_of(fit.spec.design, inputs.values, n_rows)
-    return fit.at(x, inputs.values.get(OFFSET)).by_row(moves_of(fit.spec.design, inputs))
+def row_values(fit: Fit, outcomes: Array, scenario: Scenario, table: ColumnValues) -> Array:
+    """Return the Q x J x n values that `average` adds up."""
+    inputs = inputs_of(fit.spec.recipe, table, scenario)
+    x = design_of(fit.spec.design, inputs.values, table.n_rows)
+    found = fit.at(x, inputs.values.get(OFFSET)).by_row(moves_of(fit.spec.design, inputs))
+    found = outcomes @ found
+    if scenario.relative:
+        with np.errstate(all="ignore"):
+            found[1:] /= found[0]
+    return found
 
 
 def average(
     fit: Fit,
     estimability: Estimability,
+    outcomes: Array,
     scenario: Scenario,
     inputs: Inputs,
     weights: Array,
     origin: Columns | None,
 ) -> Averages:
-    """Sum probabilities and slopes over rows. `origin` is their design as it was fitted."""
+    """Sum the J x K `outcomes` of the probabilities, and their slopes, over rows. `origin` is their
+    design as it was fitted."""
     x, moves = (
         design_of(fit.spec.design, inputs.values, len(weights)),
         moves_of(fit.spec.design, inputs),
@@ -195,8 +218,23 @@ def average(
         determined.append(estimability.always or estimability.everywhere(x, origin, list(nearby)))
     found = fit.at(x, inputs.values.get(OFFSET))
     undetermined = 1.0 - np.array(determined)
-    p_times_rest = (found.probabilities * (1 - found.probabilities)) @ weights
-    return Averages(*found.totals(weights, moves), undetermined, p_times_rest)
+    by_row = variation(outcomes, found.probabilities)
+    values, gradients = (
+        np.einsum("jk,qk...->qj...", outcomes, each)
+        for each in found.totals(weights, [] if scenario.relative else moves)
+    )
+    if scenario.relative:
+        with np.errstate(all="ignore"):
+            slopes, their = zip(
+                *(found.relative_totals(weights, m, outcomes) for m in moves), strict=True
+            )
+        # A probability that separation sends to 0 has no logarithm.
+        lost = (np.abs(outcomes) @ found.probabilities < VANISHED).any(axis=1) & fit.is_separated
+        values, gradients = (
+            np.vstack([values, np.where(lost, np.nan, slopes)]),
+            np.vstack([gradients, their]),
+        )
+    return Averages(values, gradients, undetermined, by_row @ weights)
 
 
 def _nudged(x: Columns, places: Array, change: Array) -> Columns:

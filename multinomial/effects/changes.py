@@ -1,11 +1,12 @@
 """The change in a predictor whose effect is wanted: what `change=` asks for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from scipy import special
 
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
@@ -17,13 +18,19 @@ from multinomial.formula.labels import label_text
 from multinomial.formula.values import is_number, numbers
 from multinomial.numerics import Array
 
+# Each ratio is a difference on this scale.
+LINKS = {"ratio": np.log, "odds ratio": special.logit}
+Measure: TypeAlias = Literal["difference", "ratio", "odds ratio", "elasticity"]
+
 
 @dataclass(frozen=True)
 class Change:
-    """The states that a column is put in, and each labelled contrast as (label, from, to)."""
+    """The states that a column is put in, each labelled contrast as (label, from, to), and any
+    names of the states."""
 
     states: list[Scenario]
     contrasts: list[tuple[str, int, int]]
+    levels: Sequence[str | None] = (None, None)
 
     @classmethod
     def of_steps(cls, name: str, steps: Steps, all_pairs: bool = False) -> "Change":
@@ -35,6 +42,7 @@ class Change:
                 for start, end in pairs
                 if all_pairs or not start
             ],
+            steps.labels,
         )
 
     @classmethod
@@ -43,7 +51,7 @@ class Change:
 
 
 def changes_of(
-    sample: Sample, variables: Any, change: Any, all_pairs: bool
+    sample: Sample, variables: Any, change: Any, all_pairs: bool, measure: str = "difference"
 ) -> dict[str, float | Change]:
     """Return each variable's change or, for a slope, its scale."""
     known, named = sample.design.columns, names_list(variables)
@@ -73,13 +81,37 @@ def changes_of(
             raise MultinomialError(f"{name!r} enters the model as levels, so it has no slope.")
         elif name in binary and name not in by_name and not _is(how, "slope"):
             found[name] = _change(sample, name, (0, 1))
+        elif how is None and measure in LINKS:  # a slope has no ratio
+            found[name] = _change(sample, name, 1)
         elif kind is not None and (how is None or _is(how, "slope")):
             found[name] = kind
         else:
             found[name] = _change(sample, name, how)
     if shared is not None and not by_name and not slopes:
         raise MultinomialError(f"change is for numbers, but {quoted(found)} enter as levels.")
-    return found
+    return _suiting(
+        found, measure, {*named, *by_name} if shared is None or _is(shared, "slope") else set(found)
+    )
+
+
+def _suiting(
+    found: dict[str, float | Change], measure: str, asked: set[str]
+) -> dict[str, float | Change]:
+    """Leave out what has no such measure, or refuse it if it was asked for."""
+    slopes = {name: kind for name, kind in found.items() if not isinstance(kind, Change)}
+    if slopes and measure in LINKS:
+        raise MultinomialError(
+            f"A ratio compares two values of {quoted(slopes)}, and a slope doesn't. Give change= "
+            'an amount, "sd" or (from, to).'
+        )
+    if measure != "elasticity":
+        return found
+    if not slopes or asked - slopes.keys():
+        raise MultinomialError(
+            f"An elasticity is a slope, but {quoted(sorted(asked - slopes.keys()) or found)} would "
+            'change by steps. Use measure="ratio" for those.'
+        )
+    return dict(slopes)
 
 
 def _is(how: Any, word: str) -> bool:

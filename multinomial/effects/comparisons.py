@@ -1,17 +1,17 @@
 """What `compare=` asks for: weighted sums of the cells that `at` and `by` make."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import combinations, groupby
 from typing import Any
 
 import numpy as np
 
 from multinomial import limits
-from multinomial.errors import MultinomialError, check_choice
+from multinomial.effects.grid import AS_OBSERVED
+from multinomial.errors import MultinomialError
 from multinomial.formula.labels import label_text
-from multinomial.inference.quantities import Quantity
-from multinomial.numerics.covariance import lengths_of
+from multinomial.inference.multiplicity import check_method
 
 # A cell's labels, under the columns of `by` and then of `at`.
 Cell = tuple[Any, ...]
@@ -19,11 +19,13 @@ Cell = tuple[Any, ...]
 
 @dataclass(frozen=True)
 class Comparison:
-    """Weights by the cells' places, a label, and the labels that those cells share."""
+    """Weights by the cells' places, a label, the labels that those cells share, and any two
+    sides."""
 
     weights: dict[int, float]
     label: str
     shared: Cell
+    sides: tuple[str | None, str | None] = (None, None)
 
 
 @dataclass(frozen=True)
@@ -35,16 +37,8 @@ class Comparisons:
     each: list[Comparison]
 
 
-@dataclass(frozen=True)
-class SumOfAverages(Quantity):
-    """K values that are a sum of averages. `parts` has the weight of each, by its place."""
-
-    parts: dict[int, float] = field(default_factory=dict)
-
-
-def check_compare(compare: Any, adjust: str | None) -> None:
-    if isinstance(compare, str):
-        check_choice("compare", compare, ["pairwise", "reference"])
+def check_adjust(compare: Any, adjust: str | None) -> None:
+    check_method(adjust)
     if adjust == "tukey" and not is_pairwise(compare):
         raise MultinomialError('Tukey\'s method is for all pairs: add compare="pairwise".')
 
@@ -79,7 +73,7 @@ def comparisons_of(compare: Any, names: list[str], cells: list[Cell], n_points: 
         varied = [names.index("profile")]
 
     def text(place: int) -> str:
-        values = [label_text("any" if (v := cells[place][j]) is None else v) for j in varied]
+        values = [label_text(AS_OBSERVED if (v := cells[place][j]) is None else v) for j in varied]
         return values[0] if len(values) == 1 else f"({', '.join(values)})"
 
     each = []
@@ -90,7 +84,12 @@ def comparisons_of(compare: Any, names: list[str], cells: list[Cell], n_points: 
             each += [Comparison(dict(zip(places, w, strict=True)), n, shared) for n, w in rows]
         else:
             each += [
-                Comparison({start: -1, end: 1}, f"{text(end)} vs {text(start)}", shared)
+                Comparison(
+                    {start: -1, end: 1},
+                    f"{text(end)} vs {text(start)}",
+                    shared,
+                    (text(end), text(start)),
+                )
                 for start, end in combinations(places, 2)
                 if is_pairwise(compare) or start == places[0]
             ]
@@ -112,18 +111,3 @@ def _weights(compare: Any, lengths: set[int]) -> dict[str, list[float]]:
         )
     titles = map(str, compare) if named else (f"contrast {at + 1}" for at in range(len(rows)))
     return dict(zip(titles, rows.tolist(), strict=True))
-
-
-def combined(quantities: Sequence[SumOfAverages], weights: Mapping[int, float]) -> SumOfAverages:
-    """Return a weighted sum of quantities, with the gravest status among those it uses."""
-    used = [(weight, quantities[place]) for place, weight in weights.items() if weight]
-    parts = np.array([weight * np.asarray(each.gradient) for weight, each in used])
-    gradient = parts.sum(axis=0)
-    # Where the parts cancel, what is left is rounding error.
-    gradient[lengths_of(gradient) < 1e-12 * lengths_of(np.abs(parts).sum(axis=0))] = 0
-    return SumOfAverages(
-        np.sum([weight * each.values for weight, each in used], axis=0),
-        gradient,
-        np.max([each.status for _, each in used], axis=0),
-        parts={at: weight * own for weight, each in used for at, own in each.parts.items()},
-    )

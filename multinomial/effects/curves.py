@@ -17,7 +17,7 @@ from multinomial.formula.design import told_apart
 from multinomial.formula.values import ColumnValues, Value
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import critical_value
-from multinomial.inference.intervals import estimate
+from multinomial.inference.intervals import estimate, exponentiated
 from multinomial.inference.wald import linear_combinations
 from multinomial.models.parameters import Parameters
 from multinomial.numerics import Array
@@ -108,9 +108,7 @@ def odds_ratio_curve(
     designs = [design_along(spec, name, np.append(x, reference), each) for each in grid.settings]
     rows = np.hstack([np.where(x == reference, 0, d[:, :-1] - d[:, -1:]) for d in designs]).T
     parameters = parameters_for(fit, name)
-    columns = _log_ratios(analysis, parameters.in_equations(rows), alpha)
-    with np.errstate(over="ignore"):
-        columns |= {n: np.exp(columns[n]) for n in ("estimate", "conf_low", "conf_high")}
+    columns = exponentiated(_log_ratios(analysis, parameters.in_equations(rows), alpha))
 
     outcomes, taken = parameters.outcomes, ["outcome", "term", *columns]
     points = [(*setting, value) for setting in grid.labels for value in x]

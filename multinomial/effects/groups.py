@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from multinomial import limits
 from multinomial.data.recipe import Chunk
@@ -42,6 +41,8 @@ class ByGroups:
     names: tuple[str, ...]
     nodes: tuple[Node, ...]
     levels: tuple[tuple[Any, ...], ...]
+    # More columns for its sums to read.
+    carried: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, sample: Sample, names: list[str]) -> "ByGroups":
@@ -106,61 +107,71 @@ class ByGroups:
             }
 
         return dict(
-            sorted(sample.chunks(reweighting is None, self.names).sum(by_group, merge).items())
+            sorted(
+                sample.chunks(reweighting is None, self.names + self.carried)
+                .sum(by_group, merge)
+                .items()
+            )
         )
 
 
 def averages_by_group(
     analysis: Analysis,
     groups: ByGroups,
+    outcomes: Array,
     scenarios: list[Scenario],
     at_means: bool,
     by_row: dict[str, Value],
 ) -> dict[int, tuple[float, list[Averages]]]:
     """Return each group's weight, and its weighted average under each scenario.
 
-    `by_row` has columns to use in place of the data's.
+    `by_row` has the columns that the scenarios name.
     """
     fit, recipe, estimability = analysis.fit, analysis.spec.recipe, estimability_of(analysis)
     design, sample = recipe.design, replace(analysis.sample, source=analysis.sample.source.forked())
     for name, column in by_row.items():
         sample.source.keep_as(name, column)
+    groups = replace(groups, carried=tuple(by_row))
 
     def over_rows(_: int, table: ColumnValues, weights: Array) -> tuple[Averages, ...]:
-        origin = None if estimability.always or by_row else design.matrix(table)
+        origin = None if estimability.always else design.matrix(table)
         return tuple(
             average(
-                fit, estimability, each, _checked(inputs_of(recipe, table, each)), weights, origin
+                fit,
+                estimability,
+                outcomes,
+                each,
+                _checked(inputs_of(recipe, table, each)),
+                weights,
+                origin,
             )
             for each in scenarios
         )
 
     def at_mean(scenario: Scenario, inputs: Inputs) -> Averages:
-        return average(fit, estimability, scenario, inputs, np.ones(1), None)
+        return average(fit, estimability, outcomes, scenario, inputs, np.ones(1), None)
 
     if at_means:
         rows = _mean_rows(sample, groups, scenarios)
         return {group: (1.0, list(map(at_mean, scenarios, own))) for group, own in rows.items()}
-    found, start = {}, 0
+    found = {}
     for group, (weight, sums) in groups.sum(sample, over_rows, analysis.reweighting).items():
-        found[group], scale = (
-            (weight, list[Averages]()),
-            1 / (weight or np.nan),
-        )  # a replicate may lack it
-        for s in sums:
-            parts = s.values * scale, s.gradients * scale, s.undetermined, s.p_times_rest * scale
-            found[group][1].append(Averages(*parts, start))
-            start += len(s.values)
+        scale = 1 / (weight or np.nan)  # a replicate may lack the group
+        means = [
+            Averages(s.values * scale, s.gradients * scale, s.undetermined, s.p_times_rest * scale)
+            for s in sums
+        ]
+        found[group] = weight, means
     return found
 
 
 def row_terms(
     analysis: Analysis,
     groups: ByGroups,
+    outcomes: Array,
     scenarios: list[Scenario],
     by_row: dict[str, Value],
     found: dict[int, tuple[float, list[Averages]]],
-    mixing: sparse.csr_array,
 ) -> RowTerms:
     """Describe how the averages that were `found` depend on the rows."""
     fit, sample, present = analysis.fit, analysis.sample, np.array(list(found))
@@ -168,7 +179,7 @@ def row_terms(
     means = np.array(
         [np.concatenate([each.values.ravel() for each in own]) for _, own in found.values()]
     )
-    recipe, rows = sample.recipe, sample.rows
+    rows = sample.rows
     columns = {name: own if rows is None else take(own, rows) for name, own in by_row.items()}
 
     def of_rows(chunk: Chunk) -> tuple[Array, Array]:
@@ -178,9 +189,7 @@ def row_terms(
             columns=table.columns
             | {n: take(own, chunk.rows or slice(0)) for n, own in columns.items()},
         )
-        values = np.concatenate(
-            [row_values(fit, inputs_of(recipe, table, each), len(codes)) for each in scenarios]
-        )
+        values = np.concatenate([row_values(fit, outcomes, each, table) for each in scenarios])
         terms = np.ones((len(codes), means.shape[1] + 1))
         terms[:, :-1] = np.nan_to_num(
             values.reshape(means.shape[1], len(codes)).T - means[codes], posinf=0, neginf=0
@@ -188,7 +197,7 @@ def row_terms(
         terms *= (chunk.totals / weights[codes])[:, None]
         return terms, codes
 
-    return RowTerms(sample.chunks(False, groups.names), of_rows, len(present), mixing)
+    return RowTerms(of_rows, groups.names, len(present))
 
 
 def _checked(inputs: Inputs) -> Inputs:
@@ -206,6 +215,7 @@ def _mean_rows(
     """Return each group's average row: numbers at their means, factors at their shares."""
     recipe = sample.recipe
     templates = {name: sample.templates[name] for name in recipe.predictors}
+    templates |= {name: sample.source.template(name) for name in groups.carried}
     numeric = [name for name, template in templates.items() if is_number(template)]
     totals = groups.sum(
         sample, lambda _, table, w: np.array([numbers(table.columns[n]) @ w for n in numeric])

@@ -13,6 +13,7 @@ from multinomial import progress
 from multinomial.data.new import DesignRows, Reader, RowFunction, warn_undefined
 from multinomial.data.prediction_rows import PredictionRows, labelled, layout_of, likeliest
 from multinomial.data.sample import Rows
+from multinomial.effects.outcomes import Outcomes, variation
 from multinomial.effects.ranges import warn_far_outside
 from multinomial.errors import MultinomialError, check_choice, counted, warn
 from multinomial.fitting.fit import Fit
@@ -118,7 +119,9 @@ def _predict_lazily(analysis: Analysis, data: Any, function: RowFunction, which:
     return data.map_partitions(partition, meta=partition(data._meta))
 
 
-def predict_interval(analysis: Analysis, data: Any, alpha: float) -> pd.DataFrame:
+def predict_interval(
+    analysis: Analysis, data: Any, alpha: float, outcomes: Outcomes
+) -> pd.DataFrame:
     """Estimate each row's probabilities, with intervals made on their logits."""
     critical_value(alpha)
     fit, layouts = analysis.fit, _layouts(analysis, data, "predict_interval")
@@ -135,10 +138,12 @@ def predict_interval(analysis: Analysis, data: Any, alpha: float) -> pd.DataFram
             }
             undefined += designs[analysis.copies[0].rows].undefined
             columns = estimate(
-                analysis, partial(_logits, designs=designs, new=data is not None), alpha
+                analysis,
+                partial(_predicted, outcomes, designs=designs, new=data is not None),
+                alpha,
             )
             # Averaged over imputations as `predict` does, so that they sum to 1.
-            estimates = analysis.mean(partial(_point_estimates, designs=designs))
+            estimates = outcomes.weights @ analysis.mean(partial(_point_estimates, designs=designs))
             if not fit.approximate:
                 estimates[(columns["status"] == "undetermined").reshape(estimates.shape)] = np.nan
             parts.append(
@@ -148,25 +153,29 @@ def predict_interval(analysis: Analysis, data: Any, alpha: float) -> pd.DataFram
             progress.advance()
     warn_undefined(undefined)
     names = [name for name in parts[0] if name not in ("statistic", "p_value")]
-    return first.long({name: np.hstack([part[name] for part in parts]) for name in names})
+    found = {name: np.hstack([part[name] for part in parts]) for name in names}
+    return first.long(found, outcomes.labels, outcomes.weights)
 
 
-def _logits(analysis: Analysis, designs: dict[Any, DesignRows], new: bool) -> Quantity:
-    """Return the K n logits of the probabilities, whose gradient is dp / (p (1 - p))."""
-    fit, rows = analysis.fit, designs[analysis.rows]
+def _predicted(
+    outcomes: Outcomes, analysis: Analysis, designs: dict[Any, DesignRows], new: bool
+) -> Quantity:
+    """Return the J n means, or the probabilities' logits, whose gradient is dp / (p (1 - p))."""
+    fit, rows, weights = analysis.fit, designs[analysis.rows], outcomes.weights
     found = fit.at(rows.x, rows.offset)
-    probabilities = found.probabilities
-    status = boundary_status(fit, probabilities * (1 - probabilities))
+    status = boundary_status(fit, variation(weights, found.probabilities))
     if new and not (estimability := estimability_of(analysis)).always:
-        status = np.maximum(status, ~estimability.rows(rows.x, rows.offset) * Status.UNDETERMINED)
-    # 1 - p is summed from the other classes, since subtracting loses digits when p is near 1.
-    rest = (1 - np.eye(len(probabilities))) @ probabilities
-    logits = np.log(probabilities.clip(1e-300)) - np.log(rest.clip(1e-300))
-    gradient = among_all(
-        found.gradient(1 / (probabilities * rest).clip(1e-300)), rows.complete, len(rest)
-    )
+        known = estimability.rows(rows.x, rows.offset)
+        status = np.maximum(status, ~known * Status.UNDETERMINED)
+    values, scales, scale = weights @ found.probabilities, np.ones(status.shape), "identity"
+    if outcomes.are_probabilities:
+        # 1 - p is summed from the other classes, since subtracting loses digits when p is near 1.
+        rest = (1 - weights) @ found.probabilities
+        scales, scale = 1 / (values * rest).clip(1e-300), "logit"
+        values = np.log(values.clip(1e-300)) - np.log(rest.clip(1e-300))
+    gradient = among_all(found.gradient(scales, weights), rows.complete, len(weights))
     status = rows.spread_out(status, Status.UNDETERMINED).ravel()
-    return Quantity(rows.spread_out(logits, np.nan).ravel(), gradient, status, "logit")
+    return Quantity(rows.spread_out(values, np.nan).ravel(), gradient, status, scale)
 
 
 def _point_estimates(analysis: Analysis, designs: dict[Any, DesignRows]) -> Array:

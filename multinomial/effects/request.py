@@ -2,27 +2,31 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from multinomial import limits
-from multinomial.data.sample import Sample
-from multinomial.effects.averaging import Averages, Scenario
+from multinomial.data.sample import Rows, Sample
+from multinomial.effects.averaging import Averages, ByRow, Scenario
 from multinomial.effects.comparisons import Cell
 from multinomial.effects.derived import check_moved
-from multinomial.effects.grid import AtGrid, check_predictors, is_profiles, values_by_row
+from multinomial.effects.grid import AtGrid, is_profiles, values_by_row
 from multinomial.effects.groups import ByGroups, averages_by_group, row_terms
+from multinomial.effects.outcomes import Outcomes
+from multinomial.effects.predictions import boundary_status
 from multinomial.effects.variables import names_list
 from multinomial.errors import MultinomialError, check_choice
+from multinomial.fitting.fit import Fit
 from multinomial.formula.design import told_apart
 from multinomial.formula.labels import label_text
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.quantities import RowTerms
+from multinomial.inference.quantities import Quantity
+from multinomial.models.status import Status
 
 # A column of `at` or `by` that has one of these names gets a suffix, as in "status.1".
 RESERVED = "outcome term contrast comparison profile estimate std_error statistic df".split()
@@ -31,40 +35,53 @@ RESERVED += "p_value conf_low conf_high fmi status".split()
 
 @dataclass(frozen=True)
 class Request:
-    """`at`'s points and row-by-row values, and `by`'s groups."""
+    """`at`'s points, `by`'s groups, and what is averaged in each."""
 
     grid: AtGrid
-    by_row: dict[str, Any]
+    # The grid's columns of values by row, in each imputed copy.
+    by_row: dict[Rows, dict[str, Any]]
     groups: ByGroups
+    outcomes: Outcomes
     at_means: bool
     # Whether the rows that are averaged over count as a sample.
     sampled: bool
 
     @classmethod
     def of(
-        cls, analysis: Analysis, at: Any, by: Any, at_means: bool, predictors: str | None
+        cls,
+        analysis: Analysis,
+        at: Any,
+        by: Any,
+        at_means: bool,
+        outcomes: Any,
+        predictors: str | None,
+        compares: bool,
     ) -> "Request":
         analysis.fit.require("margins")
-        spec, sample, by_row = analysis.spec, analysis.copies[0].sample, {}
+        sample = analysis.copies[0].sample
         _check_plain_columns(sample)
-        if is_profiles(at):
-            grid = AtGrid.of_profiles(spec, at)
-        elif isinstance(at, Mapping | None):
-            at = {str(name): given for name, given in (at or {}).items()}
-            check_predictors(spec, at)
-            found = {name: values_by_row(sample, name, given) for name, given in at.items()}
-            by_row = {name: values for name, values in found.items() if values is not None}
-            grid = AtGrid.of(spec, {name: at[name] for name in at if name not in by_row})
-        else:
-            raise MultinomialError(
-                'at must be a dict of values, such as {"age": [30, 60]}, or a list of profiles. '
-                "For the means, use at_means=True."
-            )
-        crossed = [] if is_profiles(at) else [n for n in grid.names if np.size(at[n]) > 1]
-        for moved in dict.fromkeys((*point, *by_row) for point in grid.settings):
-            check_moved(analysis, moved, False, by_row, crossed, at_means)
+        at = at if is_profiles(at) or not isinstance(at, Mapping) else {str(n): at[n] for n in at}
+        grid = _grid_of(sample, at, compares and not names_list(by))
+        crossed = (
+            []
+            if is_profiles(at)
+            else [
+                n
+                for n in grid.names
+                if not isinstance(grid.settings[-1][n], ByRow) and np.size(at[n]) > 1
+            ]
+        )
+        for moved, changed in dict.fromkeys(
+            (tuple(point), tuple(n for n, v in point.items() if isinstance(v, ByRow)))
+            for point in grid.settings
+        ):
+            check_moved(analysis, moved, False, changed, crossed, at_means)
+        by_row = {
+            copy.rows: {k: values_by_row(copy.sample, *each) for k, each in grid.by_row.items()}
+            for copy in analysis.copies
+        }
         groups = ByGroups.of(analysis.sample, names_list(by))
-        for name in (name for name in groups.names if name in (*grid.names, *by_row)):
+        for name in (name for name in groups.names if any(name in each for each in grid.settings)):
             raise MultinomialError(f"{name!r} is in both at and by. Set it, or group by it.")
         if (cells := len(grid.settings) * math.prod(map(len, groups.levels))) > limits.CELLS:
             raise MultinomialError(
@@ -77,9 +94,8 @@ class Request:
                 "at_means predicts for one fixed row, so its predictors aren't sampled."
             )
         by_default = analysis.copies[0].variance.samples_predictors and not at_means
-        return cls(
-            grid, by_row, groups, at_means, predictors == "sampled" if predictors else by_default
-        )
+        sampled = predictors == "sampled" if predictors else by_default
+        return cls(grid, by_row, groups, Outcomes.of(analysis, outcomes), at_means, sampled)
 
     @property
     def names(self) -> list[str]:
@@ -97,31 +113,62 @@ class Request:
             }
             for title, point in zip(grid.titles or [], grid.labels, strict=False)
         }
-        frame.attrs["set by row"] = list(self.by_row)
-        frame.attrs["sampled"] = self.sampled
         return frame
 
-    def averages(
-        self, analysis: Analysis, states: list[Scenario]
-    ) -> tuple[list[Cell], list[list[Averages]], Callable[[Any], RowTerms]]:
-        """Return the cells' labels, each one's average in each state, and a way to get
-        `RowTerms`."""
-        grid, size = self.grid, len(states)
+    @property
+    def notes(self) -> list[str]:
+        changed = dict.fromkeys(name for name, _ in self.grid.by_row.values())
+        notes = [f"{name} is set to a value of its own in each row." for name in changed]
+        notes += ["Other predictors are at their means."] * self.at_means
+        return [*notes, *self.outcomes.notes]
+
+    def averages(self, analysis: Analysis, states: list[Scenario]) -> tuple[list[Cell], Quantity]:
+        """Return the cells' labels, and their averages.
+
+        Those run by cell, by state, by the probability and then each slope, and by outcome.
+        """
+        grid, by_row, weights = self.grid, self.by_row[analysis.rows], self.outcomes.weights
         scenarios = [Scenario(point).then(state) for point in grid.settings for state in states]
-        found = averages_by_group(analysis, self.groups, scenarios, self.at_means, self.by_row)
+        given = analysis, self.groups, weights, scenarios
+        found = averages_by_group(*given, self.at_means, by_row)
         cells = [
             (*self.groups.label(group), *(grid.titles or [])[at : at + 1], *point)
             for group in found
             for at, point in enumerate(grid.labels)
         ]
-        averages = [
-            own[at : at + size] for _, own in found.values() for at in range(0, len(own), size)
-        ]
-        return (
-            cells,
-            averages,
-            partial(row_terms, analysis, self.groups, scenarios, self.by_row, found),
+        whole = Quantity.stacked(
+            [_quantity(analysis.fit, e) for _, own in found.values() for e in own]
         )
+        if not self.sampled or analysis.reweighting is not None:
+            return cells, whole
+        identity = sparse.eye_array(len(whole.values), format="csr")
+        return cells, replace(whole, by_row={row_terms(*given, by_row, found): identity})
+
+
+def _quantity(fit: Fit, averages: Averages) -> Quantity:
+    values, status = averages.values, boundary_status(fit, averages.p_times_rest)
+    unknown = (averages.undetermined > 0)[:, None] | ~np.isfinite(values)
+    status = np.maximum(status, unknown * Status.UNDETERMINED)
+    # What is left of a vanished probability is rounding.
+    values = np.where(status == Status.BOUNDARY, values.round(10) + 0.0, values)
+    gradient = np.nan_to_num(averages.gradients, posinf=0, neginf=0)
+    return Quantity(values.ravel(), gradient.reshape(values.size, -1), status.ravel())
+
+
+def _grid_of(sample: Sample, at: Any, needs_two: bool) -> AtGrid:
+    """Read `at`. One changed column that `needs_two` points is set against the data as they are."""
+    if is_profiles(at):
+        return AtGrid.of_profiles(sample, at)
+    if not isinstance(at, Mapping | None):
+        raise MultinomialError(
+            'at must be a dict of values, such as {"age": [30, 60]}, or a list of profiles. '
+            "For the means, use at_means=True."
+        )
+    grid = AtGrid.on_rows(sample, at or {})
+    if not (needs_two and grid.by_row and len(grid.labels) == 1):
+        return grid
+    fixed = dict(zip(grid.names, grid.labels[0], strict=True))
+    return AtGrid.of_profiles(sample, [fixed, dict(at or {}) | fixed])
 
 
 def _check_plain_columns(sample: Sample) -> None:

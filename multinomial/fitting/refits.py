@@ -90,15 +90,18 @@ class Refits:
         """The weighted sum of ‖z‖⁴ over the rows, which is large if some have much leverage."""
         return self.likelihood.rows.sum(lambda block: float(block.x.norms() ** 4 @ block.totals))
 
-    @cached_property
-    def at_null(self) -> tuple[Array, Array]:
-        """The θ that gives every row the class shares, and the information there."""
-        theta, family = self.likelihood.null_start(), self.fit.model.family
-        predictor = self.predictor
+    def expected_information(self, theta: Array) -> Array:
+        predictor, family = self.predictor, self.fit.model.family
         rows = self.likelihood.rows.map(
             lambda block: family.expected(block, predictor.linear(block, theta))
         )
-        return theta, replace(self.likelihood, rows=rows).at(theta, curvature=True).curvature
+        return replace(self.likelihood, rows=rows).at(theta, curvature=True).curvature
+
+    @cached_property
+    def at_null(self) -> tuple[Array, Array]:
+        """The θ that gives every row the class shares, and the information there."""
+        theta = self.likelihood.null_start()
+        return theta, self.expected_information(theta)
 
     @property
     def unrestricted(self) -> Restriction:

@@ -74,14 +74,13 @@ def score_test(refits: Refits, larger: Restriction, smaller: Restriction) -> tup
     for. With no other term, this is the "N - 1" χ² test of a table.
     """
     theta = smaller.origin + smaller.free @ refits.fit_within(smaller).solution.finite
-    point, found = refits.likelihood.at(theta, curvature=True), []
+    score, found = refits.likelihood.at(theta, curvature=False).gradient, []
+    information = refits.expected_information(theta)
     for free in (larger.free, smaller.free):
         # Directions that separation has emptied carry no information, and no degree of freedom.
-        sizes, axes = linalg.eigh(free.T @ point.curvature @ free)
-        kept = sizes > 1e-9 * np.abs(point.curvature).max()
-        found.append(
-            [((point.gradient @ free @ axes[:, kept]) ** 2 / sizes[kept]).sum(), kept.sum()]
-        )
+        sizes, axes = linalg.eigh(free.T @ information @ free)
+        kept = sizes > 1e-9 * np.abs(information).max()
+        found.append([((score @ free @ axes[:, kept]) ** 2 / sizes[kept]).sum(), kept.sum()])
     statistic, df = np.subtract(*found)
     gradient = dense(refits.predictor.reported_gradient)
     moves = lengths_of(gradient @ smaller.free) > DEPENDENT * lengths_of(gradient)

@@ -5,6 +5,7 @@ from typing import Any
 
 from multinomial import progress
 from multinomial.data.rebuild import kept_baseline, rebuild_sample
+from multinomial.data.redesign import redesigned
 from multinomial.data.sample import Rows, Sample
 from multinomial.errors import MultinomialError
 from multinomial.fitting.settings import Settings
@@ -60,14 +61,17 @@ def rebuilt(
     names: Mapping[str, Any],
     nested: bool = True,
     earlier: Mapping[str, Node] | None = None,
+    design: Mapping[str, Any] | None = None,
 ) -> tuple[Sample, int]:
     """Return the sample and the baseline for another formula on the same rows.
 
-    If it must be `nested` with the first, shared variables may not have changed.
+    If it must be `nested` with the first, shared variables may not have changed. `design`
+    has any new keywords for the rows.
     """
     if analysis.spec.from_arrays:
         raise MultinomialError("Changing a model's terms needs a fit made from a formula.")
-    sample = structure.gathered(rebuild_sample(analysis.sample, formula, names, nested, earlier))
+    first = redesigned(analysis.sample, design, names) if design else analysis.sample
+    sample = structure.gathered(rebuild_sample(first, formula, names, nested, earlier))
     return sample, kept_baseline(analysis.sample, analysis.fit.baseline, sample)
 
 

@@ -9,7 +9,7 @@ from multinomial.fitting.profile import profile_intervals
 from multinomial.inference import multiplicity
 from multinomial.inference.analysis import Analysis, Estimand, Linear
 from multinomial.inference.distributions import critical_value
-from multinomial.inference.intervals import estimate
+from multinomial.inference.intervals import estimate, exponentiated
 from multinomial.inference.quantities import parameters_of
 from multinomial.inference.variances.delta import ModelBased
 from multinomial.models.status import Status
@@ -79,10 +79,7 @@ def tidy(analysis: Analysis, alpha: float, exponentiate: bool, method: str) -> p
             analysis.refits(),
             float(critical_value(alpha, analysis.variance.df)) * analysis.variance.dispersion**0.5,
         )
-    if not exponentiate:
-        return frame
-    with np.errstate(over="ignore"):
-        return frame.assign(**{n: np.exp(frame[n]) for n in ("estimate", "conf_low", "conf_high")})
+    return exponentiated(frame) if exponentiate else frame
 
 
 def pairwise(analysis: Analysis, adjust: str | None, alpha: float) -> pd.DataFrame:

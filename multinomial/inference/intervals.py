@@ -73,6 +73,25 @@ def _percentiles(spread: Spread, alpha: float) -> Array:
     return np.array([lowest, -highest])
 
 
+def exponentiated(figures: Any) -> Any:
+    """Turn a frame or columns of logarithms into ratios. `std_error` stays on the log scale."""
+    found = figures.copy()
+    with np.errstate(over="ignore"):
+        for name in ("estimate", "conf_low", "conf_high"):
+            found[name] = np.exp(found[name])
+    return found
+
+
 def for_users(frame: pd.DataFrame) -> pd.DataFrame:
     """Keep the `status` column only if it has something to say."""
     return frame.drop(columns="status") if (frame["status"] == "ok").all() else frame
+
+
+def with_meaning(frame: pd.DataFrame, **columns: Any) -> pd.DataFrame:
+    """Add columns that say what the estimates are. One whose name the data took gets a suffix."""
+    return frame.assign(**{name + ".1" * (name in frame): own for name, own in columns.items()})
+
+
+def meaning_column(frame: pd.DataFrame, name: str) -> str:
+    """Find the column that `with_meaning` made."""
+    return f"{name}.1" if f"{name}.1" in frame else name

@@ -4,18 +4,21 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from multinomial import progress
 from multinomial.data.rebuild import rebuild_sample
-from multinomial.errors import MultinomialError, check_choice
+from multinomial.data.sample import Specification
+from multinomial.errors import MultinomialError, check_choice, unknown
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.nesting import as_restriction
 from multinomial.fitting.objectives import objective_of
 from multinomial.fitting.refits import Maximum, Refits
 from multinomial.fitting.score_test import excess, is_inflated, may_be_sparse, score_test
+from multinomial.formula.design import TermColumns
 from multinomial.formula.terms import Term
 from multinomial.inference.analysing import analyse
 from multinomial.inference.analysis import Analysis, statistic
@@ -27,7 +30,7 @@ from multinomial.inference.statistics import (
     n_parameters,
     null_log_likelihood,
 )
-from multinomial.inference.wald import joint_test, restriction_test, term_test
+from multinomial.inference.wald import hypothesis_test, joint_test, restriction_test, term_test
 from multinomial.models.hypotheses import zero_slopes
 from multinomial.models.mixing import Mixing
 from multinomial.numerics import Array
@@ -103,22 +106,14 @@ def term_tests(
     if test in analysis.statistics.get("term_tests", ()) and not type_three and only is None:
         return analysis.statistics["term_tests"][test]
     spec, design = analysis.spec, analysis.spec.design
-    spans = {term.variables: term.span for term in design.terms}
-
-    def marked(terms: list[Term]) -> Array:
-        columns = np.zeros(len(design.names), bool)
-        for term in terms:
-            columns[spans[term]] = True
-        return columns
-
     tests, wanted = {}, {}
     aliased, column_of = aliased_parameters(analysis), analysis.fit.parameters.column_of
     for term in design.terms:
         if only is not None and set(only) != set(term.variables):
             continue
-        columns = marked([term.variables])
-        relatives = marked(spec.formula.relatives(term.variables))
-        name = design.names[term.start] if spec.from_arrays else term.label
+        columns = _columns_of(spec, [term.variables])
+        relatives = _columns_of(spec, spec.formula.relatives(term.variables))
+        name = _name_of(spec, term)
         tests[name] = NO_TEST
         # With an empty cell, there is no mean over the levels.
         if not (type_three and relatives.any() and aliased[(relatives | columns)[column_of]].any()):
@@ -181,6 +176,78 @@ def anova(analysis: Analysis, test: str | None, type_three: bool = False) -> pd.
     tests = term_tests(analysis, test, type_three)
     frame = frame_of(tests.values(), pd.Index(list(tests), name="term"))
     return frame if test else with_names(frame, tests.values())
+
+
+def _chosen_terms(spec: Specification, given: Any) -> list[TermColumns]:
+    """Return the terms that contain any of some variables or terms, given by name."""
+    design, chosen = spec.design, set()
+    names = [str(name) for name in (given if pd.api.types.is_list_like(given) else [given])]
+    if not names:
+        raise MultinomialError("terms is empty.")
+    by_label = {_name_of(spec, term): term for term in design.terms}
+    by_label |= {":".join(reversed(term.variables)): term for term in design.terms}
+    for name in names:
+        if name in design.readers:
+            texts = set(design.readers[name])
+            chosen |= {t.start for t in design.terms if texts.intersection(t.variables)}
+        elif name in by_label:
+            own = set(by_label[name].variables)
+            chosen |= {t.start for t in design.terms if own <= set(t.variables)}
+        else:
+            raise unknown(
+                "term", name, dict.fromkeys([*design.readers, *(t.label for t in design.terms)])
+            )
+    return [term for term in design.terms if term.start in chosen]
+
+
+def _name_of(spec: Specification, term: TermColumns) -> str:
+    return spec.design.names[term.start] if spec.from_arrays else term.label
+
+
+def _columns_of(spec: Specification, terms: Iterable[Term]) -> Array:
+    spans = {term.variables: term.span for term in spec.design.terms}
+    columns = np.zeros(len(spec.design.names), bool)
+    for term in terms:
+        columns[spans[term]] = True
+    return columns
+
+
+def wald_test(analysis: Analysis, hypotheses: Any, terms: Any) -> pd.DataFrame:
+    if (hypotheses is None) == (terms is None):
+        raise MultinomialError(
+            'wald_test takes either hypotheses, or terms such as ["age", "sex"].'
+        )
+    if terms is None:
+        return frame_of([hypothesis_test(analysis, hypotheses)])
+    spec, chosen = analysis.spec, _chosen_terms(analysis.spec, terms)
+    columns = _columns_of(spec, (term.variables for term in chosen))
+    frame = frame_of([term_test(analysis, columns, np.zeros_like(columns), True)])
+    frame.insert(0, "term", " + ".join(_name_of(spec, term) for term in chosen))
+    return frame
+
+
+def heterogeneity_tests(analysis: Analysis, terms: Any = None) -> dict[Term, Test]:
+    analysis.fit.require("heterogeneity_test")
+    spec, tests = analysis.spec, {}
+    counts = np.bincount(analysis.fit.parameters.column_of, minlength=len(spec.design.names))
+    for term in spec.design.terms if terms is None else _chosen_terms(spec, terms):
+        if counts[term.start] > 1 and term.start != spec.intercept_at:
+            masks = (
+                _columns_of(spec, each)
+                for each in ([term.variables], spec.formula.relatives(term.variables))
+            )
+            tests[term.variables] = term_test(analysis, next(masks), next(masks), False, alike=True)
+    return tests
+
+
+def heterogeneity_test(analysis: Analysis, terms: Any) -> pd.DataFrame:
+    if not (tests := heterogeneity_tests(analysis, terms)):
+        raise MultinomialError(
+            "No such term has a coefficient for each of several outcomes, so there is nothing to "
+            "compare. For an ordinal model's shared slopes, use proportional_odds_test."
+        )
+    names = [_name_of(analysis.spec, t) for t in analysis.spec.design.terms if t.variables in tests]
+    return frame_of(tests.values(), pd.Index(names, name="term"))
 
 
 def with_names(frame: pd.DataFrame, tests: Iterable[Test]) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from multinomial.inference.intervals import estimate
 from multinomial.inference.joint import quadratic_form
 from multinomial.inference.quantities import combinations_of
 from multinomial.inference.variances.delta import ModelBased
-from multinomial.models.hypotheses import parse_hypotheses, written_out, zero_unless
+from multinomial.models.hypotheses import equal_within, parse_hypotheses, written_out, zero_unless
 from multinomial.models.status import Status
 from multinomial.numerics import Array
 from multinomial.numerics.covariance import dense, lengths_of
@@ -36,12 +36,12 @@ def t_test(analysis: Analysis, hypotheses: Any, alpha: float) -> pd.DataFrame:
     return pd.DataFrame({"term": terms, **columns})
 
 
-def wald_test(analysis: Analysis, hypotheses: Any) -> pd.DataFrame:
+def hypothesis_test(analysis: Analysis, hypotheses: Any) -> Test:
     matrix, null = parse_hypotheses(hypotheses, analysis.fit.parameters.names)
     test = joint_test(analysis, matrix, True, null)
     if test is _CONTRADICTED:
         raise MultinomialError("The hypotheses contradict each other, or the model's constraints.")
-    return pd.DataFrame([test.row])
+    return test
 
 
 def joint_test(analysis: Analysis, matrix: Array, wald: bool, null: Any = 0.0) -> Test:
@@ -57,15 +57,20 @@ def joint_test(analysis: Analysis, matrix: Array, wald: bool, null: Any = 0.0) -
     return analysis.variance.joint(analysis, linear_combinations(mixtures @ matrix, null), wald)
 
 
-def term_test(analysis: Analysis, columns: Array, relatives: Array, wald: bool) -> Test:
+def term_test(
+    analysis: Analysis, columns: Array, relatives: Array, wald: bool, alike: bool = False
+) -> Test:
     """Test a term's columns in all equations, as if its `relatives` were not in the model.
 
     The hypothesis is the part of "term and relatives are 0" that is uncorrelated with
-    "relatives are 0" (Fox, 2016, on type II tests).
+    "relatives are 0" (Fox, 2016, on type II tests). With `alike`, it is that each column's
+    coefficients are equal, and not 0.
     """
     fit, predictor = analysis.fit, analysis.fit.exact.model.predictor
     inner, outer = (
-        zero_unless(predictor, ~marked[fit.parameters.column_of])
+        equal_within(predictor, marked)
+        if alike
+        else zero_unless(predictor, ~marked[fit.parameters.column_of])
         for marked in (relatives, columns | relatives)
     )
     if not len(inner):

@@ -111,6 +111,16 @@ def zero_unless(predictor: Predictor, free: Array, also_free: Array | None = Non
     return np.vstack([rows, others])
 
 
+def equal_within(predictor: Predictor, columns: Array) -> Array:
+    """Return the differences between each marked column's first parameter and its others."""
+    column_of = np.where(predictor.aliased, -1, predictor.parameters.column_of)
+    rows = [np.zeros((0, len(column_of)))]
+    for column in np.flatnonzero(columns):
+        own = np.flatnonzero(column_of == column)[:, None] == np.arange(len(column_of))
+        rows.append(1.0 * own[1:] - own[:1])
+    return np.vstack(rows)
+
+
 def zero_slopes(predictor: Predictor, among: Array | None = None) -> Array:
     """Return the combinations that are 0 when the linear predictors are constant.
 

@@ -89,14 +89,25 @@ class Predictions:
         """The probabilities that `predict` reports."""
         return self._fitted.predicted
 
-    def gradient(self, scales: Array) -> Gradient:
-        """Return the gradients of the K n probabilities, each multiplied by its scale."""
-        in_eta, in_mixing = self.model.mixing.derivatives(self._fitted, lambda by_row: by_row)
-        found = self.model.predictor.chain(self.x, in_eta * scales[:, None])
+    def gradient(self, scales: Array, sums: Array | None = None) -> Gradient:
+        """Return the gradients of the K n probabilities, or of J n weighted `sums` of them, each
+        multiplied by its scale."""
+        in_eta, in_mixing = self._derivatives(scales, sums)
+        found = self.model.predictor.chain(self.x, in_eta)
         if in_mixing is None:
             return found
-        own = (in_mixing * scales[:, None]).swapaxes(1, 2).reshape(scales.size, in_mixing.shape[1])
+        own = in_mixing.swapaxes(1, 2).reshape(scales.size, in_mixing.shape[1])
         return np.hstack([dense(found), own])
+
+    def _derivatives(
+        self, scales: Array, sums: Array | None, along: Array | None = None
+    ) -> list[Any]:
+        """Return those derivatives by row: in the linear predictors, and in any mixing's own."""
+        found = self.model.mixing.derivatives(self._fitted, lambda by_row: by_row, along)
+        return [
+            e if e is None else (e if sums is None else np.tensordot(sums, e, 1)) * scales[:, None]
+            for e in found
+        ]
 
     def _direction(self, places: Array, slopes: Array, of_offset: Any) -> Array:
         """Return the linear predictors' slopes along a move."""
@@ -133,3 +144,26 @@ class Predictions:
                 [found, np.concatenate([cast(Array, each) @ weights for _, each in gradients])]
             )
         return np.array(values), found.reshape(len(values), len(values[0]), -1)
+
+    def relative_totals(
+        self, weights: Array, move: tuple[Array, Array, Any], sums: Array
+    ) -> tuple[Array, Array]:
+        """Add up the slopes of the logarithms of J `sums` of probabilities, with their gradients.
+
+        With P such a sum and s its slope, the gradient of s / P is (ds - (s / P) dP) / P.
+        """
+        predictor: Any = self.model.predictor
+        direction, inverse = self._direction(*move), 1 / (sums @ self.probabilities)
+        ratios = sums @ self._fitted.slopes(direction) * inverse
+        plain, bent = (self._derivatives(inverse * weights, sums, d) for d in (None, direction))
+
+        def summed(columns: Any, by_row: Array) -> Array:
+            flat = by_row.reshape(len(sums) * len(direction), len(weights))
+            return columns.cross(flat).reshape(len(sums), len(direction), -1)
+
+        gradients = summed(self.x, bent[0] - ratios[:, None] * plain[0])
+        gradients[:, :, move[0]] += summed(Columns(move[1]), plain[0])
+        found = predictor.from_coefficients(gradients)
+        if self.model.mixing.size:
+            found = np.hstack([found, (bent[1] - ratios[:, None] * plain[1]).sum(axis=2)])
+        return ratios @ weights, found

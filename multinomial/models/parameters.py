@@ -1,6 +1,6 @@
 """The parameters that a fit reports: their names, their headings and their places."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle, pairwise
@@ -46,6 +46,8 @@ class Parameters:
     constants_title: ClassVar[str] = "Intercept"
     # And the outcome `ALL` of a frame.
     shared_title: ClassVar[str] = "All outcomes"
+    # Whether the model itself takes the classes in their order.
+    is_ordered: ClassVar[bool] = False
 
     @property
     def title(self) -> str:
@@ -78,6 +80,10 @@ class Parameters:
     def compared_with(self) -> Any:
         """The class that every equation is against, if there is one."""
         return self.classes[self.baseline]
+
+    def baselines(self, terms: Iterable[Any]) -> list[Any]:
+        """Return the class that the parameters of each of some columns are against, or None."""
+        return [self.compared_with for _ in terms]
 
     def on(self, columns: Any) -> Self:
         """Return them with just the equations that differ in some columns."""
@@ -251,6 +257,7 @@ class OrdinalParameters(_InOneSeries):
 
     constants_title: ClassVar[str] = "Thresholds"
     shared_title: ClassVar[str] = "All thresholds"
+    is_ordered: ClassVar[bool] = True
     compared_with = None
 
     @property
@@ -406,6 +413,10 @@ class ChoiceParameters(_InOneSeries):
     @property
     def compared_with(self) -> Any:
         return None
+
+    def baselines(self, terms: Iterable[Any]) -> list[Any]:
+        by_case = {self.columns[at] for at in self.by_case}
+        return [self.classes[self.baseline] if term in by_case else None for term in terms]
 
     @property
     def outcomes(self) -> pd.Index:

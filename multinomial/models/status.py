@@ -20,6 +20,7 @@ class Status(IntEnum):
     CURVES_CROSS = 9  # an ordinal model would give a negative probability
     COLLINEAR = 10  # another column is aliased, and that takes away this one's meaning
     ALIASED = 11
+    UNDEFINED = 12  # such as a ratio to 0, or the logarithm of a negative number
 
 
 STATUS_NAMES = np.array([each.name.lower().replace("_", " ") for each in Status], object)

@@ -22,9 +22,9 @@ class Lack(NamedTuple):
 _PAIRS = "pairwise, merge_tests, softmax_params, iia_test, plot.odds_ratios, nnet's printout"
 _OTHER_FITS = 'lasso, method="nnet", method="gd"'
 _SHRUNK = Lack(
-    "tests, anova, t_test, wald_test, merge_tests, iia_test, predict_interval, goodness_of_fit, "
-    "influence, drop1, add1, step, subgroups, trend_test, nonlinearity_test, pool, "
-    "proportional_odds_test, profile intervals, random_effects_test",
+    "tests, anova, t_test, wald_test, heterogeneity_test, merge_tests, iia_test, "
+    "predict_interval, goodness_of_fit, influence, drop1, add1, step, subgroups, trend_test, "
+    "nonlinearity_test, pool, proportional_odds_test, profile intervals, random_effects_test",
     "is not available for a penalised fit: shrinkage biases its estimates, so ordinary tests don't "
     'hold. Fit without a penalty, or use method="firth".',
 )
@@ -69,7 +69,7 @@ LACKS: dict[str, list[Lack]] = {
     ],
     "unnamed alternatives": [
         Lack(
-            "relevel, baseline, pred_table",
+            "relevel, baseline, pred_table, outcomes",
             "is about named alternatives, which this model lacks. Fit it with alternative=.",
         )
     ],

@@ -1,20 +1,24 @@
-"""What a long frame must carry for a table or a forest to be made from it alone.
+"""What a long frame carries, so that a table or a forest can be made from it alone.
 
-It is JSON text in the frame's `attrs`, which pandas keeps when rows are chosen or sorted.
+Its columns say what the estimates are. Notes and labels are JSON text in its `attrs`, which pandas
+keeps when rows are chosen or sorted.
 """
 
 import json
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 
 import pandas as pd
 
+from multinomial.effects.margins import Margins
 from multinomial.effects.request import RESERVED
+from multinomial.errors import MultinomialError, listing, quoted
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.intervals import for_users
+from multinomial.inference.intervals import for_users, meaning_column, with_meaning
 from multinomial.inference.multiplicity import METHODS
+from multinomial.output.measures import MEASURES, NOT_RRR
 from multinomial.output.names import outcome_name, variable_names
 from multinomial.output.notes import data_notes, in_brief, model_notes_of
 from multinomial.output.numbers import count_text
@@ -26,7 +30,7 @@ _KEY = "multinomial"
 
 @dataclass(frozen=True)
 class Description:
-    """`measure` says what the estimates are, and `baseline` is the class that they are against.
+    """`measure` is a key of `MEASURES`, which may say more than the frame's column does.
 
     `terms` has, for a coefficient's name, its variable and perhaps its level and reference level.
     """
@@ -34,16 +38,32 @@ class Description:
     measure: str = "estimate"
     alpha: float | None = None
     outcome: str = ""
-    baseline: str | None = None
     notes: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
     terms: dict[str, list[str]] = field(default_factory=dict)
-    levels_with_vs: list[str] = field(default_factory=list)
+    baseline: str | None = None
     shared_title: str = "All thresholds"
 
     @classmethod
     def read(cls, frame: pd.DataFrame) -> "Description":
-        return cls(**json.loads(frame.attrs.get(_KEY, "{}")))
+        """Where the frame's own columns differ from its `attrs`, they hold."""
+        said = cls(**json.loads(frame.attrs.get(_KEY, "{}")))
+        names, levels = (
+            frame.get(meaning_column(frame, name), pd.Series()).dropna().unique()
+            for name in ("measure", "conf_level")
+        )
+        if len(levels) > 1:
+            raise MultinomialError("The frame's intervals have different levels, in conf_level.")
+        if len(names) > 1:
+            raise MultinomialError(f"The frame has several measures: {quoted(names)}.")
+        if len(levels):
+            said = replace(said, alpha=round(1 - float(levels[0]), 12))
+        if not len(names) or (said.measure in MEASURES and MEASURES[said.measure].name == names[0]):
+            return said
+        keys = (key for key, each in MEASURES.items() if each.name == names[0])
+        key = next(keys, "estimate")
+        is_marginal = key == "or" and "contrast" in frame and frame["contrast"].notna().any()
+        return replace(said, measure="marginal or" if is_marginal else key)
 
 
 def unsuffixed(column: str) -> str:
@@ -71,11 +91,6 @@ def finished_frame(
         said += [
             n for n in variance.notes(spec) if "p_interaction" not in frame or " t on " not in n
         ]
-    said += [
-        f"{name} is set to a value of its own in each row."
-        for name in frame.attrs.get("set by row", ())
-    ]
-    said += [SAMPLED] * frame.attrs.pop("sampled", False)
     said += [*in_brief(data_notes(spec)), *notes]
     if method != "wald":
         said.append(
@@ -87,10 +102,9 @@ def finished_frame(
         said.append(f"p-values are adjusted by {METHODS[adjust]} method{also}.")
     if not analysis.fit.supports("odds ratios"):
         measure = {"or": "exp", "coef": "link coef"}.get(measure, measure)
-    by_equation, baseline = (
-        measure in ("coef", "or", "exp", "link coef", "by equation"),
-        analysis.fit.parameters.compared_with,
-    )
+    by_equation = measure in MEASURES and MEASURES[measure].by_equation
+    parameters = analysis.fit.parameters
+    baseline = parameters.compared_with if by_equation else None
     shown = {outcome_name(spec), *spec.design.columns, *frame.columns}
     shown |= {unsuffixed(str(name)) for name in frame.columns}
     shown |= set(frame["by"]) if "p_interaction" in frame else set()
@@ -99,20 +113,54 @@ def finished_frame(
         measure,
         float(alpha),
         outcome_name(spec),
-        label_text(baseline) if by_equation and baseline is not None else None,
         list(filter(None, said)),
         {name: text for name, text in spec.variable_labels.items() if name in shown},
         _terms(analysis) if by_equation else {},
-        [
-            str(level)
-            for t in spec.templates.values()
-            for level in getattr(t, "levels", ())
-            if " vs " in str(level)
-        ],
+        None if baseline is None else label_text(baseline),
         analysis.fit.parameters.shared_title,
     )
     frame = for_users(frame) if "status" in frame else frame
+    if by_equation and list(frame.columns[:2]) != ["outcome", "baseline"]:
+        baselines = parameters.baselines(frame.get("term", [None] * len(frame)))
+        if any(each is not None for each in baselines):
+            frame = with_meaning(frame, baseline=pd.Series(baselines, frame.index))
+    if measure in MEASURES:
+        frame = with_meaning(frame, measure=MEASURES[measure].name, conf_level=1 - alpha)
     frame.attrs[_KEY] = json.dumps(asdict(description))
+    return frame
+
+
+def margins_frame(
+    found: Margins, analysis: Analysis, alpha: float, method: str, adjust: str | None
+) -> pd.DataFrame:
+    frame, name = found.frame(analysis, alpha, method, adjust), found.name
+    if "comparison" in frame:
+        name = {"effects": "second difference", "effect": "second difference", "rr": "ratio"}.get(
+            name, name
+        )
+    notes = [SAMPLED] * found.request.sampled + found.request.notes + [NOT_RRR] * (name == "rr")
+    return finished_frame(frame, analysis, name, alpha, notes, method=method, adjust=adjust)
+
+
+def function_frame(
+    frame: pd.DataFrame,
+    scales: list[str],
+    asked: list[Margins],
+    analyses: Sequence[Analysis],
+    alpha: float,
+    method: str,
+) -> pd.DataFrame:
+    """Finish the frame of `mn.estimate`, each of whose rows has the measure of its scale."""
+    notes = [SAMPLED] * any(each.request.sampled for each in asked)
+    notes += dict.fromkeys(note for each in asked for note in each.request.outcomes.notes)
+    measures = [{"log": "ratio", "logit": "probability"}.get(each, "estimate") for each in scales]
+    frame = finished_frame(frame, analyses[0], measures[0], alpha, notes, method=method)
+    frame[meaning_column(frame, "measure")] = measures
+    if len(analyses) > 1:
+        sizes = listing(count_text(each.spec.nobs) for each in analyses)
+        said = [f"N = {sizes}.", "Errors allow for any observations that the models share.", *notes]
+        described = json.loads(frame.attrs[_KEY]) | {"notes": said}
+        frame.attrs[_KEY] = json.dumps(described)
     return frame
 
 

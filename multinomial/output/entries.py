@@ -18,7 +18,7 @@ from multinomial.inference.analysis import Analysis, HasAnalysis, analysis_of
 from multinomial.inference.coefficients import tidy
 from multinomial.models.parameters import Parameters
 from multinomial.output.descriptions import SAMPLED
-from multinomial.output.names import Names, names_of, variable_names
+from multinomial.output.names import Names, names_of, outcome_name, variable_names
 from multinomial.output.notes import MARKS, Marks
 from multinomial.output.tables.cells import REFERENCE, Entry
 from multinomial.output.terms import Group, factor_key, intercept_group, level_row, term_group
@@ -181,9 +181,18 @@ def _effect_group(fit: Analysis, column: str, kind: Any, names: Names) -> Group:
 
 
 def add_effects(
-    model: ShownModel, names: Names, alpha: float, keep: Any, drop: Any, method: str = "wald"
+    model: ShownModel,
+    names: Names,
+    alpha: float,
+    keep: Any,
+    drop: Any,
+    method: str = "wald",
+    **options: Any,
 ) -> None:
-    """Only the effects that `keep` and `drop` leave are computed, since another may have none."""
+    """Only the effects that `keep` and `drop` leave are computed, since another may have none.
+
+    `options` are those of `marginal_effects`.
+    """
     kept, dropped = set(names_of(keep, "keep")), set(names_of(drop, "drop"))
     for fit in model.fits:
         fit.fit.require("marginal_effects")
@@ -195,10 +204,12 @@ def add_effects(
             if (keep is None or group.aliases & kept) and not group.aliases & dropped
         ]
         if wanted:
-            frame = marginal_effects(fit, wanted, None, None, False, alpha, method)
-            if frame.attrs.get("sampled") and SAMPLED not in model.notes:
-                model.notes.append(SAMPLED)
-        classes = names.classes(fit.spec)
+            asked = marginal_effects(fit, wanted, **options)
+            frame, labels = asked.frame(fit, alpha, method), asked.request.outcomes.labels
+            said = [SAMPLED] * asked.request.sampled + asked.request.notes
+            model.notes += [note for note in said if note not in model.notes]
+            names.classes(fit.spec)
+            classes = [names.level(outcome_name(fit.spec), label) for label in labels]
         for column, kind in kinds.items():
             group = groups[column]
             if column not in wanted:
@@ -206,7 +217,7 @@ def add_effects(
                 continue
             rows = frame[frame["term"] == column]
             found = entries_of(rows)
-            if not isinstance(kind, Steps) and rows["contrast"].iloc[0] != "slope":
+            if not isinstance(kind, Steps) and rows["contrast"].iloc[0] == "1 vs 0":
                 model.notes.append(f"The effect of {group.label} is that of a change from 0 to 1.")
             reference = [Entry(mark=REFERENCE)] * isinstance(kind, Steps)
             model.add(

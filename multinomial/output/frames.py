@@ -1,6 +1,6 @@
 """Reading our long frames, such as contrasts or subgroups, as the rows of a table or a forest."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import pandas as pd
 from multinomial.errors import MultinomialError, quoted
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
+from multinomial.inference.intervals import exponentiated, meaning_column
 from multinomial.models.parameters import ALL
 from multinomial.output.descriptions import Description, unsuffixed
 from multinomial.output.entries import Place, ShownModel, TextColumn, entries_of
@@ -72,6 +73,7 @@ def read_frames(given: Any, kind: str | None, labels: Any, level_labels: Any) ->
     if len(meanings := {(each.measure, each.alpha) for each in said.values()}) > 1:
         raise MultinomialError("Frames side by side must have the same kind of estimate and alpha.")
     (measure, alpha), names = meanings.pop(), Names.of([], labels, level_labels)
+    kind = None if kind == "rr" and measure == "ratio" else kind
     kind = None if kind == "coef" and MEASURES[measure].is_coefficient else kind
     exponentiate = measure == "coef" and kind in ("or", "rrr")
     if kind not in (None, measure) and not exponentiate and (measure, kind) != ("or", "rrr"):
@@ -80,22 +82,13 @@ def read_frames(given: Any, kind: str | None, labels: Any, level_labels: Any) ->
     for name, frame in frames.items():
         frame = _with_all_columns(frame)
         if exponentiate:
-            frame = frame.assign(
-                **{n: np.exp(frame[n]) for n in ("estimate", "conf_low", "conf_high")}
-            )
+            frame = exponentiated(frame)
         reader = _Reader(said[name], replace(names, labels=said[name].labels | names.labels))
         if set(frame.columns) >= _OF_SUBGROUPS:
             reader.add_subgroups(found, name, frame)
         else:
             found.models.append(reader.model(name, frame, *reader.lines(frame)))
     return found
-
-
-def _is_of_pairs(frame: pd.DataFrame) -> bool:
-    """Say whether `baseline` is a class, as in `pairwise`, and not a column of the user's."""
-    return list(frame.columns[:3]) == ["outcome", "baseline", "term"] or (
-        "baseline" in frame and Description.read(frame).measure == "coef"
-    )
 
 
 def _with_all_columns(frame: pd.DataFrame) -> pd.DataFrame:
@@ -145,6 +138,12 @@ class _Reader:
                 )
         return model
 
+    def _meanings(self, frame: pd.DataFrame) -> dict[str, str]:
+        """Find the columns that say what the estimates are."""
+        names = ["measure", "conf_level", *["level", "reference"] * ("contrast" in frame)]
+        names += ["baseline"] * MEASURES[self.said.measure].by_equation
+        return {n: meaning_column(frame, n) for n in names if meaning_column(frame, n) in frame}
+
     def _headings(self, frame: pd.DataFrame) -> list[str]:
         def named(label: Any) -> str:
             return (
@@ -155,11 +154,10 @@ class _Reader:
 
         if "outcome" not in frame:
             return [""] * len(frame)
-        baselines = [self.said.baseline] * len(frame)
-        if _is_of_pairs(frame):
-            baselines = [self.said.baseline if pd.isna(b) else b for b in frame["baseline"]]
+        column = self._meanings(frame).get("baseline")
+        baselines = [self.said.baseline] * len(frame) if column is None else frame[column]
         return [
-            named(outcome) + ("" if baseline is None else f" vs {named(baseline)}")
+            named(outcome) + ("" if pd.isna(baseline) else f" vs {named(baseline)}")
             for outcome, baseline in zip(frame["outcome"], baselines, strict=True)
         ]
 
@@ -173,32 +171,25 @@ class _Reader:
             f"{self.names.column(unsuffixed(c))} = {self._value(c, row[c])}" for c in present
         )
 
-    def _term(self, term: str, contrast: str = "") -> _Line:
+    def _term(self, term: str, sides: Sequence[Any] = ()) -> _Line:
         """Split a coefficient's name into its variable and its levels."""
         name, *levels = self.said.terms.get(term, [unsuffixed(term)])
-        levels = self._sides(contrast) if contrast else levels
+        levels = list(sides) or levels
         row = " vs ".join(self.names.level(name, level) for level in levels)
         return _Line(INTERCEPT if term == INTERCEPT else name, self.names.column(name), row)
-
-    def _sides(self, contrast: str) -> list[str]:
-        """Split "b vs a", where a level may itself contain " vs "."""
-        words = contrast.split(" vs ")
-        ways = ([" vs ".join(words[:at]), " vs ".join(words[at:])] for at in range(1, len(words)))
-        known = set(self.said.levels_with_vs)
-        return max(ways, key=lambda sides: len(known.intersection(sides)), default=words)
 
     def _comparison(self, text: str) -> str:
         """Label one such as "g: b vs a". That of the user's own weights stays as it is."""
         named = (n for n in (*self.names.labels, *self.names.levels) if text.startswith(f"{n}: "))
         name = max(named, key=len, default=text.partition(": ")[0])
         levels = text[len(name) + 2 :]
-        line = self._term(name, levels)
+        line = self._term(name, levels.split(" vs "))
         return f"{line.title}: {line.row}" if levels else text
 
     def lines(self, frame: pd.DataFrame) -> tuple[list[_Line], list[str]]:
         """Label each row. What all rows share, and what a profile stands for, goes in a note."""
         named = {"term", "contrast", "comparison", "profile", *_NO_LABELS}
-        named |= {"baseline"} if _is_of_pairs(frame) else set()
+        named |= set((meanings := self._meanings(frame)).values())
         profiles, rows = frame.attrs.get("profiles", {}), frame.to_dict("records")
         notes = [
             f"{title}: {self._settings(each, list(each))}." for title, each in profiles.items()
@@ -212,14 +203,16 @@ class _Reader:
             several = frame["outcome"].duplicated().any() if "outcome" in frame else len(frame) > 1
             titles = [f"Row {label_text(at)}" if several else "Overall" for at in frame.index]
             return [_Line(title, title) for title in titles], notes
-        return [self._line(row, columns) for row in rows], notes
+        return [self._line(row, columns, meanings) for row in rows], notes
 
-    def _line(self, row: Mapping[str, Any], columns: list[str]) -> _Line:
+    def _line(self, row: Mapping[str, Any], columns: list[str], meanings: dict[str, str]) -> _Line:
         # After `pd.concat`, a row has NaN in the columns that its own frame lacked.
         row = {name: value for name, value in row.items() if name in columns or not pd.isna(value)}
         if "term" in row:
             contrast = str(row.get("contrast", ""))
-            line = self._term(str(row["term"]), "" if contrast == "slope" else contrast)
+            sides = [row[meanings[n]] for n in ("level", "reference") if meanings.get(n) in row]
+            whole = [contrast] * (contrast not in ("", "slope"))
+            line = self._term(str(row["term"]), sides if len(sides) == 2 else whole)
             if columns == [row["term"]] and not contrast:  # the points of a curve
                 return line._replace(row=self._value(columns[0], row[columns[0]]))
             parts = [

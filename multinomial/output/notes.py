@@ -40,6 +40,7 @@ MARKS = {
         "Not estimable†",
         "† The data don't determine this effect: they are separated or collinear.",
     ),
+    "undefined": Marks("", "Undefined"),
     "fixed": Marks("constrained", "°", "° Fixed by a constraint."),
     "not selected": Marks("not selected", "Not selected"),
     "curves cross": Marks("", "No estimate†", "† The thresholds' curves cross there."),

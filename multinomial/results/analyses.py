@@ -1,11 +1,13 @@
 """What can be computed from a fit: predictions, tests, margins and diagnostics."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, overload
 
 import pandas as pd
 
 from multinomial.diagnostics import fit_and_influence
 from multinomial.effects import predictions
+from multinomial.effects.outcomes import Outcomes
 from multinomial.effects.predictions import predict_in_groups
 from multinomial.errors import check_choice
 from multinomial.inference import model_tests, wald
@@ -69,7 +71,9 @@ class Analyses(Coefficients[Labelled]):
             self._analysis, data, which
         )
 
-    def predict_interval(self, data: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+    def predict_interval(
+        self, data: Any = None, alpha: float = 0.05, *, outcomes: Any = None
+    ) -> pd.DataFrame:
         """Predict probabilities with confidence intervals that stay within 0 and 1.
 
         Parameters
@@ -78,6 +82,8 @@ class Analyses(Coefficients[Labelled]):
             The fitted rows by default.
         alpha : float
             Intervals have level 1 - alpha.
+        outcomes : list, dict, "cumulative" or "mean", optional
+            Some classes, sums of them or their mean, as for `margins`.
 
         Returns
         -------
@@ -93,12 +99,10 @@ class Analyses(Coefficients[Labelled]):
         >>> found.conf_low.round(2).tolist()
         [0.32, 0.23, 0.32]
         """
-        return finished_frame(
-            predictions.predict_interval(self._analysis, data, alpha),
-            self._analysis,
-            "probability",
-            alpha,
-        )
+        asked = Outcomes.of(self._analysis, outcomes)
+        frame = predictions.predict_interval(self._analysis, data, alpha, asked)
+        measure = "probability" if asked.are_probabilities else "mean"
+        return finished_frame(frame, self._analysis, measure, alpha, asked.notes)
 
     def pred_table(self) -> pd.DataFrame:
         """Cross the fitted rows' observed classes (rows) with the predicted (columns)."""
@@ -189,13 +193,18 @@ class Analyses(Coefficients[Labelled]):
             wald.t_test(self._analysis, hypotheses, alpha), self._analysis, "coef", alpha
         )
 
-    def wald_test(self, hypotheses: Any) -> pd.DataFrame:
-        """Test linear hypotheses jointly.
+    def wald_test(
+        self, hypotheses: Any = None, *, terms: str | Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """Test linear hypotheses jointly, or a block of variables.
 
         Parameters
         ----------
         hypotheses
             As for `t_test`. Commas separate several in one string.
+        terms : str or list of str, optional
+            In place of hypotheses: variables or terms whose coefficients are all 0. Each brings
+            every term that contains it, such as its square and its interactions.
 
         Returns
         -------
@@ -209,7 +218,42 @@ class Analyses(Coefficients[Labelled]):
         >>> fit.wald_test("Republican:age = 0, Independent:age = 0").df.item()
         2
         """
-        return wald.wald_test(self._analysis, hypotheses)
+        return finished_frame(
+            model_tests.wald_test(self._analysis, hypotheses, terms), self._analysis
+        )
+
+    def heterogeneity_test(self, terms: str | Sequence[str] | None = None) -> pd.DataFrame:
+        """Test that each term acts alike on all the outcomes, against the baseline.
+
+        With controls as the baseline, it asks whether a risk factor's odds ratios differ among the
+        subtypes of a disease. It is Wald's test, or the F test of the fit's errors. As in `anova`,
+        a term is tested without the interactions that contain it.
+
+        Parameters
+        ----------
+        terms : str or list of str, optional
+            Variables or terms; by default all that have a coefficient for each of several outcomes.
+
+        Returns
+        -------
+        DataFrame
+            As `anova`. A small p-value says that the term's coefficients differ.
+
+        References
+        ----------
+        Zabor and Begg (2017), *Statistics in Medicine* 36, 4050-4060.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ age + education", mn.datasets.load("election"))
+        >>> fit.heterogeneity_test().df.to_dict()
+        {'age': 1, 'education': 2}
+        """
+        frame = model_tests.heterogeneity_test(self._analysis, terms)
+        how, classes = self._analysis.fit.parameters.setting(self.classes)
+        note = f"Each test is that a term acts alike on all outcomes. {how}: {classes}."
+        return finished_frame(frame, self._analysis, notes=[note])
 
     def influence(self) -> pd.DataFrame:
         """Return each fitted row's `leverage` and `cooks_distance`.

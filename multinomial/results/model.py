@@ -13,6 +13,7 @@ from multinomial.data.build import build_sample, read_formula
 from multinomial.data.groups import with_clusters
 from multinomial.data.options import DataOptions
 from multinomial.data.prediction_rows import layout_of
+from multinomial.data.redesign import DESIGN_KEYWORDS
 from multinomial.data.sample import Rows, class_number
 from multinomial.errors import MultinomialError, SeparationWarning, check_choice, warn
 from multinomial.fitting.settings import FIT_KEYWORDS, Settings
@@ -20,6 +21,7 @@ from multinomial.formula.callers import caller_scope
 from multinomial.formula.terms import Formula
 from multinomial.inference.analysing import analyse, rebuilt
 from multinomial.inference.analysis import Analysis
+from multinomial.inference.variances.choosing import suits
 from multinomial.keywords import takes_synonyms
 from multinomial.models.structures import Structure
 from multinomial.models.support import require_support
@@ -253,9 +255,9 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         check_choice("style", style, ["default", "r"])
         return summary_like_r(self._analysis) if style == "r" else summary(self._analysis, alpha)
 
-    @takes_synonyms(FIT_KEYWORDS)
-    def update(self, formula: str = ". ~ .", data: Any = None, **fit_options: Any) -> Self:
-        """Fit a changed model to the same rows.
+    @takes_synonyms(FIT_KEYWORDS, DESIGN_KEYWORDS)
+    def update(self, formula: str = ". ~ .", data: Any = None, **options: Any) -> Self:
+        """Fit a changed model to the same rows, or to another subset of the data.
 
         Parameters
         ----------
@@ -263,8 +265,9 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
             Such as ". ~ . - x", where each `.` is that side of the present formula.
         data : data frame, optional
             The fit's data again, for a column that the fit doesn't hold, as after unpickling.
-        **fit_options
-            Keywords of `MultinomialLogit.fit` to change.
+        **options
+            Keywords of the fit to change, such as `method`, `subset`, `sampling_weights` or
+            `cluster`. Each replaces the earlier one, as in R, and None takes it away.
 
         Examples
         --------
@@ -275,9 +278,14 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         """
         analysis = self._on(data)
         changed, structure = analysis.fit.settings.structure.updated(analysis.spec.formula, formula)
-        sample, baseline = rebuilt(analysis, changed, structure, caller_scope(), nested=False)
-        structure = structure.changed(fit_options, sample, baseline)
-        settings = analysis.fit.settings.with_structure(structure).changed(fit_options)
+        design = {name: options.pop(name) for name in DESIGN_KEYWORDS if name in options}
+        sample, baseline = rebuilt(
+            analysis, changed, structure, caller_scope(), False, None, design
+        )
+        if design and not suits(sample, analysis.fit.settings.variance.cov_type):
+            options.setdefault("cov_type", None)
+        structure = structure.changed(options, sample, baseline)
+        settings = analysis.fit.settings.with_structure(structure).changed(options)
         found: Analysis = analyse(sample, baseline, settings)
         if stepwise.SEARCHED in analysis.fit.notes and changed.terms == analysis.spec.formula.terms:
             notes, searches = (*found.fit.notes, stepwise.SEARCHED), analysis.fit.searches

@@ -8,18 +8,17 @@ import pandas as pd
 from multinomial.diagnostics import fit_and_influence, iia
 from multinomial.diagnostics.proportional_odds import proportional_odds_test
 from multinomial.effects import margins
+from multinomial.effects.changes import Measure
 from multinomial.errors import warn
 from multinomial.formula.callers import caller_scope
 from multinomial.inference import coefficients, model_tests
 from multinomial.inference.coefficients import centred_coefficients
-from multinomial.output.descriptions import finished_frame
+from multinomial.output.descriptions import finished_frame, margins_frame
 from multinomial.results.coefficients import Coefficients
 from multinomial.results.members import public_methods
 from multinomial.validation import evaluation, internal
 
 Names = str | Sequence[str] | None
-
-_AT_MEANS = "Other predictors are at their means."
 
 At = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 
@@ -63,6 +62,8 @@ class RowAnalyses(Coefficients[Any]):
         *,
         at_means: bool = False,
         compare: Any = None,
+        measure: Measure = "difference",
+        outcomes: Any = None,
         adjust: Adjustment = None,
         alpha: float = 0.05,
         method: Literal["wald", "percentile"] = "wald",
@@ -74,7 +75,8 @@ class RowAnalyses(Coefficients[Any]):
         ----------
         at : dict or list of dict, optional
             Predictors and the values to set them to, in every combination. Or profiles, each
-            with one value for some predictors: a list, or a dict that names them.
+            with one value for some predictors: a list, or a dict that names them. In place of
+            values, give one for each row, or a function of the column, such as `lambda x: 1.1 * x`.
         by : str or list of str, optional
             Columns of the data within whose groups to average.
         at_means : bool
@@ -82,6 +84,12 @@ class RowAnalyses(Coefficients[Any]):
         compare : {"pairwise", "reference"}, list of float or dict of such lists, optional
             Give differences: of all pairs, from the first, or with your own weights. They are
             among the points of `at` within each group or, with one point, among the groups.
+            One changed column is compared with the data as they are.
+        measure : {"difference", "ratio", "odds ratio"}
+            How `compare` compares. A ratio's `std_error`, test and interval are made on its log.
+        outcomes : list, dict, "cumulative" or "mean", optional
+            Some classes; groups of classes to add up, by name; the probability of each class or a
+            lower one; or the mean class. In a dict, `{class: score}` gives a mean score.
         adjust : {"holm", "bonferroni", "tukey"}, optional
             Adjust the p-values and intervals of each outcome's comparisons.
         alpha : float
@@ -95,8 +103,9 @@ class RowAnalyses(Coefficients[Any]):
         Returns
         -------
         DataFrame
-            outcome, the columns of `by` and `at`, estimate, std_error, df, conf_low, conf_high.
-            With `compare`, `term` and `contrast` say what is compared, and there are tests.
+            outcome, the columns of `by` and `at`, estimate, std_error, df, conf_low, conf_high,
+            measure and conf_level. With `compare` there are tests, and `term` and `contrast` say
+            what is compared: `level` against `reference`.
 
         References
         ----------
@@ -109,14 +118,11 @@ class RowAnalyses(Coefficients[Any]):
         >>> fit.margins({"age": [30, 60]}).estimate.round(2).tolist()
         [0.41, 0.26, 0.33, 0.4, 0.25, 0.36]
         """
-        frame = margins.margins(
-            self._analysis, at, by, at_means, alpha, method, compare, adjust, predictors
+        options = {"compare": compare, "outcomes": outcomes, "predictors": predictors}
+        found = margins.margins(
+            self._analysis, at, by, at_means=at_means, measure=measure, **options
         )
-        measure = "probability" if compare is None else "difference"
-        notes = [_AT_MEANS] * at_means
-        return finished_frame(
-            frame, self._analysis, measure, alpha, notes, method=method, adjust=adjust
-        )
+        return margins_frame(found, self._analysis, alpha, method, adjust)
 
     def marginal_effects(
         self,
@@ -127,6 +133,8 @@ class RowAnalyses(Coefficients[Any]):
         change: Any = None,
         at_means: bool = False,
         compare: Any = None,
+        measure: Measure = "difference",
+        outcomes: Any = None,
         adjust: Adjustment = None,
         alpha: float = 0.05,
         method: Literal["wald", "percentile"] = "wald",
@@ -146,7 +154,10 @@ class RowAnalyses(Coefficients[Any]):
         compare : optional
             As for `margins`: differences between the effects, or second differences. "pairwise"
             also gives all pairs of a factor's levels.
-        at, by, at_means, adjust, alpha, method, predictors
+        measure : {"difference", "ratio", "odds ratio", "elasticity"}
+            Ratios are those of the average probabilities, and a number changes by 1 by default.
+            An elasticity is the average of the rows' d log p / d log x, so it is for numbers.
+        at, by, at_means, outcomes, adjust, alpha, method, predictors
             As for `margins`.
 
         Returns
@@ -166,26 +177,16 @@ class RowAnalyses(Coefficients[Any]):
         >>> fit.marginal_effects("age", change=10).estimate.round(3).tolist()
         [-0.005, -0.005, 0.01]
         """
-        frame = margins.marginal_effects(
-            self._analysis,
-            variables,
-            at,
-            by,
-            at_means,
-            alpha,
-            method,
-            change,
-            compare,
-            adjust,
-            predictors,
+        options = {
+            "change": change,
+            "compare": compare,
+            "outcomes": outcomes,
+            "predictors": predictors,
+        }
+        found = margins.marginal_effects(
+            self._analysis, variables, at, by, at_means=at_means, measure=measure, **options
         )
-        measure = (
-            "second difference" if "comparison" in frame else "effect" if at_means else "effects"
-        )
-        notes = [_AT_MEANS] * at_means
-        return finished_frame(
-            frame, self._analysis, measure, alpha, notes, method=method, adjust=adjust
-        )
+        return margins_frame(found, self._analysis, alpha, method, adjust)
 
     def goodness_of_fit(self, groups: int = 10) -> pd.DataFrame:
         """Test the fit: Pearson and deviance by covariate pattern, and Hosmer-Lemeshow.

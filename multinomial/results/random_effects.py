@@ -33,7 +33,7 @@ class RandomEffects(Coefficients[Any]):
     def random_effects(self) -> pd.DataFrame:
         """Each group's intercepts: their posterior means and SDs, with 95% intervals."""
         frame = variance_components.random_effects(self._analysis)
-        return finished_frame(frame, self._analysis, "by equation")
+        return finished_frame(frame, self._analysis, "random effect")
 
     def variance_components(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return the intercepts' SDs, intraclass correlations and correlations, with intervals.
@@ -56,7 +56,7 @@ class RandomEffects(Coefficients[Any]):
         [0.41, 0.05]
         """
         frame = variance_components.variance_components(self._analysis, alpha)
-        return finished_frame(frame, self._analysis, "by equation", alpha)
+        return finished_frame(frame, self._analysis, "random effect", alpha)
 
     def random_effects_test(self) -> pd.DataFrame:
         """Test against the model with no random intercepts, allowing for the boundary at 0.

@@ -51,6 +51,10 @@ def _design_of(spec: Specification) -> str:
     return clustered if spec.formula.group is None or GROUP in groups.inner else grouped
 
 
+def suits(spec: Specification, cov_type: str | None) -> bool:
+    return cov_type in VARIANCES[_design_of(spec)]
+
+
 def variance_for(
     spec: Specification, settings: Settings, model_based: Build | None = None
 ) -> Callable[[Analysis], Analysis]:

@@ -5,9 +5,9 @@ These terms join the scores in the design's spread (Graubard and Korn, 1999).
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -19,10 +19,62 @@ from multinomial.inference.quantities import Quantity, RowTerms
 from multinomial.inference.variances.scores import centred, cluster_scores, summed_scores, units_of
 from multinomial.models.predictor import group_sums
 from multinomial.numerics import Array
-from multinomial.numerics.blocks import add
+from multinomial.numerics.blocks import Blocks, add
 from multinomial.numerics.covariance import delta_variances, times
 
 _FLOATS_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """All of a quantity's sets of averages as one. A row is in one group of each set."""
+
+    sets: tuple[RowTerms, ...]
+    width: int
+    mixing: sparse.csr_array
+
+    @classmethod
+    def of(cls, quantity: Quantity) -> "_Terms":
+        widths = [own.shape[1] // terms.n_groups for terms, own in quantity.by_row.items()]
+        padded = [
+            own
+            @ sparse.kron(sparse.eye_array(terms.n_groups), sparse.eye_array(width, max(widths)))
+            for (terms, own), width in zip(quantity.by_row.items(), widths, strict=True)
+        ]
+        return cls(tuple(quantity.by_row), max(widths), sparse.csr_array(sparse.hstack(padded)))
+
+    @property
+    def n_groups(self) -> int:
+        return sum(each.n_groups for each in self.sets)
+
+    def chunks(self, analysis: Analysis) -> Blocks[Chunk]:
+        return analysis.sample.chunks(False, tuple(n for e in self.sets for n in e.columns))
+
+    def of_rows(self, chunk: Chunk) -> tuple[Array, Array]:
+        """Return the rows' terms and groups for one set after another."""
+        if len(self.sets) == 1:
+            return self.sets[0].of_rows(chunk)
+        found, codes, start = [], [], 0
+        for each in self.sets:
+            values, own = each.of_rows(chunk)
+            found.append(np.insert(values, [-1] * (self.width + 1 - values.shape[1]), 0, axis=1))
+            codes.append(own + start)
+            start += each.n_groups
+        return np.vstack(found), np.concatenate(codes)
+
+
+def row_influences(analysis: Analysis, quantity: Quantity) -> Array:
+    """Return how far each fitted row moves the quantities through their averages, n x q."""
+    terms = _Terms.of(quantity)
+
+    def of_piece(piece: Chunk, values: Array, codes: Array) -> Array:
+        count = piece.table.n_rows
+        rows = np.resize(np.arange(count), len(codes))
+        found = _by_unit(values[:, :-1], rows, codes, count, terms.n_groups) @ terms.mixing.T
+        return found.toarray() if sparse.issparse(found) else found
+
+    chunks = terms.chunks(analysis)
+    return np.vstack(chunks.sum(lambda chunk: [of_piece(*e) for e in _pieces(terms, chunk)]))
 
 
 def with_sampled_predictors(
@@ -38,9 +90,9 @@ def with_sampled_predictors(
     If `by_scores`, the two parts have the correlation that the units show. If it `corrects`, a
     unit's term is divided by the root of 1 - s, as CR2's is, and the df follow the units' shares.
     """
-    terms = quantity.by_row
-    if terms is None:
+    if not quantity.by_row:
         return variances, df
+    terms = _Terms.of(quantity)
     own, crossed, (squares, fourths) = _sums(analysis, terms, by_scores, corrects)
     total = variances + own
     if by_scores:
@@ -56,21 +108,19 @@ def with_sampled_predictors(
     by_group = (
         squares**2 / fourths.clip(1e-300) * sampling.df / (sampling.sizes * sampling.fitted).sum()
     )
-    used = terms.mixing.indices // (terms.mixing.shape[1] // terms.n_groups)
-    fewest = np.minimum.reduceat(by_group[used], terms.mixing.indptr[:-1]).clip(1)
+    fewest, entries = np.full(len(total), np.inf), terms.mixing.tocoo()
+    np.minimum.at(fewest, entries.row, by_group[entries.col // terms.width].clip(1))
     with np.errstate(invalid="ignore"):
         combined = (variances + own) ** 2 / (variances**2 / df + own**2 / fewest)
     return total.clip(0), np.minimum(combined, sampling.df)
 
 
-def _sums(
-    analysis: Analysis, terms: RowTerms, by_scores: bool, corrects: bool
-) -> tuple[Array, ...]:
+def _sums(analysis: Analysis, terms: _Terms, by_scores: bool, corrects: bool) -> tuple[Array, ...]:
     """Return the terms' variances, their covariances with the total score, and each group's sums of
     its units' squared shares and of their fourth powers."""
     # What goes to Dask's workers must not hold the analysis or its frame.
-    fit, recipe, chunks = analysis.fit, analysis.spec.recipe, terms.chunks
-    groups, size, terms = recipe.groups, fit.model.size, replace(terms, chunks=cast(Any, None))
+    fit, recipe, chunks = analysis.fit, analysis.spec.recipe, terms.chunks(analysis)
+    groups, size = recipe.groups, fit.model.size
     sampling: Any = groups.sampling
     factors = np.ones(1) if sampling is None else sampling.factors
     even = 1 / sampling.sizes.sum() if corrects else 0
@@ -122,9 +172,11 @@ def _sums(
     else:
 
         def of_piece(piece: Chunk, values: Array, codes: Array) -> Any:
-            rows, each = contribution_of(fit, recipe, piece), np.arange(len(codes))
+            rows, each = contribution_of(fit, recipe, piece), np.arange(piece.table.n_rows)
             scores = rows.scores_by(each, len(each)) if by_scores else None
-            return of_units(values, each, codes, rows.strata, rows.copies, scores)
+            return of_units(
+                values, np.resize(each, len(codes)), codes, rows.strata, rows.copies, scores
+            )
 
         own, crossed, powers, totals = chunks.sum(
             lambda chunk: reduce(add, (of_piece(*each) for each in _pieces(terms, chunk)))
@@ -138,20 +190,22 @@ def _sums(
     return own.clip(0), crossed, powers
 
 
-def _pieces(terms: RowTerms, chunk: Chunk) -> Iterator[tuple[Chunk, Array, Array]]:
+def _pieces(terms: _Terms, chunk: Chunk) -> Iterator[tuple[Chunk, Array, Array]]:
     """Yield runs of a chunk's rows, with their terms and their groups."""
     n_rows, start = chunk.table.n_rows, getattr(chunk.rows, "start", 0)
-    step = max(64, _FLOATS_AT_ONCE * terms.n_groups // terms.mixing.shape[1])
+    step = max(64, _FLOATS_AT_ONCE // (terms.width * len(terms.sets)))
     for at in range(0, max(n_rows, 1), step):
         end = min(at + step, n_rows)
         piece = chunk if step >= n_rows else chunk.take(np.arange(at, end))
         yield piece, *terms.of_rows(replace(piece, rows=slice(start + at, start + end)))
 
 
-def _by_cluster(terms: RowTerms, chunk: Chunk) -> tuple[Array, Array]:
+def _by_cluster(terms: _Terms, chunk: Chunk) -> tuple[Array, Array]:
     """Add up the terms by pair of a cluster and a group. Return the pairs' keys, and their sums."""
     found = (
-        _summed(np.asarray(piece.units.clusters) * terms.n_groups + codes, values)
+        _summed(
+            np.resize(np.asarray(piece.units.clusters), len(codes)) * terms.n_groups + codes, values
+        )
         for piece, values, codes in _pieces(terms, chunk)
     )
     return reduce(_joined, found)

@@ -137,7 +137,7 @@ class Replicates(Variance):
     def _reweighted(self, analysis: Analysis, full: Quantity) -> Iterable[tuple[int, Any]]:
         """Pair each replicate's place with its weights, if it averages over its own rows."""
         places: Any = range(len(self.coefs))
-        if full.by_row is None:
+        if not full.by_row:
             return ((number, None) for number in places)
         places = bootstrap_places(analysis).tolist() if self.cov_type == "bootstrap" else places
         return zip(places, reweightings(analysis, self.cov_type), strict=True)

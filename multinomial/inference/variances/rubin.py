@@ -86,12 +86,7 @@ class Rubin(Variance):
         return False
 
     def spread(self, analysis: Analysis, of: Estimand) -> Spread:
-        spreads = [copy.variance.spread(copy, of) for copy in analysis.copies]
-        quantity, values = _mean([each.quantity for each in spreads])
-        complete = np.minimum(np.array([each.df for each in spreads]).mean(axis=0), self.df)
-        total, df, missing = rubin_rules(values, [each.variances for each in spreads], complete)
-        missing = np.where(quantity.status <= Status.FEW_CLUSTERS, missing, np.nan)
-        return Spread(quantity, total, df, more={"fmi": missing})
+        return pooled_spread([copy.variance.spread(copy, of) for copy in analysis.copies], self.df)
 
     def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
         quantities, matrices = zip(
@@ -148,6 +143,14 @@ class Rubin(Variance):
         return replace(test, statistic=test.statistic / (1 + increase), df_denom=denominator)
 
 
+def pooled_spread(spreads: Sequence[Spread], complete_df: float) -> Spread:
+    quantity, values = _mean([each.quantity for each in spreads])
+    complete = np.minimum(np.array([each.df for each in spreads]).mean(axis=0), complete_df)
+    total, df, missing = rubin_rules(values, [each.variances for each in spreads], complete)
+    missing = np.where(quantity.status <= Status.FEW_CLUSTERS, missing, np.nan)
+    return Spread(quantity, total, df, more={"fmi": missing})
+
+
 def rubin_rules(values: Array, variances: Any, complete_df: Any) -> tuple[Array, Array, Array]:
     """Pool M x q values. Return their total variances, Barnard and Rubin's (1999) degrees of
     freedom, and the fractions of missing information."""
@@ -171,6 +174,7 @@ def _mean(quantities: Sequence[Quantity]) -> tuple[Quantity, Array]:
         np.array([each.values for each in quantities]),
         np.max([each.status for each in quantities], axis=0),
     )
+    values = np.where(np.isfinite(values), values, np.nan)
     return replace(quantities[0], values=values.mean(axis=0), status=status), values
 
 

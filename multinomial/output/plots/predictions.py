@@ -127,7 +127,7 @@ def probabilities(
     if values is not None and (np.ndim(values) != 1 or len(values) < 2):
         raise MultinomialError("values must be a list of two or more.")
     points = (levels or _grid(sample, variable)) if values is None else list(values)
-    frame = margins(analysis, {**settings, variable: points}, within, False, alpha)
+    frame = margins(analysis, {**settings, variable: points}, within).frame(analysis, alpha)
     reason = _why_missing(analysis, frame)
     if frame["estimate"].isna().all():
         advice = ' For a curve, fit with method="firth".' * (reason == _SEPARATED)

@@ -28,7 +28,7 @@ from multinomial.output.entries import (
 )
 from multinomial.output.footnotes import coding_notes, curve_notes, mark_notes, model_notes
 from multinomial.output.frames import FrameModels, are_frames, read_frames, refuse_options
-from multinomial.output.measures import KINDS, MEASURES
+from multinomial.output.measures import KINDS, MEASURES, NOT_RRR
 from multinomial.output.names import Labels, LevelLabels, Names, Variables, variable_names
 from multinomial.output.notes import MARKS
 from multinomial.output.numbers import p_text
@@ -51,7 +51,7 @@ from multinomial.output.writers.table import Table
 @shows_progress
 def table(
     fit: Fits,
-    kind: Literal["or", "rrr", "coef", "effects"] | None = None,
+    kind: Literal["or", "rrr", "coef", "effects", "rr"] | None = None,
     *,
     uncertainty: Literal["ci", "profile", "percentile", "se"] | None = None,
     alpha: float = 0.05,
@@ -79,10 +79,10 @@ def table(
     fit : results, DataFrame or dict
         A fit, or fits by name to set side by side. `crude_models` counts as one fit. Or the same
         of our frames of results, such as margins, contrasts, subgroups, tests or scores.
-    kind : {"or", "rrr", "coef", "effects"}, optional
+    kind : {"or", "rrr", "coef", "effects", "rr"}, optional
         Odds ratios, the default; the same, headed as relative-risk ratios; log-odds
-        coefficients; or average marginal effects. A frame is shown as it is, but "or" and
-        "rrr" exponentiate one of coefficients.
+        coefficients; average marginal effects; or adjusted risk ratios. A frame is shown as it is,
+        but "or" and "rrr" exponentiate one of coefficients.
     uncertainty : {"ci", "profile", "percentile", "se"}, optional
         Wald, profile-likelihood or bootstrap intervals, or standard errors. The default is
         "se" for coefficients and otherwise "ci".
@@ -181,15 +181,17 @@ def table(
             models[0].fits[0].fit.require("tests", option)
     in_rows = chosen_statistics(statistics)
     style = cell_style(measure, uncertainty, alpha, stars, digits)
-    if kind == "effects" and (overall_p or trend or intercept or uncertainty == "profile"):
+    averaged = kind in ("effects", "rr")
+    if averaged and (overall_p or trend or intercept or uncertainty == "profile"):
         raise MultinomialError(
             'overall_p, trend, intercept and uncertainty="profile" are about coefficients, so they '
-            'can\'t go with kind="effects".'
+            f'can\'t go with kind="{kind}".'
         )
 
-    if kind == "effects":
+    if averaged:
         for model in models:
-            add_effects(model, names, alpha, keep, drop, interval_method(uncertainty))
+            method = interval_method(uncertainty)
+            add_effects(model, names, alpha, keep, drop, method, measure=MEASURES[measure].name)
     else:
         add_coefficients(models, names, alpha, style.ratios, interval_method(uncertainty))
     add_trends(models, trend)
@@ -211,8 +213,11 @@ def table(
     own_notes = [
         *model_notes(models, names, groups, overall_p, in_rows),
         legend_text(models, measure, uncertainty, style, with_p),
-        *(curve_notes(models, names) if kind != "effects" else []),
-        *(coding_notes(models, style.ratios) if kind != "effects" else []),
+        NOT_RRR * (kind == "rr"),
+        "A number's ratio is for one unit more than each row has."
+        * (kind == "rr" and any(None in group.rows for group in groups)),
+        *(curve_notes(models, names) if not averaged else []),
+        *(coding_notes(models, style.ratios) if not averaged else []),
         *mark_notes(models, names, statuses),
     ]
     samples = (model.fits[0].spec for model in models)

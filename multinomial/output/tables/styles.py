@@ -21,8 +21,8 @@ def cell_style(kind: str, uncertainty: Any, alpha: float, stars: Any, digits: An
     intervals = not MEASURES[kind].is_coefficient if uncertainty is None else uncertainty != "se"
     if ratios and not intervals:
         raise MultinomialError(
-            'Standard errors are on the log-odds scale, so they go with kind="coef", not with '
-            "ratios."
+            "A ratio's standard error is on the log scale, so it is shown with an interval. For "
+            'standard errors, use kind="coef" or "effects".'
         )
     if not intervals and alpha != 0.05:
         raise MultinomialError('alpha sets the level of intervals: add uncertainty="ci".')

@@ -1,0 +1,96 @@
+"""Our own words in tables and figures, in the reader's language.
+
+They are written in English everywhere, and pass through `say` on their way to the page.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from typing import TypeAlias
+
+from multinomial.errors import MultinomialError, unknown
+from multinomial.output.chinese import CHINESE
+
+Language: TypeAlias = str | Mapping[str, str]
+# Each catalogue maps our English to another language. Users may change one, or add their own.
+languages: dict[str, dict[str, str]] = {"en": {}, "zh": CHINESE}
+
+_SLOT = re.compile(r"\{(\w+)\}")
+_CATALOGUE: ContextVar[Mapping[str, str]] = ContextVar("catalogue")
+
+
+@contextmanager
+def speaking(language: Language) -> Iterator[None]:
+    if isinstance(language, str) and language not in languages:
+        raise unknown("language", language, languages)
+    words = languages[language] if isinstance(language, str) else language
+    if not isinstance(words, Mapping):
+        raise MultinomialError('language must be a name, such as "zh", or a dict of words.')
+    for english, other in words.items():
+        if not isinstance(english, str) or not isinstance(other, str):
+            raise MultinomialError(f"A language maps text to text, unlike {english!r}: {other!r}.")
+        if "{" in other and (extra := {*_SLOT.findall(other)} - {*_SLOT.findall(english)}):
+            raise MultinomialError(f"{other!r} has {{{extra.pop()}}}, which {english!r} lacks.")
+    token = _CATALOGUE.set(words)
+    try:
+        yield
+    finally:
+        _CATALOGUE.reset(token)
+
+
+def say(english: str) -> str:
+    """Translate a phrase or some sentences of ours. What the catalogue lacks stays as it is.
+
+    An entry's `{slots}` take any text, which is kept: it may be the user's. But a slot whose name
+    starts with "words" is translated in turn, and one that starts with "list" has its last "and".
+    """
+    words = _CATALOGUE.get({})
+    if not words or english in words:
+        return words.get(english, english)
+    first, stop, rest = english.partition(". ")
+    for text, after in [(first + ".", rest)] * bool(stop) + [(english, "")]:
+        if (found := _translated(text, words)) is not None:
+            return joined([found, say(after)])
+    return joined([first + ".", say(rest)]) if stop else english
+
+
+def joined(sentences: list[str]) -> str:
+    """Join sentences. A Chinese full stop brings its own space."""
+    return "".join(each + " " * (each[-1] not in "。；：") for each in sentences if each).rstrip(
+        " "
+    )
+
+
+def _translated(english: str, words: Mapping[str, str]) -> str | None:
+    if english in words:
+        return words[english]
+    for template, pattern in _patterns(tuple(words)):
+        if match := pattern.fullmatch(english):
+            slots = {name: _filled(name, text, words) for name, text in match.groupdict().items()}
+            return _SLOT.sub(lambda slot: slots[slot[1]], words[template])  # noqa: B023
+    return None
+
+
+def _filled(slot: str, text: str, words: Mapping[str, str]) -> str:
+    if slot.startswith("words"):
+        return say(text)
+    if slot.startswith("list") and (last := re.fullmatch(r"(.+)( and | or )(.+)", text)):
+        return last[1] + words.get(last[2], last[2]) + last[3]
+    return text
+
+
+@lru_cache(8)
+def _patterns(entries: tuple[str, ...]) -> list[tuple[str, re.Pattern[str]]]:
+    """Compile the entries that have slots, with the most specific first."""
+
+    def compiled(template: str) -> re.Pattern[str]:
+        parts = enumerate(_SLOT.split(template))
+        pieces = (f"(?P<{each}>.+?)" if at % 2 else re.escape(each) for at, each in parts)
+        return re.compile("".join(pieces), re.DOTALL)
+
+    templates = [each for each in entries if _SLOT.search(each) and _SLOT.sub("", each)]
+    return [
+        (each, compiled(each)) for each in sorted(templates, key=lambda t: -len(_SLOT.sub("", t)))
+    ]
