@@ -19,6 +19,7 @@ from multinomial.errors import MultinomialError, MultinomialWarning, SeparationW
 from multinomial.files import read
 from multinomial.output.language import languages
 from multinomial.output.tables.descriptive import table_one
+from multinomial.output.tables.flow import flow
 from multinomial.output.tables.regression import table
 from multinomial.output.writers.table import Table
 from multinomial.results import (
@@ -47,6 +48,7 @@ __all__ = [
     "crude_models",
     "datasets",
     "estimate",
+    "flow",
     "languages",
     "lasso",
     "load",

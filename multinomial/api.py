@@ -27,7 +27,7 @@ from multinomial.keywords import options_of, takes_synonyms
 from multinomial.models.choice_formula import choice_sample
 from multinomial.models.penalties import LassoOptions
 from multinomial.models.structures import KINDS, Structure, ordinal_formula, right_side
-from multinomial.output.descriptions import finished_frame, function_frame
+from multinomial.output.descriptions import finished_frame, function_frame, with_labels
 from multinomial.progress import task
 from multinomial.results import LassoPath, MultinomialLogit, MultinomialResults
 from multinomial.results.model import ChoiceResults, Method, OrdinalResults, Results, results_of
@@ -341,7 +341,8 @@ def compare(*fits: Results[Any]) -> pd.DataFrame:
     """
     if len(fits) < 2 or not all(isinstance(fit, Results) for fit in fits):
         raise MultinomialError("compare needs two fits or more, as in compare(fit0, fit1).")
-    return compare_analyses([fit._analysis for fit in fits])
+    analyses = [fit._analysis for fit in fits]
+    return with_labels(compare_analyses(analyses), analyses)
 
 
 @takes_synonyms()
@@ -477,8 +478,8 @@ def subgroups(
     -------
     DataFrame
         by, level and n, then the columns of `tidy(exponentiate=True)` and each outcome's
-        p_interaction. p_joint, in each variable's first row, tests all the outcomes together.
-        `table` and `plot.forest` take it. If a subgroup can't be fitted, `note` says why.
+        p_interaction and events. p_joint, in each variable's first row, tests all the outcomes
+        together. `table` and `plot.forest` take it. If a subgroup can't be fitted, `note` says why.
 
     Examples
     --------
@@ -490,13 +491,9 @@ def subgroups(
     analysis = analysis_of(fit, "subgroups")
     critical_value(alpha)
     frame, notes = subgroup_frame(analysis, exposure, by, alpha, caller_scope())
-    return finished_frame(
-        frame,
-        analysis,
-        "or",
-        alpha,
-        ["Each subgroup has its own fit and degrees of freedom.", *notes],
-    )
+    tests = [note for note in notes if note.startswith(("p for interaction:", "Joint p:"))]
+    said = ["Each subgroup has its own fit.", *(note for note in notes if note not in tests)]
+    return finished_frame(frame, analysis, "or", alpha, said, details=tests)
 
 
 def load(

@@ -36,6 +36,8 @@ class Dropped:
     by_variable: Counter[str] = field(default_factory=Counter)
     # Rows where a transform, such as log, had no value although its columns did.
     undefined: Counter[str] = field(default_factory=Counter)
+    # The same rows as `missing`, each under the first variable that it lacks.
+    in_turn: Counter[str] = field(default_factory=Counter)
 
     def __iadd__(self, other: "Dropped") -> "Dropped":
         for name, value in vars(other).items():
@@ -43,11 +45,13 @@ class Dropped:
         return self
 
     def divided(self, copies: int) -> "Dropped":
-        *totals, by_variable, undefined = vars(self).values()
-        tallies = (
-            Counter({k: v // copies for k, v in each.items()}) for each in (by_variable, undefined)
-        )
-        return Dropped(*(total // copies for total in totals), *tallies)
+        found: dict[str, Any] = {
+            name: Counter({k: v // copies for k, v in own.items()})
+            if isinstance(own, Counter)
+            else own // copies
+            for name, own in vars(self).items()
+        }
+        return Dropped(**found)
 
     @property
     def kept(self) -> int:
@@ -98,6 +102,7 @@ class Selection:
             if not is_complete(value):
                 incomplete[text] = value
                 missing = is_missing(value) & wanted
+                dropped.in_turn += Counter({text: int((missing & keep).sum())})
                 keep &= ~missing
                 dropped.by_variable += Counter({text: int(missing.sum())})
                 dropped.undefined += Counter({text: count_undefined(node, table, missing)})

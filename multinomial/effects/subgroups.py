@@ -78,16 +78,14 @@ class _Stratifier:
         return cls(name, text, node, levels, same, formula, replace(sample, source=compiler.source))
 
     def sizes(self) -> Array:
-        """Count the observations at each level and, last, those with no level."""
+        """Count each class's observations at each level and, last, those with no level."""
         sample, size = self.sample, len(self.levels) + 1
 
         def count(chunk: Chunk) -> Array:
-            counts = chunk.totals
+            counts, codes = chunk.counts, evaluate(self.node, chunk.table).codes.astype(int) % size
             if sample.recipe.groups.sampling_weights:
-                counts = np.full(len(counts), 1 / sample.copies)
-            return np.bincount(
-                evaluate(self.node, chunk.table).codes.astype(int) % size, counts, size
-            )
+                counts = (counts > 0) / sample.copies
+            return np.array([np.bincount(codes, own, size) for own in counts])
 
         return sample.chunks(False, tuple(columns_of(self.node))).sum(count)
 
@@ -200,7 +198,9 @@ def subgroup_frame(
     joint_tests = []
     with progress.task("Fitting subgroups", analysis.fit.settings.progress):
         for each in stratifiers:
-            *sizes, missing = each.sizes().round(0 if sample.copies > 1 else 6)
+            by_class, decimals = each.sizes(), 0 if sample.copies > 1 else 6
+            *sizes, missing = by_class.sum(axis=0).round(decimals)
+            events = pd.DataFrame(by_class.round(decimals), sample.labels)
             if missing:
                 notes.append(
                     f"{each.name} is missing for {missing:,.10g}, who are in none of its subgroups."
@@ -226,6 +226,8 @@ def subgroup_frame(
                     frame = frame.assign(status="not fitted", note=str(error))
                 labels = {"by": each.name, "level": label_text(each.levels[code]), "n": sizes[code]}
                 frame = frame.reset_index().assign(p_interaction=p_values)
+                if wanted.levels[0].isin(sample.labels).all():
+                    frame["events"] = events[code][frame["outcome"]].to_numpy()
                 frames.append(pd.DataFrame(labels, frame.index).join(frame))
     found = pd.concat(frames, ignore_index=True)
     if several := len(wanted) > len(names):
@@ -241,7 +243,9 @@ def subgroup_frame(
     if own_name:
         where = " in that outcome" * several
         notes.insert(0, f"p for interaction: {own_name} test of the product term{where}.")
-    return found.astype({"n": int} if (found["n"] % 1 == 0).all() else {}), notes
+    return found.astype(
+        {n: int for n in ("n", "events") if n in found and (found[n] % 1 == 0).all()}
+    ), notes
 
 
 def _check_stratifiers(formula: Formula, exposure: str, stratifiers: list[_Stratifier]) -> None:

@@ -83,6 +83,10 @@ class Variance(ABC):
         """Say what a user who reads no notes must know."""
         return ""
 
+    def cautions(self, spec: Specification) -> list[str]:
+        """Pick the notes without which a table would mislead."""
+        return [self.warning()] * bool(self.warning())
+
     def for_storage(self, analysis: "Analysis", with_rows: bool) -> "Variance":
         """Return it without anything from which a row or a cluster could be worked out."""
         return self

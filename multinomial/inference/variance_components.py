@@ -1,5 +1,6 @@
 """What a fit says of its random intercepts: their covariance, and each group's own."""
 
+import math
 from dataclasses import replace
 from typing import Any, cast
 
@@ -38,6 +39,13 @@ def _entries(analysis: Analysis) -> Quantity:
     matrix, own = random_of(fit).covariance(fit.parameters, model.of_mixing(fit.solution.theta))
     gradient = np.pad(own, [(0, 0), (model.predictor.size, model.mixing.size - own.shape[1])])
     return Quantity(matrix.ravel(), gradient, np.zeros(matrix.size, int))
+
+
+def covariance_entries(analysis: Analysis) -> Array:
+    """Return the covariance, with each entry's standard error beside it along a last axis."""
+    quantity, spread = analysis.variance.covariance(analysis, _entries)
+    size = math.isqrt(len(quantity.values))
+    return np.stack([quantity.values, np.sqrt(spread.diagonal().clip(0))], 1).reshape(size, size, 2)
 
 
 def variance_components(analysis: Analysis, alpha: float) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from multinomial.errors import listing
 from multinomial.formula.bases import polynomials, raw_powers, spline_columns
 from multinomial.formula.nodes import Apply, Node
 from multinomial.formula.tree import Call, Expression, text_of
+from multinomial.output.prose import first_argument
 
 _SPLINES = {"ns": "natural cubic spline", "bs": "B-spline", "rcs": "restricted cubic spline"}
 
@@ -38,10 +39,8 @@ def curve_of(spec: Specification, text: str) -> CurveTerm | None:
     node = spec.design.variables[text].node
     learnt = node.state if isinstance(node, Apply) else ()
     basis = (text, *(tuple(np.ravel(each).tolist()) for each in learnt))
-    unnamed = (value for keyword, value in call.arguments if keyword is None)
-    argument = dict(call.arguments).get("x") or next(unnamed, call.arguments[0][1])
     kind = "polynomial" if call.function == "poly" else "spline"
-    return CurveTerm(kind, argument, basis, _description(call, node))
+    return CurveTerm(kind, first_argument(call), basis, _description(call, node))
 
 
 def _description(call: Call, node: Node) -> str:

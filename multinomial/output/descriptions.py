@@ -7,21 +7,23 @@ keeps when rows are chosen or sorted.
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import pandas as pd
 
 from multinomial.effects.margins import Margins
+from multinomial.effects.outcomes import MEAN
 from multinomial.effects.request import RESERVED
 from multinomial.errors import MultinomialError, listing, quoted
-from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.intervals import for_users, meaning_column, with_meaning
 from multinomial.inference.multiplicity import METHODS
 from multinomial.output.measures import MEASURES, NOT_RRR
-from multinomial.output.names import outcome_name, variable_names
-from multinomial.output.notes import data_notes, in_brief, model_notes_of
+from multinomial.output.names import Names, outcome_name, variable_names
+from multinomial.output.notes import table_notes
 from multinomial.output.numbers import count_text
+from multinomial.output.terms import term_group
 
 SAMPLED = "Errors allow for the sampling of the predictors."
 
@@ -32,7 +34,9 @@ _KEY = "multinomial"
 class Description:
     """`measure` is a key of `MEASURES`, which may say more than the frame's column does.
 
-    `terms` has, for a coefficient's name, its variable and perhaps its level and reference level.
+    A table says the `notes` or, on request, the `details` in their place. `terms` has, for a
+    coefficient's name, its term's name and code, and perhaps its level and reference level.
+    `predictors` are the model's columns.
     """
 
     measure: str = "estimate"
@@ -43,6 +47,8 @@ class Description:
     terms: dict[str, list[str]] = field(default_factory=dict)
     baseline: str | None = None
     shared_title: str = "All thresholds"
+    details: list[str] = field(default_factory=list)
+    predictors: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, frame: pd.DataFrame) -> "Description":
@@ -62,8 +68,11 @@ class Description:
             return said
         keys = (key for key, each in MEASURES.items() if each.name == names[0])
         key = next(keys, "estimate")
-        is_marginal = key == "or" and "contrast" in frame and frame["contrast"].notna().any()
-        return replace(said, measure="marginal or" if is_marginal else key)
+        if "contrast" in frame and frame["contrast"].notna().any() and "variable" not in frame:
+            is_of_means = "outcome" in frame and (frame["outcome"] == MEAN).any()
+            is_plain = not is_of_means and "comparison" not in frame
+            key = {"or": "marginal or", "ratio": "rr" if is_plain else key}.get(key, key)
+        return replace(said, measure=key)
 
 
 def unsuffixed(column: str) -> str:
@@ -80,18 +89,13 @@ def finished_frame(
     *,
     method: str = "wald",
     adjust: str | None = None,
+    details: Iterable[str] = (),
 ) -> pd.DataFrame:
     """Finish a long frame for the user."""
-    spec, variance = analysis.spec, analysis.variance
-    said = [f"N = {count_text(spec.nobs)}.", f"Standard errors: {variance.describe(spec)}."]
-    said += in_brief(model_notes_of(analysis))
-    if frame.attrs.get("test"):
-        said.append(f"Test: {frame.attrs['test']}.")
-    else:  # a subgroup has degrees of freedom of its own
-        said += [
-            n for n in variance.notes(spec) if "p_interaction" not in frame or " t on " not in n
-        ]
-    said += [*in_brief(data_notes(spec)), *notes]
+    spec, test, said = analysis.spec, frame.attrs.get("test"), list(notes)
+    # A subgroup has degrees of freedom of its own.
+    short, full = table_notes(analysis, bool(test) or "p_interaction" in frame)
+    said = [f"Test: {test}."] * bool(test) + said
     if method != "wald":
         said.append(
             "Intervals are "
@@ -105,19 +109,21 @@ def finished_frame(
     by_equation = measure in MEASURES and MEASURES[measure].by_equation
     parameters = analysis.fit.parameters
     baseline = parameters.compared_with if by_equation else None
-    shown = {outcome_name(spec), *spec.design.columns, *frame.columns}
+    shown = {outcome_name(spec), *spec.design.columns, *spec.outside.values(), *frame.columns}
     shown |= {unsuffixed(str(name)) for name in frame.columns}
-    shown |= set(frame["by"]) if "p_interaction" in frame else set()
-    shown |= set(frame["term"]) if "term" in frame else set()
+    shown |= {*frame.get("by", ()), *frame.get("term", ())}
+    size = f"N = {count_text(spec.nobs)}."
     description = Description(
         measure,
         float(alpha),
-        outcome_name(spec),
-        list(filter(None, said)),
+        outcome_name(spec) if spec.recipe.count_columns is None else "",
+        list(filter(None, [size, *short, *said])),
         {name: text for name, text in spec.variable_labels.items() if name in shown},
         _terms(analysis) if by_equation else {},
         None if baseline is None else label_text(baseline),
-        analysis.fit.parameters.shared_title,
+        parameters.shared_title,
+        list(filter(None, [size, *full, *said, *details])),
+        list(spec.design.columns),
     )
     frame = for_users(frame) if "status" in frame else frame
     if by_equation and list(frame.columns[:2]) != ["outcome", "baseline"]:
@@ -138,8 +144,11 @@ def margins_frame(
         name = {"effects": "second difference", "effect": "second difference", "rr": "ratio"}.get(
             name, name
         )
-    notes = [SAMPLED] * found.request.sampled + found.request.notes + [NOT_RRR] * (name == "rr")
-    return finished_frame(frame, analysis, name, alpha, notes, method=method, adjust=adjust)
+    notes = found.request.notes + [NOT_RRR] * (name == "rr")
+    details = [SAMPLED] * found.request.sampled
+    return finished_frame(
+        frame, analysis, name, alpha, notes, method=method, adjust=adjust, details=details
+    )
 
 
 def function_frame(
@@ -151,29 +160,74 @@ def function_frame(
     method: str,
 ) -> pd.DataFrame:
     """Finish the frame of `mn.estimate`, each of whose rows has the measure of its scale."""
-    notes = [SAMPLED] * any(each.request.sampled for each in asked)
-    notes += dict.fromkeys(note for each in asked for note in each.request.outcomes.notes)
+    details = [SAMPLED] * any(each.request.sampled for each in asked)
+    notes = [*dict.fromkeys(note for each in asked for note in each.request.outcomes.notes)]
     measures = [{"log": "ratio", "logit": "probability"}.get(each, "estimate") for each in scales]
-    frame = finished_frame(frame, analyses[0], measures[0], alpha, notes, method=method)
+    frame = finished_frame(
+        frame, analyses[0], measures[0], alpha, notes, method=method, details=details
+    )
     frame[meaning_column(frame, "measure")] = measures
+    said: dict[str, Any] = {"predictors": []}
     if len(analyses) > 1:
-        sizes = listing(count_text(each.spec.nobs) for each in analyses)
-        said = [f"N = {sizes}.", "Errors allow for any observations that the models share.", *notes]
-        described = json.loads(frame.attrs[_KEY]) | {"notes": said}
-        frame.attrs[_KEY] = json.dumps(described)
+        sizes = listing(dict.fromkeys(count_text(each.spec.nobs) for each in analyses))
+        notes = [
+            f"N = {sizes}.",
+            "Errors allow for any observations that the models share.",
+            *notes,
+        ]
+        said |= {"notes": notes, "details": notes + details}
+        said |= {"outcome": ""} if len({outcome_name(e.spec) for e in analyses}) > 1 else {}
+    frame.attrs[_KEY] = json.dumps(json.loads(frame.attrs[_KEY]) | said)
+    return frame
+
+
+def with_labels(frame: pd.DataFrame, analyses: Sequence[Analysis]) -> pd.DataFrame:
+    """Give a frame about several models the labels of their columns."""
+    specs = [each.spec for each in analyses]
+    labels = {
+        n: spec.variable_labels[n]
+        for spec in specs
+        for n in spec.templates
+        if n in spec.variable_labels
+    }
+    frame.attrs[_KEY] = json.dumps(asdict(Description(labels=labels)))
     return frame
 
 
 def _terms(analysis: Analysis) -> dict[str, list[str]]:
-    design, plain = analysis.spec.design, variable_names(analysis.spec)
-    found = {INTERCEPT: ["Intercept"]}
-    for term in (term for term in design.terms if len(term.variables) == 1):
+    spec, plain = analysis.spec, variable_names(analysis.spec)
+    design, found = spec.design, {}
+    for term in () if spec.from_arrays else design.terms:
         variable, coding = design.variables[term.variables[0]], term.codings[0]
-        if variable.levels and coding.reference is not None:
+        if len(term.variables) == 1 and variable.levels and coding.reference is not None:
             levels = [label_text(level) for level in variable.levels]
             reference = levels.pop(coding.reference)
             for name, level in zip(design.names[term.span], levels, strict=True):
-                found[name] = [plain[variable.text], level, reference]
-        elif coding.suffixes == ("",):
-            found[design.names[term.start]] = [plain[variable.text]]
+                found[name] = [plain[variable.text], term.label, level, reference]
+            continue
+        group, columns = term_group(spec, term, plain, Names({}, {}))
+        for row, column in columns.items():
+            if column is not None:
+                own = ":".join(plain[text] for text in term.variables)
+                found[design.names[column]] = [own, term.label, *filter(None, [group.rows[row]])]
     return found
+
+
+def merged_attrs(frames: Sequence[pd.DataFrame]) -> dict[Any, Any]:
+    """Return `attrs` for several frames' rows together: their labels, and the notes they share."""
+    said = [json.loads(frame.attrs.get(_KEY, "{}")) for frame in frames]
+    merged = {
+        name: {key: value for each in said for key, value in each.get(name, {}).items()}
+        for name in ("labels", "terms")
+    }
+    notes = {
+        name: [*dict.fromkeys(note for each in said for note in each.get(name, ()))]
+        for name in ("notes", "details", "predictors")
+    }
+    if len({(each.get("outcome"), *each.get("notes", ())[:2]) for each in said}) > 1:
+        raise MultinomialError(
+            "Frames in a list must come from one fit. Name the others in a dict."
+        )
+    profiles = {k: v for frame in frames for k, v in frame.attrs.get("profiles", {}).items()}
+    measure = {"measure": "estimate"} if len({each.get("measure") for each in said}) > 1 else {}
+    return {_KEY: json.dumps(said[0] | merged | notes | measure), "profiles": profiles}

@@ -9,6 +9,7 @@ import pandas as pd
 
 from multinomial.effects.crude import CrudeModels
 from multinomial.effects.margins import marginal_effects
+from multinomial.effects.outcomes import AT_MOST, MEAN
 from multinomial.effects.trend import trend_test
 from multinomial.effects.variables import Steps, effect_variables
 from multinomial.errors import MultinomialError, quoted, unknown
@@ -18,6 +19,7 @@ from multinomial.inference.analysis import Analysis, HasAnalysis, analysis_of
 from multinomial.inference.coefficients import tidy
 from multinomial.models.parameters import Parameters
 from multinomial.output.descriptions import SAMPLED
+from multinomial.output.language import say
 from multinomial.output.names import Names, names_of, outcome_name, variable_names
 from multinomial.output.notes import MARKS, Marks
 from multinomial.output.tables.cells import REFERENCE, Entry
@@ -37,16 +39,20 @@ _TREND = "trend"
 
 @dataclass
 class ShownModel:
-    """A fit, or a set of crude ones, with its entries under each heading such as "B vs A"."""
+    """A fit, or a set of crude ones, with its entries under each heading such as "B vs A".
+
+    `measure` is a key of `MEASURES`. A table says the `notes` or, on request, the `details` too.
+    """
 
     name: str
     fits: list[Analysis] = field(default_factory=list)
     crude: bool = False
-    overall_test: str = ""
     groups: dict[Hashable, Group] = field(default_factory=dict)
     entries: dict[str, dict[Place, Entry]] = field(default_factory=dict)
     has_errors: bool = True
     notes: list[str] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)
+    measure: str = "estimate"
 
     def add(self, group: Group, entries: dict[str, dict[Hashable, Entry]]) -> None:
         if self.groups.setdefault(group.key, group) is not group:
@@ -65,7 +71,8 @@ class TextColumn:
 
     With a `heading` it belongs to that comparison, and otherwise to all. With a `layout`, only
     tables of that layout have it. A table that shows it gets its `note`. In a stacked table, one
-    that comes before the estimates and names a `model` stands among that model's columns.
+    that comes before the estimates and names a `model` stands among that model's columns. One
+    that is shown `once` is in the first block alone.
     """
 
     titles: tuple[str, ...]
@@ -74,6 +81,7 @@ class TextColumn:
     layout: str | None = None
     note: str = ""
     model: str = ""
+    once: bool = False
 
 
 def read_models(fits: Any, what: str) -> list[ShownModel]:
@@ -135,13 +143,26 @@ def add_coefficients(
         if parameters.constants_title != Parameters.constants_title:
             groups = [each for each in groups if spec.intercept_at not in each[1].values()]
             title = parameters.constants_title
-            constants: Group | None = Group(title, title, {INTERCEPT, title}, {None: ""})
+            constants: Group | None = Group(title, say(title), {INTERCEPT, title}, {None: ""})
         else:
             constants = intercept_group(spec, names) if spec.design.intercept else None
         if constants and parameters.intercept_at is not None and not model.crude:
             groups.append((constants, {None: parameters.intercept_at}))
         for group, columns in groups:
             model.add(*_placed(group, columns, parameters, classes, found))
+
+
+def heading_text(heading: str) -> str:
+    """Translate a comparison. The heading of one class is the user's own text."""
+    return say(heading) if " vs " in heading else heading
+
+
+def outcome_text(names: Names, outcome: str, label: Any) -> str:
+    """Label a class, or a sum of classes that `outcomes=` made."""
+    if isinstance(label, str) and label.startswith(AT_MOST):
+        return AT_MOST + names.level(outcome, label.removeprefix(AT_MOST))
+    text = names.level(outcome, label)
+    return say("Mean class") if text == MEAN else text
 
 
 def _placed(
@@ -161,7 +182,7 @@ def _placed(
             references if column is None else parameters.cells(column, classes)
         ):
             key = row if title is None else (row, title)
-            rows[key] = ", ".join(filter(None, [group.rows[row], title]))
+            rows[key] = ", ".join(filter(None, [group.rows[row], title and heading_text(title)]))
             entries[heading][key] = Entry(mark=REFERENCE) if at is None else found[at]
     return replace(group, rows=rows), entries
 
@@ -206,10 +227,10 @@ def add_effects(
         if wanted:
             asked = marginal_effects(fit, wanted, **options)
             frame, labels = asked.frame(fit, alpha, method), asked.request.outcomes.labels
-            said = [SAMPLED] * asked.request.sampled + asked.request.notes
-            model.notes += [note for note in said if note not in model.notes]
+            model.notes += asked.request.notes
+            model.details += [SAMPLED] * asked.request.sampled
             names.classes(fit.spec)
-            classes = [names.level(outcome_name(fit.spec), label) for label in labels]
+            classes = [outcome_text(names, outcome_name(fit.spec), label) for label in labels]
         for column, kind in kinds.items():
             group = groups[column]
             if column not in wanted:
@@ -218,7 +239,9 @@ def add_effects(
             rows = frame[frame["term"] == column]
             found = entries_of(rows)
             if not isinstance(kind, Steps) and rows["contrast"].iloc[0] == "1 vs 0":
-                model.notes.append(f"The effect of {group.label} is that of a change from 0 to 1.")
+                model.details.append(
+                    f"The effect of {group.label} is that of a change from 0 to 1."
+                )
             reference = [Entry(mark=REFERENCE)] * isinstance(kind, Steps)
             model.add(
                 group,
@@ -244,13 +267,13 @@ def add_trends(models: list[ShownModel], trend: Any) -> None:
         if not having:
             raise unknown("variable in trend", name, models[0].fits[0].spec.design.columns)
         for model, fit, group in having:
-            found, group.rows[_TREND] = trend_test(fit, name, scores), "p for trend"
+            found, group.rows[_TREND] = trend_test(fit, name, scores), say("p for trend")
             for entries, slope in zip(model.entries.values(), cycle(entries_of(found.slopes))):
                 mark = "" if slope.p_value >= 0 else slope.mark
                 entries[group.key, _TREND] = Entry(
                     p_value=slope.p_value, mark=mark, status=slope.status
                 )
-            model.notes.append(f"{group.label}: {found.note}")
+            model.details.append(f"{group.label}: {say(found.note)}")
 
 
 def chosen_groups(

@@ -1,7 +1,7 @@
 """The notes under a regression table: what was fitted, and what the marks mean."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from multinomial.errors import listing
 from multinomial.formula.design import INTERCEPT
@@ -15,8 +15,13 @@ from multinomial.inference.statistics import (
 )
 from multinomial.output.curves import curve_of
 from multinomial.output.entries import ShownModel
+from multinomial.output.language import joined, say
 from multinomial.output.names import Names, outcome_name, variable_names
-from multinomial.output.notes import MARKS, data_notes, fit_notes, in_brief, likelihood_name
+from multinomial.output.notes import (
+    MARKS,
+    likelihood_name,
+    table_notes,
+)
 from multinomial.output.numbers import count_text, p_text
 from multinomial.output.terms import Group
 from multinomial.output.writers.grid import MINUS
@@ -33,42 +38,31 @@ def _statistics(analysis: Analysis, in_rows: Collection[str]) -> list[str]:
         "r2": ("McFadden's R²", pseudo_r_squared(analysis)["mcfadden"], 3),
     }
     found = [
-        f"{name} = " + f"{value:z,.{decimals}f}".replace("-", MINUS)
+        f"{name[0].upper()}{name[1:]} = " + f"{value:z,.{decimals}f}.".replace("-", MINUS)
         for key, (name, value, decimals) in numbers.items()
         if key not in in_rows and not math.isnan(value)
     ]
     if not math.isnan(test.p_value):
         p = p_text(test.p_value)
         found.append(
-            f"{test.name} {test.symbol} = {test.statistic:z,.1f}, "
-            + (f"p < {p[1:]}" if p.startswith("<") else f"p = {p}")
+            f"Against the null, {test.name} test: {test.symbol} = {test.statistic:z,.1f}, "
+            + (f"p < {p[1:]}." if p.startswith("<") else f"p = {p}.")
         )
     return found
 
 
-def _size(model: ShownModel, in_rows: Collection[str]) -> list[str]:
-    fit = model.fits[0]
-    parts = [] if "n" in in_rows else [f"N = {count_text(fit.spec.nobs)}"]
-    parts += ["each variable in a model of its own"] if model.crude else _statistics(fit, in_rows)
-    text = "; ".join(parts)
-    return [f"{text[0].upper()}{text[1:]}."] if text else []
-
-
-def _setting(model: ShownModel, names: Names) -> list[str]:
+def _of_fits(model: ShownModel, names: Names, details: bool, in_rows: Collection[str]) -> list[str]:
     first, spec = model.fits[0], model.fits[0].spec
     (how, classes), outcome = first.fit.parameters.setting(names.classes(spec)), names.outcome(spec)
-    notes = [f"Outcome: {outcome}; {how.lower()}: {classes}." if outcome else f"{how}: {classes}."]
-    if model.has_errors:
-        notes.append(f"Standard errors: {first.variance.describe(spec)}.")
-    else:
-        penalties = {f"{each.fit.model.penalty.strength:.3g}" for each in model.fits}
-        kind = first.fit.model.penalty.name
-        notes.append(
-            f"{kind} {listing(sorted(penalties, key=float))}: the estimates are shrunk, and "
-            "have no standard errors."
-        )
-    of_fits = (note for each in model.fits for note in fit_notes(each))
-    return [*notes, *dict.fromkeys(in_brief([*of_fits, *data_notes(spec)]))]
+    notes = [f"Outcome: {outcome}."] * bool(outcome)
+    # The headings show a baseline, but not an order.
+    notes += [f"{how}: {classes}."] * (details or first.fit.parameters.is_ordered)
+    notes += [f"N = {count_text(spec.nobs)}."] * ("n" not in in_rows)
+    notes += [note for each in model.fits for note in table_notes(each)[details]]
+    notes += ["No intercept."] * (spec.intercept_at is None)
+    if model.crude:
+        return [*notes, "Each variable is in a model of its own."]
+    return notes + (_statistics(first, in_rows) if details else [])
 
 
 def _hidden(model: ShownModel, shown: list[Group]) -> list[str]:
@@ -78,46 +72,40 @@ def _hidden(model: ShownModel, shown: list[Group]) -> list[str]:
     return [f"Also adjusted for {listing(labels, 20)}."] if labels and not model.crude else []
 
 
-def shared_first(
-    models: list[ShownModel], sentences: Callable[[ShownModel], list[str]]
-) -> list[str]:
-    """Say once what holds for all models, and the rest under each model's name."""
-    said = [sentences(model) for model in models]
-    shared = [text for text in said[0] if all(text in own for own in said)]
-    notes = [" ".join(shared)] if shared else []
-    for model, own in zip(models, said, strict=True):
-        if rest := [text for text in own if text not in shared]:
-            notes.append(f"{model.name}: {' '.join(rest)}")
-    return notes
-
-
 def model_notes(
     models: list[ShownModel],
     names: Names,
     shown: list[Group],
-    overall: bool,
+    details: bool,
     in_rows: Collection[str] = (),
 ) -> list[str]:
-    """Describe the models. `in_rows` names the statistics that the table has as rows."""
+    """Say each sentence once: first those of all the models, and the rest under their names.
 
-    def sentences(model: ShownModel) -> list[str]:
-        tests = [f"Overall p: {model.overall_test} test of the term, for all outcomes."]
-        tests *= overall and model.has_errors
-        return [
-            *_size(model, in_rows),
-            *_setting(model, names),
-            *_hidden(model, shown),
-            *tests,
-            *model.notes,
-        ]
-
-    return shared_first(models, sentences)
+    `in_rows` names the statistics that the table has as rows.
+    """
+    owners: dict[str, dict[str, None]] = {}
+    for model in models:
+        own = _of_fits(model, names, details, in_rows) if model.fits else []
+        # A frame's details stand in place of its notes.
+        own += (
+            model.details if details and not model.fits else model.notes + model.details * details
+        )
+        for sentence in (*own, *_hidden(model, shown)):
+            owners.setdefault(sentence, {})[model.name] = None
+    everyone = tuple(dict.fromkeys(model.name for model in models))
+    by_owners: dict[tuple[str, ...], list[str]] = {everyone: []}
+    for sentence, own_names in owners.items():
+        by_owners.setdefault(tuple(own_names), []).append(say(sentence))
+    shared = joined(by_owners.pop(everyone))
+    others = sorted(by_owners, key=lambda each: (-len(each), everyone.index(each[0])))
+    parts = [say(f"{listing(each, 20)}: ") + joined(by_owners[each]) for each in others]
+    return [shared, *parts] if details else [joined([shared, *parts])]
 
 
 def curve_notes(models: list[ShownModel], names: Names) -> list[str]:
     """Give the knots of each spline, and the degree of each polynomial."""
     notes = {
-        f"{names.variable(spec, text, text)}: {curve.description}.": None
+        f"{names.variable(spec, text, text)}: {say(curve.description)}.": None
         for spec in (fit.spec for model in models for fit in model.fits)
         for text in spec.design.variables
         if (curve := curve_of(spec, text))
@@ -137,14 +125,13 @@ def coding_notes(models: list[ShownModel], ratios: bool) -> list[str]:
                 where = "the centre of their contrasts" if coded else "their reference level"
                 if any((text,) in spec.formula.terms for text in term.variables):
                     notes["interaction", coded] = (
-                        "A variable's own rows apply where the variables that it interacts with "
-                        f"are at zero or at {where}."
+                        f"Main effects apply where interacting variables are at zero or {where}."
                     )
             elif levels and coding.matrix is None and coding.reference is None and ratios:
                 notes["odds", False] = (
                     "A factor with no reference level has odds in its rows, not ratios of them."
                 )
-    return list(notes.values())
+    return [say(note) for note in notes.values()]
 
 
 def _causes(fit: Analysis, names: Names) -> list[str]:
@@ -153,22 +140,26 @@ def _causes(fit: Analysis, names: Names) -> list[str]:
     spec = fit.spec
     plain, outcome = variable_names(spec), outcome_name(spec)
     causes = [
-        f"{names.level(outcome, a)} never overlaps with {names.level(outcome, b)}"
+        say(f"{names.level(outcome, a)} never overlaps with {names.level(outcome, b)}")
         for a, b in separated.pairs
     ]
     for cell, label in separated.empty_cells:
-        where = " and ".join(
+        where = say(" and ").join(
             f"{names.variable(spec, text, plain[text])} = {names.level(plain[text], level)}"
             for text, level in cell.items()
         )
-        causes.append(f"{names.level(outcome, label)} never occurs with {where}")
+        causes.append(say(f"{names.level(outcome, label)} never occurs with {where}"))
     return causes
 
 
 def mark_notes(models: list[ShownModel], names: Names, statuses: set[str]) -> list[str]:
     found = [cause for model in models for fit in model.fits for cause in _causes(fit, names)]
     causes = list(dict.fromkeys(found))
-    more = f"; and {len(causes) - _MOST_CAUSES} more" * (len(causes) > _MOST_CAUSES)
+    more = say(f"; and {len(causes) - _MOST_CAUSES} more") * (len(causes) > _MOST_CAUSES)
     why = f" ({'; '.join(causes[:_MOST_CAUSES])}{more})" if causes else ""
-    notes = (marks.footnote.format(why=why) for name, marks in MARKS.items() if name in statuses)
+    notes = (
+        say(marks.footnote).replace("{why}", why)
+        for name, marks in MARKS.items()
+        if name in statuses
+    )
     return list(dict.fromkeys(notes))

@@ -49,11 +49,10 @@ def say(english: str) -> str:
     words = _CATALOGUE.get({})
     if not words or english in words:
         return words.get(english, english)
-    first, stop, rest = english.partition(". ")
-    for text, after in [(first + ".", rest)] * bool(stop) + [(english, "")]:
-        if (found := _translated(text, words)) is not None:
-            return joined([found, say(after)])
-    return joined([first + ".", say(rest)]) if stop else english
+    if (found := _translated(english, words)) is not None:
+        return found
+    sentences = re.split(r"(?<=\.) (?=[A-Z])", english)
+    return joined([say(each) for each in sentences]) if sentences[1:] else english
 
 
 def joined(sentences: list[str]) -> str:
@@ -64,8 +63,6 @@ def joined(sentences: list[str]) -> str:
 
 
 def _translated(english: str, words: Mapping[str, str]) -> str | None:
-    if english in words:
-        return words[english]
     for template, pattern in _patterns(tuple(words)):
         if match := pattern.fullmatch(english):
             slots = {name: _filled(name, text, words) for name, text in match.groupdict().items()}

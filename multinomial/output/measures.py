@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from multinomial.output.language import say
+
 KINDS = ["or", "rrr", "coef", "effects", "rr"]
 
 
@@ -14,16 +16,21 @@ class Measure(NamedTuple):
     is_coefficient: bool = False
     # Whether each estimate belongs to an equation, which may be against a baseline.
     by_equation: bool = False
+    # Its unit when it is shown as a percentage, if it can be.
+    in_percent: str = ""
 
     @property
     def legend(self) -> str:
-        return "" if self.title.lower() == self.words else f"{self.title}, {self.words}"
+        """Spell out a title that is an abbreviation."""
+        is_word = self.title.istitle() and self.title.isalpha()
+        return "" if is_word else f"{say(self.title)}{say(', ')}{say(self.words)}"
 
     @property
     def axis(self) -> str:
         return self.words.capitalize()
 
 
+_POINTS = "% points"
 # Of those with one name, the first is the most general.
 MEASURES = {
     "or": Measure("odds ratio", "OR", "odds ratio", True, by_equation=True),
@@ -36,20 +43,29 @@ MEASURES = {
     "exp": Measure(
         "exp(coefficient)", "exp(Coef.)", "exponentiated coefficient", True, False, True
     ),
-    "difference": Measure("difference", "Difference", "difference"),
-    "risk difference": Measure("difference", "Difference", "difference in probability"),
-    "effects": Measure("difference", "AME", "average marginal effect on the probability"),
-    "effect": Measure("difference", "Effect", "marginal effect on the probability"),
-    "second difference": Measure(
-        "difference", "Difference", "difference between effects on the probability"
+    "risk difference": Measure(
+        "difference", "Difference", "difference in probability", in_percent=_POINTS
     ),
+    "effects": Measure(
+        "difference", "AME", "average marginal effect on the probability", in_percent=_POINTS
+    ),
+    "effect": Measure(
+        "difference", "Effect", "marginal effect on the probability", in_percent=_POINTS
+    ),
+    "second difference": Measure(
+        "difference",
+        "Difference",
+        "difference between effects on the probability",
+        in_percent=_POINTS,
+    ),
+    "difference": Measure("mean difference", "Difference", "difference in the mean"),
     "ratio": Measure("ratio", "Ratio", "ratio", True),
     "rr": Measure("ratio", "RR", "adjusted risk ratio", True),
     "elasticity": Measure("elasticity", "Elasticity", "elasticity"),
-    "probability": Measure("probability", "Probability", "probability"),
+    "probability": Measure("probability", "Probability", "probability", in_percent="%"),
     "mean": Measure("mean", "Mean", "mean"),
     "random effect": Measure("random effect", "Estimate", "estimate", by_equation=True),
-    "estimate": Measure("estimate", "Estimate", "estimate"),
+    "estimate": Measure("estimate", "Estimate", "estimate", in_percent="%"),
 }
 NOT_RRR = (
     "A risk ratio compares the average probabilities of one outcome. It is not Stata's RRR, which "

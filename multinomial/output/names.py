@@ -1,10 +1,9 @@
 """What a paper calls each variable, level and class."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from multinomial.data.sample import Specification
@@ -12,20 +11,20 @@ from multinomial.errors import MultinomialError, quoted, unknown
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
 from multinomial.formula.terms import Formula
-from multinomial.formula.tree import Call, Chain, Expression, Name, Unary, names_in, text_of
+from multinomial.formula.tree import Call, Expression, Name, names_in, text_of
 from multinomial.formula.values import Factor
 from multinomial.output.curves import CurveTerm, curve_of, curve_tags
+from multinomial.output.language import say
+from multinomial.output.prose import CODINGS, code_written, first_argument, level_text, written
 from multinomial.text import one_line
 
 Labels = Mapping[str, str | None] | None
 LevelLabels = Mapping[str, Mapping[Any, str | None]] | None
 Variables = str | Sequence[str] | None
-# These functions only choose a column's coding, so factor(x) is labelled as x.
-_WRAPPERS = frozenset("C factor as.factor ordered as.ordered relevel".split())
 
 
 def _unwrapped(expression: Expression) -> Expression:
-    while isinstance(expression, Call) and expression.function in _WRAPPERS:
+    while isinstance(expression, Call) and expression.function in CODINGS:
         keyword, inside = expression.arguments[0]
         if keyword not in (None, "x"):
             break
@@ -186,24 +185,24 @@ class Names:
         expression = spec.formula.variables[text]
         if name in self.labels:
             return self.labels[name]
-        if isinstance(expression, Call) and expression.function == "cut":
-            # Its levels show the breaks, so a labelled column that is only cut needs no more.
-            inside = text_of(expression.arguments[0][1])
-            if inside in self.labels and spec.design.readers.get(inside) == [text]:
-                return self.labels[inside]
         if curve := curve_of(spec, text):
-            return f"{self._written(curve.argument)} ({self.curves.get(curve, curve.kind)})"
-        return self._written(_unwrapped(expression) if name == _plain(expression) else expression)
+            tag = say(self.curves.get(curve, curve.kind))
+            return f"{written(curve.argument, self.column)} ({tag})"
+        inner = _unwrapped(expression)
+        if isinstance(inner, Call) and inner.function == "cut":
+            # Its levels show the breaks, so a column that is only cut needs no more.
+            inside = text_of(first_argument(inner))
+            if spec.design.readers.get(inside) == [text]:
+                return self.column(inside)
+        is_recoded = name != _plain(expression) and inner is not expression
+        return written(expression, self.column) + f" ({say('groups')})" * is_recoded
 
-    def _written(self, expression: Expression) -> str:
-        if isinstance(expression, Call) and expression.function == "I":
-            expression = expression.arguments[0][1]
-        found: list[str] = []
-        numbered = text_of(_numbered(expression, found))
-        return one_line(re.sub(r"`\0(\d+)`", lambda m: self.column(found[int(m[1])]), numbered))
+    def term(self, code: str) -> str:
+        """Label a term, or a sum of terms, by its text in a formula."""
+        return self.labels.get(code) or code_written(code, self.column)
 
     def level(self, name: str, level: Any) -> str:
-        return self.levels.get(name, {}).get(label_text(level), one_line(label_text(level)))
+        return self.levels.get(name, {}).get(label_text(level), level_text(label_text(level)))
 
     def classes(self, spec: Specification) -> list[str]:
         name = spec.recipe.classes_column or outcome_name(spec)
@@ -216,22 +215,6 @@ class Names:
         """Label the outcome, or return "" if it has no name that a reader would know."""
         name = outcome_name(spec)
         nameless = spec.recipe.count_columns is not None or (spec.from_arrays and name == "y")
-        return self.labels.get(name, "" if nameless else one_line(name))
-
-
-def _numbered(expression: Expression, found: list[str]) -> Expression:
-    """Replace each column name by a numbered placeholder, and list the names in `found`.
-
-    Labels are put in after the expression is written out, or they would get backticks.
-    """
-    match expression:
-        case Name(name):
-            found.append(name)
-            return Name(f"\0{len(found) - 1}")
-        case Unary(_, operand):
-            return replace(expression, operand=_numbered(operand, found))
-        case Call(function, arguments):
-            return Call(function, tuple((key, _numbered(each, found)) for key, each in arguments))
-        case Chain(operands):
-            return replace(expression, operands=tuple(_numbered(each, found) for each in operands))
-    return expression
+        return self.labels.get(
+            name, "" if nameless else written(spec.formula.response, self.column)
+        )

@@ -7,6 +7,7 @@ import numpy as np
 
 from multinomial import limits
 from multinomial.data.sample import Specification
+from multinomial.data.survey import CLUSTER
 from multinomial.effects.predictions import CROSSING
 from multinomial.errors import counted, listing
 from multinomial.fitting.fit import Fit
@@ -15,6 +16,7 @@ from multinomial.formula.tree import text_of
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.model_tests import null_test
 from multinomial.inference.statistics import aliased_parameters, has_slow_df, separation
+from multinomial.output.prose import written
 from multinomial.text import Note, one_line
 
 
@@ -61,6 +63,11 @@ MARKS = {
     "unsupported": Marks(
         "too few clusters¶", "¶", "¶ No standard error: too few clusters carry information on it."
     ),
+}
+_MODEL_BASED = {
+    "nonrobust": "model-based",
+    "between-within": "model-based",
+    "quasi": "scaled for overdispersion",
 }
 
 
@@ -153,3 +160,36 @@ def in_brief(notes: Iterable[Note]) -> list[str]:
 
 def likelihood_name(spec: Specification) -> str:
     return "pseudo-log-likelihood" if spec.recipe.groups.survey else "log-likelihood"
+
+
+def _errors_in_plain_words(analysis: Analysis) -> str:
+    groups, kind = analysis.spec.recipe.groups, analysis.copies[0].variance.cov_type
+    if kind in _MODEL_BASED:
+        return _MODEL_BASED[kind]
+    name = analysis.spec.outside.get(CLUSTER, "cluster")
+    by = "clustered" + f" by {one_line(name)}" * (name != "cluster")
+    design = "design-based" if groups.survey else by if groups.clustered else ""
+    if kind in ("bootstrap", "jackknife"):
+        return f"{kind}, {design}" if design else kind
+    return design or "robust"
+
+
+def table_notes(analysis: Analysis, of_tests: bool = False) -> tuple[list[str], list[str]]:
+    """Return what any table of a fit must say besides its outcome and N, and all that one with
+    `details` says in place of that. A table `of_tests` names its own test."""
+    spec, variance = analysis.spec, analysis.variance
+    model = in_brief([Note.everywhere(crossing_note(analysis.fit)), *model_notes_of(analysis)])
+    offsets = (written(each, one_line) for each in spec.formula.offsets)
+    model += [f"Offset: {listing(offsets)}."] * bool(spec.formula.offsets)
+    if not analysis.has_errors:
+        penalty = analysis.fit.model.penalty
+        shrunk = (
+            f"{penalty.name} {penalty.strength:.3g}: the estimates are shrunk, and have no "
+            "standard errors."
+        )
+        return [shrunk, *model], [shrunk, *model, *in_brief(data_notes(spec))]
+    short = [f"Standard errors: {_errors_in_plain_words(analysis)}."]
+    short += [f"Pooled over {len(analysis.copies)} imputations."] * (len(analysis.copies) > 1)
+    full = [f"Standard errors: {variance.describe(spec)}.", *model]
+    full += [n for n in variance.notes(spec) if not (of_tests and n.startswith("Tests use"))]
+    return [*short, *model, *variance.cautions(spec)], [*full, *in_brief(data_notes(spec))]

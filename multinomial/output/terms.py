@@ -16,6 +16,7 @@ from multinomial.formula.design import INTERCEPT, TermColumns
 from multinomial.formula.labels import label_text
 from multinomial.formula.nodes import columns_of
 from multinomial.output.curves import curve_of
+from multinomial.output.language import say
 from multinomial.output.names import Names
 from multinomial.text import one_line
 
@@ -55,7 +56,7 @@ def factor_key(name: str) -> Hashable:
 
 def intercept_group(spec: Specification, names: Names) -> Group:
     aliases = {INTERCEPT, spec.design.names[0]}
-    label = next((names.labels[n] for n in aliases if n in names.labels), "Intercept")
+    label = next((names.labels[n] for n in aliases if n in names.labels), say("Intercept"))
     return Group(INTERCEPT, label, aliases, {None: ""})
 
 
@@ -72,7 +73,7 @@ def _part(spec: Specification, text: str, name: str, coding: Coding, names: Name
     title, levels = names.variable(spec, text, name), spec.design.variables[text].levels
     suffixes = coding.suffixes
     if levels is None:
-        labels = [f"Term {s}" if s.isdigit() else one_line(s) for s in suffixes]
+        labels = [say(f"Term {s}") if s.isdigit() else one_line(s) for s in suffixes]
         return _Part(
             name, title, curve_of(spec, text) or "numbers", list(zip(suffixes, labels, strict=True))
         )
@@ -83,11 +84,13 @@ def _part(spec: Specification, text: str, name: str, coding: Coding, names: Name
     # Two models share contrast rows only if both the matrix and the levels are the same.
     meaning = (coding.matrix.tobytes(), tuple(key for key, _ in named))
     if deviating := _deviating_levels(coding.matrix):
-        return _Part(name, f"{title} (vs mean of levels)", meaning, [named[at] for at in deviating])
+        return _Part(
+            name, f"{title} ({say('vs mean of levels')})", meaning, [named[at] for at in deviating]
+        )
     if suffixes[0] == ".L":
-        labels = [_TRENDS.get(s, f"Trend of degree {s[1:]}") for s in suffixes]
+        labels = [say(_TRENDS.get(s, f"Trend of degree {s[1:]}")) for s in suffixes]
     else:
-        labels = [f"Contrast {one_line(s)}" for s in suffixes]
+        labels = [say(f"Contrast {one_line(s)}") for s in suffixes]
     # The prefix keeps the key of contrast 1 apart from that of a level called 1.
     keys = [f"contrast {suffix}" for suffix in suffixes]
     return _Part(name, title, meaning, list(zip(keys, labels, strict=True)))
@@ -106,7 +109,7 @@ def term_group(
     aliases = {name, term.label}
     if len(parts) == 1:
         aliases |= set(columns_of(spec.design.variables[term.variables[0]].node))
-        label += " (no reference level)" * (parts[0].coding == "all levels")
+        label += f" ({say('no reference level')})" * (parts[0].coding == "all levels")
     else:
         label = names.labels.get(name, label)
     group = Group(frozenset((part.name, part.coding) for part in parts), label, aliases)

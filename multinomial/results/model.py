@@ -26,6 +26,7 @@ from multinomial.keywords import takes_synonyms
 from multinomial.models.structures import Structure
 from multinomial.models.support import require_support
 from multinomial.numerics import Array
+from multinomial.output.descriptions import with_labels
 from multinomial.output.notes import aliasing_note, crossing_note
 from multinomial.output.printouts import Summary
 from multinomial.output.r_summary import RSummary
@@ -313,7 +314,7 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         >>> fit.drop1().aic.round(1).to_dict()
         {'<none>': 2043.2, 'age': 2040.3, 'education': 2048.9}
         """
-        return stepwise.drop1(self._analysis, scope)
+        return with_labels(stepwise.drop1(self._analysis, scope), [self._analysis])
 
     def add1(self, scope: stepwise.Scope, data: Any = None) -> pd.DataFrame:
         """Add each term whose parts are in the model, one at a time.
@@ -337,7 +338,7 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         >>> fit.add1("~ . + income").aic.round(1).to_dict()
         {'<none>': 2043.2, 'income': 1999.2}
         """
-        return stepwise.add1(self._on(data), scope, caller_scope())
+        return with_labels(stepwise.add1(self._on(data), scope, caller_scope()), [self._analysis])
 
     def step(
         self,

@@ -352,7 +352,8 @@ class PairsOfClasses(Coefficients[Any]):
         >>> fit.iia_test().outcome.tolist()  # each is left out in turn
         ['Democrat', 'Independent', 'Republican']
         """
-        return finished_frame(iia.iia_test(self._analysis, test), self._analysis)
+        note = "Each test leaves out one outcome, and asks whether the other equations change."
+        return finished_frame(iia.iia_test(self._analysis, test), self._analysis, notes=[note])
 
 
 @public_methods

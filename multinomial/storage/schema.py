@@ -92,7 +92,7 @@ for _name, _cls, _stores in [
         Dropped,
         (
             "total outside_subset missing weightless unavailable without_choice by_variable "
-            "undefined"
+            "undefined in_turn"
         ),
     ),
     (

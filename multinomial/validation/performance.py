@@ -66,4 +66,4 @@ def with_intervals(frame: pd.DataFrame, alpha: float) -> pd.DataFrame:
     for name, sign in (("conf_low", -1), ("conf_high", 1)):
         logit = special.logit(share) + sign * reach / (estimate * (1 - share))
         ends[name] = (limit * special.expit(logit)).where(limit.notna(), estimate + sign * reach)
-    return frame.drop(columns="note").assign(**ends, note=frame["note"])
+    return frame.drop(columns="note").assign(**ends, note=frame["note"], conf_level=1 - alpha)

@@ -53,6 +53,9 @@ class Rubin(Variance):
             *dict.fromkeys(note for note in others if not note.startswith("Tests use")),
         ]
 
+    def cautions(self, spec: Specification) -> list[str]:
+        return [*dict.fromkeys(note for each in self.variances for note in each.cautions(spec))]
+
     def copies(self, analysis: Analysis) -> list[Analysis]:
         known = analysis.statistics.setdefault("imputations", [{} for _ in self.solutions])
         parts = zip(

@@ -63,6 +63,9 @@ class Sandwich(Variance):
         )
 
     def notes(self, spec: Specification) -> list[str]:
+        return self.cautions(spec) or design_notes(self, spec)
+
+    def cautions(self, spec: Specification) -> list[str]:
         sampling = spec.recipe.groups.sampling
         if (
             self.cov_type == "CR1"
@@ -73,7 +76,7 @@ class Sandwich(Variance):
                 "There are too few clusters for CR1: its intervals are too narrow, and its "
                 "p-values too small."
             ]
-        return design_notes(self, spec)
+        return []
 
     def _variances(self, analysis: Analysis, quantity: Quantity) -> tuple[Quantity, Array]:
         variances, plain = (

@@ -1,8 +1,10 @@
 """An estimate and its uncertainty, as the text of a table's cells."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
+from multinomial.output.language import say
 from multinomial.output.numbers import decimal_text
 
 REFERENCE = "Reference"
@@ -35,8 +37,14 @@ class CellStyle:
     intervals: bool
     digits: int
     stars: tuple[float, ...]
+    percent: bool = False
 
     def estimate(self, entry: Entry) -> str:
+        entry = replace(entry, mark=say(entry.mark))
+        if self.percent:
+            names = ("estimate", "std_error", "conf_low", "conf_high")
+            scaled: dict[str, Any] = {name: 100 * getattr(entry, name) for name in names}
+            entry = replace(entry, **scaled)
         decimals = self._decimals(entry)
         middle, error, low, high = (
             self._number(value, decimals)

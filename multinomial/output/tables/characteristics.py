@@ -18,6 +18,7 @@ from multinomial.formula.design import Variable
 from multinomial.formula.nodes import DataSummaries, Node, evaluate
 from multinomial.formula.values import ColumnValues, Factor, Logical, Matrix, as_factor, numbers
 from multinomial.numerics import Array
+from multinomial.output.language import say
 from multinomial.output.names import Names, variable_names
 from multinomial.output.numbers import count_text, decimal_text
 
@@ -127,7 +128,7 @@ def variable_lines(tallies: Tallies, each: Characteristic, names: Names, digits:
     """Return a variable's own row, and then those that go under it."""
     if each.kind == Kind.COUNT:
         return list(_count_lines(tallies, each, names))
-    label = f"{names.column(each.name)}, {each.kind.value}"
+    label = f"{names.column(each.name)}, {say(each.kind.value)}"
     cells = _number_cells(tallies, each, digits)
     return [(label, cells), *_missing_line(tallies.known(each.read)[:, -1])]
 
@@ -141,7 +142,7 @@ def _percent(part: float, whole: float) -> str:
 
 def _missing_line(sizes: Array) -> Iterator[Line]:
     if sizes[-1]:
-        yield "Missing, n", list(map(count_text, sizes))
+        yield say("Missing, n"), list(map(count_text, sizes))
 
 
 def _count_lines(tallies: Tallies, each: Characteristic, names: Names) -> Iterator[Line]:
@@ -156,9 +157,9 @@ def _count_lines(tallies: Tallies, each: Characteristic, names: Names) -> Iterat
 
     if each.is_indicator:
         one = names.level(each.name, 1)
-        yield f"{label}{'' if one == '1' else f': {one}'}, {each.kind.value}", cells(1)
+        yield f"{label}{'' if one == '1' else f': {one}'}, {say(each.kind.value)}", cells(1)
     else:
-        yield f"{label}, {each.kind.value}", [""] * len(sizes)
+        yield f"{label}, {say(each.kind.value)}", [""] * len(sizes)
         for at, level in enumerate(each.levels):
             if weights[-1, at]:
                 yield names.level(each.name, level), cells(at)

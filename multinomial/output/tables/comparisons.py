@@ -9,6 +9,7 @@ from multinomial.describe.choosing import compare_levels, compare_numbers
 from multinomial.describe.differences import difference_of_means, difference_of_shares
 from multinomial.describe.observations import NoComparisonError
 from multinomial.errors import listing
+from multinomial.output.language import joined, say
 from multinomial.output.names import Names
 from multinomial.output.numbers import p_text
 from multinomial.output.tables.characteristics import BLANK, Characteristic, Kind
@@ -61,8 +62,8 @@ def p_value_column(described: Described, by: str, names: Names, cov_type: str) -
             reasons[label] = str(reason)
             cells.append(BLANK)
     clauses = [clause for kind in Kind for clause in _test_clauses(kind, tests[kind])]
-    named = [f"p-values: {'; '.join(clauses)}."] if clauses else []
-    return ComparisonColumn("p", cells, " ".join([*named, *_gaps("p-value", reasons)]))
+    named = [say(f"p-values: {say('; ').join(clauses)}.")] if clauses else []
+    return ComparisonColumn("p", cells, joined([*named, *_gaps("p-value", reasons)]))
 
 
 def smd_column(described: Described, by: str, names: Names, n_groups: int) -> ComparisonColumn:
@@ -74,11 +75,11 @@ def smd_column(described: Described, by: str, names: Names, n_groups: int) -> Co
         except NoComparisonError as reason:
             reasons[names.column(each.name)] = str(reason)
             cells.append(BLANK)
-    note = "SMD, absolute standardised mean difference"
+    note = say("SMD, absolute standardised mean difference")
     if any(len(each.levels) > 2 for each, _ in described):
-        note += " (Yang and Dalton's for several levels)"
-    note += ", averaged over all pairs of groups." if n_groups > 2 else "."
-    return ComparisonColumn("SMD", cells, " ".join([note, *_gaps("SMD", reasons)]))
+        note += say(" (Yang and Dalton's for several levels)")
+    note += say(", averaged over all pairs of groups." if n_groups > 2 else ".")
+    return ComparisonColumn("SMD", cells, joined([note, *_gaps("SMD", reasons)]))
 
 
 def _sharing(texts: dict[str, str], text: str) -> str:
@@ -89,11 +90,12 @@ def _test_clauses(kind: Kind, tests: dict[str, str]) -> Iterator[str]:
     """Name the variables of each test, but for the commonest, which takes all the others."""
     by_use = [test for test, _ in Counter(tests.values()).most_common()]
     for test in by_use[1:]:
-        yield f"for {_sharing(tests, test)}, {test}"
+        yield say(f"for {_sharing(tests, test)},") + say(" ") + say(test)
     if by_use:
-        yield f"for {'other ' * (len(by_use) > 1)}{_FIGURES[kind]}, {by_use[0]}"
+        figures = f"for {'other ' * (len(by_use) > 1)}{_FIGURES[kind]},"
+        yield say(figures) + say(" ") + say(by_use[0])
 
 
 def _gaps(what: str, reasons: dict[str, str]) -> Iterator[str]:
     for reason in dict.fromkeys(reasons.values()):
-        yield f"No {what} for {_sharing(reasons, reason)}: {reason}."
+        yield say(f"No {what} for {_sharing(reasons, reason)}: {reason}.")

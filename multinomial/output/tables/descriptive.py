@@ -14,6 +14,7 @@ from multinomial.formula.callers import caller_scope
 from multinomial.inference.analysis import Analysis, analysis_of
 from multinomial.inference.progress_bars import shows_progress
 from multinomial.keywords import takes_synonyms
+from multinomial.output.language import Language, joined, say, speaking
 from multinomial.output.names import Labels, LevelLabels, Names, Variables, names_of, outcome_name
 from multinomial.output.notes import data_notes, in_brief
 from multinomial.output.numbers import count_text
@@ -50,7 +51,8 @@ def table_one(
     level_labels: LevelLabels = None,
     digits: int = 1,
     caption: str | None = None,
-    notes: Variables = None,
+    notes: Variables | bool = None,
+    language: Language = "en",
     fit: Any = None,
     **design: Any,
 ) -> Table:
@@ -85,7 +87,7 @@ def table_one(
         Numeric columns to describe as factors.
     continuous : str or list of str, optional
         0/1 columns to describe by their mean and standard deviation.
-    labels, level_labels, caption, notes
+    labels, level_labels, caption, notes, language
         As for `table`.
     digits : int
         Decimals of means, standard deviations and quartiles. A small number gets more.
@@ -120,34 +122,44 @@ def table_one(
     sample, chosen = (_of_fit if is_fit else _of_frame)(given, variables, by, design)
     kinds = _asked_kinds(chosen, median, categorical, continuous)
 
-    # From here on, "" stands for no groups.
-    by = (outcome_name(sample) if is_fit else "") if by is None else "" if by is False else str(by)
-    names = Names.of([sample], labels, level_labels, [*chosen, by])
-    tallies, heading, groups = _grouped(sample, by, chosen[0], names)
-    if (p_values or smd) and len(groups) < 2:
-        why = f"{by} has only {quoted(groups)}" if groups else "name a column in by="
-        raise MultinomialError(f"p_values and smd compare two groups or more: {why}.")
+    with speaking(language):
+        # From here on, "" stands for no groups.
+        by = (
+            (outcome_name(sample) if is_fit else "")
+            if by is None
+            else ""
+            if by is False
+            else str(by)
+        )
+        names = Names.of([sample], labels, level_labels, [*chosen, by])
+        tallies, heading, groups = _grouped(sample, by, chosen[0], names)
+        if (p_values or smd) and len(groups) < 2:
+            why = f"{by} has only {quoted(groups)}" if groups else "name a column in by="
+            raise MultinomialError(f"p_values and smd compare two groups or more: {why}.")
 
-    described: Described = []
-    for name in chosen:
-        own = replace(tallies, carried=(name,))
-        described.append((characteristic(own, name, kinds.get(name)), own))
-    errors = errors_for(sample.recipe.groups, cov_type, given.cov_type if is_fit else None)
-    comparisons = [p_value_column(described, by, names, errors)] if p_values else []
-    comparisons += [smd_column(described, by, names, len(groups))] if smd else []
+        described: Described = []
+        for name in chosen:
+            own = replace(tallies, carried=(name,))
+            described.append((characteristic(own, name, kinds.get(name)), own))
+        errors = errors_for(sample.recipe.groups, cov_type, given.cov_type if is_fit else None)
+        comparisons = [p_value_column(described, by, names, errors)] if p_values else []
+        comparisons += [smd_column(described, by, names, len(groups))] if smd else []
 
-    *sizes, total = map(count_text, tallies.sizes())
-    above = (heading,) if heading else ()
-    columns = [
-        (f"Overall\n(N = {total})",),
-        *((*above, f"{group}\n(n = {size})") for group, size in zip(groups, sizes, strict=False)),
-        *((each.heading,) for each in comparisons),
-    ]
-    rows = _rows(described, comparisons, len(groups), names, digits)
-    if groups and not overall:
-        columns, rows = columns[1:], [replace(row, cells=row.cells[1:]) for row in rows]
-    own_notes = [_note(sample, tallies, heading), *(each.note for each in comparisons)]
-    return Table(checked_grid("Characteristic", columns, rows, caption, own_notes, notes))
+        *sizes, total = map(count_text, tallies.sizes())
+        above = (heading,) if heading else ()
+        columns = [
+            (say("Overall") + f"\n(N = {total})",),
+            *(
+                (*above, f"{group}\n(n = {size})")
+                for group, size in zip(groups, sizes, strict=False)
+            ),
+            *((say(each.heading),) for each in comparisons),
+        ]
+        rows = _rows(described, comparisons, len(groups), names, digits)
+        if groups and not overall:
+            columns, rows = columns[1:], [replace(row, cells=row.cells[1:]) for row in rows]
+        own_notes = [_note(sample, tallies, heading), *(each.note for each in comparisons)]
+        return Table(checked_grid(say("Characteristic"), columns, rows, caption, own_notes, notes))
 
 
 def _of_fit(fit: Any, variables: Variables, by: Any, design: Any) -> tuple[Sample, list[str]]:
@@ -205,7 +217,7 @@ def _grouped(sample: Sample, by: str, column: str, names: Names) -> tuple[Tallie
         return Tallies(sample, by=everyone(column)), "", []
     if by == FITTED:
         widened = with_rows_left_out(sample)
-        return Tallies(widened), "Analysis", list(widened.classes)
+        return Tallies(widened), say("Analysis"), [say(each) for each in widened.classes]
     if by == outcome_name(sample):
         return Tallies(sample), names.outcome(sample), names.classes(sample)
     if by not in sample.source.places and by not in sample.design.columns:
@@ -249,4 +261,4 @@ def _note(sample: Sample, tallies: Tallies, heading: str) -> str:
         notes.append("Counts are unweighted; all other figures are weighted.")
     if sample.copies > 1:
         notes.append(f"Figures are averaged over {sample.copies} imputations, and counts rounded.")
-    return " ".join(notes)
+    return joined([say(note) for note in notes])

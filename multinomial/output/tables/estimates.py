@@ -1,11 +1,20 @@
 """Laying out ready estimates as a table: comparisons side by side, or stacked as blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from multinomial.errors import MultinomialError, check_choice
-from multinomial.output.entries import Place, ShownModel, TextColumn, headings_of, lines_of
+from multinomial.output.entries import (
+    Place,
+    ShownModel,
+    TextColumn,
+    heading_text,
+    headings_of,
+    lines_of,
+)
+from multinomial.output.language import say
+from multinomial.output.measures import MEASURES
 from multinomial.output.numbers import interval_name, p_text
 from multinomial.output.tables.cells import CellStyle
 from multinomial.output.terms import Group
@@ -40,44 +49,58 @@ class _Column:
 def estimates_table(
     models: list[ShownModel],
     groups: list[Group],
-    title: str,
-    style: CellStyle,
+    styles: Mapping[str, CellStyle],
     *,
     alpha: float | None = 0.05,
-    p_values: bool = True,
+    p_values: bool | None = None,
     before: Sequence[TextColumn] = (),
     after: Sequence[TextColumn] = (),
     foot: Sequence[FootRow] = (),
     layout: str | None = None,
+    compact: bool = False,
     corner: str = "Variable",
     own_notes: Sequence[str] = (),
     caption: Any = None,
     notes: Any = None,
 ) -> Table:
-    """Make a table of the models' entries, under a title such as "OR". It reads no fit.
+    """Make a table of the models' entries, each in its measure's style. It reads no fit.
 
-    `layout`, `caption` and `notes` are the user's, and are checked here.
+    `layout`, `caption` and `notes` are the user's, and are checked here. On a page, a `compact`
+    table gives up p-values that weren't asked for, sooner than take two lines for each estimate.
     """
     check_choice("layout", layout, [None, "wide", "stacked"])
-    spread = interval_name(alpha) if style.intervals else "SE"
 
-    def grid(name: str) -> Grid:
+    def grid(name: str, with_p: bool | None = p_values) -> Grid:
         stacked = name == "stacked"
         blocks = headings_of(models) if stacked else [""]
         left, right = ([c for c in side if c.layout in (None, name)] for side in (before, after))
         below = [row for row in foot if row.layout in (None, name)]
-        middle = [_model_columns(model, title, spread, style, p_values, below) for model in models]
+        middle = [
+            _model_columns(model, styles[model.measure], alpha, with_p, below) for model in models
+        ]
+        # A frame of several measures has its cells of the foot once.
+        for earlier, model, own in zip(models, models[1:], middle[1:], strict=False):
+            for column in own if model.name == earlier.name else ():
+                column.foot = {}
         if stacked:
             for model, own in zip(models, middle, strict=True):
                 own[:0] = _text_columns(
                     [c for c in left if c.model and c.model == model.name], blocks, True
                 )
         columns = [
-            *_text_columns([c for c in left if not (stacked and c.model)], blocks, stacked),
-            *(sum(middle, []) if stacked else _by_comparison(middle, headings_of(models), right)),
+            *_text_columns(
+                [c for c in left if (not c.model if stacked else c.heading is None)],
+                blocks,
+                stacked,
+            ),
+            *(
+                sum(middle, [])
+                if stacked
+                else _by_comparison(middle, headings_of(models), left, right)
+            ),
             *_text_columns([c for c in right if stacked or c.heading is None], blocks, stacked),
         ]
-        above, rows = _body(columns, blocks, groups, corner, stacked)
+        above, rows = _body(columns, blocks, groups, say(corner), stacked)
         rows += [
             Row(row.label, tuple(c.foot.get(at, "") for c in columns), row.indented, ruled=at == 0)
             for at, row in enumerate(below)
@@ -85,10 +108,11 @@ def estimates_table(
         explained = [*own_notes, *dict.fromkeys(column.note for column in (*left, *right))]
         return checked_grid(above, [c.titles for c in columns], rows, caption, explained, notes)
 
-    if layout is not None:
-        return Table(grid(layout))
-    wide, stacked = grid("wide"), grid("stacked")
-    return Table(wide, (stacked,) if len(models) > 1 else (wide, stacked))
+    first = grid(layout or "wide")
+    forms = [first] if layout else [first] * (len(models) == 1) + [grid("stacked")]
+    if compact and p_values is None and len(models) > 1:
+        forms.append(grid(layout or "stacked", False))
+    return Table(first, tuple(forms))
 
 
 def checked_grid(
@@ -99,22 +123,38 @@ def checked_grid(
     own_notes: list[str],
     notes: Any,
 ) -> Grid:
-    """Check the user's caption and notes, and build the grid."""
-    notes = [] if notes is None else notes if isinstance(notes, list | tuple) else [notes]
+    """Check the user's caption and notes, and build the grid. With `notes=False` it has none."""
+    if isinstance(notes, bool | None):
+        own_notes, notes = own_notes * (notes is not False), []
+    notes = notes if isinstance(notes, list | tuple) else [notes]
     if not isinstance(caption, str | None) or not all(isinstance(note, str) for note in notes):
-        raise MultinomialError("caption must be text, and notes text or a list of texts.")
+        raise MultinomialError("caption must be text, and notes text, a list of texts or False.")
     all_notes = tuple(one_line(note) for note in (*own_notes, *notes) if note)
-    return Grid(corner, tuple(columns), tuple(rows), one_line(caption or ""), all_notes)
+    words = {each: say(each) for each in ("(continued)", "Comparison", "Variable", "Level")}
+    return Grid(corner, tuple(columns), tuple(rows), one_line(caption or ""), all_notes, words)
+
+
+def has_p_values(model: ShownModel, style: CellStyle, asked: bool | None) -> bool:
+    """By default they stand beside intervals. A frame may have none."""
+    entries = (entry for block in model.entries.values() for entry in block.values())
+    known = model.has_errors if model.fits else any(entry.p_value >= 0 for entry in entries)
+    return known and (style.intervals if asked is None else asked)
 
 
 def _model_columns(
-    model: ShownModel, title: str, spread: str, style: CellStyle, with_p: bool, foot: list[FootRow]
+    model: ShownModel,
+    style: CellStyle,
+    alpha: float | None,
+    p_values: bool | None,
+    foot: list[FootRow],
 ) -> list[_Column]:
     """Return a model's estimates and perhaps its p-values, with a block for each comparison."""
-    name = (model.name,) if model.name else ()
+    name, measure = (model.name,) if model.name else (), MEASURES[model.measure]
+    title = say(measure.title) + f", {say(measure.in_percent)}" * style.percent
+    spread = say(interval_name(alpha) if style.intervals else "SE")
     estimates = _Column((*name, f"{title} ({spread})" if model.has_errors else title), {})
-    with_p = with_p and model.has_errors
-    tests = _Column((*name, "p"), {}) if with_p else estimates
+    with_p = has_p_values(model, style, p_values)
+    tests = _Column((*name, say("p")), {}) if with_p else estimates
     for heading, entries in model.entries.items():
         estimates.blocks[heading] = {at: style.estimate(entry) for at, entry in entries.items()}
         tests.blocks.setdefault(heading, {}).update(
@@ -126,14 +166,18 @@ def _model_columns(
 
 
 def _by_comparison(
-    by_model: list[list[_Column]], headings: list[str], after: list[TextColumn]
+    by_model: list[list[_Column]],
+    headings: list[str],
+    before: list[TextColumn],
+    after: list[TextColumn],
 ) -> list[_Column]:
     """Set the blocks side by side. A model's foot goes under its first comparison."""
     found = []
     for heading in headings:
+        found += _text_columns([c for c in before if c.heading == heading], [""], False)
         found += [
             _Column(
-                (heading, *column.titles) if heading else column.titles,
+                (heading_text(heading), *column.titles) if heading else column.titles,
                 {"": column.blocks[heading]},
                 column.foot if heading == min(column.blocks, key=headings.index) else {},
             )
@@ -149,9 +193,15 @@ def _text_columns(given: list[TextColumn], blocks: list[str], stacked: bool) -> 
     """Lay out text columns. Stacked, those with the same titles make one column."""
     columns: dict[tuple[str, ...], _Column] = {}
     for text in given:
-        titles = (text.heading, *text.titles) if text.heading and not stacked else text.titles
+        titles = (
+            (heading_text(text.heading), *text.titles)
+            if text.heading and not stacked
+            else text.titles
+        )
         column = columns.setdefault(titles, _Column(titles, {}))
-        for block in [text.heading] if text.heading and stacked else blocks:
+        for block in (
+            [text.heading] if text.heading and stacked else blocks[: 1 if text.once else None]
+        ):
             column.blocks[block] = text.cells
     return list(columns.values())
 
@@ -182,6 +232,6 @@ def _body(
     lone = lone and not any(any(own[0].cells) for own in by_block.values() if own)
     rows = []
     for block, own in by_block.items():
-        rows += [Row(block, ("",) * len(columns), spans=True)] * bool(block)
+        rows += [Row(heading_text(block), ("",) * len(columns), spans=True)] * bool(block)
         rows += own[lone:]
     return groups[0].label if lone else corner, rows

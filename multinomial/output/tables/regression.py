@@ -1,20 +1,17 @@
 """The regression table."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from multinomial.errors import MultinomialError, check_choice
-from multinomial.inference.joint import common_name
-from multinomial.inference.model_tests import term_tests
 from multinomial.inference.progress_bars import shows_progress
 from multinomial.output.entries import (
     Fits,
-    Place,
     ShownModel,
-    TextColumn,
     add_coefficients,
     add_effects,
     add_trends,
@@ -28,23 +25,28 @@ from multinomial.output.entries import (
 )
 from multinomial.output.footnotes import coding_notes, curve_notes, mark_notes, model_notes
 from multinomial.output.frames import FrameModels, are_frames, read_frames, refuse_options
+from multinomial.output.language import Language, joined, say, speaking
 from multinomial.output.measures import KINDS, MEASURES, NOT_RRR
-from multinomial.output.names import Labels, LevelLabels, Names, Variables, variable_names
+from multinomial.output.names import Labels, LevelLabels, Names, Variables
 from multinomial.output.notes import MARKS
-from multinomial.output.numbers import p_text
 from multinomial.output.tables.cells import CellStyle
+from multinomial.output.tables.compact import compacted
 from multinomial.output.tables.counts import count_columns
-from multinomial.output.tables.estimates import FootRow, estimates_table
+from multinomial.output.tables.estimates import FootRow, estimates_table, has_p_values
 from multinomial.output.tables.figures import (
-    check_distinct,
-    check_one_statistic,
+    as_frames,
     figures_table,
     reader_of,
 )
-from multinomial.output.tables.joint_tests import is_joint_tests, joint_tests_table
-from multinomial.output.tables.statistics import chosen_statistics, statistic_rows, variance_rows
-from multinomial.output.tables.styles import cell_style, legend_text
-from multinomial.output.terms import Group, term_group
+from multinomial.output.tables.statistics import (
+    chosen_statistics,
+    own_rows,
+    statistic_rows,
+    variance_rows,
+)
+from multinomial.output.tables.styles import cell_styles, legend_text
+from multinomial.output.tables.term_tests import heterogeneity_columns, overall_p_values
+from multinomial.output.terms import Group
 from multinomial.output.writers.table import Table
 
 
@@ -59,9 +61,13 @@ def table(
     stars: bool | Sequence[float] | None = None,
     overall_p: bool = False,
     trend: Variables | Mapping[str, Any] = None,
+    heterogeneity: bool = False,
     counts: bool = False,
     statistics: bool | str | Sequence[str] = False,
+    rows: Mapping[str, Any] | None = None,
     layout: Literal["wide", "stacked"] | None = None,
+    compact: bool = False,
+    percent: bool = False,
     intercept: bool | None = None,
     labels: Labels = None,
     level_labels: LevelLabels = None,
@@ -70,15 +76,18 @@ def table(
     drop: Variables = None,
     digits: int | None = None,
     caption: str | None = None,
-    notes: Variables = None,
+    notes: Variables | bool = None,
+    details: bool = False,
+    language: Language = "en",
 ) -> Table:
     """Make the regression table of a paper.
 
     Parameters
     ----------
-    fit : results, DataFrame or dict
+    fit : results, DataFrame, dict or list
         A fit, or fits by name to set side by side. `crude_models` counts as one fit. Or the same
-        of our frames of results, such as margins, contrasts, subgroups, tests or scores.
+        of our frames of results, such as margins, contrasts, subgroups, tests or scores. A list of
+        one fit's frames makes one table, with a column for each measure.
     kind : {"or", "rrr", "coef", "effects", "rr"}, optional
         Odds ratios, the default; the same, headed as relative-risk ratios; log-odds
         coefficients; average marginal effects; or adjusted risk ratios. A frame is shown as it is,
@@ -97,14 +106,23 @@ def table(
         Add one p-value for each term, from `anova`.
     trend : str, list of str or dict, optional
         Ordered factors that get a row "p for trend"; or a dict of their `scores` for `trend_test`.
+    heterogeneity : bool
+        Add a column with each term's p-value from `heterogeneity_test`.
     counts : bool
-        Add the number of observations of each class at each level.
+        Add the number of observations of each class at each level, or in each subgroup.
     statistics : bool or list of {"n", "log_likelihood", "aic", "bic", "r2"}
-        Show these, or with True all of them, as rows at the foot and not in the notes.
+        Show these, or with True all of them, as rows at the foot.
+    rows : dict, optional
+        Your own rows at the foot, such as {"Year fixed effects": [False, True]}: a value for each
+        model, a dict by model, or one value for all.
     layout : {"wide", "stacked"}, optional
         Each comparison as a block of columns, or of rows. By default, a page gets the stacked
         table if there are several models or the wide one doesn't fit, and frames and
         spreadsheets get the wide one.
+    compact : bool
+        Drop the rows of reference levels, and put a variable with two levels on one line.
+    percent : bool
+        Show probabilities as percentages, and their differences in percentage points.
     intercept : bool, optional
         Whether to show it. By default, for coefficients only.
     labels : dict, optional
@@ -117,8 +135,12 @@ def table(
         Decimals: 2 for ratios and otherwise 3. A cell gets more only if these would hide
         its effect or its uncertainty.
     caption : str, optional
-    notes : str or list of str, optional
-        Notes to follow the table's own.
+    notes : str, list of str or False, optional
+        Notes to follow the table's own, or False for none at all.
+    details : bool
+        Also note the figures of fit, the tests, the knots of splines and the rows left out.
+    language : str or dict
+        That of our own words: "en", "zh", another of `mn.languages`, or a dict like those.
 
     Returns
     -------
@@ -131,185 +153,156 @@ def table(
     >>> mn.table(fit).to_frame().loc[("education", "high school")].iloc[0]
     'Reference'
     """
-    check_choice("kind", kind, [None, *KINDS])
-    if are_frames(fit):
-        refuse_options(
-            alpha=alpha != 0.05,
-            uncertainty=interval_method(uncertainty) != "wald",
-            overall_p=overall_p,
-            trend=trend,
-            counts=counts,
-            statistics=statistics,
-        )
-        if isinstance(fit, pd.DataFrame) and (reader_of(fit) or is_joint_tests(fit)):
-            refuse_options(
-                "a fit, or a frame of its estimates",
-                kind=kind,
-                uncertainty=uncertainty == "se",
-                stars=stars is not None and stars is not False,
-                order=order is not None,
-                keep=keep is not None,
-                drop=drop is not None,
-            )
-            if reader_of(fit):
-                names = Names.of([], labels, level_labels)
-                return figures_table(fit, names, digits, caption, notes)
-            tests = joint_tests_table(fit, labels, caption, notes)
-            check_distinct([row.label for row in tests._grid.rows])
-            check_one_statistic(fit)
-            return tests
-        found = read_frames(fit, kind, labels, level_labels)
-        groups = chosen_groups(
-            found.models,
-            order,
-            keep,
-            drop,
-            MEASURES[found.measure].is_coefficient if intercept is None else intercept,
-        )
-        style = cell_style(found.measure, uncertainty or "ci", 0.05, stars, digits)
-        return frames_table(found, groups, style, p_values, layout, caption, notes)
-    models = read_models(fit, "table")
-    measure = measure_of(models, kind)
-    names = read_names(models, labels, level_labels)
-    switches = {"p_values": p_values, "overall_p": overall_p, "counts": counts}
-    for option, value in (switches | {"intercept": intercept}).items():
-        if not isinstance(value, bool | np.bool_ | None):
-            raise MultinomialError(f"{option} must be True or False, not {value!r}.")
+    options = _Options(**{name: value for name, value in locals().items() if name != "fit"})
+    with speaking(language):
+        fit = as_frames(fit)
+        if not are_frames(fit):
+            return _of_fits(read_models(fit, "table"), options)
+        options.refuse("a fit", "alpha", "overall_p", "trend", "heterogeneity", "statistics")
+        refuse_options(uncertainty=interval_method(uncertainty) != "wald")
+        if reader_of(fit) is None:
+            return _of_frames(fit, options)
+        unused = "kind stars order keep drop counts rows compact percent".split()
+        options.refuse("a fit, or a frame of its estimates", *unused)
+        refuse_options("a fit, or a frame of its estimates", uncertainty=uncertainty == "se")
+        names = Names.of([], labels, level_labels)
+        return figures_table(fit, names, digits, caption, notes, details)
+
+
+class _Options(SimpleNamespace):
+    """The arguments of `table`."""
+
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**given)
+        check_choice("kind", self.kind, [None, *KINDS])
+        for (
+            name
+        ) in "p_values overall_p heterogeneity counts intercept compact percent details".split():
+            if not isinstance(given[name], bool | np.bool_ | None):
+                raise MultinomialError(f"{name} must be True or False, not {given[name]!r}.")
+
+    def asked(self, *names: str) -> list[str]:
+        """List those of some options that were given a value which asks for something."""
+        given = vars(self) | {"alpha": self.alpha != 0.05}
+        return [name for name in names if given[name] is not None and given[name] is not False]
+
+    def refuse(self, needed: str, *names: str) -> None:
+        refuse_options(needed, **dict.fromkeys(self.asked(*names), True))
+
+    def groups(self, models: list[ShownModel]) -> list[Group]:
+        by_default = all(MEASURES[model.measure].is_coefficient for model in models)
+        intercept = by_default if self.intercept is None else self.intercept
+        return chosen_groups(models, self.order, self.keep, self.drop, intercept)
+
+    def styles(self, measures: list[str], uncertainty: Any) -> dict[str, CellStyle]:
+        return cell_styles(measures, uncertainty, self.alpha, self.stars, self.digits, self.percent)
+
+
+def _of_frames(given: Any, options: _Options) -> Table:
+    found = read_frames(
+        given, options.kind, options.labels, options.level_labels, True, options.counts
+    )
+    styles = options.styles([model.measure for model in found.models], options.uncertainty or "ci")
+    entries = (e for model in found.models for own in model.entries.values() for e in own.values())
+    if options.uncertainty == "se" and any(e.std_error == np.inf and not e.mark for e in entries):
+        raise MultinomialError("The frame has no std_error column.")
+    if options.compact:
+        found.before[:] = [replace(column, once=True) for column in found.before]
+    corner = "Subgroup" if found.before else "Variable"
+    groups = options.groups(found.models)
+    return _laid_out(found, groups, styles, Names({}, {}), options, [], found.joint, corner)
+
+
+def _of_fits(models: list[ShownModel], options: _Options) -> Table:
+    measure, alpha = measure_of(models, options.kind), options.alpha
+    names, method = (
+        read_names(models, options.labels, options.level_labels),
+        interval_method(options.uncertainty),
+    )
     if not any(model.has_errors for model in models):
-        asked = {"uncertainty": uncertainty, "alpha": alpha != 0.05, "stars": bool(stars)}
-        for option in (k for k, v in (asked | switches).items() if v and k != "counts"):
+        for option in options.asked(
+            "uncertainty", "alpha", "stars", "p_values", "overall_p", "heterogeneity"
+        ):
             models[0].fits[0].fit.require("tests", option)
-    in_rows = chosen_statistics(statistics)
-    style = cell_style(measure, uncertainty, alpha, stars, digits)
-    averaged = kind in ("effects", "rr")
-    if averaged and (overall_p or trend or intercept or uncertainty == "profile"):
-        raise MultinomialError(
-            'overall_p, trend, intercept and uncertainty="profile" are about coefficients, so they '
-            f'can\'t go with kind="{kind}".'
-        )
-
-    if averaged:
-        for model in models:
-            method = interval_method(uncertainty)
-            add_effects(model, names, alpha, keep, drop, method, measure=MEASURES[measure].name)
-    else:
-        add_coefficients(models, names, alpha, style.ratios, interval_method(uncertainty))
-    add_trends(models, trend)
-    show_intercept = MEASURES[measure].is_coefficient if intercept is None else intercept
-    groups = chosen_groups(models, order, keep, drop, show_intercept)
-    places = [place for _, _, place in lines_of(groups)]
-    with_p = style.intervals if p_values is None else p_values
-    overall_columns, overall_rows = (
-        overall_p_values(models, names, groups) if overall_p else ([], [])
-    )
-
-    statuses = statuses_shown(models, groups)
-    if any(
-        text.endswith(MARKS["few clusters"].cell)
-        for column in overall_columns
-        for text in column.cells.values()
-    ):
-        statuses.add("few clusters")
-    own_notes = [
-        *model_notes(models, names, groups, overall_p, in_rows),
-        legend_text(models, measure, uncertainty, style, with_p),
-        NOT_RRR * (kind == "rr"),
-        "A number's ratio is for one unit more than each row has."
-        * (kind == "rr" and any(None in group.rows for group in groups)),
-        *(curve_notes(models, names) if not averaged else []),
-        *(coding_notes(models, style.ratios) if not averaged else []),
-        *mark_notes(models, names, statuses),
-    ]
-    samples = (model.fits[0].spec for model in models)
-    if counts and any(sample.recipe.groups.sampling_weights for sample in samples):
-        own_notes.append("The counts of observations are unweighted.")
-    return estimates_table(
-        models,
-        groups,
-        MEASURES[measure].title,
-        style,
-        alpha=alpha,
-        p_values=with_p,
-        before=count_columns(models, names, places) if counts else [],
-        after=overall_columns,
-        foot=[
-            *overall_rows,
-            *variance_rows(models, names, style.digits),
-            *statistic_rows(models, statistics),
-        ],
-        layout=layout,
-        own_notes=own_notes,
-        caption=caption,
-        notes=notes,
-    )
-
-
-def overall_p_values(
-    models: list[ShownModel], names: Names, groups: list[Group]
-) -> tuple[list[TextColumn], list[FootRow]]:
-    """Return each term's p-value: in columns for a wide table, and in rows for a stacked one."""
-    found = {model.name: _term_p_values(model, names) for model in models if model.has_errors}
-    columns = [
-        TextColumn(("Overall p", name) if name else ("Overall p",), cells, layout="wide")
-        for name, cells in found.items()
-    ]
-
-    def row(label: str, group: Group | None, indented: bool = False) -> FootRow:
-        cells = {name: own.get((group.key, None), "") for name, own in found.items() if group}
-        return FootRow(label, cells, indented, is_test=True, layout="stacked")
-
-    tested = [group for group in groups if any(row("", group).cells.values())]
-    if len(groups) == 1:
-        return columns, [row("Overall p", group) for group in tested]
-    return columns, [row("Overall p", None), *(row(group.label, group, True) for group in tested)]
-
-
-def _term_p_values(model: ShownModel, names: Names) -> dict[Place, str]:
-    cells: dict[Place, str] = {}
-    for fit in model.fits:
-        spec, plain = fit.spec, variable_names(fit.spec)
-        for term, test in zip(spec.design.terms, term_tests(fit, None).values(), strict=True):
-            model.overall_test = common_name([test.name, model.overall_test])
-            text = p_text(test.p_value)
-            key = term_group(spec, term, plain, names)[0].key
-            cells[key, None] = (
-                text + MARKS["few clusters"].cell * test.few_clusters if text else "–"
+    chosen_statistics(options.statistics)
+    styles, said = options.styles([measure], options.uncertainty), []
+    for model in models:
+        model.measure = measure
+    if measure in ("effects", "rr"):
+        if options.asked("overall_p", "trend", "heterogeneity", "intercept") or method == "profile":
+            raise MultinomialError(
+                'overall_p, trend, heterogeneity, intercept and uncertainty="profile" are about '
+                f'coefficients, so they can\'t go with kind="{measure}".'
             )
-    return cells
+        for model in models:
+            add_effects(
+                model,
+                names,
+                alpha,
+                options.keep,
+                options.drop,
+                method,
+                measure=MEASURES[measure].name,
+            )
+    else:
+        add_coefficients(models, names, alpha, styles[measure].ratios, method)
+        said += curve_notes(models, names) if options.details else []
+        said += coding_notes(models, styles[measure].ratios)
+    add_trends(models, options.trend)
+    groups = options.groups(models)
+    if measure == "rr":
+        per_unit = any(None in group.rows for group in groups)
+        said.append(
+            joined([say(NOT_RRR), say("A number's ratio is for one unit more.") * per_unit])
+        )
+    found, foot = FrameModels(models, measure, alpha, [], []), list[FootRow]()
+    if options.counts:
+        places = [place for _, _, place in lines_of(groups)]
+        found.before.extend(count_columns(models, names, places, options.compact))
+        if any(model.fits[0].spec.recipe.groups.sampling_weights for model in models):
+            said.append(say("Counts are unweighted."))
+    if options.overall_p:
+        columns, foot = overall_p_values(models, names, groups)
+        found.after.extend(columns)
+    if options.heterogeneity:
+        found.after.extend(heterogeneity_columns(models, names))
+    foot += variance_rows(models, names, styles[measure].digits)
+    return _laid_out(found, groups, styles, names, options, foot, said, "Variable")
 
 
-def frames_table(
+def _laid_out(
     found: FrameModels,
     groups: list[Group],
-    style: CellStyle,
-    p_values: bool | None,
-    layout: str | None,
-    caption: Any,
-    notes: Any,
+    styles: dict[str, CellStyle],
+    names: Names,
+    options: _Options,
+    foot: list[FootRow],
+    said: list[str],
+    corner: str,
 ) -> Table:
-    models = found.models
-    entries = [e for model in models for block in model.entries.values() for e in block.values()]
-    if not style.intervals and any(e.std_error == np.inf and not e.mark for e in entries):
-        raise MultinomialError("The frame has no std_error column.")
-    with_p = style.intervals if p_values is None else p_values
-    with_p = with_p and any(entry.p_value >= 0 for entry in entries)
+    """Add the notes and the foot that fits and frames have alike."""
+    models, statuses = found.models, statuses_shown(found.models, groups)
+    cells = (text for column in found.after for text in column.cells.values())
+    statuses |= {"few clusters" for text in cells if text.endswith(MARKS["few clusters"].cell)}
+    with_p = any(has_p_values(each, styles[each.measure], options.p_values) for each in models)
     own_notes = [
-        *found.notes,
-        legend_text(models, found.measure, None, style, with_p),
-        *mark_notes(models, Names({}, {}), statuses_shown(models, groups)),
+        *model_notes(models, names, groups, options.details, chosen_statistics(options.statistics)),
+        joined([legend_text(models, styles, options.uncertainty, with_p), *said]),
+        *mark_notes(models, names, statuses),
     ]
     return estimates_table(
         models,
-        groups,
-        MEASURES[found.measure].title,
-        style,
+        compacted(models, groups, found.before + found.after) if options.compact else groups,
+        styles,
         alpha=found.alpha,
-        p_values=with_p,
+        p_values=options.p_values,
         before=found.before,
         after=found.after,
-        layout=layout,
-        corner="Subgroup" if found.before else "Variable",
+        foot=[*foot, *own_rows(models, options.rows), *statistic_rows(models, options.statistics)],
+        layout=options.layout,
+        compact=options.compact,
+        corner=corner,
         own_notes=own_notes,
-        caption=caption,
-        notes=notes,
+        caption=options.caption,
+        notes=options.notes,
     )

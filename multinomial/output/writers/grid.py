@@ -1,11 +1,15 @@
 """The neutral table: plain text in rows and columns, with no markup of any format."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 
 MINUS = "\N{MINUS SIGN}"
 _MOST_LINES_IN_A_WHOLE_BLOCK = 30
+
+
+class Text(str):
+    """A cell of the user's words, which is not to be typeset as a number."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,11 @@ class Grid:
     rows: tuple[Row, ...]
     caption: str = ""
     notes: tuple[str, ...] = ()
+    # The words that a writer adds, such as "(continued)", in the table's language.
+    words: dict[str, str] = field(default_factory=dict, compare=False)
+
+    def word(self, english: str) -> str:
+        return self.words.get(english, english)
 
     @property
     def is_stacked(self) -> bool:
@@ -90,11 +99,13 @@ def unbroken(text: str) -> str:
 
 
 def is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"-?\d[\d,]*(\.\d+)?", cell))
+    return not isinstance(cell, Text) and bool(re.fullmatch(r"-?\d[\d,]*(\.\d+)?", cell))
 
 
 def typeset(cell: str) -> list[tuple[str, bool]]:
     """Split a cell into (text, is raised), with true minus signs and powers of ten."""
+    if isinstance(cell, Text):
+        return [(cell, False)]
     cell = re.sub(r"\binf\b", "∞", cell)
     cell = re.sub(r"(?<=\d)e\+?(-?)0*(\d+)", "×10\t\\1\\2\t", cell).replace("-", MINUS)
     return [(text, place % 2 == 1) for place, text in enumerate(cell.split("\t")) if text]

@@ -169,7 +169,7 @@ def _long(parts: list[Panel], caption: str, notes: list[str], page: Page) -> lis
     lines = [r"\begingroup", _setup(page), r"\setlength\LTcapwidth\linewidth\setlength\LTpost{3pt}"]
     for panel in parts:
         grid, first = panel.grid, panel is parts[0]
-        name = r"\tablename~\thetable{} (continued)" if caption else "(continued)"
+        name = r"\tablename~\thetable{} " * bool(caption) + escaped(grid.word("(continued)"))
         continued = rf"\multicolumn{{{len(grid.columns) + 1}}}{{l}}{{{name}}} \\"
         opening = (caption and caption + r" \\") if first else continued
         lines += [rf"\begin{{longtable}}{_columns(panel)}", opening, *_head(panel)]

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from wcwidth import width
 
-from multinomial.output.writers.grid import Grid, Span, typeset
+from multinomial.output.writers.grid import Grid, Span, Text, typeset
 
 FONT_POINTS, _TIGHT_POINTS, _TIGHT_GAP, _TIGHT_LABEL_SHARE = 9, 8, 0.7, 0.18
 _POINTS_PER_CM = 72 / 2.54
@@ -203,8 +203,11 @@ def fitted(grids: Sequence[Grid], page: Page) -> tuple[Grid, Page]:
 
 
 def _forms(grids: Sequence[Grid], page: Page) -> Iterator[tuple[Grid, Page]]:
-    yield from ((grid, page) for grid in grids)
-    yield (last := grids[-1]), page.tightened()
+    last = grids[-1]
+    for grid in grids:
+        yield grid, page
+        if grid.is_stacked or grid is last:
+            yield grid, page.tightened()
     if last.is_stacked:
         yield _on_two_lines(last), page.tightened()
 
@@ -213,7 +216,7 @@ def _on_two_lines(grid: Grid) -> Grid:
     """Put each interval under its estimate, and each second count under the first."""
 
     def broken(cell: str) -> str:
-        return cell.replace(" (", "\n(").replace("/", "/\n")
+        return cell if isinstance(cell, Text) else cell.replace(" (", "\n(").replace("/", "/\n")
 
     rows = (replace(row, cells=tuple(map(broken, row.cells))) for row in grid.rows)
     columns = ((*path[:-1], re.sub(r" (?=\(\S+ CI\)$)", "\n", path[-1])) for path in grid.columns)

@@ -11,7 +11,7 @@ import pandas as pd
 from wcwidth import width
 
 from multinomial.errors import require
-from multinomial.output.writers.grid import MINUS, Grid, Row, is_number, unbroken
+from multinomial.output.writers.grid import MINUS, Grid, Row, Text, is_number, unbroken
 from multinomial.output.writers.layout import Page, column_widths, fold
 
 _LINE_POINTS, _WIDEST_LABEL = 15, 50
@@ -62,14 +62,19 @@ def _as_text(label: str) -> str:
     return f"'{label}" if changed else label
 
 
+def _csv_cell(cell: str) -> str:
+    if isinstance(cell, Text):
+        return _as_text(cell)
+    # After a hyphen, anything but a bare number would be read as a formula.
+    cell = cell if is_number(cell) else re.sub("(?<!e)-", MINUS, unbroken(cell))
+    return _as_text(cell) if "/" in cell else cell  # or 3/12 is a date
+
+
 def to_csv(grid: Grid) -> str:
-    first = ["Comparison", "Variable"] if grid.is_stacked else [grid.corner]
-    rows = [[*first, "Level", *map(_as_text, grid.flat_headings())]]
+    first = [grid.word("Comparison"), grid.word("Variable")] if grid.is_stacked else [grid.corner]
+    rows = [[*map(_as_text, first), grid.word("Level"), *map(_as_text, grid.flat_headings())]]
     for names, row in _named_rows(grid):
-        # After a hyphen, anything but a bare number would be read as a formula.
-        cells = [c if is_number(c) else re.sub("(?<!e)-", MINUS, unbroken(c)) for c in row.cells]
-        cells = [_as_text(cell) if "/" in cell else cell for cell in cells]  # or 3/12 is a date
-        rows.append([*map(_as_text, names), *cells])
+        rows.append([*map(_as_text, names), *map(_csv_cell, row.cells)])
     below = [text for text in (grid.caption, *grid.notes) if text]
     rows += [[_as_text(text), *[""] * (len(rows[0]) - 1)] for text in below]
     file = io.StringIO()

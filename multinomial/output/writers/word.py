@@ -122,7 +122,7 @@ def _blank_document(centimetres: float, points: int) -> Any:
 def to_docx(grid: Grid, page: Page, centimetres: float) -> bytes:
     document = _blank_document(centimetres, page.points or FONT_POINTS)
     for place, panel in enumerate(panels(grid, page)):
-        if title := "(continued)" if place else grid.caption:
+        if title := grid.word("(continued)") if place else grid.caption:
             paragraph = document.add_paragraph()
             paragraph.add_run(title).bold = not place
             paragraph.paragraph_format.keep_with_next = True
