@@ -6,6 +6,7 @@ from multinomial.api import (
     compare,
     crude_models,
     estimate,
+    impute,
     lasso,
     load,
     multinom,
@@ -24,6 +25,7 @@ from multinomial.output.tables.regression import table
 from multinomial.output.writers.table import Table
 from multinomial.results import (
     ChoiceResults,
+    Imputations,
     LassoPath,
     MultinomialLogit,
     MultinomialResults,
@@ -35,6 +37,7 @@ __version__ = "0.3.0"
 
 __all__ = [
     "ChoiceResults",
+    "Imputations",
     "LassoPath",
     "MultinomialError",
     "MultinomialLogit",
@@ -49,6 +52,7 @@ __all__ = [
     "datasets",
     "estimate",
     "flow",
+    "impute",
     "languages",
     "lasso",
     "load",

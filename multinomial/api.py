@@ -13,12 +13,14 @@ from multinomial.data.sample import Rows, Specification, class_number
 from multinomial.effects.crude import crude_analyses
 from multinomial.effects.functions import estimate_function
 from multinomial.effects.subgroups import subgroup_frame
+from multinomial.effects.variables import names_list
 from multinomial.errors import MultinomialError, check_choice, unknown
 from multinomial.fitting.lasso.path import cross_validate, trace_path
 from multinomial.fitting.settings import FIT_KEYWORDS, ModelSettings, Settings, split_keywords
 from multinomial.fitting.solving import check_supported
 from multinomial.formula.callers import caller_scope
 from multinomial.formula.terms import Term, label
+from multinomial.imputation.imputing import impute_frames
 from multinomial.imputation.separate_fits import pool_analyses
 from multinomial.inference.analysis import analysis_of
 from multinomial.inference.distributions import critical_value
@@ -26,10 +28,16 @@ from multinomial.inference.progress_bars import shows_progress
 from multinomial.keywords import options_of, takes_synonyms
 from multinomial.models.choice_formula import choice_sample
 from multinomial.models.penalties import LassoOptions
-from multinomial.models.structures import KINDS, Structure, ordinal_formula, right_side
+from multinomial.models.structures import (
+    KINDS,
+    STRUCTURE_KEYWORDS,
+    Structure,
+    ordinal_formula,
+    right_side,
+)
 from multinomial.output.descriptions import finished_frame, function_frame, with_labels
 from multinomial.progress import task
-from multinomial.results import LassoPath, MultinomialLogit, MultinomialResults
+from multinomial.results import Imputations, LassoPath, MultinomialLogit, MultinomialResults
 from multinomial.results.model import ChoiceResults, Method, OrdinalResults, Results, results_of
 from multinomial.selection.comparison import compare_analyses
 from multinomial.storage.files import CrudeFits, Storable, from_json, read_file
@@ -401,6 +409,82 @@ def estimate(
         return function_frame(*found, analyses, alpha, method)
 
 
+@takes_synonyms(DataOptions, STRUCTURE_KEYWORDS)
+def impute(
+    formula: str,
+    data: Any,
+    m: int = 20,
+    *,
+    auxiliary: str | Sequence[str] | None = None,
+    seed: int = 0,
+    rounds: int = 10,
+    ordinal: bool = False,
+    progress: bool | None = None,
+    **options: Any,
+) -> Imputations:
+    """Impute a model's missing predictors, in a way that agrees with its terms.
+
+    Each imputed value is one that was observed in its column. A missing outcome stays missing.
+
+    Parameters
+    ----------
+    formula : str
+        The largest model that you will fit, with its squares, splines and interactions.
+    data : data frame
+    m : int
+        The number of completed copies.
+    auxiliary : str or list of str, optional
+        Other columns that predict the missing values, or their being missing. They are imputed too.
+    seed : int
+    rounds : int
+        How many times each chain draws every column.
+    ordinal : bool
+        Whether the model is `ordinal`'s. Its `order`, `kind`, `link` or `nominal` implies that.
+    progress : bool, optional
+        Whether long work shows a bar.
+    **options
+        `multinom`'s keywords for the design, such as `sampling_weights`, `cluster` and `strata`,
+        which inform the imputation. Rows outside `subset`, or with a weight of 0, stay as they are.
+
+    Returns
+    -------
+    Imputations
+        A list of frames, with `summary()` and `plot()`.
+
+    References
+    ----------
+    Bartlett, Seaman, White and Carpenter (2015), *Statistical Methods in Medical Research* 24,
+    462-487.
+
+    Examples
+    --------
+    >>> import multinomial as mn
+    >>> voters = mn.datasets.load("election")
+    >>> voters["income"] = voters["income"].mask(voters.index % 5 == 0)
+    >>> copies = mn.impute("party ~ age + log(income)", voters, m=5)
+    >>> mn.multinom("party ~ age + log(income)", copies).nobs
+    944
+    """
+    structure = {name: options.pop(name) for name in STRUCTURE_KEYWORDS if name in options}
+    for name in structure.keys() & {"constraints"} | options.keys() & {"imputations"}:
+        raise MultinomialError(f"impute takes no {name}. Give that to the fit.")
+    given = {name: value for name, value in structure.items() if value is not None}
+    given = {"kind": "cumulative"} | given if ordinal or given else {}
+    with task("Imputing", progress):
+        found = impute_frames(
+            formula,
+            data,
+            m,
+            names_list(auxiliary),
+            rounds,
+            seed,
+            DataOptions(**options),
+            given,
+            caller_scope(),
+        )
+    return Imputations(*found)
+
+
 @shows_progress
 def pool(fits: Sequence[R]) -> R:
     """Pool fits to imputed copies of the data, by Rubin's rules.
@@ -563,6 +647,7 @@ def lasso(
     subset: Any = None,
     missing: Literal["drop", "raise"] = "drop",
     contrasts: Any = None,
+    imputations: Any = None,
     progress: bool | None = None,
 ) -> LassoPath:
     """Fit the lasso or the elastic net at 100 penalties, and cross-validate them.
@@ -589,8 +674,9 @@ def lasso(
         It sets the folds.
     cluster : str or array-like, optional
         Groups of dependent rows. Each stays within one fold.
-    baseline, weights, sampling_weights, subset, missing, contrasts, progress : optional
-        As for `multinom`. The baseline sets only how the fits are reported.
+    baseline, weights, sampling_weights, subset, missing, contrasts, imputations, progress
+        As for `multinom`. The baseline sets only how the fits are reported. Imputed copies are
+        stacked, and get one model; a row's copies stay within one fold.
 
     Returns
     -------

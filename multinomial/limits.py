@@ -21,6 +21,9 @@ IIA_CLASSES = 50
 # Also the samples or folds of a validation.
 REPLICATES = 20_000
 SUBGROUPS = 100
+IMPUTATIONS = 1000
+# Levels of a factor in an imputation, and coefficients of any one of its models.
+IMPUTED_LEVELS, IMPUTATION_COEFFICIENTS = 200, 3000
 RANDOM_CLASSES = 6
 # Points of the grid over a group's random intercepts.
 NODES = 150_000

@@ -248,7 +248,7 @@ def as_cases(
     )
     sample, by_copy = replace(sample, recipe=recipe), []
     for number in range(sample.copies):
-        own = None if rows is None else rows[: len(rows) // sample.copies]
+        own = sample.rows_of(number)
         table = replace(sample, source=source.imputation(number), rows=own).table("A choice model")
         cases, places = arranged(table, alternative, np.arange(table.n_rows))
         _check_constant(sample, table, cases, places, of_case)

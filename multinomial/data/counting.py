@@ -8,7 +8,7 @@ import numpy as np
 from multinomial.data.selection import Dropped, Selection, check_finite
 from multinomial.errors import MultinomialError, counted, listing
 from multinomial.formula.compiler import naming
-from multinomial.formula.nodes import Node, columns_of, evaluate
+from multinomial.formula.nodes import DataSummaries, Node, columns_of, evaluate
 from multinomial.formula.source import Source, tables
 from multinomial.formula.values import ColumnValues, Matrix, as_factor, is_missing, numbers, take
 from multinomial.numerics import Array
@@ -66,19 +66,26 @@ def count_rows(
         raise MultinomialError(
             f"No rows are left after dropping {listing(counts.dropped.reasons())}."
         )
-    return counts if source.copies == 1 else _per_imputation(counts, source.copies)
+    return counts if source.copies == 1 else _per_imputation(counts, source, selection)
 
 
-def _per_imputation(counts: RowCounts, copies: int) -> RowCounts:
-    """Check that the same rows are fitted in every copy, and give the counts of one."""
-    dropped = counts.dropped
+def _per_imputation(counts: RowCounts, source: Source, selection: Selection) -> RowCounts:
+    """Give the counts of an average copy. Only a subset may make the copies' rows differ."""
+    dropped, copies = counts.dropped, source.copies
     if counts.rows is not None:
         marks = np.bincount(counts.rows, minlength=dropped.total).reshape(copies, -1)
-        if len(odd := np.flatnonzero((marks != marks[0]).any(axis=1))):
+        inside = np.ones(marks.shape, bool)
+        if selection.subset is not None and np.ptp(marks, axis=0).any():
+            inside = (
+                DataSummaries(source).summarise(selection.subset, numbers).reshape(copies, -1) == 1
+            )
+        if len(empty := np.flatnonzero(~marks.any(axis=1))):
+            raise MultinomialError(f"No rows are left in imputation {empty[0] + 1}.")
+        if len(odd := np.flatnonzero(((marks != marks[0]) & inside & inside[0]).any(axis=1))):
             raise MultinomialError(
                 f"Imputations 1 and {odd[0] + 1} would be fitted to different rows, after dropping "
-                f"{listing(dropped.reasons())} in all. The subset, and what is still missing, "
-                "must not depend on imputed values."
+                f"{listing(dropped.reasons())} in all. What is still missing must be the same "
+                "in each."
             )
     return replace(
         counts, dropped=dropped.divided(copies), class_totals=counts.class_totals / copies

@@ -12,10 +12,10 @@ from multinomial.numerics import Array
 def held_out_counts(sample: Sample, counts: Array, n_folds: int, seed: int) -> Iterator[Array]:
     """Yield the part of the K x n counts that each fold holds."""
     groups = sample.recipe.groups
-    if groups.clustered:
-        clusters = sample.by_row(lambda chunk: np.asarray(chunk.units.clusters), "Cross-validation")
-        clusters = np.unique(clusters, return_inverse=True)[1]
-        n_folds = _fold_count(sample, n_folds, int(clusters.max()) + 1, "clusters")
+    if groups.clustered or sample.copies > 1:
+        clusters = np.unique(_units(sample), return_inverse=True)[1]
+        what = "clusters" if groups.clustered else "rows"
+        n_folds = _fold_count(sample, n_folds, int(clusters.max()) + 1, what)
         folds = _fold_of_cluster(counts, clusters, n_folds, np.random.default_rng(seed))
         yield from (counts * (folds == fold) for fold in range(n_folds))
         return
@@ -26,6 +26,16 @@ def held_out_counts(sample: Sample, counts: Array, n_folds: int, seed: int) -> I
         units = (counts > 0) * sample.distinct
     n_folds = _fold_count(sample, n_folds, int(units.sum()), "observations")
     yield from dealt_counts(counts, units, n_folds, seed)
+
+
+def _units(sample: Sample) -> Array:
+    """Number the rows that must stay in one fold: a cluster's, or the imputed copies of one row."""
+    if sample.recipe.groups.clustered:
+        sample.require_local("Cross-validation")
+        chunks = sample.observations(collapse=False)
+        return np.concatenate(chunks.sum(lambda chunk: [np.asarray(chunk.units.clusters)]))
+    size = len(sample.source.frame)
+    return (np.arange(size) if sample.rows is None else sample.rows) % (size // sample.copies)
 
 
 def _fold_of_cluster(

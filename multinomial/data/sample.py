@@ -189,11 +189,28 @@ class Sample(Specification):
         whole = tables(self.source, self.recipe.columns).sum(lambda table: table)
         return whole if self.rows is None else whole.take(self.rows)
 
+    def rows_of(self, number: int) -> Array | None:
+        """Return the places of one imputed copy's fitted rows, within that copy."""
+        if self.rows is None:
+            return None
+        size = len(self.source.frame) // self.copies
+        return self.rows[self.rows // size == number] - number * size
+
+    @property
+    def copies_differ_in_rows(self) -> bool:
+        if self.rows is None or self.copies == 1:
+            return False
+        fitted = np.bincount(self.rows % (len(self.source.frame) // self.copies))
+        return bool((fitted % self.copies).any())
+
     def imputation(self, number: int) -> "Sample":
         """Return the sample of one imputed copy, counted from 0."""
-        source, rows = self.source.imputation(number), self.rows
-        rows = None if rows is None else rows[: len(rows) // self.copies]
-        sample = replace(self, source=source, rows=rows, copies=1)
+        source, rows, dropped = self.source.imputation(number), self.rows_of(number), self.dropped
+        if rows is not None:  # a subset may depend on imputed values
+            dropped = replace(
+                dropped, outside_subset=dropped.outside_subset + dropped.kept - len(rows)
+            )
+        sample = replace(self, source=source, rows=rows, dropped=dropped, copies=1)
         return replace(
             sample, class_totals=sample.observations().sum(lambda chunk: chunk.counts.sum(axis=1))
         )

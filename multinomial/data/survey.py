@@ -11,12 +11,13 @@ from multinomial.data.replicate_weights import ReplicateWeights
 from multinomial.data.selection import Selection
 from multinomial.errors import MultinomialError, counted, quoted
 from multinomial.formula.compiler import naming
-from multinomial.formula.nodes import Node, columns_of, evaluate
+from multinomial.formula.nodes import Column, Node, columns_of, evaluate
 from multinomial.formula.source import Source, tables
-from multinomial.formula.values import ColumnValues, as_factor, numbers
+from multinomial.formula.values import ColumnValues, as_factor, marked, numbers
 from multinomial.numerics import Array
 
 CLUSTER, STRATA, GROUP, CASE = "(cluster)", "(strata)", "(group)", "(case)"
+_IN_ANY = "(fitted in any copy)"
 # Below this many degrees of freedom, t intervals no longer keep their level (Tipton, 2015).
 FEW_DF = 4
 LONE_CLUSTER = ("certainty", "adjust", "average")
@@ -155,7 +156,7 @@ class Groups:
         """
         if not self.clustered and not self.survey:
             return self
-        source = source.imputation(0)
+        source, selection = _in_any_copy(source, selection)
         labels = as_factor(source.template(STRATA)).levels if self.stratified else ("",)
 
         def count(table: ColumnValues) -> tuple[Array, Array, Array, Array]:
@@ -222,7 +223,7 @@ class Groups:
             return np.unique(keys if rows is None else keys[rows])
 
         columns = selection.columns + self.label_columns
-        keys = tables(source.imputation(0), columns).sum(fitted_keys, np.union1d)
+        keys = tables(source, columns).sum(fitted_keys, np.union1d)
         sampling = replace(
             whole,
             fitted=np.isin(np.arange(len(whole.sizes)), keys >> 32),
@@ -280,6 +281,17 @@ class Groups:
                 "its variance can't be estimated. Merge it with a similar stratum, or set "
                 f"lone_cluster to {quoted(LONE_CLUSTER, last='or')}."
             )
+
+
+def _in_any_copy(source: Source, selection: Selection) -> tuple[Source, Selection]:
+    """Return one imputed copy, and choose in it the rows that are fitted in any."""
+    if source.copies == 1:
+        return source, selection
+    first = source.imputation(0)
+    rows = tables(source, selection.columns).sum(lambda table: selection.apply(table)[0])
+    if rows is not None:
+        first.keep_as(_IN_ANY, marked(np.unique(rows % len(first.frame)), len(first.frame)))
+    return first, replace(selection, required={}, subset=None if rows is None else Column(_IN_ANY))
 
 
 def _key(clusters: Array, strata: Array) -> Array:

@@ -52,7 +52,11 @@ def derived_columns(analysis: Analysis) -> tuple[tuple[Any, ...], ...]:
     }
     x, *copies = (_some_rows(each.sample, names, list(transforms)) for each in analysis.copies[:2])
     # A square that was imputed as just another variable is a square only where it was observed.
-    if copies and (observed := (x == copies[0]).all(axis=0)).sum() >= 30:
+    if (
+        copies
+        and x.shape == copies[0].shape
+        and (observed := (x == copies[0]).all(axis=0)).sum() >= 30
+    ):
         x = x[:, observed]
     plain: list[Values] = []
     factors: list[Values] = []

@@ -96,6 +96,8 @@ def predict(analysis: Analysis, data: Any, which: str) -> Any:
 def _layouts(analysis: Analysis, data: Any, what: str) -> dict[Rows, PredictionRows]:
     """Lay out the rows to predict for, for each imputed copy."""
     if data is None:
+        if analysis.spec.copies > 1 and analysis.sample.copies_differ_in_rows:
+            analysis.sample.require_one_copy(what)
         return {copy.rows: layout_of(copy.rows, None, what) for copy in analysis.copies}
     layout = layout_of(analysis.rows, data, what)
     warn_far_outside([analysis], layout.table)

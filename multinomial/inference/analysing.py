@@ -1,6 +1,7 @@
 """From a sample and its settings to an analysis: fit the model, then add the variance."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from multinomial import progress
@@ -16,6 +17,7 @@ from multinomial.inference.analysis import Analysis
 from multinomial.inference.variances.choosing import Build, variance_for
 from multinomial.inference.variances.delta import plain_variance
 from multinomial.inference.variances.rubin import pooled
+from multinomial.inference.variances.stacked import Stacked
 from multinomial.models.structures import Structure
 
 
@@ -41,6 +43,8 @@ def analyse(
 
     if sample.copies == 1:
         return of_copy(sample)
+    if settings.model.lasso:  # each copy by itself would select other columns
+        return replace(of_copy(sample), variance=Stacked("none", False))
     analyses = []
     with progress.task("Fitting", settings.progress, "imputation", sample.copies):
         for number in range(sample.copies):

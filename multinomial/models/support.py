@@ -133,11 +133,6 @@ LACKS: dict[str, list[Lack]] = {
     "lasso": [
         _SHRUNK,
         Lack("standard errors, robust errors", "is not available for the lasso."),
-        Lack(
-            "imputations",
-            "can't be pooled: the lasso would select other columns in each. Fit it to one "
-            "completed data set.",
-        ),
     ],
 }
 

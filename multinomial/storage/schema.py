@@ -25,6 +25,7 @@ from multinomial.inference.variances.delta import ModelBased, Shrunk
 from multinomial.inference.variances.replicates import Replicates, SavedJackknife
 from multinomial.inference.variances.sandwich import Sandwich
 from multinomial.inference.variances.scaled import BetweenWithin, Overdispersed
+from multinomial.inference.variances.stacked import Stacked
 from multinomial.models.by_alternative import ByAlternative
 from multinomial.models.by_class import ByClass
 from multinomial.models.choice_formula import Choice
@@ -155,6 +156,7 @@ for _name, _cls, _stores in [
     ("test", Test, "name statistic df df_denom few_clusters on_boundary variances shrinkage"),
     ("model-based", ModelBased, ""),
     ("shrunk", Shrunk, "description information_criteria"),
+    ("stacked", Stacked, "description information_criteria"),
     ("sandwich", Sandwich, _SANDWICH),
     ("CR3", Corrected, f"{_SANDWICH} n_exact"),
     ("CR2", Satterthwaite, _CR2),

@@ -19,7 +19,7 @@ def check_sample(sample: Sample) -> None:
     sample.require_local("The lasso")
     if sample.intercept_at is None:
         raise MultinomialError("The lasso centres its columns, so it needs an intercept.")
-    n_rows, width = sample.shape
+    n_rows, width = sample.shape[0] * sample.copies, sample.shape[1]
     if n_rows * width > limits.DENSE_CELLS:
         raise MultinomialError(
             f"The lasso holds its design in memory, and {n_rows:,} rows of {width:,} columns "
@@ -29,7 +29,8 @@ def check_sample(sample: Sample) -> None:
 
 def dense_rows(sample: Sample) -> Block:
     """Fill one design block by block, so that it is never held twice."""
-    blocks, (n_rows, width) = sample.blocks(collapse=False), sample.shape
+    blocks, width = sample.blocks(collapse=False), sample.shape[1]
+    n_rows = len(sample.source.frame if sample.rows is None else sample.rows)
     assert isinstance(blocks, LocalBlocks)
     x, counts = np.empty((width, n_rows)), np.empty((len(sample.classes), n_rows))
     offset = np.empty_like(counts) if sample.recipe.offset.nodes else None

@@ -133,7 +133,7 @@ def variable_lines(tallies: Tallies, each: Characteristic, names: Names, digits:
     return [(label, cells), *_missing_line(tallies.known(each.read)[:, -1])]
 
 
-def _percent(part: float, whole: float) -> str:
+def percent_text(part: float, whole: float) -> str:
     share = 100 * part / whole
     return (
         "<0.1" if 0 < share < 0.05 else ">99.9" if 99.95 <= share < 100 - 1e-9 else f"{share:.1f}"
@@ -151,7 +151,7 @@ def _count_lines(tallies: Tallies, each: Characteristic, names: Names) -> Iterat
 
     def cells(at: int) -> list[str]:
         return [
-            f"{count_text(size)} ({_percent(part, whole)})" if whole else BLANK
+            f"{count_text(size)} ({percent_text(part, whole)})" if whole else BLANK
             for size, part, whole in zip(sizes[:, at], weights[:, at], wholes, strict=True)
         ]
 
