@@ -103,7 +103,7 @@ def test_probabilities_span_the_variable_within_each_group(party, voters):
     for axes in figure.axes:
         for group, line, band in zip(groups, axes.lines, axes.collections, strict=True):
             ages = line.get_xdata()
-            assert (ages[0], ages[-1]) == (voters.age.min(), voters.age.max())
+            assert (ages[0], ages[-1]) == tuple(voters.age.quantile([0.01, 0.99]))
             rows = voters[voters.ideology == group].assign(age=ages[7])
             assert_allclose(line.get_ydata()[7], party.predict(rows)[title(axes)].mean())
             margins = party.margins({"age": ages[7]}, "ideology").set_index(["outcome", "ideology"])
@@ -252,7 +252,7 @@ def test_survey_marginal_effects_are_weighted_with_design_errors(survey, delta_m
 
 
 def test_survey_probabilities_are_weighted_with_design_errors(survey, delta_method):
-    (axes,) = mn.plot.probabilities(survey, "meals", values=[20, 60]).axes
+    (axes,) = mn.plot.probabilities(survey, "meals", values=[20, 60], ax=plt.gca()).axes
     drawn = []
     for line, band in zip(axes.lines, axes.collections, strict=True):
         corners = band.get_paths()[0].vertices
@@ -302,7 +302,8 @@ def test_a_dask_fit_is_drawn_like_a_local_one(voters):
     frames = (voters, dd.from_pandas(voters, npartitions=2))
     local, spread = (mn.multinom("party ~ age + education", frame) for frame in frames)
     for plot in ("forest", "marginal_effects", "probabilities", "by"):
-        a, b = (PLOTS[plot](fit).axes[0] for fit in (local, spread))
+        whole = {"values": np.linspace(19, 91, 50)} if plot == "probabilities" else {}
+        a, b = PLOTS[plot](local, **whole).axes[0], PLOTS[plot](spread).axes[0]
         for ours, theirs in zip(a.lines, b.lines, strict=True):
             assert_allclose(ours.get_xydata(), theirs.get_xydata())
     with pytest.raises(mn.MultinomialError, match="Dask"):

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from wcwidth import width
 
 from multinomial.errors import MultinomialError, counted, require
+from multinomial.output.plots import fonts
 from multinomial.output.writers.layout import fold
 
 FONT_POINTS, PAGE_INCHES, GREY = 9, 6.5, "0.45"
@@ -16,12 +18,8 @@ _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _LONGEST_SLANTED = 20
 _MARKERS = "os^DvPX*"
 _DASHES = [(), (5, 2), (1, 1.2), (5, 1.5, 1, 1.5), (9, 2), (2.5, 2.5), (4, 1, 1, 1, 1, 1), (1, 3)]
-# Matplotlib ships no Chinese, Japanese or Korean font, so it falls back on these if installed.
-_EAST_ASIAN_FONTS = (
-    *("Noto Sans CJK SC", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC", "SimHei"),
-    *("Hiragino Sans GB", "Arial Unicode MS", "WenQuanYi Zen Hei", "Noto Sans CJK JP"),
-    *("Yu Gothic", "Malgun Gothic"),
-)
+# Panels share a scale unless one needs over this many times the range of another.
+_MOST_UNEQUAL = 3
 
 
 def colour(place: int) -> str:
@@ -42,12 +40,9 @@ def folded(text: str, size: float) -> str:
 
 def as_typed(*texts: str) -> dict[str, Any]:
     """Return the properties that make matplotlib show text as it is, dollar signs and all."""
-    from matplotlib import font_manager, rcParams
+    from matplotlib import rcParams
 
-    families = list(rcParams["font.family"])
-    if any(width(character) == 2 for text in texts for character in text):
-        installed = {font.name for font in font_manager.fontManager.ttflist}
-        families += [name for name in _EAST_ASIAN_FONTS if name in installed]
+    families = fonts.families_for("".join(texts), rcParams["font.family"])
     return {"parse_math": False, "usetex": False, "fontfamily": families, "fontsize": FONT_POINTS}
 
 
@@ -81,7 +76,9 @@ def given_axes(ax: Any, n_panels: int) -> list[Any]:
 
 def new_axes(n_panels: int, across: int, size: tuple[float, float]) -> list[Any]:
     pyplot = require("matplotlib.pyplot", "plots")
-    figure = pyplot.figure(figsize=size, layout="constrained")
+    from multinomial.output.plots.figure import PaperFigure
+
+    figure = pyplot.figure(figsize=size, layout="constrained", FigureClass=PaperFigure)
     down = math.ceil(n_panels / across)
     return [figure.add_subplot(down, across, place + 1) for place in range(n_panels)]
 
@@ -99,13 +96,42 @@ def make_room(axes: Sequence[Any], across: int, inches: float) -> None:
 
 
 def figure_of(axes: Any) -> Any:
-    figure = axes.figure
-    return figure.figure  # the whole figure, even if the axes are in a subfigure
+    """Return the whole figure, even if the axes are in a subfigure."""
+    figure = axes.figure.figure
+    figure._repr_mimebundle_ = partial(_show_once, figure)
+    return figure
+
+
+def _show_once(figure: Any, **_: Any) -> None:
+    """A notebook shows a cell's value, and then all open figures. So close one that it shows."""
+    from matplotlib import get_backend, pyplot
+
+    if "inline" in get_backend():
+        pyplot.close(figure)
+
+
+def scales_of(spans: Sequence[tuple[float, float]], shared: bool) -> list[tuple[float, float]]:
+    """Give the panels one range if they are `shared` or alike, and otherwise each its own."""
+    whole = min(low for low, _ in spans), max(high for _, high in spans)
+    sizes = [high - low for low, high in spans if high > low]
+    if shared or not sizes or max(sizes) <= _MOST_UNEQUAL * min(sizes):
+        return [whole] * len(spans)
+    return [(low, high) if high > low else whole for low, high in spans]
+
+
+def are_linked(axes: Sequence[Any], name: str) -> bool:
+    """Whether some of the user's axes share their "x" or "y"."""
+    siblings = (getattr(each, f"get_shared_{name}_axes")().get_siblings(each) for each in axes)
+    return any(len(set(each) & set(axes)) > 1 for each in siblings)
 
 
 def dress(axes: Any, title: str = "", x: str = "", y: str = "") -> None:
+    from multinomial.output.plots.figure import PaperFigure
+
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=FONT_POINTS)
+    if not isinstance(axes.figure, PaperFigure):  # for a title that the user may add
+        axes.title.set_fontfamily([*axes.title.get_fontfamily(), *fonts.east_asian()])
     for write, text in ((axes.set_title, title), (axes.set_xlabel, x), (axes.set_ylabel, y)):
         if text:
             write(text, **as_typed(text))
@@ -115,9 +141,20 @@ def label_below(axes: Sequence[Any], text: str, own_figure: bool, across: int) -
     """Give our own figure one x label for all panels, and the user's axes one each."""
     if not own_figure or len(axes) == 1:
         for each in axes:
-            dress(each, x=folded(text, 60 / across))
+            dress(
+                each,
+                x=folded(text, 12.5 * each.figure.get_figwidth() if own_figure else 60 / across),
+            )
     else:
         axes[0].figure.supxlabel(folded(text, 80), **as_typed(text))
+
+
+def histogram(axes: Any, edges: Any, shares: Any, height: float, **look: Any) -> None:
+    """Draw a distribution along the foot of the axes, in a share of their height."""
+    heights, limits = 0.93 * height * shares / (shares.max() or 1), axes.axis()
+    look = {"color": "0.75", "edgecolor": "white", "linewidth": 0.3, "align": "edge"} | look
+    axes.bar(edges[:-1], heights, np.diff(edges), transform=axes.get_xaxis_transform(), **look)
+    axes.axis(limits)
 
 
 def category_ticks(axes: Any, labels: Sequence[str], characters: float) -> None:
@@ -173,9 +210,9 @@ def mark_ratios(axis: Any, low: float, high: float, most: int) -> None:
     ladders = [np.outer(10**powers, each).ravel() for each in rungs]
     ladders += [10 ** powers[powers % stride == 0] for stride in (1, 2, 3, 5, 10, 30, 100)]
     if high / low < 3:
-        even = ticker.MaxNLocator(most - 1, steps=[1, 2, 5, 10]).tick_values(low, high)
-        ladders.insert(0, np.array(even))
+        even = (ticker.MaxNLocator(n, steps=[1, 2, 5, 10]) for n in range(most + 1, 1, -1))
+        ladders[:0] = [np.array(each.tick_values(low, high)) for each in even]
     inside = (ladder[(ladder >= low) & (ladder <= high)] for ladder in ladders)
     ticks = next(found for found in inside if len(found) <= most)
-    axis.set_ticks(ticks, [f"{tick:.5g}" for tick in ticks])
+    axis.set_ticks(ticks, [f"{t:.12g}" if 1e-4 <= t < 1e5 else f"{t:.0e}" for t in ticks])
     axis.set_minor_locator(ticker.NullLocator())

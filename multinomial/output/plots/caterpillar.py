@@ -6,11 +6,10 @@ import numpy as np
 
 from multinomial.errors import MultinomialError
 from multinomial.inference.analysis import HasAnalysis, analysis_of
-from multinomial.inference.progress_bars import shows_progress
 from multinomial.inference.variance_components import random_effects
+from multinomial.output.language import Language, say
 from multinomial.output.names import Labels, LevelLabels, Names
-from multinomial.output.numbers import interval_name
-from multinomial.output.plots import canvas
+from multinomial.output.plots import canvas, words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,13 +17,14 @@ if TYPE_CHECKING:
 _MOST_NAMED = 40
 
 
-@shows_progress
+@words.public_plot
 def caterpillar(
     fit: HasAnalysis,
     *,
     alpha: float = 0.05,
     labels: Labels = None,
     level_labels: LevelLabels = None,
+    language: Language = "en",
     ax: Any = None,
 ) -> "Figure":
     """Plot the groups' random intercepts and their intervals, with a panel for each equation.
@@ -33,7 +33,7 @@ def caterpillar(
     ----------
     fit : results
         A fit whose formula has `(1 | id)`. Up to 40 groups are named.
-    alpha, labels, level_labels
+    alpha, labels, level_labels, language
         As for `table`.
     ax : Axes or list of Axes, optional
         One for each equation.
@@ -69,10 +69,9 @@ def caterpillar(
         axes.yaxis.set_tick_params(labelleft=True)
         texts = [names.level(group, label) for label in rows["group"]] if named else []
         axes.set_yticks(ranks if named else [], texts, **canvas.as_typed(*texts))
-        side = f"{names.column(group)}, by rank" * (place % across == 0)
-        canvas.dress(axes, canvas.folded(title, 76 / across), y=side)
+        side = say(f"{names.column(group)}, by rank") * (place % across == 0)
+        canvas.dress(axes, canvas.folded(say(title), 76 / across), y=side)
     scale = ", log-odds" * analysis.fit.supports("odds ratios")
-    canvas.label_below(
-        panels, f"Random intercept{scale} ({interval_name(alpha)})", ax is None, across
-    )
+    label = words.with_level(say(f"Random intercept{scale}"), alpha)
+    canvas.label_below(panels, label, ax is None, across)
     return canvas.figure_of(panels[0])

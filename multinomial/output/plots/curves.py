@@ -1,19 +1,29 @@
-"""Probabilities along a variable, calibration and ROC curves."""
+"""Estimates along a variable, calibration and ROC curves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from multinomial.effects.doses import weighted_quantiles
+from multinomial.output.language import say
 from multinomial.output.plots import canvas
+from multinomial.output.plots.words import OWN_SCALES
 
 _MOST_IN_ONE_PANEL = 4
+# A band may reach this many times its median before it is cut off.
+_WIDEST_BAND = 4
+# The share of a calibration panel's height that its histogram takes.
+_BELOW = 0.16
+# Risks go on a square-root scale if half of them lie in this share of the axis.
+_CROWDED = 0.06
 
 
 @dataclass(frozen=True)
 class Curve:
-    """One class's probabilities, in one group. A missing end or estimate is NaN."""
+    """One outcome's estimates, in one group. A missing end or estimate is NaN."""
 
     outcome: str
     group: str
@@ -21,6 +31,24 @@ class Curve:
     estimate: np.ndarray
     conf_low: np.ndarray
     conf_high: np.ndarray
+
+
+class Scale(NamedTuple):
+    """The y axis: a value that it must hold, if any, and the kind of its estimates."""
+
+    null: float | None
+    ratios: bool
+    probabilities: bool
+
+
+class Risks(NamedTuple):
+    """A class's calibration: in bins, perhaps as a curve, and the distribution of its risks."""
+
+    bins: Curve
+    line: Curve | None
+    slope: str
+    probs: np.ndarray
+    weights: np.ndarray
 
 
 def _panels(ax: Any, n_outcomes: int, apart: bool) -> tuple[list[Any], int]:
@@ -34,16 +62,20 @@ def _panels(ax: Any, n_outcomes: int, apart: bool) -> tuple[list[Any], int]:
     return canvas.new_axes(n_outcomes, across, (canvas.PAGE_INCHES, 3 * down)), across
 
 
-def _finish(axes: list[Any], across: int, titles: list[str], x: str, y: str, ours: bool) -> None:
+def _finish(
+    axes: list[Any], across: int, titles: list[str], x: str, y: str, ours: bool, alike: bool = True
+) -> None:
+    y = canvas.folded(y, 38 * (-(-len(axes) // across) if ours else 1) + 8 * (len(axes) == 1))
     for place, own in enumerate(axes):
-        canvas.dress(own, canvas.folded(titles[place], 72 / across) if len(axes) > 1 else "")
+        titled = len(axes) == len(titles)
+        canvas.dress(own, canvas.folded(titles[place], 72 / across) if titled else "")
         if ours and place % across:
-            own.tick_params(labelleft=False)
-        elif not ours or len(axes) == 1:
+            own.tick_params(labelleft=not alike)
+        elif not ours or len(axes) <= across:
             canvas.dress(own, y=y)
-    if ours and len(axes) > 1:
-        axes[0].figure.supylabel(y, **canvas.as_typed(y))
-    canvas.label_below(axes, x, ours, across)
+    if ours and len(axes) > across:
+        axes[0].figure.supylabel(y, **canvas.as_typed(y), multialignment="center")
+    canvas.label_below(axes, x if alike else f"{x}\n{say(OWN_SCALES)}", ours, across)
 
 
 def _points(axes: Any, curve: Curve, shift: float, colour: str, marker: str) -> Any:
@@ -60,15 +92,59 @@ def _band(axes: Any, curve: Curve, colour: str, dashes: Any) -> Any:
     return axes.plot(curve.x, curve.estimate, color=colour, linestyle=dashes, linewidth=1.5)[0]
 
 
-def draw_probabilities(
-    curves: Sequence[Curve], levels: list[str] | None, x: str, y: str, key: str, ax: Any
+def _span(curves: Sequence[Curve], scale: Scale, bands: bool) -> tuple[float, float]:
+    """Return the range that some curves need, in logarithms for ratios.
+
+    Where a band flares, as it does in sparse data, it is cut off, or it would flatten the curves.
+    """
+    ends = np.hstack([[curve.estimate, curve.conf_low, curve.conf_high] for curve in curves])
+    if scale.ratios:
+        ends = np.log(np.where(ends > 0, ends, np.nan))
+    centres = ends[0][np.isfinite(ends[0])].tolist() + [0] * (scale.null is not None) or [0]
+    low, high, reach = min(centres), max(centres), np.abs(ends[1:] - ends[0])
+    if not (known := np.isfinite(reach)).any():
+        return low, high
+    most = max(_WIDEST_BAND * np.median(reach[known]), high - low) if bands else np.inf
+    ends = ends[1:][known].clip(low - most, high + most)
+    return min(low, ends.min()), max(high, ends.max())
+
+
+def _set_scale(axes: Any, low: float, high: float, scale: Scale) -> None:
+    if scale.probabilities:
+        axes.set_ylim(0, min(1, 1.08 * high or 0.01))
+        return
+    margin = 0.06 * (high - low or 1)
+    limits = np.array([low - margin, high + margin])
+    if scale.ratios:
+        limits = np.exp(limits.clip(-200, 200))
+        axes.set_yscale("log")
+        canvas.mark_ratios(axes.yaxis, limits[0], limits[1], 7)
+    axes.set_ylim(limits)
+    if scale.null is not None:
+        axes.axhline(scale.null, color=canvas.GREY, linewidth=0.7, zorder=1)
+
+
+def draw_curves(
+    curves: Sequence[Curve],
+    levels: list[str] | None,
+    scale: Scale,
+    x: str,
+    y: str,
+    key: str,
+    ax: Any,
 ) -> Any:
     """Draw lines with bands or, along a factor's `levels`, points with bars."""
     outcomes = list(dict.fromkeys(curve.outcome for curve in curves))
     groups = list(dict.fromkeys(curve.group for curve in curves))
-    apart = len(groups) > 1 or len(outcomes) > _MOST_IN_ONE_PANEL
-    axes, across = _panels(ax, len(outcomes), apart)
-    together, handles = len(axes) == 1, {}
+    spans = [
+        _span([curve for curve in curves if curve.outcome == outcome], scale, levels is None)
+        for outcome in outcomes
+    ]
+    crowded = len(groups) > 1 or len(outcomes) > _MOST_IN_ONE_PANEL or not scale.probabilities
+    apart = crowded or len(set(canvas.scales_of(spans, False))) > 1
+    axes, across = _panels(ax, len(outcomes), apart and len(outcomes) > 1)
+    spans = canvas.scales_of(spans, len(axes) == 1 or canvas.are_linked(axes, "y"))
+    together, handles = len(axes) < len(outcomes), {}
     for place, curve in enumerate(curves):
         outcome, group = outcomes.index(curve.outcome), groups.index(curve.group)
         own = axes[0 if together else outcome]
@@ -81,20 +157,21 @@ def draw_probabilities(
             slot, slots = (place, len(curves)) if together else (group, len(groups))
             shift = min(0.15, 0.7 / slots) * (slot - (slots - 1) / 2)
             handles[name] = _points(own, curve, shift, canvas.colour(hue), canvas.marker(shape))
-    tops = np.concatenate([[0.01], *(np.fmax(curve.estimate, curve.conf_high) for curve in curves)])
-    for own in axes:
-        own.set_ylim(0, min(1, 1.08 * np.nanmax(tops)))
+    for own, span in zip(axes, spans, strict=False):
+        _set_scale(own, *span, scale)
         if levels is None:
             own.set_xlim(curves[0].x.min(), curves[0].x.max())
-            own.locator_params(axis="x", nbins=max(8 // across, 3))
+            own.locator_params(axis="x", nbins=max(8 // across, 4))
         else:
             canvas.category_ticks(own, levels, 68 / across)
             own.set_xlim(-0.5, len(levels) - 0.5)
-    _finish(axes, across, outcomes, x, y, ax is None)
+    _finish(axes, across, outcomes, x, y, ax is None, len(set(spans)) == 1)
     if any(handles):
         canvas.legend(axes[0], handles, key, ax is None)
     if ax is None:
-        canvas.make_room(axes, across, 2.7 if together else 1.8)
+        canvas.make_room(
+            axes, across, 2.7 if len(axes) == 1 else 2.1 if len(axes) == across else 1.8
+        )
     return canvas.figure_of(axes[0])
 
 
@@ -117,7 +194,7 @@ def draw_roc(
         handles[label] = own.plot(false, true, clip_on=False, in_layout=False, **look)[0]
     for own in axes:
         _unit_square(own)
-    _finish(axes, across, [curve[0] for curve in curves], x, "Sensitivity", ax is None)
+    _finish(axes, across, [curve[0] for curve in curves], x, say("Sensitivity"), ax is None)
     if together:
         canvas.legend(axes[0], handles, key, own_figure=False, loc="lower right", frameon=False)
     if ax is None:
@@ -125,22 +202,71 @@ def draw_roc(
     return canvas.figure_of(axes[0])
 
 
-def draw_calibration(
-    curves: Sequence[Curve], lines: Sequence[Curve], x: str, y: str, ax: Any
-) -> Any:
-    axes, across = _panels(ax, len(curves), apart=True)
+def _risk_span(risks: Risks) -> tuple[float, float]:
+    """Return a range that holds the bins, their bars, the curve and 98% of the risks."""
+    bins, line = risks.bins, risks.line
+    parts = [bins.x, bins.estimate, bins.conf_low, bins.conf_high]
+    parts += [line.estimate] if line else []
+    held = np.concatenate([*parts, weighted_quantiles(risks.probs, risks.weights, [0.01, 0.99])])
+    low, high = np.nanmin(held), np.nanmax(held)
+    if high - low > 0.65:
+        return 0, 1
+    margin = 0.05 * (high - low or 0.2)
+    return low - margin if low > (high - low) / 2 else 0, min(high + margin, 1)
+
+
+def _calibration_scale(axes: Any, low: float, high: float, power: float, most_ticks: int) -> None:
+    """Give both axes one scale, on which risks have a `power`, and leave room for the histogram."""
+    from matplotlib.ticker import MaxNLocator
+
+    ticks = np.array(MaxNLocator(most_ticks, steps=[1, 2, 5, 10]).tick_values(low, high)).round(12)
+    ticks = ticks[(ticks >= low) & (ticks <= high)]
+    if power != 1:
+        ticks = np.array([0, float(f"{ticks[-1] / 5:.1g}"), ticks[-1]])
+        functions = partial(_raised, power=power), partial(_raised, power=1 / power)
+        axes.set_xscale("function", functions=functions)
+        axes.set_yscale("function", functions=functions)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.plot([low, high], [low, high], color=canvas.GREY, linewidth=0.7, linestyle="--", zorder=0)
+    foot = low**power - (high**power - low**power) * (_BELOW + 0.02) / (1 - _BELOW)
+    axes.set(xlim=(low, high), ylim=(_raised(foot, 1 / power), high))
+    axes.spines["left"].set_bounds(low, high)
+
+
+def _raised(x: Any, power: float) -> Any:
+    return np.sign(x) * np.abs(x) ** power
+
+
+def draw_calibration(classes: Sequence[Risks], x: str, y: str, ax: Any) -> Any:
+    axes, across = _panels(ax, len(classes), apart=True)
     together, handles = len(axes) == 1, {}
-    for place, curve in enumerate(curves):
+    spans = [_risk_span(risks) for risks in classes]
+    if shared := together or canvas.are_linked(axes, "x") or canvas.are_linked(axes, "y"):
+        spans = canvas.scales_of(spans, shared=True)
+    for place, (risks, (low, high)) in enumerate(zip(classes, spans, strict=True)):
         own, style = (axes[0], place) if together else (axes[place], 0)
-        handles[curve.outcome] = _points(own, curve, 0, canvas.colour(style), canvas.marker(style))
-        if lines:
-            _band(own, lines[place], canvas.colour(style), canvas.dashes(style))
-    for own in axes:
-        _unit_square(own)
-    titles = [curve.outcome for curve in curves]
-    _finish(axes, across, titles, x, y, ax is None)
+        colour, name = canvas.colour(style), f"{risks.bins.outcome}, {risks.slope}"
+        handles[name] = _points(own, risks.bins, 0, colour, canvas.marker(style))
+        if line := risks.line:
+            cut = {end: getattr(line, end).clip(low) for end in ("conf_low", "conf_high")}
+            _band(own, replace(line, **cut), colour, canvas.dashes(style))
+        median = weighted_quantiles(risks.probs, risks.weights, [0.5])[0]
+        power = 0.5 if not shared and median < _CROWDED * high else 1
+        if place == len(classes) - 1 or not together:
+            _calibration_scale(own, low, high, power, 6 if across < 3 else 4)
+        edges = np.linspace(low**power, high**power, 31) ** (1 / power)
+        shares = np.histogram(risks.probs, edges, weights=risks.weights)[0]
+        look = {"color": colour, "alpha": 0.35} if together else {}
+        canvas.histogram(own, edges, shares, _BELOW, **look)
+        if not together:
+            text = risks.slope + f"\n{say('square-root axes')}" * (power != 1)
+            own.text(0.04, 0.99, text, transform=own.transAxes, va="top", **canvas.as_typed(text))
+    titles = [risks.bins.outcome for risks in classes]
+    _finish(axes, across, titles, x, y, ax is None, len(set(spans)) == 1)
     if together:
-        canvas.legend(axes[0], handles, "", own_figure=False)
+        corner = {"loc": "upper left", "handletextpad": 0, "borderaxespad": 0}
+        canvas.legend(axes[0], handles, "", own_figure=False, frameon=False, **corner)
     if ax is None:
-        canvas.make_room(axes, across, 5.6 / across)
+        canvas.make_room(axes, across, 6 / across)
     return canvas.figure_of(axes[0])

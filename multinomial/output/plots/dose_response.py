@@ -12,13 +12,13 @@ from multinomial.effects.nonlinearity import curve_tests
 from multinomial.errors import MultinomialError
 from multinomial.inference.analysis import HasAnalysis, analysis_of
 from multinomial.inference.distributions import Test
-from multinomial.inference.progress_bars import shows_progress
 from multinomial.numerics import Array
+from multinomial.output.language import Language, say
+from multinomial.output.measures import MEASURES
 from multinomial.output.names import Labels, LevelLabels, Names
 from multinomial.output.numbers import p_text
-from multinomial.output.plots import canvas
+from multinomial.output.plots import canvas, words
 from multinomial.output.plots.canvas import mark_ratios, ratio_limits
-from multinomial.output.plots.forests import with_level
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,7 +30,7 @@ _WIDEST = 100
 _BELOW, _ABOVE = 0.15, 0.15
 
 
-@shows_progress
+@words.public_plot
 def odds_ratio_curve(
     fit: HasAnalysis,
     x: str,
@@ -41,6 +41,7 @@ def odds_ratio_curve(
     alpha: float = 0.05,
     labels: Labels = None,
     level_labels: LevelLabels = None,
+    language: Language = "en",
     ax: Any = None,
 ) -> "Figure":
     """Plot the odds ratio along a number, with a panel for each comparison.
@@ -55,7 +56,7 @@ def odds_ratio_curve(
         As for `fit.odds_ratio_curve`.
     at : dict, optional
         One value for each predictor with which `x` interacts.
-    labels, level_labels
+    labels, level_labels, language
         As for `table`.
     ax : Axes or list of Axes, optional
         One for each comparison.
@@ -84,35 +85,42 @@ def odds_ratio_curve(
     edges, shares = _histogram(analysis.sample, x, points[0], points[-1])
 
     axes, across = _panels(ax, len(titles))
-    ends = frame[["conf_low", "conf_high"]].where(frame["status"] != "separated")
-    limits = ratio_limits([frame["estimate"], *ends.clip(1 / _WIDEST, _WIDEST).T.to_numpy()], 0.03)
-    for place, own in enumerate(axes):
-        curve = frame[place * len(points) : (place + 1) * len(points)]
-        _draw_curve(own, points, curve, reference, limits)
-        _draw_histogram(own, edges, shares)
+    panels = [frame[at : at + len(points)] for at in range(0, len(frame), len(points))]
+    spans = canvas.scales_of(list(map(_span, panels)), canvas.are_linked(axes, "y"))
+    alike = len(set(spans)) == 1
+    for place, (own, curve, span) in enumerate(zip(axes, panels, spans, strict=True)):
+        _draw_curve(own, points, curve, reference, ratio_limits(np.exp(span), 0.03))
+        canvas.histogram(own, edges, shares, _BELOW)
         text = remarks[place]
         own.text(0.04, 0.99, text, transform=own.transAxes, va="top", **canvas.as_typed(text))
         own.set_xlim(edges[0], edges[-1])
         own.locator_params(axis="x", nbins=max(10 // across, 4))
-        canvas.dress(own, canvas.folded(titles[place], 76 / across))
+        canvas.dress(own, canvas.folded(say(titles[place]), 76 / across))
 
     fixed = zip(grid.names, grid.labels[0], strict=True)
-    details = [f"reference: {reference:.6g}"]
+    details = [say(f"reference: {reference:.6g}")]
     details += [f"{names.column(name)}: {names.level(name, value)}" for name, value in fixed]
     x_label = f"{names.column(x)}; {'; '.join(details)}"
-    x_label += "; gaps are not estimable" * bool(frame["estimate"].isna().any())
-    y_label, *cautions = with_level(
-        "Odds ratio", alpha, analysis.has_errors, frame["status"]
-    ).split("\n")
-    canvas.label_below(axes, ". ".join([x_label, *cautions]), ax is None, across)
+    x_label += f"; {say('gaps are not estimable')}" * bool(frame["estimate"].isna().any())
+    notes = [*words.cautions(frame["status"]), *[say(words.OWN_SCALES)] * (not alike)]
+    canvas.label_below(axes, "\n".join([x_label, *notes]), ax is None, across)
+    y_label = words.with_level(words.axis_name(MEASURES["or"]), alpha, analysis.has_errors)
     for place, own in enumerate(axes):
         if ax is None and place % across:
-            own.tick_params(labelleft=False)
+            own.tick_params(labelleft=not alike)
         else:
             canvas.dress(own, y=y_label)
     if ax is None:
         canvas.make_room(axes, across, 2.6 if across < 3 else 2.1)
     return canvas.figure_of(axes[0])
+
+
+def _span(curve: pd.DataFrame) -> tuple[float, float]:
+    """Return the range of log odds ratios that a curve needs."""
+    ends = curve[["conf_low", "conf_high"]].where(curve["status"] != "separated")
+    ratios = [curve["estimate"], *ends.clip(1 / _WIDEST, _WIDEST).T.to_numpy()]
+    low, high = np.log(ratio_limits(ratios, 0))
+    return low, high
 
 
 def _p_values(overall: Test, curvature: Test) -> str:
@@ -121,7 +129,7 @@ def _p_values(overall: Test, curvature: Test) -> str:
         if test.df != 0:
             shown = p_text(test.p_value).replace("<", "< ")
             sign = "= " * shown[:1].isdigit()
-            lines.append(f"{name} {sign}{shown or 'not estimable'}")
+            lines.append(f"{say(name)} {sign}{shown or say('not estimable')}")
     return "\n".join(lines)
 
 
@@ -165,11 +173,3 @@ def _draw_curve(
     whole = (high / low) ** (1 / (1 - _BELOW - _ABOVE))
     axes.set_ylim(low / whole**_BELOW, high * whole**_ABOVE)
     mark_ratios(axes.yaxis, low, high * whole**_ABOVE, 8)
-
-
-def _draw_histogram(axes: Any, edges: Array, shares: Array) -> None:
-    heights = 0.93 * _BELOW * shares / (shares.max() or 1)
-    look = {"color": "0.75", "edgecolor": "white", "linewidth": 0.3, "align": "edge"}
-    limits = axes.get_ylim()
-    axes.bar(edges[:-1], heights, np.diff(edges), transform=axes.get_xaxis_transform(), **look)
-    axes.set_ylim(limits)

@@ -65,7 +65,7 @@ def _height(text: str) -> float:
 def _box(axes: Any, text: str, left: float, top: float, width: float, centred: bool) -> None:
     from matplotlib.patches import Rectangle
 
-    look = {"facecolor": "white", "edgecolor": "black", "linewidth": 0.8}
+    look: dict[str, Any] = {"facecolor": "white", "edgecolor": "black", "linewidth": 0.8}
     axes.add_patch(Rectangle((left, top), width, _height(text), **look))
     x, align = (left + width / 2, "center") if centred else (left + 1.5 * _PAD, "left")
     place = {"ha": align, "va": "center", "linespacing": 1.25, "in_layout": False}

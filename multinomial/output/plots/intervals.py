@@ -9,13 +9,17 @@ from typing import Any
 import numpy as np
 from wcwidth import width
 
+from multinomial.output.language import say
 from multinomial.output.plots import canvas
+from multinomial.output.plots.words import OWN_SCALES
 from multinomial.output.tables.cells import REFERENCE, Entry
 
 _LABEL_CHARACTERS, _MOST_LOG = 30, 1e30
 # In lines of text: from one model's marker to the next, without and with numbers beside them.
 _STEP, _STEP_WITH_NUMBERS = 0.85, 1.05
 _LEAST_PLOT_INCHES = 1.15
+# An interval is cut off this many times beyond all the ratios, or it would flatten the others.
+_WIDEST = 100
 
 
 _POINTS, _GAP = canvas.FONT_POINTS - 1, 8
@@ -120,39 +124,32 @@ def _heights(lines: Sequence[Line], n_series: int, step: float) -> np.ndarray:
     )
 
 
-def _limits(series: Sequence[Series], ratios: bool) -> tuple[float, float]:
+def _span(series: Sequence[Series], ratios: bool) -> tuple[float, float]:
+    """Return the range that some entries need, in logarithms for ratios."""
     entries = [entry for each in series for entry in each.entries if entry]
-    ends = np.array([[e.estimate, e.conf_low, e.conf_high] for e in entries]).ravel()
+    ends = np.reshape([[e.estimate, e.conf_low, e.conf_high] for e in entries], (-1, 3))
     if ratios:
-        ends = np.log(ends[(ends > 1 / _MOST_LOG) & (ends < _MOST_LOG)])
-    ends = np.append(ends[np.isfinite(ends)], 0)
-    margin = 0.06 * (np.ptp(ends) or 1)
-    low, high = ends.min() - margin, ends.max() + margin
+        ends = np.log(np.where((ends > 1 / _MOST_LOG) & (ends < _MOST_LOG), ends, np.nan))
+        centres, most = np.nan_to_num(ends[:, 0]), math.log(_WIDEST)
+        ends = ends.clip(centres.min(initial=0) - most, centres.max(initial=0) + most)
+    known = ends[np.isfinite(ends)]
+    return known.min(initial=0), known.max(initial=0)
+
+
+def _limits(low: float, high: float, ratios: bool) -> tuple[float, float]:
+    margin = 0.06 * (high - low or 1)
+    low, high = low - margin, high + margin
     return (math.exp(low), math.exp(high)) if ratios else (low, high)
 
 
 def _scale(axes: Any, limits: tuple[float, float], ratios: bool, most_ticks: int) -> None:
     from matplotlib import ticker
 
-    low, high = limits
-    if not ratios:
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(most_ticks - 1, steps=[1, 2, 5, 10]))
-        axes.set_xlim(limits)
-        return
-    if high / low < 3:
-        ticks = ticker.MaxNLocator(most_ticks - 1, steps=[1, 2, 5, 10]).tick_values(low, high)
+    if ratios:
+        axes.set_xscale("log")
+        canvas.mark_ratios(axes.xaxis, *limits, most_ticks)
     else:
-        # Take the densest ticks that fit: 1, 2, 5, 10; then 1, 3, 10; then powers of ten.
-        steps = np.arange(-32.0, 33)
-        ladders = [np.outer(10**steps, rungs).ravel() for rungs in ([1, 2, 5], [1, 3])]
-        ladders += [10 ** steps[steps % stride == 0] for stride in (1, 2, 3, 5, 10, 30)]
-        inside = (ladder[(ladder >= low) & (ladder <= high)].tolist() for ladder in ladders)
-        ticks = next(found for found in inside if len(found) <= most_ticks)
-    axes.set_xscale("log")
-    axes.set_xticks(
-        ticks, [f"{tick:.12g}" if 1e-4 <= tick < 1e5 else f"{tick:.0e}" for tick in ticks]
-    )
-    axes.xaxis.set_minor_locator(ticker.NullLocator())
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(most_ticks - 1, steps=[1, 2, 5, 10]))
     axes.set_xlim(limits)
 
 
@@ -170,22 +167,25 @@ def _draw(axes: Any, series: Series, heights: np.ndarray, null: float) -> Any:
         else:
             reason = entry.status if entry.status == "not selected" else "not estimable"
             axes.annotate(
-                reason if entry.mark else "off the scale",
+                text := say(reason if entry.mark else "off the scale"),
                 (0.5, y),
                 xycoords=("axes fraction", "data"),
                 bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.5},
                 ha="center",
                 va="center",
                 color=colour,
-                fontsize=canvas.FONT_POINTS - 2,
                 fontstyle="italic",
                 in_layout=False,
+                **canvas.as_typed(text) | {"fontsize": canvas.FONT_POINTS - 2},
             )
     y, estimates, lows, highs = np.reshape(points, (-1, 4)).T
     look = {"color": colour, "marker": marker, "markersize": 4, "linestyle": "none"}
     axes.hlines(y, lows, highs, color=colour, linewidth=1.2)
     (dots,) = axes.plot(estimates, y, **look)
     axes.plot([null] * len(references), references, markerfacecolor="white", **look)
+    for ends, edge, head in ((lows, low, 4), (highs, high, 5)):  # matplotlib's carets
+        if (cut := ends == edge).any():
+            axes.scatter(ends[cut], y[cut], 20, colour, marker=head, linewidths=0, clip_on=False)
     return dots
 
 
@@ -271,7 +271,10 @@ def draw_intervals(
         panels, (series, texts) = [""], _in_one_panel(series, texts)
     n_series = 1 + max(each.style for each in series)
     step = _STEP_WITH_NUMBERS if numbers_title else _STEP
-    heights, limits, null = _heights(lines, n_series, step), _limits(series, ratios), float(ratios)
+    heights, null = _heights(lines, n_series, step), float(ratios)
+    spans = [_span([each for each in series if each.panel == panel], ratios) for panel in panels]
+    spans = canvas.scales_of(spans, canvas.are_linked(axes, "x"))
+    label += f"\n{say(OWN_SCALES)}" * (len(set(spans)) > 1)
     middles = np.cumsum(heights) - heights / 2
     drawn: dict[str, list[tuple[Series, np.ndarray]]] = {panel: [] for panel in panels}
     for each in series:
@@ -291,6 +294,7 @@ def draw_intervals(
     handles = {}
     for place, (own, panel) in enumerate(zip(axes, panels, strict=True)):
         canvas.dress(own, canvas.folded(panel, _title_room(across)))
+        limits = _limits(*spans[place], ratios)
         _scale(own, limits, ratios, {1: 7, 2: 5, 3: 4}[min(across + bool(titles), 3)])
         own.set_ylim(heights.sum(), -head)
         own.axvline(null, color=canvas.GREY, linewidth=0.7)
@@ -308,16 +312,19 @@ def draw_intervals(
     if len(handles) > 1:
         # The rows leave no room for a key inside the axes.
         beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-        beside["bbox_transform"] = _shifted(axes[-1], points_of(columns[panels[-1]][1]))
-        above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
-        canvas.legend(axes[-1], handles, "", ax is None, **(beside if axes[1:] else above))
+        beside["bbox_transform"] = _shifted(axes[-1], points_of(columns[panels[-1]][1]), 0)
+        below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "frameon": False}
+        below["bbox_transform"] = _shifted(
+            axes[-1], 0, -28 - 11 * axes[-1].get_xlabel().count("\n")
+        )
+        canvas.legend(axes[-1], handles, "", ax is None, **(beside if axes[1:] else below))
     return canvas.figure_of(axes[0])
 
 
-def _shifted(axes: Any, points: float) -> Any:
+def _shifted(axes: Any, right: float, up: float) -> Any:
     from matplotlib.transforms import offset_copy
 
-    return offset_copy(axes.transAxes, canvas.figure_of(axes), x=points, units="points")
+    return offset_copy(axes.transAxes, canvas.figure_of(axes), right, up, units="points")
 
 
 def _starts_row(axes: Any) -> bool:

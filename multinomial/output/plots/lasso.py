@@ -8,10 +8,12 @@ from multinomial.errors import MultinomialError, check_whole
 from multinomial.fitting.lasso.path import CoefficientPath, chosen_penalty
 from multinomial.formula.labels import label_text
 from multinomial.models.penalties import LASSO_RULES
-from multinomial.output.plots import canvas
+from multinomial.output.language import Language, say
+from multinomial.output.plots import canvas, words
 
 
-def lasso_path(path: Any, *, named: int = 7, ax: Any = None) -> Any:
+@words.public_plot
+def lasso_path(path: Any, *, named: int = 7, language: Language = "en", ax: Any = None) -> Any:
     """Plot each coefficient against the penalty, with a panel for each class.
 
     Coefficients are per standard deviation of their column, and sum to zero over the classes.
@@ -21,6 +23,8 @@ def lasso_path(path: Any, *, named: int = 7, ax: Any = None) -> Any:
     path : LassoPath
     named : int
         How many columns get a colour and a name: the first to enter. The others are grey.
+    language : str or dict
+        As for `table`.
     ax : list of matplotlib Axes, optional
         One for each class.
 
@@ -50,21 +54,24 @@ def lasso_path(path: Any, *, named: int = 7, ax: Any = None) -> Any:
         if ax is None and k:
             panel.sharey(axes[0])
         _penalty_axis(panel, path, labelled=k == 0)
-        canvas.dress(panel, label_text(classes[k]), y="Coefficient per SD" * (k % across == 0))
+        canvas.dress(panel, label_text(classes[k]), y=say("Coefficient per SD") * (k % across == 0))
     if ax is None:
         axes[0].set_ylim(1.08 * slopes.min(), slopes.max() + 0.2 * np.ptp(slopes))
-    canvas.label_below(axes, "Penalty", ax is None, across)
+    canvas.label_below(axes, say("Penalty"), ax is None, across)
     if handles:
         canvas.legend(axes[-1], handles, "", ax is None)
     return canvas.figure_of(axes[0])
 
 
-def lasso_validation(path: Any, *, ax: Any = None) -> Any:
+@words.public_plot
+def lasso_validation(path: Any, *, language: Language = "en", ax: Any = None) -> Any:
     """Plot the held-out log-loss against the penalty, in a band of one standard error.
 
     Parameters
     ----------
     path : LassoPath
+    language : str or dict
+        As for `table`.
     ax : matplotlib Axes, optional
 
     Returns
@@ -81,12 +88,12 @@ def lasso_validation(path: Any, *, ax: Any = None) -> Any:
     panel.fill_between(penalties, loss - error, loss + error, color=colour, alpha=0.2, linewidth=0)
     panel.plot(penalties, loss, color=colour)
     _penalty_axis(panel, path, labelled=True)
-    canvas.dress(panel, x="Penalty", y="Held-out log-loss")
+    canvas.dress(panel, x=say("Penalty"), y=say("Held-out log-loss"))
     above, ticks = panel.secondary_xaxis("top"), slice(None, None, 11)
     above.set_xticks(penalties[ticks], [str(count) for count in frame["columns"].iloc[ticks]])
     above.minorticks_off()
     above.tick_params(labelsize=canvas.FONT_POINTS)
-    above.set_xlabel("Columns in the model", fontsize=canvas.FONT_POINTS)
+    above.set_xlabel(label := say("Columns in the model"), **canvas.as_typed(label))
     return canvas.figure_of(panel)
 
 

@@ -11,11 +11,11 @@ from multinomial.data.recipe import Chunk
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.inference.analysis import Analysis, HasAnalysis, analysis_of
 from multinomial.inference.coefficients import coefficient_frame
-from multinomial.inference.progress_bars import shows_progress
 from multinomial.numerics import Array
 from multinomial.output.entries import ShownModel, chosen_groups
+from multinomial.output.language import Language, say
 from multinomial.output.names import Labels, LevelLabels, Names, Variables, variable_names
-from multinomial.output.plots import canvas
+from multinomial.output.plots import canvas, words
 from multinomial.output.plots.canvas import mark_ratios, ratio_limits
 from multinomial.output.terms import term_group
 
@@ -41,7 +41,7 @@ class OddsRatioRow:
         return list(combinations(np.flatnonzero(~np.isnan(self.ratios)).tolist(), 2))
 
 
-@shows_progress
+@words.public_plot
 def odds_ratios(
     fit: HasAnalysis,
     *,
@@ -52,6 +52,7 @@ def odds_ratios(
     order: Variables = None,
     keep: Variables = None,
     drop: Variables = None,
+    language: Language = "en",
     ax: Any = None,
 ) -> "Figure":
     """Plot every outcome's odds ratio on one row for each predictor, as Stata's `mlogitplot`.
@@ -66,7 +67,7 @@ def odds_ratios(
         splines and interactions stay as they are.
     alpha : float
         Outcomes are joined if their p-value, which is not adjusted, is at least this.
-    labels, level_labels, order, keep, drop
+    labels, level_labels, language, order, keep, drop
         As for `table`.
     ax : Axes, optional
 
@@ -87,15 +88,16 @@ def odds_ratios(
     spreads = _spreads(analysis) if change else {}
     rows = [
         OddsRatioRow(
-            label + ", per SD" * (column in spreads),
+            say(f"{label}, per SD") if column in spreads else label,
             np.exp(np.clip(slopes[baseline, :, column] * spreads.get(column, 1), -200, 200)),
             p_values[:, :, column],
         )
         for label, column in _columns(analysis, names, order, keep, drop)
     ]
-    below = f"Odds ratio against {classes[baseline]}\nJoined outcomes do not differ (p ≥ {alpha:g})"
+    below = say(f"Odds ratio against {classes[baseline]}")
+    below += "\n" + say(f"Joined outcomes do not differ (p ≥ {alpha:g})")
     if any(np.isnan(row.p_values[pair]) for row in rows for pair in row.pairs()):
-        below += "; dotted pairs have no test"
+        below += f"; {say('dotted pairs have no test')}"
     return _draw(rows, classes, names.outcome(spec), below, alpha, ax)
 
 
@@ -239,10 +241,11 @@ def _draw_row(
     # Remarks go on the side that is further from the line at 1.
     edge, side = (0.01, "left") if limits[0] * limits[1] < 1 else (0.99, "right")
     for k, letter in enumerate(letters):
-        small = canvas.as_typed(letter) | {"fontsize": 7.5, "va": "center_baseline"}
+        small = canvas.as_typed(say("not estimable")) | {"fontsize": 7.5, "va": "center_baseline"}
         if np.isnan(ratios[k]):
             where = {"transform": axes.get_yaxis_transform(), "ha": side, "style": "italic"}
-            axes.text(edge, lanes[k], f"{letter}: not estimable", color="0.3", **where, **small)
+            text = f"{letter}: {say('not estimable')}"
+            axes.text(edge, lanes[k], text, color="0.3", **where, **small)
         else:
             _marks(axes, [ratios[k]], [lanes[k]], k)
             look = {"color": "white", "weight": "bold", "ha": "center", "zorder": 4}

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 from multinomial.errors import MultinomialError
 from multinomial.inference.analysis import HasAnalysis, analysis_of
-from multinomial.inference.progress_bars import shows_progress
+from multinomial.output.language import Language, say
 from multinomial.output.names import Labels, LevelLabels, Names
+from multinomial.output.plots import words
 from multinomial.output.plots.curves import draw_roc
 from multinomial.output.plots.predictions import prediction_axis
 from multinomial.validation.discrimination import Discrimination
@@ -15,13 +16,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@shows_progress
+@words.public_plot
 def roc(
     fit: HasAnalysis,
     data: Any = None,
     *,
     labels: Labels = None,
     level_labels: LevelLabels = None,
+    language: Language = "en",
     ax: Any = None,
 ) -> "Figure":
     """Plot the ROC curve of each observed class against the rest, with its AUC.
@@ -31,7 +33,7 @@ def roc(
     fit : results
     data : data frame, optional
         Test rows, as for `fit.evaluate`; the fitted rows by default.
-    labels, level_labels
+    labels, level_labels, language
         As for `table`.
     ax : Axes or list of Axes, optional
         One to hold all the classes, or one for each.
@@ -50,4 +52,4 @@ def roc(
         (f"{classes[k]} (AUC {ranks.against_rest(k)[0]:.2f})", *ranks.roc(k)) for k in ranks.present
     ]
     x = prediction_axis("1 − specificity", spec, names, data)
-    return draw_roc(curves, "Against the rest", x, ax)
+    return draw_roc(curves, say("Against the rest"), x, ax)
