@@ -101,6 +101,22 @@ def test_a_factor_as_moderator(fit):
     assert_allclose(np.array(axes.collections[0].get_segments())[:, :, 1], frame[ENDS[1:]])
 
 
+def test_a_0_1_moderator_has_nothing_between(voters):
+    fit = mn.multinom("party ~ income * old", voters.assign(old=(voters.age > 50) * 1))
+    axes = mn.plot.marginal_effects(fit, "income", along="old").axes[0]
+    frame = fit.marginal_effects("income", {"old": [0, 1]}, outcomes=["Democrat"])
+    assert_allclose(axes.lines[0].get_ydata(), frame.estimate)
+
+
+def test_columns_that_are_named_as_a_frame_s_own(fit, voters):
+    renamed = voters.rename(columns={"age": "level", "education": "estimate"})
+    other = mn.multinom("party ~ level * ideology + income + estimate", renamed)
+    a = mn.plot.marginal_effects(fit, "ideology", {"age": AGES}, "education")
+    b = mn.plot.marginal_effects(other, "ideology", {"level": AGES}, "estimate")
+    assert key(a) == key(b)
+    assert_allclose(bands(a.axes[0]), bands(b.axes[0]))
+
+
 @pytest.mark.parametrize("measure", ["difference", "ratio"])
 def test_probabilities_against_a_reference(fit, voters, measure):
     options = {"values": AGES, "measure": measure, "reference": 40}

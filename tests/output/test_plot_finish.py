@@ -78,9 +78,8 @@ def test_a_font_newer_than_matplotlib_s_list_is_found(monkeypatch):
 @pytest.mark.filterwarnings("error:Glyph")
 @pytest.mark.parametrize("plot", PLOTS)
 def test_only_our_own_words_are_translated(party, plot):
-    ours = {"odds ratio": "比值比", "average marginal effect on the probability": "平均边际效应"}
     levels = {"party": {"Republican": "Sensitivity"}}
-    figure = PLOTS[plot](party, language=ours | CHINESE | FIGURES, level_labels=levels)
+    figure = PLOTS[plot](party, language=CHINESE | FIGURES, level_labels=levels)
     figure.savefig(io.BytesIO())
     shown = " ".join(text.get_text() for text in figure.findobj(Text))
     users = "party age income education ideology high school some college degree moderate liberal"

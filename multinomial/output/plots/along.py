@@ -191,6 +191,9 @@ class _Path:
         if values is not None and (np.ndim(values) != 1 or len(set(values)) < 2):
             raise MultinomialError(f"The values of {variable!r} must be a list of two or more.")
         points = (levels or _grid(sample, variable)) if values is None else [*dict.fromkeys(values)]
+        if values is None and not levels and (points[0], points[-1]) == (0, 1):
+            is_binary = _distinct(sample, variable) == [0, 1]
+            points, levels = ([0, 1], [0, 1]) if is_binary else (points, None)
         return cls(analysis, names, variable, points, bool(levels), at, _lists(sample, at), by)
 
     def against(self, reference: Any) -> "_Path":
