@@ -9,6 +9,7 @@ from multinomial.data.cases import CaseRecipe, with_whole_cases
 from multinomial.data.options import DataOptions
 from multinomial.data.rebuild import with_offsets_kept
 from multinomial.data.sample import Sample
+from multinomial.data.sources.memory import LocalSource
 from multinomial.data.subsets import compile_subset
 from multinomial.data.survey import CASE, CLUSTER, GROUP, STRATA
 from multinomial.errors import MultinomialError
@@ -47,6 +48,11 @@ def redesigned(first: Sample, changes: Mapping[str, Any], scope: Mapping[str, An
         raise MultinomialError(
             f"Changing {next(iter(changes))} needs all the rows of the data, which a stored fit "
             "lacks. Pass them as data=."
+        )
+    if isinstance(first.source, LocalSource) and first.source.fitted_only:
+        raise MultinomialError(
+            f"Changing {next(iter(changes))} needs {first.source.fitted_only[0]} for all the rows "
+            "of the data, and a pickle has it only for those that were fitted. Fit again."
         )
     recipe, chooses_rows = first.recipe, "subset" in changes
     fixed = first if chooses_rows else first.on_fixed_rows()

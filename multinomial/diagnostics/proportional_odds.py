@@ -17,7 +17,8 @@ from multinomial.formula.design import TermColumns
 from multinomial.inference.analysing import analyse
 from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.distributions import NO_TEST, Test
-from multinomial.inference.model_tests import SCORE, frame_of, nested_test
+from multinomial.inference.model_tests import frame_of
+from multinomial.inference.nested_tests import SCORE, nested_test
 from multinomial.inference.variances.sandwich import Sandwich
 from multinomial.inference.wald import joint_test
 from multinomial.models.parameters import ALL

@@ -219,19 +219,17 @@ def average(
     found = fit.at(x, inputs.values.get(OFFSET))
     undetermined = 1.0 - np.array(determined)
     by_row = variation(outcomes, found.probabilities)
-    values, gradients = (
-        np.einsum("jk,qk...->qj...", outcomes, each)
-        for each in found.totals(weights, [] if scenario.relative else moves)
-    )
+    values, gradients = found.totals(weights, [] if scenario.relative else moves)
+    values, gradients = values @ outcomes.T, outcomes @ gradients
     if scenario.relative:
         with np.errstate(all="ignore"):
             slopes, their = zip(
                 *(found.relative_totals(weights, m, outcomes) for m in moves), strict=True
             )
-        # A probability that separation sends to 0 has no logarithm.
+        # A probability that separation sends to 0 has no logarithm. An infinite slope gives NaN.
         lost = (np.abs(outcomes) @ found.probabilities < VANISHED).any(axis=1) & fit.is_separated
         values, gradients = (
-            np.vstack([values, np.where(lost, np.nan, slopes)]),
+            np.vstack([values, np.where(lost, np.inf, slopes)]),
             np.vstack([gradients, their]),
         )
     return Averages(values, gradients, undetermined, by_row @ weights)

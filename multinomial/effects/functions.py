@@ -1,5 +1,6 @@
 """`mn.estimate`: the user's own function of one fit or several."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -118,6 +119,7 @@ class _Function:
         whole = self._linked(self._function(*stand_ins))
         own = {terms for each in stand_ins[number]._found for terms in each.quantity.by_row}
         is_constant = (lengths_of(whole.gradient) == 0) & (whole.status == Status.OK)
+        is_constant &= all(each.has_errors for each in others)
         return replace(
             with_status(whole, is_constant, Status.FIXED),
             gradient=dense(whole.gradient)[:, self._ends[number] : self._ends[number + 1]],
@@ -139,14 +141,18 @@ class _Function:
             self.labels = pd.concat([_named(*each) for each in named.items()], ignore_index=True)
             self.scales = np.repeat(scales, [len(each) for each in parts])
         found = Quantity.stacked(
-            [
-                applied(_LINKS[scale], each.quantity)
-                for scale, each in zip(scales, parts, strict=True)
-            ]
+            [_on_scale(each.quantity, scale) for scale, each in zip(scales, parts, strict=True)]
         )
         return replace(
             found, keys=tuple(tuple(map(str, row)) for e in parts for row in e.labels.to_numpy())
         )
+
+
+def _on_scale(quantity: Quantity, scale: str) -> Quantity:
+    found = applied(_LINKS[scale], quantity)
+    # A probability of 0 or 1 is an estimate, though its logit is infinite.
+    at_end = (quantity.status == Status.BOUNDARY) & np.isinf(found.values) & (scale == "logit")
+    return replace(found, status=np.where(at_end, Status.BOUNDARY, found.status))
 
 
 def _named(name: Any, estimates: Estimates) -> pd.DataFrame:
@@ -164,6 +170,12 @@ def estimate_function(
     critical_value(alpha)
     check_choice("scale", scale, [None, *_LINKS])
     check_choice("method", method, ["wald", "percentile"])
+    try:
+        inspect.signature(function).bind(*analyses)
+    except TypeError as error:
+        raise MultinomialError(
+            f"The function must take one argument for each fit, and there are {len(analyses)}."
+        ) from error
     of = _Function(function, analyses, scale)
     if len(analyses) == 1:
         spread = analyses[0].variance.spread(analyses[0], lambda each: of([each], 0, each))

@@ -199,6 +199,7 @@ def marginal_effects(
         if not checked:
             checked.append(True)
             lost = ~np.isfinite(averages.values) & (averages.status != Status.CURVES_CROSS)
+            lost &= averages.status != Status.UNDEFINED
             steep = lost.reshape(len(cells), size, -1).all(axis=2).any(axis=0)[1:]
             _report_steep(list(compress(scales, steep)), len(kinds) * (variables is not None))
         if compare is None or (isinstance(compare, str) and len(cells) == 1):

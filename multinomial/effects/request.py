@@ -147,8 +147,9 @@ class Request:
 
 def _quantity(fit: Fit, averages: Averages) -> Quantity:
     values, status = averages.values, boundary_status(fit, averages.p_times_rest)
-    unknown = (averages.undetermined > 0)[:, None] | ~np.isfinite(values)
+    unknown = (averages.undetermined > 0)[:, None] | np.isnan(values)
     status = np.maximum(status, unknown * Status.UNDETERMINED)
+    status = np.where(np.isinf(values), Status.UNDEFINED, status)
     # What is left of a vanished probability is rounding.
     values = np.where(status == Status.BOUNDARY, values.round(10) + 0.0, values)
     gradient = np.nan_to_num(averages.gradients, posinf=0, neginf=0)

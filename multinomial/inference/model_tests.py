@@ -1,6 +1,6 @@
 """Tests of whole terms, of the whole model, and of whether two outcomes can be merged."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -13,31 +13,25 @@ from multinomial import progress
 from multinomial.data.rebuild import rebuild_sample
 from multinomial.data.sample import Specification
 from multinomial.errors import MultinomialError, check_choice, unknown
-from multinomial.fitting.fit import Fit
-from multinomial.fitting.nesting import as_restriction
 from multinomial.fitting.objectives import objective_of
-from multinomial.fitting.refits import Maximum, Refits
-from multinomial.fitting.score_test import excess, is_inflated, may_be_sparse, score_test
+from multinomial.fitting.refits import Refits
 from multinomial.formula.design import TermColumns
 from multinomial.formula.terms import Term
 from multinomial.inference.analysing import analyse
 from multinomial.inference.analysis import Analysis, statistic
 from multinomial.inference.distributions import NO_TEST, Test
 from multinomial.inference.joint import common_name
+from multinomial.inference.nested_tests import SCORE, ratio_test, unless_sparse
 from multinomial.inference.statistics import (
     aliased_parameters,
     df_model,
-    n_parameters,
     null_log_likelihood,
 )
-from multinomial.inference.wald import hypothesis_test, joint_test, restriction_test, term_test
+from multinomial.inference.wald import hypothesis_test, joint_test, term_test
 from multinomial.models.hypotheses import zero_slopes
-from multinomial.models.mixing import Mixing
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
 from multinomial.numerics.restriction import Restriction
-
-SCORE = "Rao's score"
 
 
 def _uses_likelihood(analysis: Analysis, test: str | None, what: str, *more: str) -> bool:
@@ -50,51 +44,8 @@ def _uses_likelihood(analysis: Analysis, test: str | None, what: str, *more: str
     return test != "wald" and analysis.has_likelihood_ratios
 
 
-def ratio_test(refits: Refits, larger: Maximum, smaller: Maximum) -> Test:
-    """The likelihood-ratio test between two maxima. For a Firth fit they are penalised."""
-    if np.isnan(df := larger.n_free - smaller.n_free):
-        return NO_TEST  # the constraints rule the smaller out
-    return Test(refits.objective.ratio_name, 2 * (larger.value - smaller.value), df)
-
-
 def _zero_test(refits: Refits, matrix: Array) -> Test:
     return ratio_test(refits, refits.top, refits.under_zero(matrix))
-
-
-def mixing_test(fit: Fit, smaller: Mixing, test: Test) -> Test:
-    """Allow for a smaller model's random intercepts lying on the boundary of a fit's."""
-    on_boundary, variances = fit.model.mixing.against(smaller)
-    return replace(
-        test,
-        on_boundary=on_boundary,
-        variances=(variances, len(fit.parameters.on([]).equations), fit.model.mixing.n_estimated)
-        if variances
-        else None,
-    )
-
-
-def nested_test(smaller: Analysis, larger: Analysis, by_ratio: bool = False) -> Test:
-    """Test two fits that are known to be nested, by the larger's default test or `by_ratio`."""
-    small, large, df = smaller.fit, larger.fit, n_parameters(larger) - n_parameters(smaller)
-
-    def restriction() -> Restriction | None:
-        one, other = smaller.copies[0], larger.copies[0]
-        if small.model.family != large.model.family and small.n_classes > 2:
-            return None
-        return as_restriction(one.fit.exact, one.sample, other.fit.exact, other.sample)
-
-    if not larger.variance.likelihood_ratios:
-        same_mixing = small.model.mixing.n_estimated == large.model.mixing.n_estimated
-        found = restriction() if same_mixing else None
-        return Test("", np.nan, df) if found is None else restriction_test(larger, found)
-    if small.crossing or large.crossing:
-        return Test("", np.nan, df)
-    refits = larger.refits()
-    ratio = 2 * (large.maximised - refits.under_fit(small, smaller.sample))
-    test = mixing_test(large, small.model.mixing, Test(refits.objective.ratio_name, ratio, df))
-    if not by_ratio:
-        test = unless_sparse(test, refits, lambda: (refits.unrestricted, restriction()))
-    return larger.variance.ratio_test_against(test, smaller.variance)
 
 
 def term_tests(
@@ -140,24 +91,6 @@ def _likelihood_tests(
         if test in ("score", None):
             found = unless_sparse(found, refits, partial(map, refits.without, masks), bool(test))
         yield analysis.variance.ratio_test(found, masks[0] & ~masks[1])
-
-
-def unless_sparse(
-    ratio: Test,
-    refits: Refits,
-    submodels: Callable[[], Iterable[Restriction | None]],
-    always: bool = False,
-) -> Test:
-    """Keep the likelihood ratio of a larger submodel and a smaller or, if it is inflated, take the
-    score test."""
-    if not always and not may_be_sparse(refits, ratio.df):
-        return ratio
-    larger, smaller = submodels()
-    if larger is None or smaller is None:
-        return ratio
-    if always or is_inflated(excess(refits, larger, smaller), ratio.df):
-        return Test(SCORE, *score_test(refits, larger, smaller))
-    return ratio
 
 
 def frame_of(tests: Iterable[Test], index: pd.Index | None = None) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from multinomial.formula.labels import label_key, label_text
 from multinomial.formula.values import as_factor
 from multinomial.inference.analysis import Analysis, statistic
 from multinomial.inference.distributions import Test, critical_value
-from multinomial.inference.model_tests import mixing_test
+from multinomial.inference.nested_tests import mixing_test
 from multinomial.inference.quantities import Quantity
 from multinomial.inference.variances.delta import ModelBased
 from multinomial.inference.variances.rubin import Rubin

@@ -104,6 +104,8 @@ def term_test(
 
 def restriction_test(analysis: Analysis, restriction: Restriction) -> Test:
     """Test a restriction on the first copy's θ, by the variance's default test."""
+    if not restriction.fixed.size:
+        return Test("", np.nan, 0)
     predictor = analysis.copies[0].fit.exact.model.predictor
     gradient = dense(predictor.reported_gradient)
     lengths = np.where(lengths_of(gradient) > 0, lengths_of(gradient), np.inf)

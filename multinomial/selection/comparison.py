@@ -10,7 +10,8 @@ from multinomial.data.sample import Sample
 from multinomial.fitting.nesting import is_nested
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import NO_TEST, Test
-from multinomial.inference.model_tests import frame_of, nested_test, with_names
+from multinomial.inference.model_tests import frame_of, with_names
+from multinomial.inference.nested_tests import nested_test
 from multinomial.inference.statistics import fit_statistics, n_parameters
 
 

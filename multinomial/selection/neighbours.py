@@ -16,7 +16,7 @@ from multinomial.formula.terms import Formula, Term
 from multinomial.inference.analysing import refit
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import Test
-from multinomial.inference.model_tests import nested_test, unless_sparse
+from multinomial.inference.nested_tests import nested_test, unless_sparse
 from multinomial.inference.statistics import criteria_of, fit_statistics
 from multinomial.numerics import Array
 

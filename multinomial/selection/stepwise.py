@@ -59,6 +59,8 @@ def _addable(formula: Formula, upper: Formula) -> list[Term]:
 def _require_tests(analysis: Analysis, what: str) -> None:
     analysis.fit.require("tests", what)
     analysis.fit.require_valid_likelihood(what)
+    if not analysis.variance.likelihood_ratios:
+        analysis.sample.require_local(f"With these standard errors, {what}")
 
 
 def _changes(analysis: Analysis, neighbours: Iterable[Neighbour], count: int) -> pd.DataFrame:

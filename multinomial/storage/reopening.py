@@ -208,7 +208,10 @@ def _restore_outside(
     labelled = name == spec.recipe.groups.group_column and spec.formula.group in source.places
     if record.values is not None and not labelled:
         value = record.values.columns[name]
-        source.keep_as(name, value if rows is None else scattered(value, rows, record.total))
+        if not (is_group and _adopts_same_groups(source, name, given_as, value, rows)):
+            source.keep_as(name, value if rows is None else scattered(value, rows, record.total))
+            if isinstance(source, LocalSource) and rows is not None:
+                source.fitted_only += (given_as,)
     elif is_group and (given_as in source.places or given_as in names):
         source.adopt_groups(name, given_as if given_as in source.places else names[given_as])
     elif given_as in source.places or given_as in names:
@@ -231,3 +234,14 @@ def _restore_outside(
                 "it, or the function that made it, in functions=."
             )
         Compiler(source, names).variable(call)
+
+
+def _adopts_same_groups(
+    source: Source, role: str, column: str, stored: Any, rows: Array | None
+) -> bool:
+    """Take the data's own column, which has labels and every row, if it groups as `stored` did."""
+    if not source.in_memory or column not in source.places:
+        return False
+    source.adopt_groups(role, column)
+    codes = tables(source, [role]).sum(lambda table: as_factor(table.columns[role]).codes)
+    return np.array_equal(codes if rows is None else codes[rows], as_factor(stored).codes)

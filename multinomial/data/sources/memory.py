@@ -35,6 +35,8 @@ class LocalSource:
     copies = 1
     # For a stored fit that has only its fitted rows: its record of their places in the data.
     origin: Any = None
+    # The columns from beside the data that a pickle gave back, for the fitted rows alone.
+    fitted_only: tuple[str, ...] = ()
 
     def __init__(self, data: Any) -> None:
         frame = as_frame(data)

@@ -173,11 +173,15 @@ class Replicates(Variance):
             variances += more
         return Spread(self._marked(analysis, quantity, variances), variances, self.df, draws)
 
-    def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
-        quantity = of(analysis)
+    def deviations(self, analysis: Analysis, of: Estimand, quantity: Quantity) -> Array:
+        """Return how far the quantity is from its centre in each replicate."""
         draws = np.vstack([values for _, values in self._draws(analysis, of, quantity)])
         draws[np.isinf(draws)] = np.nan
-        deviations = draws - self._centre(draws, quantity.values)
+        return draws - self._centre(draws, quantity.values)
+
+    def covariance(self, analysis: Analysis, of: Estimand) -> tuple[Quantity, Array]:
+        quantity = of(analysis)
+        deviations = self.deviations(analysis, of, quantity)
         covariance = deviations.T @ (deviations * self.scales[:, None])
         if self.extra is not None:
             covariance += delta_covariance(quantity.gradient, self.extra)
