@@ -19,7 +19,7 @@ ORDER, HUGE = list("ABC"), 10**9
     [
         lambda: FIT.update(cov_type="robust"),
         lambda: FIT.update(cov_type="HC3"),
-        lambda: mn.table(FIT, "rr"),
+        lambda: mn.table(FIT, "hr"),
         lambda: mn.lasso("y ~ x", DATA, strata="g"),
         lambda: mn.multinom("y ~ x", DATA, pweights="w"),
         lambda: mn.multinom("y ~ x", DATA, offset="w"),

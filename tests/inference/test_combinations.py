@@ -80,7 +80,9 @@ def by_row(fit, options):
 # Each is given the fit and its keywords.
 RESULTS = {
     "`summary`, `tidy`, `glance`": lambda fit, _: [fit.summary(), fit.tidy(), fit.glance()],
-    "`anova`, `t_test`, `wald_test`": lambda fit, _: [
+    "`anova`, `t_test`, `wald_test`, `heterogeneity_test`": lambda fit, _: [
+        fit.heterogeneity_test(),
+        fit.wald_test(terms=["x", "h"]),
         fit.anova(),
         fit.t_test("B:x = C:x"),
         fit.wald_test("B:x, C:z"),
@@ -93,7 +95,13 @@ RESULTS = {
     "`margins`, `marginal_effects`, `predict_interval`": lambda fit, _: [
         fit.margins(by="h"),
         fit.marginal_effects(),
+        fit.marginal_effects("h", measure="ratio", outcomes={"not A": ["B", "C"]}),
+        fit.marginal_effects("z", measure="elasticity"),
         fit.predict_interval(DATA[:2]),
+    ],
+    "`mn.estimate`": lambda fit, _: [
+        mn.estimate(lambda m: 1 - m.margins({"h": "u"}) / m.margins(), fit),
+        mn.estimate(lambda a, b: a["x"] - b["x"], fit, fit.update(". ~ . - z")),
     ],
     "tables and plots": lambda fit, _: [
         mn.table(fit, overall_p=True, counts=True),
@@ -102,13 +110,19 @@ RESULTS = {
         mn.plot.probabilities(fit, "x", values=[0, 1]),
     ],
     "`update`, `crude_models`": lambda fit, _: [
-        fit.update(". ~ . - z").tidy(),
+        fit.update(". ~ . - z", subset="z > 2").tidy(),
         mn.crude_models(fit)["x"].tidy(),
     ],
     "`save`": saved,
     "percentile intervals": lambda fit, _: fit.tidy(method="percentile"),
     "profile intervals": lambda fit, _: fit.tidy(method="profile"),
-    "`compare`, `drop1`, `step`": lambda fit, _: fit.drop1()[1:],
+    "`compare`, `drop1`, `add1`, `step` by p-value": lambda fit, _: [
+        mn.compare(fit.update(". ~ . - z"), fit)[1:],
+        fit.drop1("h")[1:],
+        fit.add1("~ . + g")[1:],
+        fit.step(criterion="p", keep="~ x + z").tidy(),
+    ],
+    "`step` by AIC or BIC": lambda fit, _: fit.step(criterion="aic", keep="~ x + z").tidy(),
     "`residuals`, `influence`": by_row,
     '`method="firth"`': lambda _, options: fitted(options | {"method": "firth"}).tidy(),
     "imputations": imputed,

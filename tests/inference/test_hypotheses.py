@@ -102,8 +102,8 @@ def test_pairwise_is_every_baseline_adjusted_by_term(adjust):
     fit = mn.multinom("y ~ x + g", simulate(n_classes=4))
     plain, adjusted = fit.pairwise(alpha=0.1), fit.pairwise(adjust, alpha=0.1)
     assert len(plain) == 6 * 4
-    rows = plain.query("outcome == 'D' and baseline == 'B'").iloc[:, 3:]
-    assert_allclose(rows, fit.relevel("B").tidy(0.1).query("outcome == 'D'").iloc[:, 2:])
+    rows = plain.query("outcome == 'D' and baseline == 'B'").loc[:, "estimate":"conf_high"]
+    assert_allclose(rows, fit.relevel("B").tidy(0.1).query("outcome == 'D'")[rows.columns])
     for term, own in plain.groupby("term"):
         assert_allclose(
             adjusted.p_value[adjusted.term == term], multipletests(own.p_value, method=adjust)[1]
@@ -177,7 +177,7 @@ def test_iia_beside_an_empty_cell_tests_the_coefficients_that_exist():
         assert_allclose(found.statistic[omitted], expected, 1e-5)
     twice = quiet_fit("party ~ age + ideology", [data, data]).iia_test("suest")
     assert_allclose(twice.statistic * twice.df, found.statistic)
-    assert "A partial test" in str(mn.table(found))
+    assert "A partial test" in " ".join(str(mn.table(found)).split())
 
 
 def test_compare_nests_offsets_and_constraints():

@@ -70,9 +70,10 @@ def test_tests_and_margins_use_the_chosen_covariance():
     assert_allclose(fit.t_test("H:ell").std_error, fit.bse.loc["ell", "H"])
     assert np.isnan([fit.aic, fit.bic, fit.llr, fit.llr_pvalue]).all()
     assert "Wald χ²(4)" in str(fit.summary()) and "15 clusters" in str(fit.summary())
-    for refusal in (lambda: fit.anova("lr"), fit.drop1, fit.step, lambda: mn.compare(fit, fit)):
-        with refused("not valid with cluster"):
-            refusal()
+    with refused("not valid with cluster"):
+        fit.anova("lr")
+    with refused("no AIC", 'criterion="p"'):
+        fit.step(criterion="aic")
 
 
 def test_too_few_clusters_give_no_joint_test():

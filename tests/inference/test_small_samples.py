@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import multinomial as mn
 from support import load, quiet_fit, simulate
@@ -137,7 +138,21 @@ def test_no_random_intercepts_is_a_mixture_of_chi_squares():
     mixed, plain = (mn.multinom(each, data) for each in ("y ~ x + (1 | group)", "y ~ x"))
     weights = [np.sqrt(2) / 4, np.sqrt(2) / 4, 0.5 - np.sqrt(2) / 4]
     expected = stats.chi2.sf(2 * (mixed.llf - plain.llf), [1, 2, 3]) @ weights
-    assert_allclose(mn.compare(plain, mixed).p_value.iloc[1], expected, rtol=2e-4)
+    found = mn.compare(plain, mixed.update(cov_type="nonrobust"))
+    assert_allclose(found.p_value.iloc[1], expected, rtol=2e-4)
+
+
+@pytest.mark.parametrize(("terms", "between"), [("x", 1), ("x + z", 2)])
+def test_no_random_intercepts_allows_for_few_groups(terms, between):
+    """In G large groups the ratio is G (u - 1 - log u), where G u is chi-squared on G - p df."""
+    mixed, plain = (
+        mn.multinom(f"y ~ {terms}{more}", grouped(2, 0.45)) for more in (" + (1 | group)", "")
+    )
+    ratio = 2 * (mixed.llf - plain.llf)
+    u = optimize.brentq(lambda u: 12 * (u - 1 - np.log(u)) - ratio, 1, 99)
+    expected, found = stats.chi2.sf(12 * u, 12 - between), mn.compare(plain, mixed).p_value.iloc[1]
+    assert found == pytest.approx(expected, rel=0.05)
+    assert mixed.random_effects_test().p_value.item() == pytest.approx(found)
 
 
 def test_adjusting_widens_intervals():

@@ -6,6 +6,7 @@ the manual's table of what each model does.
 
 import pickle
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import multinomial as mn
+from multinomial.effects.margins import marginal_effects
 from multinomial.fitting.random_intercepts import grouped_likelihood
 from multinomial.models.model import Predictions
 from multinomial.models.support import FEATURES, LACKS, refusal
@@ -84,6 +86,8 @@ MODELS = {
 # These stop near the maximum, and not at it.
 TOLERANCE = {"nnet": 1e-4, "descent": 1e-4, "lasso": 1e-4, "random intercepts": 1e-4}
 TOLERANCE["probit with groups"] = 1e-4
+# In these, z has one slope for all the classes.
+ONE_SLOPE = [n for n, (kind, *_) in MODELS.items() if kind is mn.ordinal] + ["matched firth"]
 
 
 def fitted(name, data=None, formula=None, **options):
@@ -273,6 +277,100 @@ def test_every_kind_of_error_reaches_every_output(name, errors):
     outputs["marginal_effects"] = lambda f: f.marginal_effects("x").std_error
     for output in (outputs[each] for each in outputs if hasattr(fit, each)):
         assert np.nanmax(np.abs(np.log(output(fit) / output(plain(name))))) > 1e-4
+
+
+ERRORS = [{}, {"cluster": "site"}, {"cov_type": "bootstrap", "replications": 20}]
+
+
+def with_errors(name, errors):
+    needs = ["robust errors"] * bool(errors) + ["resampling"] * ("replications" in errors)
+    return fitted(name, **errors) if all(map(plain(name)._analysis.fit.supports, needs)) else None
+
+
+def assert_same_figures(one, other):
+    figures = ["estimate", "std_error", "conf_low", "conf_high"]
+    assert_allclose(one[figures], other[figures], rtol=1e-7, atol=1e-10)
+
+
+@having("margins")
+def test_measures_and_outcomes_against_differences(name):
+    """A numerical gradient of each estimate, in the fit's own parameters."""
+    analysis, classes = plain(name)._analysis, plain(name).classes
+    fit, outcomes = analysis.fit, {"first": classes[:1], "rest": classes[1:]}
+    for asked in (
+        marginal_effects(analysis, "x", measure="odds ratio", outcomes=outcomes),
+        marginal_effects(analysis, "z", by="h", measure="elasticity", outcomes=outcomes),
+        marginal_effects(analysis, "x", measure="elasticity", outcomes="mean"),
+    ):
+
+        def values(theta, asked=asked):
+            moved = replace(fit, solution=replace(fit.solution, theta=theta))
+            return asked(replace(analysis, fit=moved)).values
+
+        expected = jacobian(values, fit.solution.theta)
+        assert_allclose(dense(asked(analysis).gradient), expected, rtol=1e-5, atol=1e-7)
+
+
+@having("margins")
+def test_measures_and_outcomes_against_predictions(name):
+    fit, data = plain(name), data_of(name)
+    now, moved = (fit.predict(data.assign(x=data.x + by)).to_numpy() for by in (0, 1))
+    ratios = fit.marginal_effects("x", measure="ratio", outcomes="cumulative")
+    assert_allclose(ratios.estimate, (moved.mean(0).cumsum() / now.mean(0).cumsum())[:-1], 1e-6)
+    assert_allclose(fit.margins(outcomes="mean").estimate, now.mean(0) @ fit.classes)
+    if hasattr(fit, "predict_interval"):
+        means = fit.predict_interval(data[:5], outcomes="mean")
+        assert_allclose(means.estimate, now[:5] @ fit.classes)
+    up, down = (fit.predict(data.assign(z=data.z * np.exp(by))) for by in (1e-5, -1e-5))
+    slopes = fit.marginal_effects("z", measure="elasticity", outcomes=[0, 1])
+    assert_allclose(slopes.estimate, np.log(up[[0, 1]] / down[[0, 1]]).mean() / 2e-5, 1e-5, 1e-8)
+
+
+@having()
+@pytest.mark.parametrize("errors", ERRORS, ids=str)
+def test_estimate_against_the_fits_own_results(name, errors):
+    if (fit := with_errors(name, errors)) is None:
+        return
+    assert_same_figures(mn.estimate(lambda m: m["x"], fit), fit.tidy().query("term == 'x'"))
+    if hasattr(fit, "margins"):
+        at = [{"x": 0}, {"x": 1}]
+        found = mn.estimate(lambda m: m.margins(at[1]) / m.margins(at[0]), fit, scale="log")
+        assert_same_figures(found, fit.margins(at, compare="reference", measure="ratio"))
+
+
+@having("robust errors", but=["separated"])
+def test_two_fits_to_the_same_clusters(name):
+    """Doubling x halves its slope in every sample, so the two are perfectly correlated."""
+    data = data_of(name)
+    fit, other = (fitted(name, each, cluster="site") for each in (data, data.assign(x=2 * data.x)))
+    own = fit.tidy().query("term == 'x'")
+    found = mn.estimate(lambda a, b: a["x"] - b["x"], fit, other)
+    figures = ["estimate", "std_error"]
+    assert_allclose(found[figures], own[figures] / 2, TOLERANCE.get(name, 1e-6) * 10)
+
+
+@having()
+@pytest.mark.parametrize("design", [{}, {"cluster": "site"}, {"weights": "w"}], ids=str)
+def test_a_new_subset_and_design_against_a_fresh_fit(name, design):
+    if "cluster" in design and not plain(name)._analysis.fit.supports("robust errors"):
+        return
+    fit, fresh = fitted(name, subset="site > 4"), fitted(name, subset="site < 20", **design)
+    assert_same(name, fit.update(subset="site < 20", **design).tidy(), fresh.tidy())
+
+
+@having("heterogeneity_test", but=["binary", "constrained", "constrained firth", *ONE_SLOPE])
+@pytest.mark.parametrize("errors", ERRORS[:2], ids=str)
+def test_heterogeneity_against_its_hypothesis(name, errors):
+    if (fit := with_errors(name, errors)) is not None:
+        assert_allclose(fit.heterogeneity_test("z").p_value, fit.wald_test("1:z = 2:z").p_value)
+
+
+@having("tests")
+@pytest.mark.parametrize("errors", ERRORS[:2], ids=str)
+def test_a_block_of_terms_against_its_hypothesis(name, errors):
+    if (fit := with_errors(name, errors)) is not None:
+        rows = np.eye(len(fit.tidy()))[fit.tidy().term.str.match("x")]
+        assert_allclose(fit.wald_test(terms="x").p_value, fit.wald_test(rows).p_value)
 
 
 @having("influence", but=["separated"])

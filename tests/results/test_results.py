@@ -22,10 +22,8 @@ def test_shapes_and_labels(n_classes):
     for frame in (fit.cov_params(), fit.conf_int(), fit.odds_ratios()):
         assert list(frame.index) == [(outcome, term) for outcome in outcomes for term in terms]
     assert_allclose(np.sqrt(np.diag(fit.cov_params())), fit.bse.T.to_numpy().ravel())
-    assert (
-        list(fit.tidy())
-        == "outcome term estimate std_error statistic df p_value conf_low conf_high".split()
-    )
+    figures = "estimate std_error statistic df p_value conf_low conf_high".split()
+    assert list(fit.tidy()) == ["outcome", "term", *figures, "baseline", "measure", "conf_level"]
     assert fit.predict(simulate()[:1], "linear").shape == (1, n_classes)
     assert fit.pred_table().to_numpy().sum() == fit.nobs == 300
 
