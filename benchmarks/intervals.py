@@ -12,6 +12,7 @@ import warnings
 from contextlib import suppress
 from dataclasses import replace
 
+import derived_trials
 import numpy as np
 import trials
 from populations import MERGED, ORDERED, RARE, Design
@@ -51,6 +52,17 @@ ORDINAL = {
     "Survey of 15 strata × 2, shared predictors": Design(30, 30, per_stratum=2),
     "200 rows, lognormal weights with σ = 1.3": Design(200, skew=1.3),
     "6 treated clusters of 24, unequal": LATER["6 treated clusters of 24, unequal"],
+}
+# Here x confounds d, so that adjusting for it changes d's effect.
+CONFOUNDED = {
+    name: replace(each, confounding=0.8)
+    for name, each in {
+        "600 independent rows": Design(600),
+        "40 unequal clusters, predictors by row": Design(40, 20, unequal=0.6, shared=False),
+        "80 clusters that share their predictors": Design(80, 10),
+        "Survey of 30 strata × 2": SURVEY,
+        "800 rows, weights of σ = 0.8": Design(800, skew=0.8),
+    }.items()
 }
 NAMED, PEOPLE = {"alternative": "option"}, {"alternative": "option", "cluster": "person"}
 BOOTSTRAP, JACKKNIFE = {"cov_type": "bootstrap", "replications": 100}, {"cov_type": "jackknife"}
@@ -112,6 +124,14 @@ SECTIONS = {
         "A margin of 0.9%, in 150 rows": trials.rare_margin(150, -2.3),
         "A margin of 0.3%, in 400 rows": trials.rare_margin(400, -3.4),
     },
+    "derived": {
+        **{name: derived_trials.averages(each) for name, each in CONFOUNDED.items()},
+        '600 independent rows, `predictors="sampled"`': derived_trials.averages(
+            CONFOUNDED["600 independent rows"], predictors="sampled"
+        ),
+        "600 independent rows, no confounding": derived_trials.averages(Design(600)),
+    },
+    "across-fits": {name: derived_trials.across_fits(each) for name, each in CONFOUNDED.items()},
     "counts": {
         f"{rows} rows of {size}, {classes} classes, correlation {rho}": trials.counts(
             rows, size, rho, classes

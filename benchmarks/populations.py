@@ -49,7 +49,8 @@ class Design:
 
     A survey has `per_stratum` clusters in each stratum, and its strata are bands of the shared
     luck. Its rows respond at rates that depend on their class, which the weights w undo. Other
-    weights are lognormal with the SD `skew`, or undo a `propensity` for d that rises with x.
+    weights are lognormal with the SD `skew`, or undo a `propensity` for d that rises with x. With
+    `confounding`, d's chance rises with x too, and no weights undo it.
     """
 
     n_clusters: int
@@ -62,6 +63,7 @@ class Design:
     per_stratum: int = 0
     skew: float = 0
     propensity: float = 0
+    confounding: float = 0
     truth: np.ndarray = field(default_factory=lambda: TRUTH)
 
     @property
@@ -77,6 +79,11 @@ class Design:
         share = 0.5 if self.propensity else self.treated / self.n_clusters or 0.3
         return population_averages(self.truth, share)
 
+    def chance_of_d(self, x):
+        if self.propensity:
+            return special.expit(self.propensity * x)
+        return special.expit(special.logit(0.3) + self.confounding * x)
+
     def draw(self, seed):
         """Draw again if a class or a value of d is absent, or if d and z look like one factor."""
         generator = np.random.default_rng([self.n_clusters * self.cluster_size, seed])
@@ -91,7 +98,7 @@ class Design:
         n_rows, stratum = len(cluster), cluster // (self.per_stratum or 1)
         owner = cluster if self.shared else np.arange(n_rows)
         x, noise = generator.normal(size=(2, n_rows))[:, owner]
-        chance = special.expit(self.propensity * x) if self.propensity else 0.3
+        chance = self.chance_of_d(x)
         d, z = generator.random(n_rows)[owner] < chance, 0.5 * x + np.sqrt(0.75) * noise
         if self.treated:
             d, z = (generator.permutation(self.n_clusters)[cluster] < self.treated for _ in "dz")
