@@ -9,11 +9,14 @@ nav:
   - Home: index.md
   - Manual:
       - fitting.md
+      - reading-results.md
       - files.md
       - formulas.md
       - separation.md
       - inference.md
       - effects.md
+      - estimate.md
+      - recipes.md
       - dose-response.md
       - standard-errors.md
       - table-one.md
