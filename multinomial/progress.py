@@ -7,7 +7,7 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -41,22 +41,42 @@ class _Task:
 _running: ContextVar[list[_Task] | None] = ContextVar("tasks", default=None)
 
 
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return hasattr(ipython and ipython.get_ipython(), "kernel")
+
+
 def _someone_is_watching() -> bool:
-    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    return _in_notebook() or bool(sys.stderr and sys.stderr.isatty())
+
+
+@contextmanager
+def _terminal_line() -> Iterator[Callable[[str], None]]:
+    from tqdm import tqdm
+
+    show = tqdm.status_printer(sys.stderr)
+    yield lambda text: show(text[: shutil.get_terminal_size((200, 1)).columns - 1])
+    show("")
+    show("")  # the first blanks the line, and this returns to its start
+
+
+@contextmanager
+def _notebook_line() -> Iterator[Callable[[str], None]]:
+    """A notebook keeps whatever goes to stderr, in red, but a display can be emptied."""
+    from IPython.display import display
+
+    handle = display(display_id=True)
+    yield lambda text: handle.update({"text/plain": text}, raw=True)
+    handle.update({"text/plain": ""}, raw=True)
 
 
 def _draw(tasks: list[_Task], finished: threading.Event) -> None:
     if finished.wait(DELAY_SECONDS):
         return
-    from tqdm import tqdm
-
-    show = tqdm.status_printer(sys.stderr)
-    while True:
-        show(str(tasks[-1])[: shutil.get_terminal_size((200, 1)).columns - 1])
-        if finished.wait(_REDRAW_SECONDS):
-            break
-    show("")
-    show("")  # the first blanks the line, and this returns to its start
+    with _notebook_line() if _in_notebook() else _terminal_line() as show:
+        show(str(tasks[-1]))
+        while not finished.wait(_REDRAW_SECONDS):
+            show(str(tasks[-1]))
 
 
 @contextmanager

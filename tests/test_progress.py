@@ -38,6 +38,35 @@ def test_the_clock_shows_through_one_long_call_and_is_wiped(show, is_terminal, m
     assert threading.active_count() == threads
 
 
+IN_A_CELL = """
+import threading
+from multinomial import progress
+
+progress.DELAY_SECONDS, drawn = 0, threading.Event()
+progress._Task.__str__ = lambda task: drawn.set() or task.label
+print("before")
+with progress.task("Waiting"):
+    assert drawn.wait(60)
+print("after")
+"""
+
+
+def test_a_notebook_shows_the_bar_and_keeps_nothing_of_it():
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    pytest.importorskip("ipykernel")
+    cell, shown = nbformat.v4.new_code_cell(IN_A_CELL), []
+
+    class Watching(nbclient.NotebookClient):
+        def process_message(self, message, *rest):
+            shown.append(message["content"].get("data"))
+            return super().process_message(message, *rest)
+
+    (cell,) = Watching(nbformat.v4.new_notebook(cells=[cell])).execute().cells
+    assert {"text/plain": "Waiting"} in shown
+    assert "".join(each.get("text", "") for each in cell.outputs) == "before\nafter\n"
+    assert not any(text for each in cell.outputs for text in each.get("data", {}).values())
+
+
 @pytest.mark.parametrize(("show", "is_terminal"), [(False, True), (None, False)])
 def test_nothing_is_drawn_for_nobody(show, is_terminal, monkeypatch):
     monkeypatch.setattr(sys, "stderr", Screen(is_terminal))
