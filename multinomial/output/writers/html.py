@@ -2,15 +2,24 @@
 
 from html import escape
 
-from multinomial.output.writers.grid import Grid, Row, Span, typeset
-from multinomial.output.writers.layout import Page, Panel, panels
+from wcwidth import width
 
-_CELL = "padding:0.2em 0.5em;font-weight:normal;border:none;overflow-wrap:anywhere"
+from multinomial.output.writers.grid import Grid, Row, Span, typeset
+from multinomial.output.writers.layout import Page, panels
+
+_CELL = "padding:0.2em 0.5em;font-weight:normal;border:none"
+_LONGEST_UNBROKEN = 32
 _PLAIN_ROW = '<tr style="background:none;border:none">'
 
 
 def _text(text: str) -> str:
     return escape(text).replace("\n", "<br>")
+
+
+def _wrapping(text: str) -> str:
+    """Keep a figure or a short label on its line. Longer text wraps, but not into a sliver."""
+    is_short = max(map(width, text.split("\n"))) <= _LONGEST_UNBROKEN
+    return "white-space:nowrap" if is_short else "min-width:14em"
 
 
 def _heading(span: Span, last: bool) -> str:
@@ -19,7 +28,7 @@ def _heading(span: Span, last: bool) -> str:
         text = f'<div style="border-bottom:1px solid;padding-bottom:0.2em">{text}</div>'
     return (
         f'<th scope="col" colspan="{span.stop - span.start}" '
-        f'style="{_CELL};text-align:center;vertical-align:bottom">{text}</th>'
+        f'style="{_CELL};text-align:center;vertical-align:bottom;word-break:keep-all">{text}</th>'
     )
 
 
@@ -36,20 +45,23 @@ def _row(row: Row) -> str:
         for runs in map(typeset, row.cells)
     )
     return (
-        f'{_PLAIN_ROW}<th scope="row" style="{style}:left{indent}">{_text(row.label)}</th>'
-        + "".join(f'<td style="{style}:center">{cell}</td>' for cell in cells)
+        f'{_PLAIN_ROW}<th scope="row" style="{style}:left{indent};{_wrapping(row.label)}">'
+        f"{_text(row.label)}</th>"
+        + "".join(
+            f'<td style="{style}:center;{_wrapping(text)}">{cell}</td>'
+            for text, cell in zip(row.cells, cells, strict=True)
+        )
         + "</tr>"
     )
 
 
-def _table(panel: Panel) -> str:
-    grid, headings = panel.grid, panel.grid.headings()
+def _table(grid: Grid) -> str:
+    """The browser sizes the columns. In too narrow a window the table scrolls."""
+    headings = grid.headings()
     lines = [
-        '<table style="border-collapse:collapse;table-layout:fixed;width:100%;margin:0.8em 0;'
+        '<div style="overflow-x:auto">',
+        '<table style="border-collapse:collapse;table-layout:auto;width:auto;margin:0.8em 0;'
         'font-size:inherit;border-top:2px solid;border-bottom:2px solid">',
-        "<colgroup>"
-        + "".join(f'<col style="width:{share:.1%}">' for share in panel.shares())
-        + "</colgroup>",
         '<thead style="border-bottom:1px solid">',
     ]
     for spans in headings:
@@ -59,18 +71,19 @@ def _table(panel: Panel) -> str:
             f'{_PLAIN_ROW}<th style="{_CELL};text-align:left;vertical-align:bottom">{corner}</th>'
             f"{''.join(_heading(span, last) for span in spans)}</tr>"
         )
-    return "\n".join([*lines, "</thead>", "<tbody>", *map(_row, grid.rows), "</tbody>", "</table>"])
+    lines += ["</thead>", "<tbody>", *map(_row, grid.rows), "</tbody>", "</table>", "</div>"]
+    return "\n".join(lines)
 
 
 def to_html(grid: Grid, page: Page) -> str:
     # The classes keep a notebook from reading two dollar signs in labels as mathematics.
     lines = [
         f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:{page.line:.0f}em;'
-        'overflow-wrap:anywhere">'
+        'overflow-wrap:break-word">'
     ]
     if grid.caption:
         lines.append(f'<p style="margin:0.5em 0"><b>{_text(grid.caption)}</b></p>')
-    lines += map(_table, panels(grid, page))
+    lines += (_table(panel.grid) for panel in panels(grid, page))
     lines += (f'<p style="margin:0.2em 0;font-size:0.9em">{_text(n)}</p>' for n in grid.notes)
     return "\n".join([*lines, "</div>"])
 
