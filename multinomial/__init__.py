@@ -1,4 +1,28 @@
-"""Multinomial logistic regression with R's formulas, in the style of statsmodels."""
+"""Multinomial logistic regression with R's formulas, in the style of statsmodels.
+
+A first fit:
+
+>>> import multinomial as mn
+>>> voters = mn.datasets.load("election")  # or mn.read("my_file.csv")
+>>> fit = mn.multinom("party ~ age + education", voters, baseline="Democrat")
+
+What R does with a function of the fit is mostly a member of the fit here:
+
+    fit.summary()             coefficients, p-values and odds ratios
+    fit.odds_ratios()         exp(coef), with confidence intervals
+    fit.relevel("Republican") the same fit against another baseline
+    fit.predict(voters)       each row's probabilities
+    fit.pred_table()          observed against predicted classes
+    fit.anova()               a test of each term
+    fit.marginal_effects()    effects on the probabilities
+    mn.table(fit)             a table for a paper; add .save("table.docx")
+    mn.plot.forest(fit)       a figure of the odds ratios
+
+help(mn.multinom) gives the options. mn.ordinal fits ordered classes, and mn.choice fits choices
+among alternatives.
+"""
+
+import typing as _typing
 
 from multinomial import datasets, plot
 from multinomial.api import (
@@ -18,6 +42,7 @@ from multinomial.ensembles.classes import one_vs_baseline, one_vs_one, one_vs_re
 from multinomial.ensembles.labels import multilabel
 from multinomial.errors import MultinomialError, MultinomialWarning, SeparationWarning
 from multinomial.files import read
+from multinomial.output.hints import not_in_package as _not_in_package
 from multinomial.output.language import languages
 from multinomial.output.tables.descriptive import table_one
 from multinomial.output.tables.flow import flow
@@ -71,3 +96,13 @@ __all__ = [
     "table_one",
     "train_test_split",
 ]
+
+
+def __dir__() -> list[str]:
+    return [name for name in globals() if name in __all__ or name.startswith("__")]
+
+
+if not _typing.TYPE_CHECKING:  # a type checker would take any name for valid
+
+    def __getattr__(name):
+        raise _not_in_package(name, MultinomialResults)

@@ -3,17 +3,21 @@
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 import numpy as np
 import pandas as pd
 from wcwidth import ljust, rjust, width
 
+from multinomial.output.hints import GivesHints
 from multinomial.output.numbers import decimal_text, p_text, statistic_text
 from multinomial.text import one_line, printable, wrapped
 
 _LEAST_WIDTH = 78
-_LEFT, _RIGHT = 'style="text-align:left"', 'style="text-align:right"'
+_CELL = "padding:0.25em 0.5em;white-space:nowrap;text-align"
+_LEFT, _RIGHT = f'style="{_CELL}:left"', f'style="{_CELL}:right"'
+_APART = f'style="{_CELL}:right;padding-left:2em"'
+_TABLE = '<table style="border-collapse:collapse;table-layout:auto;width:auto;margin:0.6em 0">'
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class Equation:
 
 
 @dataclass(frozen=True, repr=False)
-class Summary:
+class Summary(GivesHints):
     """A summary that prints as text and shows as HTML in a notebook."""
 
     title: str
@@ -39,14 +43,20 @@ class Summary:
     has_tests: bool = True
     has_ratios: bool = True
 
-    def _headers(self) -> list[str]:
-        odds = ["odds ratio"] * self.has_ratios
-        if not self.has_tests:
-            return ["coef", *odds]
+    def _groups(self) -> dict[str, list[str]]:
+        """Return the columns' headers, under the scale that they are on."""
         ends = [f"[{self.alpha / 2:g}", f"{1 - self.alpha / 2:g}]"]
         letter = "t" if len(self._degrees_of_freedom) else "z"
         df = ["df"] * (len(self._degrees_of_freedom) > 1)
-        return ["coef", "std err", letter, *df, f"P>|{letter}|", *ends, *odds]
+        tests = ["std err", letter, *df, f"P>|{letter}|", *ends]
+        if not self.has_tests:
+            return {"": ["coef", *["odds ratio"] * self.has_ratios]}
+        if not self.has_ratios:
+            return {"": ["coef", *tests]}
+        return {"coefficient": ["coef", *tests], "odds ratio": ["OR", *ends]}
+
+    def _headers(self) -> list[str]:
+        return [header for headers in self._groups().values() for header in headers]
 
     @cached_property
     def _degrees_of_freedom(self) -> set[float]:
@@ -61,9 +71,10 @@ class Summary:
                 decimal_text(row[name], 4, 3)
                 for name in ("estimate", "std_error", "conf_low", "conf_high")
             )
+            logs = [row["estimate"], *[row["conf_low"], row["conf_high"]] * self.has_tests]
             with np.errstate(over="ignore"):
-                ratio = decimal_text(float(np.exp(row["estimate"])), 4, 3)
-            odds = [ratio * row.get("is_ratio", True)] * self.has_ratios
+                ratios = [decimal_text(float(np.exp(log)), 3, 3) for log in logs]
+            odds = [ratio * row.get("is_ratio", True) for ratio in ratios] * self.has_ratios
             df = [statistic_text(row["df"], 1)] if len(self._degrees_of_freedom) > 1 else []
             tests = [
                 error,
@@ -94,11 +105,16 @@ class Summary:
 
         def line(label: str, cells: list[str], mark: str = "") -> str:
             start = ljust(label, first) + "".join(map(rjust, cells, sizes))
-            return start + rjust(f"  {mark}", total - width(start)) if mark else start
+            return f"{start}  {mark}" if mark else start
 
         lines = [*wrapped(self.title, total), "=" * total, *self._fact_lines(total)]
+        # The rule above each equation names the groups of columns.
+        rule, remaining = "-" * first, iter(sizes)
+        for name, group in self._groups().items():
+            size = sum(islice(remaining, len(group)))
+            rule += f"  {f' {name} ':-^{size - 2}}" if name else "-" * size
         for heading, rows in blocks:
-            lines += ["-" * total, line(heading, headers)]
+            lines += [rule, line(heading, headers)]
             lines += [line(f"  {term}", cells, mark) for term, cells, mark in rows]
         lines.append("=" * total)
         return "\n".join(lines + [text for note in self.notes for text in wrapped(note, total)])
@@ -126,25 +142,37 @@ class Summary:
             + "</tr>"
             for pair in zip_longest(self.facts[:half], self.facts[half:], fillvalue=("", ""))
         )
-        body = []
-        for equation in self.equations:
-            cells = "".join(f"<th {_RIGHT}>{escape(header)}</th>" for header in headers)
-            body.append(
-                f'<tr style="border-top:1px solid"><th {_LEFT}>{escape(equation.heading)}</th>'
-                f"{cells}</tr>"
+        groups, styles, body = "", [], []
+        for name, group in self._groups().items():
+            styles += [_APART, *[_RIGHT] * (len(group) - 1)]
+            groups += bool(name) * (
+                f'<th colspan="{len(group)}" style="{_CELL}:center;padding-left:2em">'
+                f'<div style="border-bottom:1px solid">{name}</div></th>'
             )
+
+        def tagged(tag: str, texts: list[str]) -> str:
+            pairs = zip(styles, texts, strict=False)
+            return "".join(f"<{tag} {style}>{escape(text)}</{tag}>" for style, text in pairs)
+
+        for equation in self.equations:
+            heading = f"<th {_LEFT}>{escape(equation.heading)}</th>{tagged('th', headers)}"
+            top, *below = [f"<th></th>{groups}", heading] if groups else [heading]
+            body.append(f'<tr style="background:none;border-top:1px solid">{top}</tr>')
+            body += (f'<tr style="background:none">{row}</tr>' for row in below)
             for term, values, mark in self._rows(equation):
-                cells = "".join(f"<td {_RIGHT}>{escape(value)}</td>" for value in values)
+                cells = tagged("td", values)
                 if mark:
                     span = max(len(headers) - len(values), 1)
-                    cells += f'<td colspan="{span}" {_RIGHT}><i>{escape(mark)}</i></td>'
+                    cells += f'<td colspan="{span}" {_LEFT}><i>{escape(mark)}</i></td>'
                 body.append(f"<tr><td {_LEFT}>{escape(term)}</td>{cells}</tr>")
-        notes = "".join(f'<p style="max-width:50em">{escape(note)}</p>' for note in self.notes)
+        notes = "".join(
+            f'<p style="max-width:50em;margin:0.4em 0">{escape(note)}</p>' for note in self.notes
+        )
         # The classes keep a notebook from reading two dollar signs in labels as mathematics.
         return one_line(
             f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.title)}</b></p>'
-            f'<table>{facts}</table><table style="border-collapse:collapse">'
-            f"{''.join(body)}</table>{notes}</div>"
+            f'<div style="overflow-x:auto">{_TABLE}{facts}</table>{_TABLE}{"".join(body)}</table>'
+            f"</div>{notes}</div>"
         )
 
     def __repr__(self) -> str:

@@ -8,13 +8,14 @@ from html import escape
 import pandas as pd
 from wcwidth import ljust, rjust, width
 
+from multinomial.output.hints import GivesHints
 from multinomial.text import one_line, printable, wrapped
 
 _DIGITS, _WIDTH = 7, 80
 
 
 @dataclass(frozen=True, repr=False)
-class RSummary:
+class RSummary(GivesHints):
     """A summary in R's layout. It prints as text and shows as HTML in a notebook."""
 
     text: str
@@ -25,7 +26,7 @@ class RSummary:
 
     def as_html(self) -> str:
         """Return the summary as HTML."""
-        return f"<pre>{escape(self.text)}</pre>"
+        return f'<pre style="white-space:pre;overflow-x:auto">{escape(self.text)}</pre>'
 
     def __repr__(self) -> str:
         return printable(self.text)

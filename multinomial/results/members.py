@@ -7,6 +7,7 @@ from multinomial.errors import MultinomialError
 from multinomial.inference.progress_bars import shows_progress
 from multinomial.keywords import takes_synonyms
 from multinomial.models.support import FEATURES, refusal, require_support
+from multinomial.output.hints import GivesHints
 
 C = TypeVar("C", bound=type)
 
@@ -16,7 +17,7 @@ class NotAvailable(MultinomialError, AttributeError):
     attribute."""
 
 
-class ShowsWhatApplies:
+class ShowsWhatApplies(GivesHints):
     """Hides the members that `models.support` rules out, and says why if one is asked for."""
 
     @property

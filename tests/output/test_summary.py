@@ -1,9 +1,12 @@
 import re
 from html.parser import HTMLParser
 
+import lxml.html
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 from wcwidth import wcswidth
 
 import multinomial as mn
@@ -19,6 +22,35 @@ def test_the_text_has_each_equation_with_its_numbers():
     rows = [line.split() for line in text.splitlines() if line.startswith("  ")]
     expected = fit.tidy()[["estimate", "std_error", "conf_low", "conf_high"]]
     assert_allclose([[float(row[i]) for i in (1, 2, 5, 6)] for row in rows], expected, atol=5e-5)
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.2])
+def test_the_odds_ratio_has_its_own_interval_under_its_own_heading(alpha):
+    fit = mn.multinom("party ~ age + education + income", mn.datasets.load("election"))
+    lines = str(fit.summary(alpha=alpha)).splitlines()
+    start = re.search(r"-+ odds ratio", next(x for x in lines if "odds ratio" in x)).start()
+    shown = [list(map(float, line[start:].split())) for line in lines if line.startswith("  ")]
+    reach = stats.norm.isf(alpha / 2) * fit.bse.to_numpy().T.reshape(-1, 1) * [0, -1, 1]
+    assert_allclose(shown, np.exp(fit.params.to_numpy().T.reshape(-1, 1) + reach), atol=5e-4)
+    assert max(map(len, str(fit.summary()).splitlines())) <= 100
+
+
+def test_html_groups_the_columns_as_the_text_does():
+    page = lxml.html.fromstring(mn.multinom("y ~ x", simulate()).summary().as_html())
+    groups, headers, row = page.findall(".//table")[1][:3]
+    over = [cell.text_content() for cell in groups for _ in range(int(cell.get("colspan", 1)))]
+    assert over == ["", *["coefficient"] * 6, *["odds ratio"] * 3]
+    assert [cell.text for cell in headers[-3:]] == ["OR", "[0.025", "0.975]"]
+    assert len(row) == len(over) and all("nowrap" in cell.get("style") for cell in row)
+
+
+def test_thresholds_and_probits_have_no_odds_ratios():
+    logit, probit = (
+        str(mn.ordinal("y ~ x", simulate(), order=list("ABC"), link=link).summary())
+        for link in ("logit", "probit")
+    )
+    sizes = [len(line.split()) for line in logit.splitlines() if line.startswith("  ")]
+    assert sizes == [10, 7, 7] and "odds ratio" not in probit
 
 
 def test_chinese_labels_line_up():

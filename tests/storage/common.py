@@ -1,6 +1,7 @@
 """Data with names in it, and the two ways to store a fit and open it again."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,17 @@ def asked_today(question):
     question = question.replace(".margins()", '.margins(predictors="fixed")')
     question = question.replace("_effects()", '_effects(predictors="fixed")')
     return question.replace('_effects("x")', '_effects("x", predictors="fixed")')
+
+
+def keeps_summary(found, stored):
+    """Say whether a summary has a stored one's words and figures, in order. Its rules, odds ratios
+    and advice on separation are now written otherwise."""
+    stored = re.sub(r"<tr><td", "\n  <td", stored).replace("</tr>", "\n")
+    found, stored = (re.sub(r"</?[a-z]+\b[^>]*>", " ", text) for text in (found, stored))
+    stored = re.sub(r"(?m)^[-=]+$|odds ratio|(?<=\d) +[\d.e+-]+ *$", "", stored)
+    stored = re.sub(r'(?s)Some\s+coefficients.*?p-value\.(\s+For\s+finite.*?"nnet"\.)?', "", stored)
+    words = iter(found.split())
+    return all(word in words for word in stored.split())
 
 
 def with_logit_intervals(margins):

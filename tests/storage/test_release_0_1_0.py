@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from storage.common import asked_today, with_logit_intervals
+from storage.common import asked_today, keeps_summary, with_logit_intervals
 from storage.pickles_0_1_0 import write
 from storage.pickles_0_1_0.other_forms.write_other_forms import DATA
 
@@ -79,6 +79,11 @@ def test_results_are_those_that_were_stored(name):
                         pd.DataFrame(with_logit_intervals(pd.DataFrame(**expected)))
                     )
                 result = with_old_columns(answer(expression, found), expected)
+                if isinstance(expected, str) and re.search(
+                    "summary|^separation", name + expression
+                ):
+                    assert keeps_summary(result, expected), (expression, result, expected)
+                    continue
                 if isinstance(expected, str):  # notes wrap at other places
                     result, expected = result.split(), expected.split()
                 assert write.same(result, expected), (expression, result, expected)

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 from numpy.testing import assert_allclose
-from storage.common import asked_today, with_logit_intervals
+from storage.common import asked_today, keeps_summary, with_logit_intervals
 from storage.release_0_2_0.write_0_2_0 import FITS, FOLDER, data, figures, routes
 from storage.release_0_2_0.write_others import OBJECTS, shown
 
@@ -43,4 +43,7 @@ def test_a_stored_object_gives_its_results(name, tmp_path):
 def test_any_other_pickle_shows_what_it_did(name, tmp_path):
     with zipfile.ZipFile(FOLDER / "others.zip") as archive:
         it = mn.load(archive.extract(f"{name}.pkl", tmp_path), allow_pickle=True)
-        assert shown(name, it) == archive.read(f"{name}.txt").decode()
+        found, stored = shown(name, it), archive.read(f"{name}.txt").decode()
+        assert (
+            keeps_summary(found, stored) if name in ("summary", "separation") else found == stored
+        )

@@ -16,9 +16,9 @@ from multinomial.numerics.rows import Block
 from multinomial.text import printable
 
 _MOST_CELLS_NAMED = 6
-_ADVICE = (
-    'For finite estimates use method="firth"; for the figures at which R stops, method="nnet".'
-)
+_FIRTH = 'For finite estimates use method="firth".'
+_SIMPLIFY = "Merge sparse levels or classes, or drop the term."
+_LIKE_R = 'The figures that R prints for them, as method="nnet" does, are arbitrary.'
 _Grouping = tuple[str, ...]
 
 
@@ -42,7 +42,7 @@ class Separation:
     causes: tuple[str, ...]
     pairs: tuple[tuple[Any, Any], ...]
     empty_cells: tuple[tuple[dict[str, Any], Any], ...]
-    advice: str = _ADVICE
+    advice: str = _FIRTH
 
     def __repr__(self) -> str:
         return printable(self.text)
@@ -50,8 +50,9 @@ class Separation:
     @property
     def text(self) -> str:
         return (
-            f"The data are separated: {'; '.join(self.causes)}. Some coefficients have no finite "
-            "estimate, so they get no standard error or p-value. " + self.advice
+            f"The data are separated: {'; '.join(self.causes)}. This means that the predictors "
+            "rule out an outcome completely for some rows, so some coefficients are infinite and "
+            "have no standard error or p-value. " + self.advice
         )
 
 
@@ -60,10 +61,10 @@ def describe_separation(fit: Fit, sample: Sample) -> Separation:
     found = (_among_alternatives if isinstance(sample.recipe, CaseRecipe) else _among_classes)(
         fit, sample
     )
-    if fit.supports('method="nnet"'):
-        return found
-    firth = ' For finite estimates use method="firth".' * fit.supports('method="firth"')
-    return replace(found, advice=f"Merge sparse levels or classes, or drop the term.{firth}")
+    # Firth's own fit is never separated.
+    remedy = _FIRTH if fit.supports('method="firth"') else _SIMPLIFY
+    differs_from_r = fit.supports('method="nnet"') and not fit.approximate
+    return replace(found, advice=f"{_LIKE_R} {remedy}" if differs_from_r else remedy)
 
 
 def _removed(fit: Fit, x: Any, offset: Array | None) -> Array:
