@@ -54,7 +54,7 @@ def are_one_table(first: Sample, second: Sample) -> bool:
     Otherwise they are separate samples. If neither is clear, refuse.
     """
     one, other = first.source.frame, second.source.frame
-    if one is other:
+    if one is other or (len(one.columns) and one.equals(other)):
         return True
     common = _in_common(one, other)
     left, right = (_Columns.of([pair[side] for pair in common.values()]) for side in (0, 1))

@@ -1,5 +1,8 @@
 """Rao's score test, for terms whose likelihood ratio is too large in sparse data."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 from scipy import linalg, special
 
@@ -11,6 +14,8 @@ from multinomial.numerics.rows import Block
 # A χ² approximation stands while it makes a 5% test reject at most this often: the 7% that the
 # manual allows, less a margin for the error of the estimate.
 _LARGEST_SIZE = 0.065
+# A row of `excess` costs K³. Past this much in all, a sample of the rows stands for them.
+_MOST_WORK, _FEWEST_ROWS = 2**28, 100
 
 
 def is_inflated(excess: float, df: float) -> bool:
@@ -54,7 +59,11 @@ def excess(refits: Refits, larger: Restriction, smaller: Restriction) -> float:
         ]
     )
 
+    wanted = max(_MOST_WORK / refits.fit.n_classes**3, _FEWEST_ROWS)
+    spacing = refits.fourth_powers / wanted if refits.sample.dropped.kept > wanted else 0
+
     def of_block(block: Block) -> float:
+        block = _thinned(block, spacing) if spacing else block
         fitted, ones = family(predictor.linear(block, theta)), np.ones(len(block.totals))
         probs = fitted.probabilities
         classes = np.eye(len(probs))[:, :, None] * ones
@@ -65,6 +74,16 @@ def excess(refits: Refits, larger: Restriction, smaller: Restriction) -> float:
         return float((by_row + 2 * np.einsum("nkl,kn,ln->n", change, probs, probs)) @ block.totals)
 
     return refits.likelihood.rows.sum(of_block) / 6
+
+
+def _thinned(block: Block, spacing: float) -> Block:
+    """Take rows at even steps along the running sum of ‖z‖⁴. Each stands for its step."""
+    sizes = block.x.norms() ** 4 * block.totals
+    if not 0 < (count := math.ceil(sizes.sum() / spacing)) < len(sizes):
+        return block
+    step = sizes.sum() / count
+    rows = np.searchsorted(sizes.cumsum(), (np.arange(count) + 0.5) * step)
+    return replace(block.take(rows), totals=block.totals[rows] * step / sizes[rows])
 
 
 def score_test(refits: Refits, larger: Restriction, smaller: Restriction) -> tuple[float, float]:

@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import multinomial as mn
+from multinomial.fitting import score_test
 from support import quiet_fit, simulate
 
 DATA = simulate(400)
@@ -93,3 +94,15 @@ def test_the_sparse_test_of_one_factor_is_pearsons():
     table = data.groupby(["f", "y"], observed=False).size().unstack()
     expected = sm.stats.Table(table, shift_zeros=False).test_nominal_association()
     assert_allclose([found.statistic, found.df], [expected.statistic * 119 / 120, expected.df])
+
+
+def test_a_sample_of_the_rows_gives_williams_correction(monkeypatch):
+    """Williams (1976), for a table with a few rare levels."""
+    data = simulate(3000, 8).assign(f=lambda d: np.floor(2 * d.x).astype("category"))
+    refits, table = quiet_fit("y ~ f", data)._analysis.refits(), pd.crosstab(data.f, data.y)
+    rows, columns = ((3000 / table.sum(axis=axis)).sum() - 1 for axis in (1, 0))
+    null = refits.without(np.arange(len(table)) == 0)
+    for work, tolerance in ((2**28, 1e-6), (0, 0.01)):
+        monkeypatch.setattr(score_test, "_MOST_WORK", work)
+        found = score_test.excess(refits, refits.unrestricted, null)
+        assert found == pytest.approx(rows * columns / (6 * 3000), rel=tolerance)
