@@ -7,10 +7,12 @@ keeps when rows are chosen or sorted.
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 
+from multinomial.data.prediction_rows import threshold_names
 from multinomial.effects.margins import Margins
 from multinomial.effects.outcomes import MEAN
 from multinomial.effects.request import RESERVED
@@ -19,6 +21,7 @@ from multinomial.formula.labels import label_text
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.intervals import for_users, meaning_column, with_meaning
 from multinomial.inference.multiplicity import METHODS
+from multinomial.models.parameters import Parameters
 from multinomial.output.measures import MEASURES, NOT_RRR
 from multinomial.output.names import Names, outcome_name, variable_names
 from multinomial.output.notes import table_notes
@@ -28,6 +31,12 @@ from multinomial.output.terms import term_group
 SAMPLED = "Errors allow for the sampling of the predictors."
 
 _KEY = "multinomial"
+_WHOSE = {
+    "probability": "the probabilities",
+    "risk difference": "the differences",
+    "second difference": "the differences",
+    "rr": "the ratios",
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,8 @@ class Description:
 
     A table says the `notes` or, on request, the `details` in their place. `terms` has, for a
     coefficient's name, its term's name and code, and perhaps its level and reference level.
-    `predictors` are the model's columns.
+    `predictors` are the model's columns. `baselines` is by term, where only some have one.
+    `thresholds` has for each its heading, with a slot for the classes on either side, and those.
     """
 
     measure: str = "estimate"
@@ -49,6 +59,8 @@ class Description:
     shared_title: str = "All thresholds"
     details: list[str] = field(default_factory=list)
     predictors: list[str] = field(default_factory=list)
+    baselines: dict[str, str] = field(default_factory=dict)
+    thresholds: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, frame: pd.DataFrame) -> "Description":
@@ -124,10 +136,15 @@ def finished_frame(
         parameters.shared_title,
         list(filter(None, [size, *full, *said, *details])),
         list(spec.design.columns),
+        _baselines(parameters, frame) if by_equation and baseline is None else {},
+        _thresholds(parameters) if by_equation else {},
     )
     frame = for_users(frame) if "status" in frame else frame
     if by_equation and list(frame.columns[:2]) != ["outcome", "baseline"]:
-        baselines = parameters.baselines(frame.get("term", [None] * len(frame)))
+        terms = frame.get("term", [None] * len(frame))
+        baselines = (
+            parameters.baselines(terms) if description.baselines else [baseline] * len(terms)
+        )
         if any(each is not None for each in baselines):
             frame = with_meaning(frame, baseline=pd.Series(baselines, frame.index))
     if measure in MEASURES:
@@ -194,6 +211,23 @@ def with_labels(frame: pd.DataFrame, analyses: Sequence[Analysis]) -> pd.DataFra
     return frame
 
 
+def _baselines(parameters: Parameters, frame: pd.DataFrame) -> dict[str, str]:
+    """A curve of a choice model has none, since its outcomes are whole comparisons."""
+    rows = frame.reindex(columns=["outcome", "term"])
+    terms = rows["term"][rows["outcome"].isin(parameters.classes)].unique()
+    pairs = zip(terms, parameters.baselines(terms), strict=True)
+    return {term: label_text(each) for term, each in pairs if each is not None}
+
+
+def _thresholds(parameters: Parameters) -> dict[str, list[str]]:
+    if not parameters.is_ordered:
+        return {}
+    heading = parameters.beside([parameters]).headings(["{0}", "{1}"])[0]
+    classes = [label_text(each) for each in parameters.classes]
+    pairs = zip(threshold_names(classes), pairwise(classes), strict=True)
+    return {name: [heading * ("{0}" in heading), *sides] for name, sides in pairs}
+
+
 def _terms(analysis: Analysis) -> dict[str, list[str]]:
     spec, plain = analysis.spec, variable_names(analysis.spec)
     design, found = spec.design, {}
@@ -213,21 +247,36 @@ def _terms(analysis: Analysis) -> dict[str, list[str]]:
     return found
 
 
+def _attributed(said: list[dict[str, Any]], kind: str) -> list[str]:
+    """List the frames' notes. One that holds for only some of them says which."""
+    found = []
+    for note in dict.fromkeys(note for each in said for note in each.get(kind, ())):
+        own = {each.get("measure", "") for each in said if note in each.get(kind, ())}
+        others = {each.get("measure", "") for each in said if note not in each.get(kind, ())}
+        whose = _WHOSE.get(own.pop()) if len(own) == 1 and not own & others else None
+        is_general = not others or note == NOT_RRR
+        found.append(note if is_general else f"For {whose or 'some estimates'}: {note}")
+    return found
+
+
 def merged_attrs(frames: Sequence[pd.DataFrame]) -> dict[Any, Any]:
-    """Return `attrs` for several frames' rows together: their labels, and the notes they share."""
+    """Return `attrs` for several frames' rows together: their labels and their notes."""
     said = [json.loads(frame.attrs.get(_KEY, "{}")) for frame in frames]
     merged = {
         name: {key: value for each in said for key, value in each.get(name, {}).items()}
         for name in ("labels", "terms")
     }
-    notes = {
-        name: [*dict.fromkeys(note for each in said for note in each.get(name, ()))]
-        for name in ("notes", "details", "predictors")
-    }
-    if len({(each.get("outcome"), *each.get("notes", ())[:2]) for each in said}) > 1:
+    notes = {name: _attributed(said, name) for name in ("notes", "details")}
+    predictors = {tuple(each["predictors"]) for each in said if each.get("predictors")}
+    notes["predictors"] = [name for each in predictors for name in each]
+    samples = {(each.get("outcome"), *each.get("notes", ())[:2]) for each in said}
+    if len(samples) > 1 or len(predictors) > 1:
         raise MultinomialError(
             "Frames in a list must come from one fit. Name the others in a dict."
         )
     profiles = {k: v for frame in frames for k, v in frame.attrs.get("profiles", {}).items()}
-    measure = {"measure": "estimate"} if len({each.get("measure") for each in said}) > 1 else {}
+    # Second differences go under the title of the effects that they compare.
+    measures = {each.get("measure", "estimate") for each in said}
+    measures = measures - {"second difference"} or measures
+    measure = {"measure": measures.pop() if len(measures) == 1 else "estimate"}
     return {_KEY: json.dumps(said[0] | merged | notes | measure), "profiles": profiles}

@@ -84,6 +84,19 @@ class TextColumn:
     once: bool = False
 
 
+@dataclass(frozen=True)
+class FrameModels:
+    """Models with the columns beside them. `measure` is the first model's."""
+
+    models: list[ShownModel]
+    measure: str
+    alpha: float | None
+    before: list[TextColumn]
+    after: list[TextColumn]
+    # Tests of all the comparisons together, which belong to no one panel or block.
+    joint: list[str] = field(default_factory=list)
+
+
 def read_models(fits: Any, what: str) -> list[ShownModel]:
     several = isinstance(fits, Mapping) and not isinstance(fits, CrudeModels)
     if isinstance(fits, list | tuple) or (isinstance(fits, Mapping) and not fits):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 
-from multinomial.errors import listing
 from multinomial.formula.design import INTERCEPT
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.model_tests import null_test
@@ -15,7 +14,7 @@ from multinomial.inference.statistics import (
 )
 from multinomial.output.curves import curve_of
 from multinomial.output.entries import ShownModel
-from multinomial.output.language import joined, say
+from multinomial.output.language import joined, listed, say
 from multinomial.output.names import Names, outcome_name, variable_names
 from multinomial.output.notes import (
     MARKS,
@@ -69,7 +68,7 @@ def _hidden(model: ShownModel, shown: list[Group]) -> list[str]:
     keys = {group.key for group in shown}
     hidden = (group for key, group in model.groups.items() if key not in keys)
     labels = [group.label for group in hidden if INTERCEPT not in group.aliases]
-    return [f"Also adjusted for {listing(labels, 20)}."] if labels and not model.crude else []
+    return [f"Also adjusted for {listed(labels)}."] if labels and not model.crude else []
 
 
 def model_notes(
@@ -98,19 +97,19 @@ def model_notes(
         by_owners.setdefault(tuple(own_names), []).append(say(sentence))
     shared = joined(by_owners.pop(everyone))
     others = sorted(by_owners, key=lambda each: (-len(each), everyone.index(each[0])))
-    parts = [say(f"{listing(each, 20)}: ") + joined(by_owners[each]) for each in others]
+    parts = [listed(each) + say(": ") + joined(by_owners[each]) for each in others]
     return [shared, *parts] if details else [joined([shared, *parts])]
 
 
 def curve_notes(models: list[ShownModel], names: Names) -> list[str]:
     """Give the knots of each spline, and the degree of each polynomial."""
     notes = {
-        f"{names.variable(spec, text, text)}: {say(curve.description)}.": None
+        names.variable(spec, text, text) + say(": ") + say(curve.description) + say("."): None
         for spec in (fit.spec for model in models for fit in model.fits)
         for text in spec.design.variables
         if (curve := curve_of(spec, text))
     }
-    return [" ".join(notes)] if notes else []
+    return [joined(list(notes))] if notes else []
 
 
 def coding_notes(models: list[ShownModel], ratios: bool) -> list[str]:
@@ -156,7 +155,7 @@ def mark_notes(models: list[ShownModel], names: Names, statuses: set[str]) -> li
     found = [cause for model in models for fit in model.fits for cause in _causes(fit, names)]
     causes = list(dict.fromkeys(found))
     more = say(f"; and {len(causes) - _MOST_CAUSES} more") * (len(causes) > _MOST_CAUSES)
-    why = f" ({'; '.join(causes[:_MOST_CAUSES])}{more})" if causes else ""
+    why = f" ({say('; ').join(causes[:_MOST_CAUSES])}{more})" if causes else ""
     notes = (
         say(marks.footnote).replace("{why}", why)
         for name, marks in MARKS.items()

@@ -4,7 +4,7 @@ They are written in English everywhere, and pass through `say` on their way to t
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
@@ -17,6 +17,7 @@ Language: TypeAlias = str | Mapping[str, str]
 # Each catalogue maps our English to another language. Users may change one, or add their own.
 languages: dict[str, dict[str, str]] = {"en": {}, "zh": CHINESE}
 
+_COMMA = "comma in a list"
 _SLOT = re.compile(r"\{(\w+)\}")
 _CATALOGUE: ContextVar[Mapping[str, str]] = ContextVar("catalogue")
 
@@ -44,7 +45,8 @@ def say(english: str) -> str:
     """Translate a phrase or some sentences of ours. What the catalogue lacks stays as it is.
 
     An entry's `{slots}` take any text, which is kept: it may be the user's. But a slot whose name
-    starts with "words" is translated in turn, and one that starts with "list" has its last "and".
+    starts with "words" is translated in turn. In one that starts with "list", the commas and the
+    last "and" are.
     """
     words = _CATALOGUE.get({})
     if not words or english in words:
@@ -53,6 +55,14 @@ def say(english: str) -> str:
         return found
     sentences = re.split(r"(?<=\.) (?=[A-Z])", english)
     return joined([say(each) for each in sentences]) if sentences[1:] else english
+
+
+def listed(items: Iterable[str], most: int = 20) -> str:
+    """Join the user's names as prose, cutting a long list short."""
+    names, comma = list(items), _CATALOGUE.get({}).get(_COMMA, ", ")
+    if len(names) > most:
+        return comma.join(names[:most]) + say(f" and {len(names) - most:,} more")
+    return say(" and ").join(filter(None, [comma.join(names[:-1]), *names[-1:]]))
 
 
 def joined(sentences: list[str]) -> str:
@@ -74,7 +84,9 @@ def _filled(slot: str, text: str, words: Mapping[str, str]) -> str:
     if slot.startswith("words"):
         return say(text)
     if slot.startswith("list") and (last := re.fullmatch(r"(.+)( and | or )(.+)", text)):
-        return last[1] + words.get(last[2], last[2]) + last[3]
+        return (
+            last[1].replace(", ", words.get(_COMMA, ", ")) + words.get(last[2], last[2]) + last[3]
+        )
     return text
 
 

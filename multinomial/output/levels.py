@@ -1,5 +1,7 @@
 """Putting the contrasts of a variable on the rows of its margins, in a table that has both."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
@@ -11,22 +13,13 @@ from multinomial.output.tables.cells import REFERENCE
 def on_shared_rows(frames: list[pd.DataFrame]) -> list[pd.DataFrame]:
     """Give margins the `term` of the contrasts beside them, and those a row for their reference."""
     contrasts = [_has(frame, "contrast") for frame in frames]
-    terms = {
-        t
-        for frame, own in zip(frames, contrasts, strict=True)
-        if own
-        for t in frame.get("term", ())
-    }
+    terms = {term for frame in compress(frames, contrasts) for term in frame.get("term", ())}
     plain = [frame for frame in frames if not _has(frame, "term")]
     shared = [t for t in terms if isinstance(t, str) and any(_has(frame, t) for frame in plain)]
     if not shared:
         return frames
     return [
-        _against_reference(frame, shared)
-        if own
-        else frame
-        if _has(frame, "term")
-        else _as_levels(frame, shared)
+        _against_reference(frame, shared) if own else _as_levels(frame, shared)
         for frame, own in zip(frames, contrasts, strict=True)
     ]
 
@@ -37,7 +30,7 @@ def _has(frame: pd.DataFrame, column: str) -> bool:
 
 def _as_levels(frame: pd.DataFrame, terms: list[str]) -> pd.DataFrame:
     present = [name for name in frame if name in terms]
-    if not present or (frame[present].notna().sum(axis=1) != 1).any():
+    if _has(frame, "term") or not present or (frame[present].notna().sum(axis=1) != 1).any():
         return frame
     values = frame[present].astype(object)
     rows, columns = np.nonzero(values.notna().to_numpy())

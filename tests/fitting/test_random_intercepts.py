@@ -284,7 +284,7 @@ def test_missing_rows_imputations_and_storage(tmp_path):
 
 def test_tables_and_the_plot_show_the_groups():
     text = " ".join(str(mn.table(FIT)).split())
-    assert f"Variance, 1 vs 0 {FIT.cov_re.iloc[0, 0]:.2f}" in text
+    assert f"Variance (SE) {FIT.cov_re.iloc[0, 0]:.2f} (" in text
     assert "Groups 60" in text and "within-group" in text
     drawn = mn.plot.caterpillar(FIT).axes[1].lines[1].get_xdata()
     assert_allclose(drawn, np.sort(FIT.random_effects.query("outcome == 2").estimate))

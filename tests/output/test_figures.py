@@ -48,7 +48,7 @@ def test_models_that_are_not_nested():
     fits = FIT, FIT.update(". ~ z")
     table = mn.table(mn.compare(*fits))
     assert list(table.to_frame()["AIC"].squeeze()) == [f"{fit.aic:.1f}" for fit in fits]
-    assert "y ~ z: not nested" in str(table) and "χ²" not in table.to_text()
+    assert "\nz: not nested" in str(table) and "χ²" not in table.to_text()
 
 
 def test_effects_and_their_differences():

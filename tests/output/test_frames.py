@@ -56,7 +56,9 @@ def test_rows_and_columns_say_what_they_are():
     )
     assert "adjusted by Holm's method" in words(mn.table(FRAMES["pairs of outcomes"]))
     assert "Two: g = b, h = v." in words(mn.table(FRAMES["profiles"]))
-    assert "95%" not in words(mn.table(FRAMES["without its description"]))
+    bare = FRAMES["without its description"]
+    assert "Probability (95% CI)" in words(mn.table(bare))
+    assert "Estimate (CI)" in words(mn.table(bare.drop(columns=["measure", "conf_level"])))
 
 
 def test_subgroups_have_sizes_and_a_test_in_the_table_and_the_forest():
@@ -94,7 +96,8 @@ def test_the_row_for_trend_is_the_refit_with_scores():
 
 def test_a_zero_one_number_is_explained():
     fit = mn.multinom("y ~ x + v", DATA.assign(v=1 * (DATA.h == "v")))
-    assert "The effect of v is that of a change from 0 to 1." in words(mn.table(fit, "effects"))
+    table = mn.table(fit, "effects", details=True)
+    assert "The effect of v is that of a change from 0 to 1." in words(table)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +107,12 @@ def test_a_zero_one_number_is_explained():
         (FRAMES["margins"], {"kind": "or"}, "kind='or'"),
         (FRAMES["margins"], {"alpha": 0.1}, "needs a fit"),
         (pd.concat([FRAMES["margins"]] * 2), {}, "two rows"),
-        ({"A": FRAMES["margins"], "B": FRAMES["contrasts"]}, {}, "same kind"),
+        ({"A": FIT.tidy(), "B": FIT.tidy(alpha=0.1)}, {}, "same alpha"),
+        (pd.concat([FIT.margins(), FIT.margins(by="h", alpha=0.1)]), {}, "different levels"),
+        ([FIT.margins(), FIT.update(subset="z > 2").margins(by="h")], {}, "one fit"),
+        ([FIT.margins(), FIT.update(". ~ x").margins(by="h")], {}, "one fit"),
+        (FRAMES["margins"], {"counts": True}, "counts needs"),
+        (FRAMES["margins"], {"heterogeneity": True}, "needs a fit"),
         (FIT, {"trend": "x"}, "ordered groups"),
         (FIT, {"trend": "gg"}, "gg"),
     ],
@@ -114,7 +122,14 @@ def test_refusals(given, options, message):
         mn.table(given, **options)
 
 
-@pytest.mark.parametrize("name", ["baseline", "note", "status", "outcome", "n", "profile"])
+def test_a_forest_has_one_kind_of_estimate():
+    with refused("same kind"):
+        mn.plot.forest({"A": FRAMES["margins"], "B": FRAMES["contrasts"]})
+
+
+@pytest.mark.parametrize(
+    "name", "baseline note status outcome n profile measure level reference conf_level".split()
+)
 def test_a_column_may_have_one_of_our_names(name):
     fit = mn.multinom(f"y ~ x + {name}", DATA.assign(**{name: DATA.h}))
     named = {"labels": {name: "Arm"}, "level_labels": {name: {"v": "Vee"}}}

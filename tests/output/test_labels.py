@@ -22,7 +22,7 @@ def test_the_labels_of_the_data_reach_tables_crude_models_and_refits(voters):
     assert rows(mn.table(fit)) == rows(mn.table(mn.crude_models(fit))) == ["Age", "income"]
     assert rows(mn.table(fit.update(". ~ log(age) + tv_news"))) == ["log(Age)", "News"]
     assert rows(mn.table_one(fit, "tv_news")) == ["News, mean (SD)"]
-    assert "Outcome: Party;" in mn.table(fit).to_text()
+    assert "Outcome: Party." in mn.table(fit).to_text()
 
 
 @pytest.mark.parametrize(("given", "shown"), [("Years", "Years"), (None, "age"), (" ", "age")])

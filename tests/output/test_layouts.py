@@ -98,7 +98,7 @@ def test_stacked_sheets_keep_their_blocks_and_make_no_dates(nested, tmp_path):
 
 
 def test_statistics_move_from_the_notes_to_rows(party):
-    table = mn.table(party, statistics=True)
+    table = mn.table(party, statistics=True, details=True)
     foot = table.to_frame().iloc[-5:, 0].droplevel("level").to_dict()
     assert foot == {
         "N": "944",
@@ -108,7 +108,7 @@ def test_statistics_move_from_the_notes_to_rows(party):
         "McFadden's R²": f"{party.prsquared:.3f}",
     }
     assert not re.search("(N|likelihood|IC|R²) =", table.to_text())
-    some = " ".join(mn.table(party, statistics=["AIC", "n"]).to_text().split())
+    some = " ".join(mn.table(party, statistics=["AIC", "n"], details=True).to_text().split())
     assert "BIC =" in some and "AIC =" not in some
 
 
@@ -141,7 +141,7 @@ def test_bad_options_are_refused(party, options):
     ],
 )
 def test_a_curve_has_a_short_label_and_a_note(voters, term, label, note):
-    table = mn.table(mn.multinom(f"party ~ {term}", voters), labels={"age": "Age"})
+    table = mn.table(mn.multinom(f"party ~ {term}", voters), labels={"age": "Age"}, details=True)
     assert list(table.to_frame().index.unique("variable")) == [label]
     assert note in " ".join(table.to_text().split())
 
@@ -163,10 +163,9 @@ def test_a_table_of_entries_needs_no_fit():
     group = Group("sex", "Sex", set(), {0: "Women", "trend": "p for trend"})
     own = {("sex", 0): Entry(1.5, 0.1, 1.2, 1.9, 0.02), ("sex", "trend"): Entry(p_value=0.3)}
     table = estimates_table(
-        [ShownModel("", entries={"B vs A": own, "C vs A": own})],
+        [ShownModel("", entries={"B vs A": own, "C vs A": own}, measure="or")],
         [group],
-        "OR",
-        CellStyle(True, True, 2, ()),
+        {"or": CellStyle(True, True, 2, ())},
         before=[TextColumn(("n",), {("sex", 0): "40"})],
         after=[TextColumn(("p for interaction",), {("sex", None): "0.500"}, "C vs A")],
         layout="stacked",

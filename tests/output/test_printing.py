@@ -28,8 +28,8 @@ def test_a_summary_spells_its_symbols_out_and_stays_aligned(encoding, test):
 def test_a_table_keeps_its_signs_and_marks_in_ascii():
     voters = load("election").query("party != 'Independent' or education != 'degree'")
     fit = quiet_fit("party ~ age * income + education", voters)
-    text = printed(mn.table(fit), "ascii")
-    for words in ("age x income", "Not estimable+", "+ No finite", "log-likelihood = -", "R^2"):
+    text = printed(mn.table(fit, details=True), "ascii")
+    for words in ("age x income", "Not estimable+", "+ No finite", "Log-likelihood = -", "R^2"):
         assert words in text
     assert "\\" not in text
 

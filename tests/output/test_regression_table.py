@@ -63,7 +63,7 @@ def test_each_row_of_an_interaction_has_its_own_coefficient(voters):
     assert column["ideology × age", "liberal"] == ratio(
         fit, "Independent", "ideologyliberal:age", 6
     )
-    assert "at their reference level" in notes(fit)
+    assert "at zero or their reference level" in notes(fit)
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_separated_and_aliased_cells_say_so(empty_cell):
     assert found[REPUBLICAN, OR]["education", "degree"] == ratio(
         fit, "Republican", "educationdegree"
     )
-    assert found[REPUBLICAN, OR]["2 * age", ""] == "Not estimable‡"
+    assert found[REPUBLICAN, OR]["2 × age", ""] == "Not estimable‡"
     assert "Independent never occurs with education = degree" in notes(fit)
     assert "‡ Collinear" in notes(fit)
     assert "†" not in notes(fit, keep="age")
@@ -139,9 +139,9 @@ def test_profile_intervals_bound_a_separated_cell_on_one_side(empty_cell):
         ({"cov_type": "HC1"}, "Standard errors: robust (HC1)"),
         ({"cluster": "age"}, "Standard errors: clustered (BRL, 71 clusters)"),
         ({"cluster": "age", "cov_type": "CR2"}, "Standard errors: clustered (CR2, 71 clusters)"),
-        ({"sampling_weights": "age"}, "pseudo-log-likelihood"),
+        ({"sampling_weights": "age"}, "Pseudo-log-likelihood"),
         ({"weights": "age"}, "N = 44,409"),
-        ({"baseline": "Independent"}, "baseline: Independent"),
+        ({"baseline": "Independent"}, "Baseline: Independent"),
         ({"subset": "party != 'Independent'"}, "N = 705"),
     ],
 )
@@ -152,8 +152,8 @@ def test_every_kind_of_fit_shows_its_own_numbers(voters, options, words):
     assert found[f"Republican vs {fit.baseline}", "OR (90% CI)"]["education", "degree"] == expected
     p = fit.anova().p_value["education"]
     assert found["Overall p", ""]["education", ""] == ("<0.001" if p < 0.001 else f"{p:.3f}")
-    assert words in notes(fit)
-    assert ("AIC" in notes(fit)) == (not np.isnan(fit.aic))
+    assert words in notes(fit, details=True)
+    assert ("AIC" in notes(fit, details=True)) == (not np.isnan(fit.aic))
 
 
 def test_ridge_has_estimates_only(voters):
@@ -205,6 +205,7 @@ def test_marginal_effects_cover_every_class(voters):
     found = cells(fit, "effects", digits=8)
     for _, row in fit.marginal_effects().iterrows():
         level = "" if row.contrast == "slope" else row.contrast.split(" vs ")[0]
+        level = {"TRUE": "Yes"}.get(level, level)
         name = "age > 50" if row.term == "age" else row.term
         assert found[row.outcome, "AME (95% CI)"][name, level] == interval(row, 8)
     assert found["Democrat", "AME (95% CI)"]["ideology", "liberal"] == "Reference"
@@ -226,7 +227,8 @@ def test_models_with_other_baselines_or_classes_get_their_own_headings(party, vo
         for name, fit in fits.items()
         for outcome in fit.params
     }
-    assert "Outcome: party; baseline: Republican." in notes(fits).split("B: ")[1].split("C: ")[0]
+    said = notes(fits, details=True)
+    assert "A and B: Outcome: party." in said and " B: Baseline: Republican." in said
 
 
 def test_rows_are_shared_only_where_they_mean_the_same(voters):
@@ -261,14 +263,14 @@ def test_crude_models_keep_the_rows_and_the_options(voters):
     column = cells({"Crude": crude, "Adjusted": fit})["Democrat vs Republican", "Crude", OR]
     assert column["education", "degree"] == ratio(alone, "Democrat", "educationdegree")
     assert column["income × education", "degree"] == ""
-    assert "Left out for missing values: 189 rows." in notes(crude)
+    assert "Left out for missing values: 189 rows." in notes(crude, details=True)
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"kind": "odds"}, "Unknown kind"),
-        ({"uncertainty": "se"}, "log-odds scale"),
+        ({"uncertainty": "se"}, "log scale"),
         ({"kind": "coef", "alpha": 0.1}, "level of intervals"),
         ({"kind": "effects", "overall_p": True}, "about coefficients"),
         ({"labels": {"agee": "Age"}}, "Did you mean 'age'"),
@@ -296,5 +298,5 @@ def test_only_fits_are_accepted(party):
 
 def test_a_survey_table_says_that_its_counts_are_unweighted(voters):
     fit = mn.multinom("party ~ education", voters, sampling_weights="income")
-    assert "are unweighted" in mn.table(fit, counts=True).to_text()
-    assert "are unweighted" not in mn.table(fit).to_text()
+    assert "are unweighted" in notes(fit, counts=True)
+    assert "are unweighted" not in notes(fit)

@@ -156,14 +156,16 @@ def label_of(term):
 @pytest.mark.parametrize("model", ["party", "identity"])
 def test_odds_ratios_read_back(model, kind, tmp_path, request):
     fit = request.getfixturevalue(model)
-    cells, texts = round_trip(mn.table(fit, intercept=True, layout="wide"), tmp_path, kind)
+    cells, texts = round_trip(
+        mn.table(fit, intercept=True, layout="wide", details=True), tmp_path, kind
+    )
     for row in fit.tidy(exponentiate=True).itertuples():
         heading, label = f"{row.outcome} vs {fit.baseline}", label_of(row.term)
         ratio, p = cells[f"{heading}: OR (95% CI)", label], cells[f"{heading}: p", label]
         assert agrees(ratio, [row.estimate, row.conf_low, row.conf_high])
         assert p == ("<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}")
         assert cells[f"{heading}: OR (95% CI)", "high school"] == "Reference"
-    assert any(text.startswith("N = 944; ") and f"AIC = {fit.aic:,.1f}" in text for text in texts)
+    assert any("N = 944. " in text and f"AIC = {fit.aic:,.1f}" in text for text in texts)
 
 
 @pytest.mark.parametrize("kind", FORMATS)

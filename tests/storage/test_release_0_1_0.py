@@ -67,6 +67,12 @@ def answer(expression, found):
     return write.result(asked_today(expression), found)
 
 
+def figures_of(table):
+    """Return the numbers and marks in a table's cells."""
+    body = table.rpartition("--\n")[0]
+    return re.findall(r"<?\d+\.\d{2,}\S*|Reference|Not estimable.", body)
+
+
 @pytest.mark.parametrize("name", EXPECTED)
 def test_results_are_those_that_were_stored(name):
     changed = "|".join(what for which, what in CHANGED.items() if re.fullmatch(which, name))
@@ -84,7 +90,9 @@ def test_results_are_those_that_were_stored(name):
                 ):
                     assert keeps_summary(result, expected), (expression, result, expected)
                     continue
-                if isinstance(expected, str):  # notes wrap at other places
+                if expression == "mn.table(obj).to_text()":  # its notes and labels are reworded
+                    result, expected = figures_of(result), figures_of(expected)
+                elif isinstance(expected, str):  # notes wrap at other places
                     result, expected = result.split(), expected.split()
                 assert write.same(result, expected), (expression, result, expected)
 

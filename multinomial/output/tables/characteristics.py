@@ -128,7 +128,7 @@ def variable_lines(tallies: Tallies, each: Characteristic, names: Names, digits:
     """Return a variable's own row, and then those that go under it."""
     if each.kind == Kind.COUNT:
         return list(_count_lines(tallies, each, names))
-    label = f"{names.column(each.name)}, {say(each.kind.value)}"
+    label = names.column(each.name) + say(", ") + say(each.kind.value)
     cells = _number_cells(tallies, each, digits)
     return [(label, cells), *_missing_line(tallies.known(each.read)[:, -1])]
 
@@ -157,9 +157,9 @@ def _count_lines(tallies: Tallies, each: Characteristic, names: Names) -> Iterat
 
     if each.is_indicator:
         one = names.level(each.name, 1)
-        yield f"{label}{'' if one == '1' else f': {one}'}, {say(each.kind.value)}", cells(1)
+        yield label + (say(": ") + one) * (one != "1") + say(", ") + say(each.kind.value), cells(1)
     else:
-        yield f"{label}, {say(each.kind.value)}", [""] * len(sizes)
+        yield label + say(", ") + say(each.kind.value), [""] * len(sizes)
         for at, level in enumerate(each.levels):
             if weights[-1, at]:
                 yield names.level(each.name, level), cells(at)

@@ -8,8 +8,7 @@ from multinomial.data.tallies import Tallies
 from multinomial.describe.choosing import compare_levels, compare_numbers
 from multinomial.describe.differences import difference_of_means, difference_of_shares
 from multinomial.describe.observations import NoComparisonError
-from multinomial.errors import listing
-from multinomial.output.language import joined, say
+from multinomial.output.language import joined, listed, say
 from multinomial.output.names import Names
 from multinomial.output.numbers import p_text
 from multinomial.output.tables.characteristics import BLANK, Characteristic, Kind
@@ -83,7 +82,7 @@ def smd_column(described: Described, by: str, names: Names, n_groups: int) -> Co
 
 
 def _sharing(texts: dict[str, str], text: str) -> str:
-    return listing([label for label, own in texts.items() if own == text], len(texts))
+    return listed([label for label, own in texts.items() if own == text], len(texts))
 
 
 def _test_clauses(kind: Kind, tests: dict[str, str]) -> Iterator[str]:

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from multinomial.data.tallies import Tallies
-from multinomial.errors import listing
 from multinomial.formula.design import Variable
 from multinomial.formula.values import ColumnValues
 from multinomial.numerics import Array
 from multinomial.output.entries import Place, ShownModel, TextColumn, headings_of
-from multinomial.output.language import joined, say
+from multinomial.output.language import joined, listed, say
 from multinomial.output.names import Names, variable_names
 from multinomial.output.numbers import count_text
 from multinomial.output.terms import level_row
@@ -48,7 +47,7 @@ def count_columns(
     is_of_all, columns = len(sets[0][0]) == len(models), []
     for members, counts in sets:
         name = members[0].name if len(sets) > 1 else ""
-        whose = "" if is_of_all else say(f"Counts are for {listing(e.name for e in members)}.")
+        whose = "" if is_of_all else say(f"Counts are for {listed(e.name for e in members)}.")
         note = whose * (len(sets) == 1 or len(members) > 1)
         columns += [
             TextColumn(
@@ -87,7 +86,7 @@ def _stacked(
     """Give the block "B vs A" the counts of B and A, as in "40/146"."""
     members = {each.label: [each] for each in counts}
     members |= {f"{a.label} vs {b.label}": [a, b] for a, b in permutations(counts, 2)}
-    totals = "; ".join(f"{each.label}, {each.size}" for each in counts)
+    totals = say("; ").join(each.label + say(", ") + each.size for each in counts)
     columns = []
     for heading in headings:
         own = [counts[each] for each in members.get(heading, counts)]

@@ -18,7 +18,7 @@ from multinomial.output.measures import MEASURES
 from multinomial.output.numbers import interval_name, p_text
 from multinomial.output.tables.cells import CellStyle
 from multinomial.output.terms import Group
-from multinomial.output.writers.grid import Grid, Row
+from multinomial.output.writers.grid import FONT, Grid, Row
 from multinomial.output.writers.table import Table
 from multinomial.text import one_line
 
@@ -28,6 +28,7 @@ class FootRow:
     """A row under the estimates, with a cell for each model by name, such as its AIC.
 
     A test goes in the model's column of p-values. With a `layout`, only that one has the row.
+    A wide table has the `cells` under a model's first comparison, and those `under` each heading.
     """
 
     label: str
@@ -35,6 +36,7 @@ class FootRow:
     indented: bool = False
     is_test: bool = False
     layout: str | None = None
+    under: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 @dataclass
@@ -44,6 +46,7 @@ class _Column:
     titles: tuple[str, ...]
     blocks: dict[str, dict[Place, str]]
     foot: dict[int, str] = field(default_factory=dict)
+    under: dict[str, dict[int, str]] = field(default_factory=dict)
 
 
 def estimates_table(
@@ -130,7 +133,7 @@ def checked_grid(
     if not isinstance(caption, str | None) or not all(isinstance(note, str) for note in notes):
         raise MultinomialError("caption must be text, and notes text, a list of texts or False.")
     all_notes = tuple(one_line(note) for note in (*own_notes, *notes) if note)
-    words = {each: say(each) for each in ("(continued)", "Comparison", "Variable", "Level")}
+    words = tuple((e, say(e)) for e in ("(continued)", "Comparison", "Variable", "Level", FONT))
     return Grid(corner, tuple(columns), tuple(rows), one_line(caption or ""), all_notes, words)
 
 
@@ -150,9 +153,10 @@ def _model_columns(
 ) -> list[_Column]:
     """Return a model's estimates and perhaps its p-values, with a block for each comparison."""
     name, measure = (model.name,) if model.name else (), MEASURES[model.measure]
-    title = say(measure.title) + f", {say(measure.in_percent)}" * style.percent
+    title = say(measure.title) + (say(", ") + say(measure.in_percent)) * style.percent
     spread = say(interval_name(alpha) if style.intervals else "SE")
-    estimates = _Column((*name, f"{title} ({spread})" if model.has_errors else title), {})
+    spread = (f"\n({spread})" if style.percent else f" ({spread})") * model.has_errors
+    estimates = _Column((*name, title + spread), {})
     with_p = has_p_values(model, style, p_values)
     tests = _Column((*name, say("p")), {}) if with_p else estimates
     for heading, entries in model.entries.items():
@@ -162,6 +166,8 @@ def _model_columns(
         )
     for at, row in enumerate(foot):
         (tests if row.is_test else estimates).foot[at] = row.cells.get(model.name, "")
+        for heading in (each for each, cells in row.under.items() if model.name in cells):
+            estimates.under.setdefault(heading, {})[at] = row.under[heading][model.name]
     return [estimates, tests] if with_p else [estimates]
 
 
@@ -179,7 +185,8 @@ def _by_comparison(
             _Column(
                 (heading_text(heading), *column.titles) if heading else column.titles,
                 {"": column.blocks[heading]},
-                column.foot if heading == min(column.blocks, key=headings.index) else {},
+                (column.foot if heading == min(column.blocks, key=headings.index) else {})
+                | column.under.get(heading, {}),
             )
             for columns in by_model
             for column in columns

@@ -11,6 +11,7 @@ from multinomial.errors import MultinomialError, check_choice
 from multinomial.inference.progress_bars import shows_progress
 from multinomial.output.entries import (
     Fits,
+    FrameModels,
     ShownModel,
     add_coefficients,
     add_effects,
@@ -24,7 +25,7 @@ from multinomial.output.entries import (
     statuses_shown,
 )
 from multinomial.output.footnotes import coding_notes, curve_notes, mark_notes, model_notes
-from multinomial.output.frames import FrameModels, are_frames, read_frames, refuse_options
+from multinomial.output.frames import are_frames, read_frames, refuse_options
 from multinomial.output.language import Language, joined, say, speaking
 from multinomial.output.measures import KINDS, MEASURES, NOT_RRR
 from multinomial.output.names import Labels, LevelLabels, Names, Variables
@@ -33,11 +34,7 @@ from multinomial.output.tables.cells import CellStyle
 from multinomial.output.tables.compact import compacted
 from multinomial.output.tables.counts import count_columns
 from multinomial.output.tables.estimates import FootRow, estimates_table, has_p_values
-from multinomial.output.tables.figures import (
-    as_frames,
-    figures_table,
-    reader_of,
-)
+from multinomial.output.tables.reports.choosing import as_frames, reader_of, report_table
 from multinomial.output.tables.statistics import (
     chosen_statistics,
     own_rows,
@@ -48,6 +45,8 @@ from multinomial.output.tables.styles import cell_styles, legend_text
 from multinomial.output.tables.term_tests import heterogeneity_columns, overall_p_values
 from multinomial.output.terms import Group
 from multinomial.output.writers.table import Table
+
+_SWITCHES = "p_values overall_p heterogeneity counts intercept compact percent details".split()
 
 
 @shows_progress
@@ -166,7 +165,7 @@ def table(
         options.refuse("a fit, or a frame of its estimates", *unused)
         refuse_options("a fit, or a frame of its estimates", uncertainty=uncertainty == "se")
         names = Names.of([], labels, level_labels)
-        return figures_table(fit, names, digits, caption, notes, details)
+        return report_table(fit, names, digits, caption, notes, details)
 
 
 class _Options(SimpleNamespace):
@@ -175,9 +174,7 @@ class _Options(SimpleNamespace):
     def __init__(self, **given: Any) -> None:
         super().__init__(**given)
         check_choice("kind", self.kind, [None, *KINDS])
-        for (
-            name
-        ) in "p_values overall_p heterogeneity counts intercept compact percent details".split():
+        for name in _SWITCHES:
             if not isinstance(given[name], bool | np.bool_ | None):
                 raise MultinomialError(f"{name} must be True or False, not {given[name]!r}.")
 
@@ -215,10 +212,8 @@ def _of_frames(given: Any, options: _Options) -> Table:
 
 def _of_fits(models: list[ShownModel], options: _Options) -> Table:
     measure, alpha = measure_of(models, options.kind), options.alpha
-    names, method = (
-        read_names(models, options.labels, options.level_labels),
-        interval_method(options.uncertainty),
-    )
+    names = read_names(models, options.labels, options.level_labels)
+    method = interval_method(options.uncertainty)
     if not any(model.has_errors for model in models):
         for option in options.asked(
             "uncertainty", "alpha", "stars", "p_values", "overall_p", "heterogeneity"
@@ -235,15 +230,8 @@ def _of_fits(models: list[ShownModel], options: _Options) -> Table:
                 f'coefficients, so they can\'t go with kind="{measure}".'
             )
         for model in models:
-            add_effects(
-                model,
-                names,
-                alpha,
-                options.keep,
-                options.drop,
-                method,
-                measure=MEASURES[measure].name,
-            )
+            name = MEASURES[measure].name
+            add_effects(model, names, alpha, options.keep, options.drop, method, measure=name)
     else:
         add_coefficients(models, names, alpha, styles[measure].ratios, method)
         said += curve_notes(models, names) if options.details else []

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import combinations
 from numbers import Real
 from typing import Any
@@ -12,8 +13,9 @@ import pandas as pd
 from multinomial.errors import MultinomialError, check_choice, counted, unknown
 from multinomial.inference.statistics import fit_statistics, log_likelihood, pseudo_r_squared
 from multinomial.inference.variance_components import covariance_entries, random_of
+from multinomial.numerics import Array
 from multinomial.output.entries import ShownModel, heading_text
-from multinomial.output.language import say
+from multinomial.output.language import listed, say
 from multinomial.output.names import Names
 from multinomial.output.numbers import count_text, decimal_text
 from multinomial.output.tables.estimates import FootRow
@@ -67,31 +69,46 @@ def statistic_rows(models: list[ShownModel], statistics: Any) -> list[FootRow]:
 
 
 def variance_rows(models: list[ShownModel], names: Names, digits: int) -> list[FootRow]:
-    cells: dict[str, dict[str, str]] = {}
-    groups = {}
-    for model in models:
+    """Give the random intercepts' variances: each under its comparison, or else in its own row."""
+    groups: dict[str, str] = {}
+    # By the comparisons that they are about, or "" if a model has no others, and then by model.
+    variances: dict[str, dict[str, str]] = {}
+    covariances: dict[str, dict[str, str]] = {}
+    for model in (each for each in models if each.fits[0].fit.supports("random_effects")):
         analysis = model.fits[0]
-        if not analysis.fit.supports("random_effects"):
-            continue
         groups[model.name] = count_text(random_of(analysis.fit).n_groups)
+        if model.crude:
+            continue
         headings = analysis.fit.parameters.on([]).headings(names.classes(analysis.spec))
-        headings, size = [heading_text(each) for each in headings], len(headings)
-        entries = covariance_entries(analysis)
-        figures = {
-            say("Variance (SE)") + f", {each}" * (size > 1): entries[at, at]
-            for at, each in enumerate(headings)
-        }
-        if random_of(analysis.fit).structure != "independent":
-            for a, b in combinations(range(size), 2):
-                which = f", {headings[a]}{say(' and ')}{headings[b]}" * (size > 2)
-                figures[say("Covariance (SE)") + which] = entries[a, b]
-        for label, (value, error) in figures.items() if not model.crude else ():
-            spread = f" ({error:.{digits}f})" * bool(error > 0)
-            cells.setdefault(label, {})[model.name] = f"{value:z.{digits}f}{spread}"
+        entries, size = covariance_entries(analysis), len(headings)
+        for at, heading in enumerate(headings):
+            own = variances.setdefault(heading * (size > 1), {})
+            own[model.name] = _with_error(entries[at, at], digits)
+        is_free = random_of(analysis.fit).structure != "independent"
+        for a, b in combinations(range(size), 2) if is_free else ():
+            pair = listed(heading_text(headings[at]) for at in (a, b)) * (size > 2)
+            covariances.setdefault(pair, {})[model.name] = _with_error(entries[a, b], digits)
     if not groups:
         return []
-    rows = [FootRow(label, by_model, True) for label, by_model in cells.items()]
-    return [FootRow(say("Random intercepts"), {}), *rows, FootRow(say("Groups"), groups, True)]
+
+    def row(title: str, about: str, cells: dict[str, str], layout: str | None = None) -> FootRow:
+        label = say(", ").join(filter(None, [say(title), about]))
+        return FootRow(label, cells, indented=True, layout=layout)
+
+    under = {heading: cells for heading, cells in variances.items() if heading}
+    return [
+        FootRow(say("Random intercepts"), {}),
+        *(row("Variance (SE)", heading_text(e), variances[e], "stacked") for e in variances),
+        *[replace(row("Variance (SE)", "", variances.get("", {}), "wide"), under=under)]
+        * bool(variances),
+        *(row("Covariance (SE)", pair, cells) for pair, cells in covariances.items()),
+        row("Groups", "", groups),
+    ]
+
+
+def _with_error(entry: Array, digits: int) -> str:
+    value, error = entry
+    return f"{value:z.{digits}f}" + f" ({error:.{digits}f})" * bool(error > 0)
 
 
 def own_rows(models: list[ShownModel], given: Any) -> list[FootRow]:
@@ -102,11 +119,16 @@ def own_rows(models: list[ShownModel], given: Any) -> list[FootRow]:
         )
     names, rows = list(dict.fromkeys(model.name for model in models)), []
     for label, values in (given or {}).items():
-        if isinstance(values, Mapping):
+        if isinstance(values, Mapping | pd.Series):
+            values = dict(values.items())
             for name in (name for name in values if str(name) not in names):
                 raise unknown("model in rows", name, names)
             values = [{str(k): v for k, v in values.items()}.get(name) for name in names]
-        values = list(values) if pd.api.types.is_list_like(values) else [values] * len(names)
+        values = (
+            list(values)
+            if pd.api.types.is_list_like(values, allow_sets=False)
+            else [values] * len(names)
+        )
         if len(values) != len(names):
             raise MultinomialError(
                 f"The row {label!r} has {counted(len(values), 'value')} for "
@@ -119,9 +141,11 @@ def own_rows(models: list[ShownModel], given: Any) -> list[FootRow]:
 
 
 def _own_cell(value: Any) -> str:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
     if isinstance(value, bool | np.bool_):
         return say("Yes" if value else "No")
     if isinstance(value, Real):
         number = float(value)
         return f"{number:.0f}" if number.is_integer() else decimal_text(number, 3, 2)
-    return "" if value is None else Text(one_line(str(value)))
+    return Text(one_line(str(value)))

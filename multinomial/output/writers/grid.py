@@ -1,10 +1,12 @@
 """The neutral table: plain text in rows and columns, with no markup of any format."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 MINUS = "\N{MINUS SIGN}"
+# That of Word's tables. A catalogue may give the one for its East Asian characters.
+FONT = "Times New Roman"
 _MOST_LINES_IN_A_WHOLE_BLOCK = 30
 
 
@@ -45,10 +47,10 @@ class Grid:
     caption: str = ""
     notes: tuple[str, ...] = ()
     # The words that a writer adds, such as "(continued)", in the table's language.
-    words: dict[str, str] = field(default_factory=dict, compare=False)
+    words: tuple[tuple[str, str], ...] = ()
 
     def word(self, english: str) -> str:
-        return self.words.get(english, english)
+        return dict(self.words).get(english, english)
 
     @property
     def is_stacked(self) -> bool:

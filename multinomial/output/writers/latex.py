@@ -141,14 +141,17 @@ def _head(panel: Panel) -> list[str]:
     return lines
 
 
-def _row(row: Row, keep_with_next: bool) -> str:
+def _row(row: Row, panel: Panel, page: Page, keep_with_next: bool) -> str:
     end = r" \\" + "*" * keep_with_next
     if row.spans:
         column, strut = _column(0.99, "raggedright"), r"\rule{0pt}{1.2em}"
         text = rf"{strut}\textbf{{{_label(row.label)}}}"
         return rf"\multicolumn{{{1 + len(row.cells)}}}{{{column}}}{{{text}}}{end}"
     label = r"\leftskip1em\relax " * row.indented + _label(row.label)
-    return "\\midrule\n" * row.ruled + " & ".join([label, *map(_cell, row.cells)]) + end
+    if reach := panel.reach(row, page):
+        share = sum(int(each * 1000) / 1000 for each in panel.shares()[: 1 + reach])
+        label = rf"\multicolumn{{{1 + reach}}}{{{_column(share, 'raggedright')}}}{{{label}}}"
+    return "\\midrule\n" * row.ruled + " & ".join([label, *map(_cell, row.cells[reach:])]) + end
 
 
 def _setup(page: Page) -> str:
@@ -160,7 +163,7 @@ def _float(parts: list[Panel], caption: str, notes: list[str], page: Page) -> li
     lines = [r"\begin{table}[htbp]", caption, r"\smallskip", _setup(page)]
     for panel in parts:
         lines += [rf"\noindent\begin{{tabular}}{_columns(panel)}", *_head(panel)]
-        lines += [_row(row, False) for row in panel.grid.rows]
+        lines += [_row(row, panel, page, False) for row in panel.grid.rows]
         lines += [r"\bottomrule", r"\end{tabular}\par\medskip"]
     return [*lines, *notes, r"\end{table}"]
 
@@ -178,7 +181,7 @@ def _long(parts: list[Panel], caption: str, notes: list[str], page: Page) -> lis
         last, kept = len(grid.rows) - 1, grid.kept_with_next()
         whole = panel.height(page) <= _MOST_LINES_IN_A_FLOAT / 2
         lines += [
-            _row(row, at < last and (whole or at in kept or at == last - 1))
+            _row(row, panel, page, at < last and (whole or at in kept or at == last - 1))
             for at, row in enumerate(grid.rows)
         ]
         lines.append(r"\end{longtable}")

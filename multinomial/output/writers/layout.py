@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from wcwidth import width
 
-from multinomial.output.writers.grid import Grid, Span, Text, typeset
+from multinomial.output.writers.grid import Grid, Row, Span, Text, typeset
 
 FONT_POINTS, _TIGHT_POINTS, _TIGHT_GAP, _TIGHT_LABEL_SHARE = 9, 8, 0.7, 0.18
 _POINTS_PER_CM = 72 / 2.54
@@ -77,21 +77,29 @@ class Panel:
         total = self.label_width + sum(self.widths)
         return [size / total for size in (self.label_width, *self.widths)]
 
+    def reach(self, row: Row, page: Page) -> int:
+        """Count the empty cells that a label runs across, sooner than wrap."""
+        # The width of text is an estimate, so leave it a margin.
+        if row.indented or 1.1 * page.measure(row.label) + page.gap <= self.label_width:
+            return 0
+        return len(list(takewhile(lambda cell: not cell, row.cells)))
+
     def height(self, page: Page) -> int:
         """Estimate the number of lines."""
 
         def lines(text: str, size: float) -> int:
             return len(fold(text, size - page.gap, page.measure))
 
+        def room(row: Row) -> float:
+            beside = sum(self.widths[: self.reach(row, page)])
+            return self.label_width + beside - page.indent * row.indented
+
         return sum(
             max(lines(span.text, self.across(span)) for span in spans)
             for spans in self.grid.headings()
         ) + sum(
             max(
-                lines(
-                    row.label,
-                    page.line if row.spans else self.label_width - page.indent * row.indented,
-                ),
+                lines(row.label, page.line if row.spans else room(row)),
                 *(1 + cell.count("\n") for cell in row.cells),
             )
             for row in self.grid.rows
@@ -232,7 +240,7 @@ def pieces(text: str) -> list[str]:
     for word in re.findall(r"[^ \n]+ *| +|\n", text):
         if any(width(character) == 2 for character in word):
             # Chinese breaks anywhere, except before a mark of punctuation.
-            found += re.findall(rf"(?:[!-~]{{1,{LONGEST_WORD}}}|.)[，。、；：）》」 ]*", word)
+            found += re.findall(rf"(?:[!-~]{{1,{LONGEST_WORD}}}|.)[，。、；：）》」,.;:) ]*", word)
         elif len(word.rstrip()) > LONGEST_WORD:
             found += re.findall(rf".[^_./-]{{0,{LONGEST_WORD - 2}}}[_./-]? *", word)
         else:

@@ -4,7 +4,7 @@ import io
 from typing import Any
 
 from multinomial.errors import require
-from multinomial.output.writers.grid import Grid, typeset
+from multinomial.output.writers.grid import FONT, Grid, typeset
 from multinomial.output.writers.layout import FONT_POINTS, Page, Panel, panels
 
 _MOST_LINES_KEPT_TOGETHER = 30
@@ -89,12 +89,13 @@ def _add_panel(document: Any, panel: Panel, page: Page, centimetres: float) -> N
             heading = _write(cells[0].merge(cells[-1]), [(row.label, False)], False, keep)
             heading.runs[0].bold, heading.paragraph_format.space_before = True, Pt(4)
             continue
-        label = _write(cells[0], [(row.label, False)], centred=False, keep=keep)
+        reach = panel.reach(row, page)
+        label = _write(cells[0].merge(cells[reach]), [(row.label, False)], centred=False, keep=keep)
         label.paragraph_format.left_indent = Pt(FONT_POINTS * (0.5 + row.indented))
         label.paragraph_format.first_line_indent = Pt(-FONT_POINTS / 2)
-        for cell, text in zip(cells[1:], row.cells, strict=True):
+        for cell, text in zip(cells[1 + reach :], row.cells[reach:], strict=True):
             _write(cell, typeset(text), centred=True, keep=keep)
-        for cell in cells if last or row.ruled else ():
+        for cell in (cells[0], *cells[1 + reach :]) if last or row.ruled else ():
             _rule(cell, top=_LIGHT * row.ruled, bottom=_HEAVY * last)
 
 
@@ -111,7 +112,7 @@ def _blank_document(centimetres: float, points: int) -> Any:
         section.orientation = WD_ORIENT.LANDSCAPE
         section.page_width, section.page_height = Cm(max(paper, 29.7)), Cm(21)
     style = document.styles["Normal"]
-    style.font.name, style.font.size = "Times New Roman", Pt(points)
+    style.font.name, style.font.size = FONT, Pt(points)
     style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(1.5)
     style.paragraph_format.line_spacing = 1
     # The template names its library as the author, which a blinded review doesn't want.
@@ -121,6 +122,10 @@ def _blank_document(centimetres: float, points: int) -> Any:
 
 def to_docx(grid: Grid, page: Page, centimetres: float) -> bytes:
     document = _blank_document(centimetres, page.points or FONT_POINTS)
+    if grid.word(FONT) != FONT:
+        from docx.oxml.ns import qn
+
+        document.styles["Normal"].element.rPr.rFonts.set(qn("w:eastAsia"), grid.word(FONT))
     for place, panel in enumerate(panels(grid, page)):
         if title := grid.word("(continued)") if place else grid.caption:
             paragraph = document.add_paragraph()

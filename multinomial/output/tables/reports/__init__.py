@@ -1,0 +1,1 @@
+"""Tables of the frames that describe whole fits: statistics, tests, scores and diagnostics."""
