@@ -1,6 +1,7 @@
 """The coverage of `evaluate`'s intervals, and what `validate` reports on pure noise.
 
 python benchmarks/validation.py coverage [trials]
+python benchmarks/validation.py thresholds [trials] [design ...]
 python benchmarks/validation.py noise [trials] [procedure ...]
 """
 
@@ -23,10 +24,18 @@ DESIGNS = {
     "50 clusters of 10": (500, 10, {"cluster": "site"}),
     "10 clusters of 50": (500, 50, {"cluster": "site"}),
 }
+# The same, and the last class's intercept. At -4 it has 3% of the rows.
+THRESHOLD_DESIGNS = {
+    **{name: (*design, -0.7) for name, design in DESIGNS.items() if name != "500 rows"},
+    "rare": (300, 1, {}, -4),
+    "rare, weighted": (300, 1, {"sampling_weights": "w"}, -4),
+    "rare, 30 clusters": (300, 10, {"cluster": "site"}, -4),
+    "imputed": (200, 1, {}, -0.7),
+}
 NOISE_ROWS, NOISE_COLUMNS, BOOTSTRAP = 150, [f"x{j}" for j in range(10)], 20
 
 
-def draw(generator, n_rows, size):
+def draw(generator, n_rows, size, last=-0.7):
     """Draw three classes. Clusters share part of the predictors and of the log-odds."""
     site = np.arange(n_rows) // size
 
@@ -34,7 +43,7 @@ def draw(generator, n_rows, size):
         return generator.normal(0, 0.5, (site[-1] + 1, width))[site]
 
     x = generator.normal(0, 0.85, (n_rows, 2)) + shared(2)
-    scores = x @ SLOPES + [0, -0.3, -0.7] + shared(3) + generator.gumbel(size=(n_rows, 3))
+    scores = x @ SLOPES + [0, -0.3, last] + shared(3) + generator.gumbel(size=(n_rows, 3))
     y = np.array(list("abc"))[scores.argmax(axis=1)]
     w = generator.uniform(0.3, 3, n_rows) * np.where(y == "b", 2, 1)
     return pd.DataFrame({"x": x[:, 0], "z": x[:, 1], "y": y, "site": site, "w": w})
@@ -58,7 +67,40 @@ def coverage(trials=1000):
             band.append(np.mean((low <= curve) & (curve <= high)))
         found[name] = pd.DataFrame(hits).mean().groupby(truth.term, sort=False).mean()
         found[name]["smooth curve"] = np.mean(band)
-    print((100 * pd.DataFrame(found)).round(1).to_string())
+    print((100 * pd.DataFrame(found)).drop("oe_ratio").round(1).to_string())
+
+
+def of_last_class(scores, cuts):
+    parts = [scores.tidy().query("term == 'oe_ratio' and outcome == 'c'")]
+    parts += [scores.at_thresholds(cuts, ["c"]), scores.decision_curve(cuts, ["c"])]
+    return pd.concat(parts, ignore_index=True)
+
+
+def imputed(generator, test):
+    """Hide 30% of z, more often where x is high, and impute it 5 times."""
+    hidden = generator.random(len(test)) < np.where(test.x > 0, 0.45, 0.15)
+    seed = int(generator.integers(10**6))
+    return mn.impute("y ~ x + z", test.assign(z=test.z.mask(hidden)), m=5, seed=seed)
+
+
+def thresholds(trials=1000, *names):
+    """Give each term's mean and least coverage over 5 thresholds, at centiles of the risk."""
+    for name in names or THRESHOLD_DESIGNS:
+        n_rows, size, options, last = THRESHOLD_DESIGNS[name]
+        generator, hits = np.random.default_rng(3), []
+        fit = mn.multinom("y ~ x + z", draw(generator, 1000, 10, last), **options)
+        population = draw(generator, 500_000, 1, last)
+        cuts = fit.predict(population)["c"].quantile([0.1, 0.3, 0.5, 0.7, 0.9])
+        truth = of_last_class(fit.evaluate(population), cuts)
+        for _ in range(trials):
+            test = draw(generator, n_rows, size, last)
+            test = imputed(generator, test) if name == "imputed" else test
+            found = of_last_class(fit.evaluate(test), cuts)
+            covered = truth.estimate.between(found.conf_low, found.conf_high)
+            hits.append(100.0 * covered[found.estimate.notna()])
+        by_term = pd.DataFrame(hits).mean().groupby(truth.term, sort=False)
+        cells = (f"{term} {own.mean():.1f} ({own.min():.1f})" for term, own in by_term)
+        print(f"{name}: {', '.join(cells)}", flush=True)
 
 
 def stepwise(data, criterion):
@@ -94,4 +136,5 @@ def noise(trials=100, *names):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", mn.MultinomialWarning)
     job, *arguments = sys.argv[1:] or ["coverage"]
-    {"coverage": coverage, "noise": noise}[job](*map(int, arguments[:1]), *arguments[1:])
+    jobs = {"coverage": coverage, "thresholds": thresholds, "noise": noise}
+    jobs[job](*map(int, arguments[:1]), *arguments[1:])

@@ -1,6 +1,6 @@
 """One-vs-baseline, one-vs-rest, one-vs-one and output codes: one class for each row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -77,13 +77,15 @@ class ClassModels(
             values = combining.votes(log_odds, self._sides) + values / 2  # probabilities break ties
         return labelled(values, index, self._rows.spec, which)
 
-    def evaluate(self, data: Any = None) -> evaluation.Evaluation:
+    def evaluate(self, data: Any = None, *, by: str | None = None) -> evaluation.Evaluation:
         """Score the predictions, as `MultinomialResults.evaluate` does.
 
         Parameters
         ----------
         data : data frame, optional
             Test rows with the outcome. The fitted rows by default.
+        by : str, optional
+            A column whose groups are also scored apart.
         """
 
         def predictions(rows: Any) -> tuple[Array, Array]:
@@ -92,7 +94,10 @@ class ClassModels(
             chosen = self._combined(*found, "class").cat.codes
             return probs, 1.0 * (chosen.to_numpy() == np.arange(len(probs))[:, None])
 
-        return evaluation.evaluate_classes(self._rows, data, predictions)
+        # A member stands in for the set, with all the rows and classes.
+        member = next(iter(self.members.values()))._analysis
+        whole = replace(member, fit=replace(member.fit, spec=self._rows.spec), rows=self._rows)
+        return evaluation.evaluate_classes(whole, data, predictions, by)
 
 
 def _prepare(formula: str, data: Any, given: dict[str, Any]) -> tuple[Sample, Settings]:

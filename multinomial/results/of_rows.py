@@ -27,20 +27,23 @@ Adjustment: TypeAlias = Literal["holm", "bonferroni", "tukey"] | None
 
 @public_methods
 class RowAnalyses(Coefficients[Any]):
-    def evaluate(self, data: Any = None) -> evaluation.Evaluation:
+    def evaluate(self, data: Any = None, *, by: str | None = None) -> evaluation.Evaluation:
         """Score the predictions against observed outcomes.
 
         Parameters
         ----------
         data : data frame, optional
             Test rows with the outcome, and the weights column if the fit named one.
-            The fitted rows by default.
+            The fitted rows by default. Imputed copies are scored one by one, and pooled.
+        by : str, optional
+            A column, such as the site, whose groups are also scored apart.
 
         Returns
         -------
         Evaluation
             Accuracy, log-loss, the confusion matrix, precision, recall and F1; and the AUC,
-            Brier score and calibration, whose intervals are in its `tidy()`.
+            Brier score and calibration, whose intervals are in its `tidy()`. It also has
+            `at_thresholds` and `decision_curve`.
 
         References
         ----------
@@ -53,7 +56,7 @@ class RowAnalyses(Coefficients[Any]):
         >>> round(fit.evaluate().accuracy, 2)
         0.41
         """
-        return evaluation.evaluate_fit(self._analysis, data)
+        return evaluation.evaluate_fit(self._analysis, data, by)
 
     def margins(
         self,
@@ -365,6 +368,7 @@ class Validation(Coefficients[Any]):
         bootstrap: int | None = None,
         *,
         cv: int | None = None,
+        by: str | None = None,
         seed: int = 0,
         progress: bool | None = None,
     ) -> pd.DataFrame:
@@ -380,6 +384,8 @@ class Validation(Coefficients[Any]):
         cv : int, optional
             The number of folds, to cross-validate instead. 10 folds are the default for a lasso,
             after `step`, and with under 3 observations for each coefficient.
+        by : str, optional
+            A column, such as the site, whose groups are left out in turn instead.
         seed : int
             It sets the samples or the folds.
         progress : bool, optional
@@ -390,7 +396,8 @@ class Validation(Coefficients[Any]):
         DataFrame
             auc, pdi, brier, log_loss, accuracy and calibration_slope, by `apparent`, `optimism`
             and `corrected`. One warning counts any resamples that were separated, lacked a level
-            or failed. `attrs["notes"]` keeps it, and `mn.table` prints it.
+            or failed. `attrs["notes"]` keeps it, and `mn.table` prints it. With `by`, columns such
+            as `site=A` follow, with each group's scores when it was left out.
 
         References
         ----------
@@ -404,7 +411,7 @@ class Validation(Coefficients[Any]):
         0.53
         """
         frame, method, remarks = internal.validate(
-            self._analysis, bootstrap, cv, seed, progress, caller_scope()
+            self._analysis, bootstrap, cv, by, seed, progress, caller_scope()
         )
         if remarks:
             warn(" ".join(remarks))

@@ -21,7 +21,7 @@ from multinomial.numerics.covariance import invert
 from multinomial.numerics.newton import maximise
 from multinomial.numerics.rows import Block
 from multinomial.validation.discrimination import Metric
-from multinomial.validation.scored import Scored
+from multinomial.validation.scored import Scored, pooled
 
 _EPSILON = np.finfo(float).eps
 _KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)
@@ -33,6 +33,13 @@ def brier(counts: Array, probs: Array) -> Metric:
     losses = 1 - 2 * probs + (probs**2).sum(axis=0)
     mean = float((counts * losses).sum() / counts.sum())
     return mean, (losses - mean) / counts.sum()
+
+
+def observed_to_expected(counts: Array, probs: Array, k: int) -> Metric:
+    """Return the number in class k, over the sum of its probabilities."""
+    expected = counts.sum(axis=0) @ probs[k] or np.nan
+    ratio = float(counts[k].sum() / expected)
+    return ratio, ((np.arange(len(counts)) == k)[:, None] - ratio * probs[k]) / expected
 
 
 def _recalibrate(features: Array, offset: Array | None, counts: Array) -> Callable[[Array], Metric]:
@@ -133,8 +140,13 @@ def smooth_curve(rows: Scored, k: int, alpha: float) -> list[Array]:
     distinct = np.unique(knots)
     if len(distinct) < 2:
         return [grid, *np.full((3, len(grid)), np.nan)]
-    score = _against_rest(_spline(logits, distinct), 0, rows.counts, k)
     points = np.vstack([_spline(_logits(grid), distinct), np.ones(len(grid))]).T
-    curve, errors = np.transpose([(at, rows.std_error(own)) for at, own in map(score, points)])
-    reach = critical_value(alpha, rows.df) * errors
+    found = []
+    for copy in rows.copies:
+        columns = _spline(_logits(copy.probs[k]).round(12), distinct)
+        score = _against_rest(columns, 0, copy.counts, k)
+        found.append([(at, copy.std_error(own)) for at, own in map(score, points)])
+    values, errors = np.moveaxis(np.array(found), -1, 0)
+    curve, error, df = pooled(values, errors, min(copy.df for copy in rows.copies))
+    reach = critical_value(alpha, df) * error
     return [grid, *(special.expit(curve + sign * reach) for sign in (0, -1, 1))]

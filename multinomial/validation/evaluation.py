@@ -12,19 +12,29 @@ from multinomial import progress
 from multinomial.data.new import Reader
 from multinomial.data.sample import Rows, Specification
 from multinomial.data.sources.imputed import copies_in
+from multinomial.effects.outcomes import Outcomes
 from multinomial.effects.predictions import confusion_counts, confusion_frame, predict
 from multinomial.errors import MultinomialError, counted, warn
+from multinomial.formula.design import told_apart
 from multinomial.formula.frames import is_dask
 from multinomial.formula.nodes import Column, columns_of, evaluate
 from multinomial.formula.values import Matrix, numbers
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.variances.rubin import rubin_rules
 from multinomial.numerics import Array
 from multinomial.text import printable
 from multinomial.validation.calibration import brier, common_slope
 from multinomial.validation.discrimination import Discrimination
+from multinomial.validation.grouping import rows_by_group, shared_labels
 from multinomial.validation.performance import metric_frame, with_intervals
-from multinomial.validation.scored import Scored, independent_units, scored
+from multinomial.validation.scored import Predicted, Scored, independent_units, side_by_side
+from multinomial.validation.thresholds import (
+    Terms,
+    accuracy_terms,
+    benefit_terms,
+    checked_outcomes,
+    checked_thresholds,
+    threshold_frame,
+)
 
 _QUICK_AUC = 10**7
 
@@ -48,6 +58,10 @@ class Evaluation:
         Precision, recall, F1 and support. A ratio of 0 to 0 is 0, as in scikit-learn.
     hamming_loss, exact_match : float or None
         For several labels: the share of wrong labels, and of rows with none wrong.
+    by : str or None
+        The column whose groups were also scored apart. The other attributes are overall.
+    groups : dict or None
+        With `by`, each label's own evaluation.
     """
 
     nobs: float
@@ -57,6 +71,10 @@ class Evaluation:
     per_class: pd.DataFrame
     hamming_loss: float | None = None
     exact_match: float | None = None
+    by: str | None = None
+    groups: "dict[Any, Evaluation] | None" = None
+    # Reads `outcomes=`.
+    _outcomes: Callable[[Any], Outcomes] | None = field(default=None, compare=False)
     # One for each imputed copy of the test data.
     _rows: tuple[Scored, ...] = field(default=(), compare=False)
     # What a pickle keeps in place of the rows.
@@ -71,7 +89,7 @@ class Evaluation:
         if not self._rows:
             return self._stored
         with progress.task("Scoring", unit=None):
-            return _pooled([metric_frame(rows, self.per_class.index) for rows in self._rows])
+            return metric_frame(self._rows, self.per_class.index)
 
     def _score(self, term: str, compute: Callable[[Array, Array], tuple[float, Array]]) -> Any:
         if self._rows:
@@ -100,6 +118,22 @@ class Evaluation:
         """The one slope of all the log-odds. Below 1, the predictions are too extreme."""
         return self._score("calibration_slope", common_slope)
 
+    @property
+    def overall(self) -> "Evaluation":
+        """This evaluation without its groups, so that its frames are of all the rows."""
+        return replace(self, by=None, groups=None)
+
+    def _by_group(self, frame_of: Callable[["Evaluation"], pd.DataFrame]) -> pd.DataFrame:
+        """Stack the groups' frames, after a column of their labels."""
+        if self.groups is None:
+            return frame_of(self)
+        with progress.task("Scoring", unit=None):
+            parts = [frame_of(each) for each in self.groups.values()]
+        frame = pd.concat(parts, ignore_index=True)
+        labels = pd.Index(list(self.groups), tupleize_cols=False).repeat(len(parts[0]))
+        frame.insert(0, told_apart([*frame, str(self.by)])[-1], labels)
+        return frame
+
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """List the scores of discrimination and calibration, with intervals.
 
@@ -113,9 +147,14 @@ class Evaluation:
         -------
         DataFrame
             `term` is auc, pdi, brier or calibration_slope; auc_pair, for an `outcome` `versus`
-            another; or auc_class, class_intercept or class_slope, for an `outcome` against the
-            rest. `note` says why a figure is missing.
+            another; or auc_class, class_intercept, class_slope or oe_ratio, for an `outcome`
+            against the rest. `note` says why a figure is missing. With `by`, the rows are the
+            groups', with their column and their `nobs`.
         """
+        frame = self._by_group(lambda each: each._with_intervals(alpha))
+        return frame if self.groups else frame.drop(columns="nobs", errors="ignore")
+
+    def _with_intervals(self, alpha: float) -> pd.DataFrame:
         if self._scores is None:
             raise MultinomialError(
                 "This evaluation has no AUC or calibration: it is of several labels, or was "
@@ -123,7 +162,82 @@ class Evaluation:
             )
         return with_intervals(self._scores, alpha)
 
-    def _headline(self) -> str:
+    def at_thresholds(
+        self, thresholds: Any, outcomes: Any = None, alpha: float = 0.05
+    ) -> pd.DataFrame:
+        """List sensitivity, specificity and predictive values, if high risks count as positive.
+
+        Parameters
+        ----------
+        thresholds : float or list of float
+            A risk at or above one is positive.
+        outcomes : list, dict or "cumulative", optional
+            Some classes, or groups of classes to add up, by name. Each is set against the rest.
+            By default, every class.
+        alpha : float
+            Intervals have level 1 - alpha. They are Wilson's for `effective_n` observations, which
+            allows for weights, clusters and imputations.
+
+        Returns
+        -------
+        DataFrame
+            By `outcome` and `threshold`, `term` is sensitivity, specificity, ppv or npv. `note`
+            says why a figure is missing.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ ideology", mn.datasets.load("election"))
+        >>> fit.evaluate().at_thresholds(0.3, ["Democrat"]).term.tolist()
+        ['sensitivity', 'specificity', 'ppv', 'npv']
+        """
+        return self._at(accuracy_terms, thresholds, outcomes, alpha)
+
+    def decision_curve(
+        self, thresholds: Any = None, outcomes: Any = None, alpha: float = 0.05
+    ) -> pd.DataFrame:
+        """List the net benefit of treating those whose risk is at or above each threshold t.
+
+        It is (true positives - false positives × t / (1 - t)) / n, so treating none has 0.
+
+        Parameters
+        ----------
+        thresholds : float or list of float, optional
+            By default 0.01, 0.02 and so on to 0.99.
+        outcomes, alpha
+            As for `at_thresholds`.
+
+        Returns
+        -------
+        DataFrame
+            By `outcome` and `threshold`, `term` is net_benefit for the model, or treat_all.
+
+        References
+        ----------
+        Vickers and Elkin (2006), *Medical Decision Making* 26, 565-574.
+
+        Examples
+        --------
+        >>> import multinomial as mn
+        >>> fit = mn.multinom("party ~ ideology", mn.datasets.load("election"))
+        >>> fit.evaluate().decision_curve(0.3, ["Democrat"]).term.tolist()
+        ['net_benefit', 'treat_all']
+        """
+        thresholds = np.arange(1, 100) / 100 if thresholds is None else thresholds
+        return self._at(benefit_terms, thresholds, outcomes, alpha)
+
+    def _at(self, terms: Terms, thresholds: Any, outcomes: Any, alpha: float) -> pd.DataFrame:
+        if self._outcomes is None:
+            raise MultinomialError(
+                "This evaluation has no rows to set against a threshold: it is of several labels, "
+                "or was stored. Evaluate one of the members, or evaluate again."
+            )
+        cuts, chosen = checked_thresholds(thresholds), checked_outcomes(self._outcomes(outcomes))
+        frame = self._by_group(lambda each: threshold_frame(terms, each._rows, chosen, cuts, alpha))
+        frame.attrs["notes"] = list(chosen.notes)
+        return frame
+
+    def _main_scores(self) -> dict[str, float]:
         # The AUC takes K² n steps, which printing should not wait for on large data.
         quick = sum(rows.counts.size for rows in self._rows) * len(self.per_class) <= _QUICK_AUC
         scores = {
@@ -134,34 +248,29 @@ class Evaluation:
             "Hamming loss": self.hamming_loss,
             "exact match": self.exact_match,
         }
-        shown = ", ".join(
-            f"{name} {value:.4f}" for name, value in scores.items() if value is not None
-        )
+        return {name: value for name, value in scores.items() if value is not None}
+
+    def _headline(self) -> str:
+        shown = ", ".join(f"{name} {value:.4f}" for name, value in self._main_scores().items())
         copies = f", in {len(self._rows)} imputations" * (len(self._rows) > 1)
         return f"{counted(self.nobs, 'observation')}{copies}: {shown}"
 
+    def _tables(self) -> list[pd.DataFrame]:
+        tables = [self.confusion, self.per_class.round(4)]
+        if self.groups:
+            lines = [{"nobs": each.nobs, **each._main_scores()} for each in self.groups.values()]
+            labels = pd.Index(list(self.groups), name=self.by, tupleize_cols=False)
+            frame = pd.DataFrame(lines, labels).round(4)
+            tables.append(frame.assign(nobs=pd.to_numeric(frame["nobs"], downcast="integer")))
+        return tables
+
     def __repr__(self) -> str:
         with pd.option_context("display.unicode.east_asian_width", True):
-            tables = [self.confusion.to_string(), self.per_class.round(4).to_string()]
+            tables = [each.to_string() for each in self._tables()]
         return printable("\n\n".join([self._headline(), *tables]))
 
     def _repr_html_(self) -> str:
-        tables = self.confusion.to_html() + self.per_class.round(4).to_html()
-        return f"<p>{self._headline()}</p>{tables}"
-
-
-def _pooled(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    """Pool the scores of imputed copies by Rubin's rules."""
-    if len(frames) == 1:
-        return frames[0]
-    values, errors, df = (
-        np.array([frame[name] for frame in frames]) for name in ("estimate", "std_error", "df")
-    )
-    variances, df, _ = rubin_rules(values, errors**2, df.min(axis=0))
-    notes = [max(each) for each in zip(*(frame["note"] for frame in frames), strict=True)]
-    return frames[0].assign(
-        estimate=values.mean(axis=0), std_error=np.sqrt(variances), df=df, note=notes
-    )
+        return f"<p>{self._headline()}</p>" + "".join(each.to_html() for each in self._tables())
 
 
 def observed_counts(spec: Specification, rows: Rows, data: Any) -> Array:
@@ -224,29 +333,68 @@ def _per_class(hits: Array, observed: Array, predicted: Array, labels: pd.Index)
 
 # Gives the K x n probabilities of some test data, and the scores whose highest is the chosen class.
 Predict = Callable[[Any], tuple[Array, Array]]
+# One copy of the data: the fitted rows, any test rows to take in their place, and what predicts.
+_Source = tuple[Rows, Any, Predict]
 
 
-def _scored_copies(rows: Rows, data: Any, predictions: Predict) -> list[tuple[Scored, Array]]:
-    """Return each imputed copy's complete rows, with its table of observed and chosen classes."""
-    found = []
-    for copy in copies_in(data, rows.spec):
-        counts, (probs, scores) = observed_counts(rows.spec, rows, copy), predictions(copy)
-        units = independent_units(rows.spec, rows, copy, counts.shape[1])
-        kept = complete_rows(counts, probs)
-        found.append(
-            (scored(counts, probs, units), confusion_counts(counts[:, kept], scores[:, kept]))
+def _predicted(rows: Rows, data: Any, predictions: Predict) -> Predicted:
+    counts, (probs, scores) = observed_counts(rows.spec, rows, data), predictions(data)
+    complete_rows(counts, probs)
+    fitted = rows().rows if data is None else None
+    places = np.arange(counts.shape[1]) if fitted is None else fitted
+    units, groups = independent_units(rows.spec, rows, data), rows.spec.recipe.groups
+    return Predicted(counts, probs, scores, units, places, groups.sampling_weights)
+
+
+def _evaluation(analysis: Analysis, copies: list[Predicted]) -> Evaluation:
+    """With imputed data, the counts are the copies' means."""
+    tables = [
+        confusion_counts(copy.counts[:, copy.usable], copy.scores[:, copy.usable])
+        for copy in copies
+    ]
+    labels, rows = analysis.spec.labels, tuple(copy.scored for copy in copies)
+    frame = confusion_frame(np.mean(tables, axis=0), labels)
+    table, nobs = frame.to_numpy(), float(np.mean([copy.counts.sum() for copy in rows]))
+    per_class = _per_class(table.diagonal(), table.sum(axis=1), table.sum(axis=0), labels)
+    loss = float(np.mean([total_log_loss(copy.counts, copy.probs) for copy in rows])) / nobs
+    accuracy, outcomes = float(table.trace() / nobs), partial(Outcomes.of, analysis)
+    return Evaluation(nobs, accuracy, loss, frame, per_class, _outcomes=outcomes, _rows=rows)
+
+
+def _split(copy: Predicted, groups: dict[Any, Array]) -> dict[Any, Predicted]:
+    """Where the groups are the clusters, a group's scores are about that cluster alone, within
+    which rows are independent."""
+    units = copy.units
+    if isinstance(units, np.ndarray) and all(
+        units[rows].min() == units[rows].max() >= 0 for rows in groups.values()
+    ):
+        copy = replace(copy, units=None)
+    return {label: copy.take(rows) for label, rows in groups.items()}
+
+
+def _evaluate(analysis: Analysis, sources: list[_Source], by: Any) -> Evaluation:
+    copies = [_predicted(*source) for source in sources]
+    overall = _evaluation(analysis, copies)
+    if by is None:
+        return overall
+    found = [
+        rows_by_group(by, rows, data, copy.usable)
+        for (rows, data, _), copy in zip(sources, copies, strict=True)
+    ]
+    labels = shared_labels(by, found)
+    if lost := int(copies[0].usable.sum()) - sum(map(len, found[0].values())):
+        warn(
+            f"by={by!r} is missing in {counted(lost, 'row')}, which only the overall scores count."
         )
-    return found
+    parts = list(map(_split, copies, found))
+    groups = {label: _evaluation(analysis, [each[label] for each in parts]) for label in labels}
+    return replace(overall, by=by, groups=groups)
 
 
-def evaluate_classes(rows: Rows, data: Any, predictions: Predict) -> Evaluation:
-    """Score a model's predictions. With imputed test data, the counts are the copies' means."""
-    copies, tables = zip(*_scored_copies(rows, data, predictions), strict=True)
-    frame = confusion_frame(np.mean(tables, axis=0), rows.spec.labels)
-    table, nobs = frame.to_numpy(), float(np.mean([copy.counts.sum() for copy in copies]))
-    per_class = _per_class(table.diagonal(), table.sum(axis=1), table.sum(axis=0), rows.spec.labels)
-    loss = float(np.mean([total_log_loss(copy.counts, copy.probs) for copy in copies])) / nobs
-    return Evaluation(nobs, float(table.trace() / nobs), loss, frame, per_class, _rows=copies)
+def evaluate_classes(analysis: Analysis, data: Any, predictions: Predict, by: Any) -> Evaluation:
+    """Score any predictions of the classes that an analysis has."""
+    sources = [(analysis.rows, copy, predictions) for copy in copies_in(data, analysis.spec)]
+    return _evaluate(analysis, sources, by)
 
 
 def _predictions(analysis: Analysis, data: Any) -> tuple[Array, Array]:
@@ -254,28 +402,23 @@ def _predictions(analysis: Analysis, data: Any) -> tuple[Array, Array]:
     return probs, probs
 
 
-def evaluate_fit(analysis: Analysis, data: Any) -> Evaluation:
+def _sources(analysis: Analysis, data: Any) -> list[_Source]:
+    """Each imputed copy of the fitted rows has its own fit. Test rows have the pooled one."""
+    if data is None:
+        return [(copy.rows, None, partial(_predictions, copy)) for copy in analysis.copies]
+    predictions = partial(_predictions, analysis)
+    return [(analysis.rows, copy, predictions) for copy in copies_in(data, analysis.spec)]
+
+
+def evaluate_fit(analysis: Analysis, data: Any, by: Any = None) -> Evaluation:
     analysis.fit.require("evaluate")
-    return evaluate_classes(analysis.rows, data, partial(_predictions, analysis))
+    return _evaluate(analysis, _sources(analysis, data), by)
 
 
 def scored_rows(analysis: Analysis, data: Any) -> Scored:
-    """Return the rows to plot. A person's M imputed copies are one unit, with 1 / M each."""
+    """Return the rows to plot."""
     analysis.fit.require("evaluate", "This plot")
-    found = _scored_copies(analysis.rows, data, partial(_predictions, analysis))
-    copies = [copy for copy, _ in found]
-    if len(copies) == 1:
-        return copies[0]
-    if len({copy.counts.shape for copy in copies}) > 1:
-        raise MultinomialError("The imputations of the test data differ in what is still missing.")
-    first, share = copies[0], 1 / len(copies)
-    units = np.arange(first.counts.shape[1]) if first.units is None else first.units
-    return replace(
-        first,
-        counts=np.hstack([copy.counts * share for copy in copies]),
-        probs=np.hstack([copy.probs for copy in copies]),
-        units=np.tile(units, len(copies)),
-    )
+    return side_by_side([_predicted(*source) for source in _sources(analysis, data)])
 
 
 def evaluate_labels(counts: Array, probs: Array, chosen: Array, labels: pd.Index) -> Evaluation:

@@ -1,9 +1,9 @@
 """Internal validation: how much a fit's scores on its own rows flatter it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import tee
+from itertools import starmap, tee
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from multinomial import limits, progress
 from multinomial.data.folds import dealt
 from multinomial.effects.predictions import confusion_counts, predict
 from multinomial.errors import MultinomialError, check_whole, counted
+from multinomial.formula.labels import label_text
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.variances.bootstrap_jackknife import SamplingUnits
 from multinomial.numerics import Array
@@ -21,13 +22,17 @@ from multinomial.selection.stepwise import SEARCHED
 from multinomial.validation.calibration import brier, common_slope
 from multinomial.validation.discrimination import Discrimination
 from multinomial.validation.evaluation import total_log_loss
+from multinomial.validation.grouping import rows_by_group, shared_labels
 from multinomial.validation.procedure import Procedure
+from multinomial.validation.scored import scored
 
 SCORES = ["auc", "pdi", "brier", "log_loss", "accuracy", "calibration_slope"]
 _RANK_SCORES = slice(2)
 _BOOTSTRAP, _FOLDS = 200, 10
 # With fewer observations than this for each coefficient, a refit can learn its sample by heart.
 _CROWDED = 3
+# Some held-out rows' K x n counts and probabilities.
+_Part = tuple[Array, Array]
 
 
 @dataclass
@@ -39,6 +44,7 @@ class _Tally:
     slopeless: int = 0
     unsteady_slope: bool = False
     incomplete_folds: int = 0
+    parted_clusters: bool = False
     failures: Counter[str] = field(default_factory=Counter)
 
 
@@ -127,33 +133,66 @@ def _held_out_shares(procedure: Procedure, folds: int, seed: int) -> Iterator[Ar
     return ((held / sizes)[unit_of_row] for held in dealt(sizes, order, folds))
 
 
-def _cross_validated(procedure: Procedure, folds: int, seed: int, tally: _Tally) -> Array:
-    """Score the held-out predictions together, but rank them only within a fold.
-
-    Folds differ in their intercepts, which would bias a pooled AUC downwards.
-    """
+def _cross_validated(
+    procedure: Procedure, held_out: Iterable[Array], titles: list[str], tally: _Tally
+) -> list[_Part]:
+    """Predict each held-out part from a refit to the other rows."""
     parts = []
-    held_out, again = tee(_held_out_shares(procedure, folds, seed))
-    refits = procedure.quick_predictions((1 - shares for shares in again), folds)
-    found = zip(held_out, refits, strict=True)
-    for fold, (shares, (factors, quick)) in enumerate(found, 1):
+    held_out, again = tee(held_out)
+    refits = procedure.quick_predictions((1 - shares for shares in again), len(titles))
+    for title, shares, (factors, quick) in zip(titles, held_out, refits, strict=True):
         rows = np.flatnonzero(shares)
         try:
             probs = (
                 _predictions(procedure, factors, rows, tally) if quick is None else quick[:, rows]
             )
         except MultinomialError as error:
-            raise MultinomialError(
-                f"The model can't be fitted without fold {fold}. {error}"
-            ) from error
+            raise MultinomialError(f"The model can't be fitted without {title}. {error}") from error
         parts.append(((procedure.counts * shares)[:, rows], probs))
         progress.advance("resample")
+    return parts
+
+
+def _joint_scores(parts: list[_Part], by_size: bool, tally: _Tally) -> Array:
+    """Score the held-out predictions together, but rank them only within a part.
+
+    Parts differ in their intercepts, which would bias a pooled AUC downwards.
+    """
     scores = _metrics(*map(np.hstack, zip(*parts, strict=True)))
-    complete = [Discrimination(*part) for part in parts if part[0].any(axis=1).all()]
-    tally.incomplete_folds += folds - len(complete)
+    complete = [part for part in parts if part[0].any(axis=1).all()]
+    tally.incomplete_folds += len(parts) - len(complete)
     if complete:
-        scores[_RANK_SCORES] = np.mean([(each.auc()[0], each.pdi()[0]) for each in complete], 0)
+        ranks = [(each.auc()[0], each.pdi()[0]) for each in starmap(Discrimination, complete)]
+        sizes = [counts.sum() if by_size else 1 for counts, _ in complete]
+        scores[_RANK_SCORES] = np.average(ranks, 0, sizes)
     return scores
+
+
+def _groups(analysis: Analysis, by: Any) -> list[dict[Any, Array]]:
+    """Return the rows of each group to leave out, in each imputed copy."""
+    found = [rows_by_group(by, copy.rows, None) for copy in analysis.copies]
+    for copy, groups in zip(analysis.copies, found, strict=True):
+        if sum(map(len, groups.values())) < len(copy.sample.index):
+            raise MultinomialError(f"by={by!r} is missing in some fitted rows. Fill it in.")
+    if len(shared_labels(by, found)) < 2:
+        raise MultinomialError(f"by={by!r} has one group, so none can be left out.")
+    return found
+
+
+def _left_out(
+    procedure: Procedure, by: str, groups: dict[Any, Array], tally: _Tally
+) -> list[_Part]:
+    if by in procedure.columns:
+        raise MultinomialError(
+            f"by={by!r} is in the model or its search, so a refit can't predict for the group that "
+            "it never saw. Fit without it."
+        )
+    if (clusters := procedure.clusters) is not None:
+        in_groups = sum(len(np.unique(clusters[rows])) for rows in groups.values())
+        tally.parted_clusters |= in_groups > len(np.unique(clusters))
+    n_rows = procedure.counts.shape[1]
+    held_out = (1.0 * np.bincount(rows, minlength=n_rows) for rows in groups.values())
+    return _cross_validated(procedure, held_out, [f"{by} {label!r}" for label in groups], tally)
 
 
 def _check(analysis: Analysis) -> None:
@@ -185,15 +224,20 @@ def _is_crowded(analysis: Analysis) -> bool:
     return sample.nobs < _CROWDED * (len(sample.classes) - 1) * sample.shape[1]
 
 
-def _method(analysis: Analysis, count: int, unit: str) -> list[str]:
+def _method(analysis: Analysis, count: int, unit: str, by: str | None) -> list[str]:
     spec = analysis.spec
+    how = counted(count, unit) + " of whole clusters" * spec.recipe.groups.clustered
     notes = [
-        f"Corrected by {counted(count, unit)}"
-        + " of whole clusters" * spec.recipe.groups.clustered
+        f"Corrected by {how if by is None else f'leaving out {count} groups in turn'}"
         + ", each with its own stepwise search" * bool(analysis.fit.searches)
         + ", each with its own choice of penalty" * _chooses_penalty(analysis)
         + "."
     ]
+    if by is not None:
+        notes.append(
+            "A group is scored by the model that was fitted without it. The corrected AUC and PDI "
+            "are the groups' means, weighted by size, and the other scores are pooled."
+        )
     if spec.copies > 1:
         notes.append(f"Averaged over {spec.copies} imputations, which were not made again.")
     return notes
@@ -219,11 +263,13 @@ def _remarks(tally: _Tally, total: int, unit: str) -> list[str]:
             "1, as for a model with little signal."
         )
     if tally.incomplete_folds == total:
-        notes.append("No fold holds every class, so the AUC and PDI are pooled, and biased low.")
+        notes.append(f"No {unit} holds every class, so the AUC and PDI are pooled, and biased low.")
     elif tally.incomplete_folds:
         notes.append(
             f"The AUC and PDI leave out {tally.incomplete_folds} {of_all}: they lack a class."
         )
+    if tally.parted_clusters:
+        notes.append("Some clusters have rows in several groups, which may flatter the scores.")
     if tally.failures:
         notes.append(
             f"{tally.failures.total()} {of_all} could not be fitted, and were left out. The "
@@ -233,9 +279,11 @@ def _remarks(tally: _Tally, total: int, unit: str) -> list[str]:
 
 
 def validate(
-    analysis: Analysis, bootstrap: Any, cv: Any, seed: int, show: bool | None, names: Names
+    analysis: Analysis, bootstrap: Any, cv: Any, by: Any, seed: int, show: bool | None, names: Names
 ) -> tuple[pd.DataFrame, list[str], list[str]]:
     """Return the scores, notes on the method, and remarks on what went amiss in the resamples."""
+    if by is not None and (bootstrap is not None or cv is not None):
+        raise MultinomialError("by leaves out each group in turn, so it takes no bootstrap or cv.")
     if bootstrap is not None and cv is not None:
         raise MultinomialError("Give bootstrap or cv, not both.")
     # The bootstrap flatters a fit that selects from many columns, or has few rows for each.
@@ -247,30 +295,44 @@ def validate(
     check_whole("bootstrap" if cv is None else "cv", count, 2, limits.REPLICATES)
     check_whole("seed", seed, 0)
     _check(analysis)
-    tally, copies, found = _Tally(), analysis.copies, []
+    tally, copies, found, sizes = _Tally(), analysis.copies, [], []
+    groups = [{}] * len(copies) if by is None else _groups(analysis, by)
+    unit = "group" if by is not None else "bootstrap sample" if cv is None else "fold"
+    count = len(groups[0]) or count
     show = analysis.fit.settings.progress if show is None else show
     with progress.task("Validating", show, "resample", count * len(copies)):
-        for copy in copies:
+        for copy, own in zip(copies, groups, strict=True):
             procedure = Procedure(copy, names, analysis.sample)
             fitted = predict(copy, None, "probs").to_numpy().T
-            apparent = _metrics(procedure.counts, fitted)
-            if cv is None:
+            apparent, of_groups = _metrics(procedure.counts, fitted), []
+            if own:
+                parts = _left_out(procedure, by, own, tally)
+                corrected = _joint_scores(parts, True, tally)
+                of_groups = list(starmap(_metrics, parts))
+                sampled = copy.spec.recipe.groups.sampling_weights
+                sizes.append([scored(*part, None, sampled).nobs for part in parts])
+            elif cv is None:
                 corrected = apparent - _bootstrap_optimism(procedure, fitted, count, seed, tally)
             else:
-                corrected = _cross_validated(procedure, count, seed, tally)
-                if _is_constant(fitted):  # the folds' intercepts alone would give it a slope
-                    corrected[SCORES.index("calibration_slope")] = np.nan
-            found.append([apparent, apparent - corrected, corrected])
+                folds = _held_out_shares(procedure, count, seed)
+                titles = [f"fold {number + 1}" for number in range(count)]
+                parts = _cross_validated(procedure, folds, titles, tally)
+                corrected = _joint_scores(parts, False, tally)
+            if _is_constant(fitted):  # the folds' intercepts alone would give it a slope
+                corrected[SCORES.index("calibration_slope")] = np.nan
+            found.append([apparent, apparent - corrected, corrected, *of_groups])
+    titles = [f"{by}={label_text(label)}" for label in groups[0]]
     frame = pd.DataFrame(
         np.mean(found, axis=0).T,
         pd.Index(SCORES, name="score"),
-        ["apparent", "optimism", "corrected"],
+        ["apparent", "optimism", "corrected", *titles],
     )
-    unit = "bootstrap sample" if cv is None else "fold"
+    if sizes:
+        frame.attrs["nobs"] = dict(zip(titles, np.mean(sizes, axis=0).tolist(), strict=True))
     remarks = _remarks(tally, count * len(copies), unit)
-    if crowded and cv is None:
+    if crowded and cv is None and by is None:
         remarks.append(
             f"With under {_CROWDED} observations for each coefficient, the bootstrap corrects too "
             "little. Use cv=10."
         )
-    return frame, _method(analysis, count, unit), remarks
+    return frame, _method(analysis, count, unit, by), remarks

@@ -1,6 +1,6 @@
 """The scores of discrimination and calibration as one long frame, with intervals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -11,7 +11,7 @@ from scipy import special
 from multinomial.inference.distributions import critical_value
 from multinomial.validation import calibration
 from multinomial.validation.discrimination import Discrimination, Metric
-from multinomial.validation.scored import Scored
+from multinomial.validation.scored import Scored, pooled
 
 # The upper limits of the bounded scores, whose intervals are made on the logit scale.
 _LIMITS = {"auc": 1, "pdi": 1, "auc_pair": 1, "auc_class": 1, "brier": 2}
@@ -34,14 +34,16 @@ def _metrics(rows: Scored, labels: pd.Index) -> Iterator[tuple[str, Any, Any, Me
         yield "class_intercept", label, "", calibration.class_intercept(counts, probs, k), None
     for k, label in enumerate(labels):
         yield "class_slope", label, "", calibration.class_slope(counts, probs, k), None
+    for k, label in enumerate(labels):
+        yield "oe_ratio", label, "", calibration.observed_to_expected(counts, probs, k), None
 
 
-def metric_frame(rows: Scored, labels: pd.Index) -> pd.DataFrame:
+def _of_copy(rows: Scored, labels: pd.Index) -> pd.DataFrame:
     """Estimate every score, with its standard error or the reason that it has none."""
     found, absent = [], set(labels[~rows.counts.any(axis=1)])
     for term, outcome, versus, (estimate, influence), sides in _metrics(rows, labels):
         error = rows.std_error(influence, sides)
-        if np.isnan(estimate):
+        if np.isnan(estimate) or outcome in absent and term == "oe_ratio":
             lacking = absent & {outcome, versus} or len(labels) - len(absent) < 2
             note = (
                 "a class has no observations"
@@ -59,11 +61,30 @@ def metric_frame(rows: Scored, labels: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(found, columns=columns)
 
 
+def metric_frame(copies: Sequence[Scored], labels: pd.Index) -> pd.DataFrame:
+    """Estimate every score in each imputed copy, and pool them."""
+    frames = [_of_copy(rows, labels) for rows in copies]
+    values, errors, df = (
+        np.array([frame[name] for frame in frames]) for name in ("estimate", "std_error", "df")
+    )
+    estimate, error, df = pooled(values, errors, df.min(axis=0))
+    # The reason for a missing estimate comes before one for a missing interval.
+    notes = [
+        max(each, key=lambda note: (bool(note), not note.startswith("no interval")))
+        for each in zip(*(frame["note"] for frame in frames), strict=True)
+    ]
+    nobs = np.mean([rows.nobs for rows in copies])
+    return frames[0].assign(estimate=estimate, std_error=error, df=df, note=notes, nobs=nobs)
+
+
 def with_intervals(frame: pd.DataFrame, alpha: float) -> pd.DataFrame:
     estimate, limit = frame["estimate"], frame["term"].map(_LIMITS)
     reach = critical_value(alpha, frame["df"].to_numpy()) * frame["std_error"]
-    share, ends = estimate / limit, {}
+    share, is_ratio, ends = estimate / limit, frame["term"] == "oe_ratio", {}
     for name, sign in (("conf_low", -1), ("conf_high", 1)):
         logit = special.logit(share) + sign * reach / (estimate * (1 - share))
         ends[name] = (limit * special.expit(logit)).where(limit.notna(), estimate + sign * reach)
+        ends[name] = ends[name].mask(
+            is_ratio, estimate * np.exp(sign * (reach / estimate)[is_ratio])
+        )
     return frame.drop(columns="note").assign(**ends, note=frame["note"], conf_level=1 - alpha)

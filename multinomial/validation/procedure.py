@@ -76,7 +76,8 @@ class Procedure:
         for formula in (self._start, *map(stepwise.upper_formula, searches)):
             self._nodes |= compile_variables(compiler, formula, self._nodes)
             expressions |= formula.expressions
-        whole = tables(compiler.source, columns_of(*self._nodes.values())).sum(lambda table: table)
+        self.columns = columns_of(*self._nodes.values())
+        whole = tables(compiler.source, self.columns).sum(lambda table: table)
         self._table = whole if sample.rows is None else whole.take(sample.rows)
         self.counts = sample.by_row(lambda chunk: chunk.counts, "validate")
         self.clusters = fitted_clusters(sample) if sample.recipe.groups.clustered else None

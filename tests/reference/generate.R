@@ -28,7 +28,7 @@ sets$housing_counts <- cbind(
 
 scripts <- c(
   "exact", "nnet", "formulas", "inference", "dependent", "effects", "dose_response", "table_one",
-  "ordinal", "choice", "mixed", "lasso", "validation", "measures", "stacked"
+  "ordinal", "choice", "mixed", "lasso", "validation", "thresholds", "measures", "stacked"
 )
 for (script in scripts) source(paste0(script, ".R"))
 
