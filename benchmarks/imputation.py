@@ -62,7 +62,7 @@ def truth_of(design):
 def drawn(design, seed, n_rows=1000):
     """A survey has 60 clusters in 30 strata. Its classes respond at rates that w undoes."""
     generator = np.random.default_rng([n_rows, seed])
-    n_rows = 1500 if design.survey else n_rows
+    n_rows = n_rows * 3 // 2 if design.survey else n_rows
     cluster = np.arange(n_rows) % 60
     z, noise = generator.normal(size=(2, n_rows))
     if design.survey:
