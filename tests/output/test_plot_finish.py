@@ -11,8 +11,6 @@ from matplotlib import font_manager
 from matplotlib.text import Text
 
 import multinomial as mn
-from multinomial.output.chinese import CHINESE
-from multinomial.output.chinese_figures import FIGURES
 from multinomial.output.plots import fonts
 from multinomial.output.plots.flow import draw_flow
 
@@ -79,7 +77,7 @@ def test_a_font_newer_than_matplotlib_s_list_is_found(monkeypatch):
 @pytest.mark.parametrize("plot", PLOTS)
 def test_only_our_own_words_are_translated(party, plot):
     levels = {"party": {"Republican": "Sensitivity"}}
-    figure = PLOTS[plot](party, language=CHINESE | FIGURES, level_labels=levels)
+    figure = PLOTS[plot](party, language="zh", level_labels=levels)
     figure.savefig(io.BytesIO())
     shown = " ".join(text.get_text() for text in figure.findobj(Text))
     users = "party age income education ideology high school some college degree moderate liberal"
