@@ -28,8 +28,8 @@ def run_notebook(path, folder, save):
     NotebookClient(notebook, timeout=900, record_timing=False, resources=resources).execute()
     if save:
         for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
-            # Progress bars redraw themselves with carriage returns.
-            cell.outputs = [each for each in cell.outputs if "\r" not in each.get("text", "")]
+            # A finished progress bar leaves an empty display behind.
+            cell.outputs = [each for each in cell.outputs if each.get("data") != {"text/plain": ""}]
         nbformat.write(notebook, path)
 
 

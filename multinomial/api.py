@@ -11,7 +11,7 @@ import pandas as pd
 from multinomial.data.options import DataOptions
 from multinomial.data.sample import Rows, Specification, class_number
 from multinomial.effects.crude import crude_analyses
-from multinomial.effects.functions import estimate_function
+from multinomial.effects.functions import Scales, estimate_function
 from multinomial.effects.subgroups import subgroup_frame
 from multinomial.effects.variables import names_list
 from multinomial.errors import MultinomialError, check_choice, unknown
@@ -357,7 +357,7 @@ def compare(*fits: Results[Any]) -> pd.DataFrame:
 def estimate(
     function: Callable[..., Any],
     *fits: Results[Any],
-    scale: Literal["identity", "log", "logit"] | None = None,
+    scale: Scales = None,
     alpha: float = 0.05,
     method: Literal["wald", "percentile"] = "wald",
 ) -> pd.DataFrame:
@@ -366,16 +366,16 @@ def estimate(
     Parameters
     ----------
     function : callable
-        It gets a stand-in `m` for each fit, which has `m["name"]` for a parameter, `m.margins()`
-        and `m.marginal_effects()`. Those take arithmetic, `np.log`, `np.exp` and selection by
-        label, as in `m.margins()["yes"]`. It returns one result, or a dict of them by name.
+        It gets a stand-in `m` for each fit, which has `m["name"]` for a parameter or a term,
+        `m.margins()` and `m.marginal_effects()`. Those take arithmetic, `np.log`, `np.exp` and
+        selection by label, as in `m.margins()["yes"]`. It returns one result, or a dict of them.
     *fits : results
         Fits to the same rows, or to overlapping ones, get their joint covariance. Fits to separate
         samples are independent.
-    scale : {"identity", "log", "logit"}, optional
+    scale : {"identity", "log", "logit"} or dict, optional
         Where to make the interval. With "log", for ratios, the test is against 1 and `std_error`
         is the logarithm's. By default "identity", but margins and ratios that are returned as
-        they are keep their own.
+        they are keep their own. A dict gives the scales of some results, by their names.
     alpha : float
         Intervals have level 1 - alpha.
     method : {"wald", "percentile"}

@@ -1,7 +1,7 @@
 """Labelled estimates that take arithmetic: what the function of `mn.estimate` works with."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,17 +10,24 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from multinomial.errors import MultinomialError, listing, quoted, unknown
 from multinomial.formula.labels import label_text
+from multinomial.inference.intervals import with_meaning
 from multinomial.inference.quantities import DERIVATIVES, Quantity, applied
 from multinomial.numerics import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates(NDArrayOperatorsMixin):
-    """Some estimates, with a row of `labels` for each. `scale` suits their intervals."""
+    """Some estimates, with a row of `labels` for each. `scale` suits their intervals.
+
+    `levels` has the factor's level in a label such as "educationdegree" or "degree vs school".
+    `as_observed` says of each average that they are made from whether it is of unchanged rows.
+    """
 
     quantity: Quantity
     labels: pd.DataFrame
     scale: str = "identity"
+    levels: Mapping[str, str] = field(default_factory=dict)
+    as_observed: frozenset[bool] = frozenset()
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -30,6 +37,16 @@ class Estimates(NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> "Estimates":
         """Choose by a label, a tuple of them, a list of alternatives, or a dict by column."""
+        own = self.labels.get("contrast", self.labels.get("term", ()))
+        levels = [self.levels.get(each, "") for each in own]
+        whole = (
+            replace(self, labels=with_meaning(self.labels, level=levels)) if any(levels) else self
+        )
+        rows = whole._rows_with(key)
+        labels = self.labels.iloc[rows].reset_index(drop=True)
+        return replace(self, quantity=self.quantity.take(rows), labels=labels)
+
+    def _rows_with(self, key: Any) -> Array:
         if isinstance(key, Mapping):
             wanted = [(str(column), label) for column, label in key.items()]
         else:
@@ -45,9 +62,7 @@ class Estimates(NDArrayOperatorsMixin):
             chosen &= np.isin(self._texts(column), [label_text(each) for each in _listed(label)])
         if not chosen.any():
             raise MultinomialError(f"No estimate has all the labels {key!r}.")
-        rows = np.flatnonzero(chosen)
-        labels = self.labels.iloc[rows].reset_index(drop=True)
-        return replace(self, quantity=self.quantity.take(rows), labels=labels)
+        return np.flatnonzero(chosen)
 
     @property
     def loc(self) -> "Estimates":
@@ -76,7 +91,8 @@ class Estimates(NDArrayOperatorsMixin):
     def sum(self, *_: Any, **__: Any) -> "Estimates":
         """Add up all the estimates."""
         whole = applied(np.positive, self.quantity).combined(np.ones((1, len(self))))
-        return Estimates(whole, self.labels.drop(columns=self._varying).iloc[:1])
+        labels = self.labels.drop(columns=self._varying).iloc[:1]
+        return replace(self, quantity=whole, labels=labels, scale="identity")
 
     def mean(self, *_: Any, **__: Any) -> "Estimates":
         """Average all the estimates."""
@@ -92,7 +108,9 @@ class Estimates(NDArrayOperatorsMixin):
             next(taken) if isinstance(each, Estimates) else _numbers(each, len(labels))
             for each in inputs
         ]
-        return Estimates(applied(function, *arguments), labels)
+        levels = {label: level for each in ours for label, level in each.levels.items()}
+        as_observed = frozenset(kind for each in ours for kind in each.as_observed)
+        return Estimates(applied(function, *arguments), labels, "identity", levels, as_observed)
 
     def __float__(self) -> NoReturn:
         _refuse("A plain number, as the math module needs,")

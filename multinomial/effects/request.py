@@ -43,8 +43,9 @@ class Request:
     groups: ByGroups
     outcomes: Outcomes
     at_means: bool
-    # Whether the rows that are averaged over count as a sample.
+    # Whether the rows that are averaged over count as a sample, and whether the call said so.
     sampled: bool
+    said_predictors: bool
 
     @classmethod
     def of(
@@ -95,7 +96,8 @@ class Request:
             )
         by_default = analysis.copies[0].variance.samples_predictors and not at_means
         sampled = predictors == "sampled" if predictors else by_default
-        return cls(grid, by_row, groups, Outcomes.of(analysis, outcomes), at_means, sampled)
+        outcomes = Outcomes.of(analysis, outcomes)
+        return cls(grid, by_row, groups, outcomes, at_means, sampled, predictors is not None)
 
     @property
     def names(self) -> list[str]:

@@ -26,7 +26,7 @@ _SHRUNK = Lack(
     "predict_interval, goodness_of_fit, influence, drop1, add1, step, subgroups, trend_test, "
     "nonlinearity_test, pool, proportional_odds_test, profile intervals, random_effects_test",
     "is not available for a penalised fit: shrinkage biases its estimates, so ordinary tests don't "
-    'hold. Fit without a penalty, or use method="firth".',
+    "hold. Fit without a penalty.",
 )
 
 LACKS: dict[str, list[Lack]] = {

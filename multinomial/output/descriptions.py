@@ -171,14 +171,14 @@ def margins_frame(
 def function_frame(
     frame: pd.DataFrame,
     scales: list[str],
-    asked: list[Margins],
+    notes: list[str],
+    samples_predictors: bool,
     analyses: Sequence[Analysis],
     alpha: float,
     method: str,
 ) -> pd.DataFrame:
     """Finish the frame of `mn.estimate`, each of whose rows has the measure of its scale."""
-    details = [SAMPLED] * any(each.request.sampled for each in asked)
-    notes = [*dict.fromkeys(note for each in asked for note in each.request.outcomes.notes)]
+    details = [SAMPLED] * samples_predictors
     measures = [{"log": "ratio", "logit": "probability"}.get(each, "estimate") for each in scales]
     frame = finished_frame(
         frame, analyses[0], measures[0], alpha, notes, method=method, details=details

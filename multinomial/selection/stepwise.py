@@ -1,6 +1,6 @@
 """Adding and dropping terms, with marginality respected and the rows held fixed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -13,7 +13,7 @@ from multinomial.fitting.fit import StepwiseSearch
 from multinomial.formula.nodes import Node
 from multinomial.formula.terms import Formula, Term, label
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.distributions import NO_TEST
+from multinomial.inference.distributions import NO_TEST, Test
 from multinomial.inference.model_tests import frame_of, with_names
 from multinomial.inference.statistics import fit_statistics, information_criterion
 from multinomial.selection.neighbours import Names, Neighbour, Neighbours
@@ -68,7 +68,11 @@ def _changes(analysis: Analysis, neighbours: Iterable[Neighbour], count: int) ->
     with progress.task("Refitting", analysis.fit.settings.progress, "fit", count):
         found |= {label(each.term): (each.statistics, each.test()) for each in neighbours}
     figures, tests = zip(*found.values(), strict=True)
-    frame = pd.DataFrame(list(figures), pd.Index(list(found), name="term"))
+    return _with_tests(pd.DataFrame(list(figures), pd.Index(list(found), name="term")), tests)
+
+
+def _with_tests(frame: pd.DataFrame, tests: Sequence[Test]) -> pd.DataFrame:
+    """Add a test to each row. The first row, of the model that the others change, has none."""
     tested = frame_of(tests, frame.index)
     frame = with_names(frame.join(tested), tests)
     frame.attrs["test"] = tested.attrs["test"]
@@ -140,8 +144,8 @@ def upper_formula(search: StepwiseSearch) -> Formula:
     return search.start if search.scope is None else search.start.updated(search.scope)
 
 
-# The neighbour that a search moves to, and any more columns for its history.
-_Move = tuple[Neighbour, Mapping[str, float]]
+# The neighbour that a search moves to, and any test that chose it.
+_Move = tuple[Neighbour, Test]
 
 
 def _terms_of(analysis: Analysis) -> frozenset[frozenset[str]]:
@@ -160,7 +164,7 @@ def _by_criterion(current: Analysis, others: Iterable[Neighbour], criterion: str
 
     best = min(others, key=merit, default=None)
     own = fit_statistics(current) | {criterion: information_criterion(current, criterion)}
-    return (best, {}) if best is not None and merit(best) < (scaled(own), 0) else None
+    return (best, NO_TEST) if best is not None and merit(best) < (scaled(own), 0) else None
 
 
 def _by_p_value(
@@ -170,12 +174,13 @@ def _by_p_value(
 
     def weakness(move: _Move) -> tuple[float, float]:
         # An aliased term has no test, and adds nothing. P-values that underflow to 0 tie.
-        return np.nan_to_num(move[1]["p_value"], nan=1), -np.nan_to_num(move[1]["statistic"])
+        row = move[1].row
+        return np.nan_to_num(row["p_value"], nan=1), -np.nan_to_num(row["statistic"])
 
-    worst = max(((each, each.test().row) for each in drops), key=weakness, default=None)
+    worst = max(((each, each.test()) for each in drops), key=weakness, default=None)
     if worst is not None and weakness(worst)[0] > search.p_remove:
         return worst
-    best = min(((each, each.test().row) for each in adds), key=weakness, default=None)
+    best = min(((each, each.test()) for each in adds), key=weakness, default=None)
     return best if best is not None and weakness(best)[0] < search.p_enter else None
 
 
@@ -215,19 +220,23 @@ def run_search(
             return _by_p_value(drops, adds, search)
         return _by_criterion(current, chain(drops, adds), search.criterion)
 
-    current, untested = analysis, NO_TEST.row if search.criterion == "p" else {}
-    path = [{"step": "", **fit_statistics(current), **untested}]
+    current, tests = analysis, [NO_TEST]
+    path = [{"step": "", **fit_statistics(current)}]
     with progress.task("Searching", analysis.fit.settings.progress, "fit"):
         visited.add(_terms_of(current))
         while move := best_move(current):
             (best, test), current = move, move[0].analysis()
             visited.add(_terms_of(current))
             text = f"{'+' if best.is_larger else '-'} {label(best.term)}"
-            path.append({"step": text, **fit_statistics(current), **test})
+            path.append({"step": text, **fit_statistics(current)})
+            tests.append(test)
+    history = pd.DataFrame(path)
+    if search.criterion == "p":
+        history = _with_tests(history, tests)
     chosen = replace(
         current.fit,
         settings=analysis.fit.settings,
         notes=(*dict.fromkeys([*current.fit.notes, SEARCHED]),),
         searches=(*analysis.fit.searches, search),
     )
-    return replace(current, fit=chosen), pd.DataFrame(path)
+    return replace(current, fit=chosen), history

@@ -1,6 +1,7 @@
 """`mn.estimate` of one fit: its derivatives, its labels and what it refuses."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -46,9 +47,58 @@ def test_an_attributable_fraction():
         unexposed = plain_probabilities(FIT.model.exog * [1, 1, 0], flat)
         return 1 - unexposed.mean(axis=0) / plain_probabilities(FIT.model.exog, flat).mean(axis=0)
 
-    assert_delta_method(
-        mn.estimate(lambda m: 1 - m.margins({"h": "u"}) / m.margins(), FIT), fraction
+    assert_delta_method(mn.estimate(partial(attributable, predictors="fixed"), FIT), fraction)
+
+
+def attributable(m, **options):
+    return 1 - m.margins({"h": "u"}, **options) / m.margins(**options)
+
+
+def test_margins_as_observed_beside_a_scenario_count_the_predictors_as_sampled():
+    def by_profiles(m):
+        observed, unexposed = m.margins([{}, {"h": "u"}])["B"]
+        return 1 - unexposed / observed
+
+    sampled = mn.estimate(partial(attributable, predictors="sampled"), FIT)
+    fixed = mn.estimate(partial(attributable, predictors="fixed"), FIT)
+    assert (sampled.std_error > fixed.std_error).all()
+    assert_allclose(mn.estimate(attributable, FIT)[FIGURES], sampled[FIGURES])
+    assert_allclose(mn.estimate(by_profiles, FIT).std_error, sampled.std_error[1])
+    by_default, said = (
+        mn.estimate(lambda a, b, f=each: f(a) + f(b), FIT, FIT.update(". ~ h"))
+        for each in (attributable, partial(attributable, predictors="sampled"))
     )
+    assert_allclose(by_default[FIGURES], said[FIGURES])
+    at_means = mn.estimate(partial(attributable, at_means=True), FIT)
+    assert at_means.std_error.notna().all()
+
+
+def test_a_factor_and_its_levels_by_name():
+    fit = mn.multinom("y ~ x + g", DATA)
+    tidy, effects = fit.tidy(), fit.marginal_effects("g")
+    for function, expected in [
+        (lambda m: m["g"], tidy.query("term in ['gb', 'gc']")),
+        (lambda m: m["g"]["c"], tidy.query("term == 'gc'")),
+        (lambda m: m["C", "g"]["c"], tidy.query("term == 'gc' and outcome == 'C'")),
+        (lambda m: m.marginal_effects("g")["c"], effects.query("level == 'c'")),
+        (lambda m: (1 * m.marginal_effects())[{"level": "b"}], effects.query("level == 'b'")),
+    ]:
+        assert_allclose(mn.estimate(function, fit)[FIGURES], expected[FIGURES])
+    alike = mn.multinom("y ~ g", DATA.assign(g=DATA.g.str.upper()))
+    with pytest.raises(mn.MultinomialError, match="is a label in 'outcome' and 'level'"):
+        mn.estimate(lambda m: m.marginal_effects("g")["C"], alike)
+
+
+def test_a_scale_for_each_result():
+    def both(m):
+        return {"ratio": np.exp(m["B:x"]), "slope": m["B:x"]}
+
+    ratio, slope = mn.estimate(both, FIT, scale={"ratio": "log"})[FIGURES[2:]].to_numpy()
+    assert_allclose([np.log(ratio), slope], [FIT.tidy()[FIGURES[2:]].iloc[1]] * 2)
+    with pytest.raises(mn.MultinomialError, match="result 'ration'"):
+        mn.estimate(both, FIT, scale={"ration": "log"})
+    with pytest.raises(mn.MultinomialError, match="must return one too"):
+        mn.estimate(lambda m: m["x"], FIT, scale={"ratio": "log"})
 
 
 def test_several_groupings_of_sampled_rows_against_each_clusters_weight():

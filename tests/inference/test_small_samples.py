@@ -61,6 +61,7 @@ def test_a_sparse_table_gets_pearsons_test_with_n_less_one():
     for found in (fit.anova().loc["g"], fit.drop1().loc["g"], fit.glance().iloc[0]):
         assert_allclose([found.statistic, found.df], [expected.statistic * 0.99, expected.dof])
     assert fit.anova().test["g"] == fit.drop1().test["g"] == "Rao's score"
+    assert fit.step(criterion="p", p_remove=1e-6).step_history.test[1] == "Rao's score"
     assert "Score χ²(27) vs null" in str(fit.summary())
     assert_allclose(fit.llr, 2 * (fit.llf - fit.llnull))
 

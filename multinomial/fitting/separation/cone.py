@@ -23,8 +23,8 @@ TIE = 1e-8
 _WIDE_ENOUGH = 1 - 1e-4
 _MOST_ROUNDS = 500
 _TOO_CLOSE = (
-    "The classes come too close to separation to tell whether the estimates exist. Use "
-    'method="firth" or ridge=.'
+    "The classes come too close to separation to tell whether the estimates exist. Merge rare "
+    "levels or classes, drop a term, or use ridge=."
 )
 
 

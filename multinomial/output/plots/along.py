@@ -323,7 +323,8 @@ class _Path:
         else:
             reason = "collinear predictors can't be set apart"
         if len(statuses) == len(frame):
-            advice = ' For a curve, fit with method="firth".' * (reason == _SEPARATED)
+            helps = reason == _SEPARATED and self.analysis.fit.supports('method="firth"')
+            advice = ' For a curve, fit with method="firth".' * helps
             raise MultinomialError(
                 f"With {self.variable} set to any of these values in every row, the "
                 f"{'effects' if effect_of else 'probabilities'} are not estimable: "
