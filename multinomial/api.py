@@ -326,6 +326,7 @@ def choice(
 
 
 @shows_progress
+@takes_synonyms()
 def compare(*fits: Results[Any]) -> pd.DataFrame:
     """Set fits side by side, and test each against the one before it.
 

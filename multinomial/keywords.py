@@ -23,6 +23,17 @@ _NAMES = {
     "distr": "link",
     "ref": "label",
 }
+# What to type where a function is given, as in R, a keyword that it lacks, a second "fit", or
+# "more" arguments than it takes.
+_ONE_TEST = "Leave it out: the test is the likelihood ratio's, or the one that suits the errors."
+_INSTEAD = {
+    ("anova", "fit"): "To compare fits, use mn.compare(small, large).",
+    ("table", "fit"): 'Give the fits in a dict, as in mn.table({"Crude": a, "Adjusted": b}).',
+    ("pred_table", "more"): "For new data, use fit.evaluate(test).confusion.",
+    ("step", "k"): 'Use criterion="aic" for k = 2, or criterion="bic" for k = log(n).',
+    **{(name, "ref"): "Use baseline=." for name in ("multinom", "lasso", "choice")},
+    **{(name, "test"): _ONE_TEST for name in ("compare", "drop1", "add1", "step")},
+}
 _VALUES = {
     "missing": {
         **dict.fromkeys(["na.omit", "omit", "na.exclude", "exclude"], "drop"),
@@ -31,6 +42,7 @@ _VALUES = {
     "which": dict.fromkeys(["prob", "response", "mean"], "probs") | {"link": "linear"},
     # statsmodels' other optimisers aim at the same maximum.
     "method": dict.fromkeys(["bfgs", "lbfgs", "ncg", "cg", "nm", "powell"], "newton"),
+    "test": {"Chisq": "lr", "LR": "lr", "LRT": "lr", "Rao": "score", "Wald": "wald"},
     "cov_type": {kind.lower(): kind for kind in ("HC0", "HC1", "CR1", "CR2", "CR3")},
 }
 # In R or statsmodels these set what is printed or kept, a limit, or where the search starts
@@ -50,6 +62,17 @@ def _check_ranges(name: str, given: Any) -> None:
             )
 
 
+def _check_habits(name: str, args: Any, keywords: Any, names: list[str]) -> None:
+    slips = {each: f"has no keyword {each!r}" for each in keywords if each not in names}
+    if any(hasattr(each, "_analysis") for each in args[1:]):
+        slips["fit"] = "takes no second fit"
+    if args[len(names) :] or (slips and "data" in map(_NAMES.get, slips, slips)):
+        slips["more"] = "takes no more arguments"
+    for slip, problem in slips.items():
+        if instead := _INSTEAD.get((name, slip)):
+            raise MultinomialError(f"{name} {problem}. {instead}")
+
+
 def takes_synonyms(*options: Any) -> Callable[[F], F]:
     """Let a function take other spellings, and name the nearest keyword to an unknown one.
 
@@ -65,6 +88,7 @@ def takes_synonyms(*options: Any) -> Callable[[F], F]:
 
         @wraps(function)
         def with_synonyms(*args: Any, **keywords: Any) -> Any:
+            _check_habits(function.__name__, args, keywords, names)
             ours = dict(zip(names, args, strict=False))
             for given, value in keywords.items():
                 name = given if given in names else _NAMES.get(given, given)

@@ -38,6 +38,30 @@ def test_another_programs_name_says_what_to_type(owner, name, hint):
     assert not hasattr(owner, name) and name not in dir(owner)
 
 
+@pytest.mark.parametrize(
+    ("typed", "hint"),
+    [
+        (lambda: FIT.anova(FIT, test="Chisq"), "mn.compare(small, large)"),
+        (lambda: FIT.pred_table(simulate()), "fit.evaluate(test).confusion"),
+        (lambda: FIT.pred_table(newdata=simulate()), "fit.evaluate(test).confusion"),
+        (lambda: FIT.drop1(test="Chisq"), "Leave it out"),
+        (lambda: mn.compare(FIT, FIT, test="Chisq"), "Leave it out"),
+        (lambda: FIT.step(k=2), 'criterion="aic"'),
+        (lambda: mn.multinom("y ~ x", simulate(), ref="B"), "Use baseline="),
+        (lambda: mn.plot(FIT), "mn.plot.forest(fit)"),
+        (lambda: mn.datasets.iris, 'mn.datasets.load("iris")'),
+        (lambda: mn.table(FIT, FIT, FIT), "in a dict"),
+    ],
+)
+def test_a_call_as_in_r_says_what_to_type(typed, hint):
+    with pytest.raises((mn.MultinomialError, AttributeError, TypeError), match=re.escape(hint)):
+        typed()
+
+
+def test_r_s_name_for_the_likelihood_ratio_test():
+    assert FIT.anova(test="Chisq").equals(FIT.anova("lr"))
+
+
 def test_every_name_in_a_hint_or_the_help_exists():
     text = " ".join([*INSTEAD.values(), mn.__doc__])
     for owner, path in re.findall(r"\b(fit|mn)((?:\.\w+)+)", text):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from importlib import resources
+from typing import NoReturn
 
 import pandas as pd
 
@@ -89,7 +90,7 @@ def load(name: str) -> pd.DataFrame:
 
     Parameters
     ----------
-    name : {"election", "iris", "nhanes", "penguins"}
+    name : {"election", "iris", "nhanes", "penguins", "travel"}
 
     Returns
     -------
@@ -104,3 +105,9 @@ def load(name: str) -> pd.DataFrame:
         frame = pd.read_csv(file, dtype=types, compression="gzip" if dataset.compressed else None)
     frame.attrs["credit"] = dataset.credit
     return frame
+
+
+def __getattr__(name: str) -> NoReturn:
+    wanted = name.removeprefix("load_")
+    instead = f' Use mn.datasets.load("{wanted}").' * (wanted in _DATASETS)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}.{instead}")

@@ -14,8 +14,26 @@ from multinomial.errors import MultinomialError, unknown
 from multinomial.output.chinese import CHINESE
 
 Language: TypeAlias = str | Mapping[str, str]
-# Each catalogue maps our English to another language. Users may change one, or add their own.
-languages: dict[str, dict[str, str]] = {"en": {}, "zh": CHINESE}
+
+
+class _Languages(dict[str, dict[str, str]]):
+    """The catalogues that `language=` can name. Each maps our English to other words.
+
+    Change one, or add your own. What a catalogue lacks stays in English.
+
+    Examples
+    --------
+    >>> import multinomial as mn
+    >>> mn.languages["zh"]["Reference"]
+    '参照'
+    """
+
+
+languages = _Languages(en={}, zh=CHINESE)
+"""The catalogues that `language=` can name. Each is a dict from our English to other words.
+
+Change one, or add your own. What a catalogue lacks stays in English.
+"""
 
 _COMMA = "comma in a list"
 _SLOT = re.compile(r"\{(\w+)\}")

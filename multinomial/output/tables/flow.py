@@ -94,6 +94,26 @@ def flow(
     return Flow(grid, (), tuple(steps))
 
 
+def flow_diagram(
+    fit: HasAnalysis,
+    *,
+    subset: str | None = None,
+    labels: Labels = None,
+    language: Language = "en",
+    ax: Any = None,
+) -> "Figure":
+    """Draw the flow of participants, from the rows of the data to those that were fitted.
+
+    Parameters
+    ----------
+    fit : results
+    subset, labels, language
+        As for `mn.flow`, which gives the table.
+    ax : Axes, optional
+    """
+    return flow(fit, subset=subset, labels=labels, language=language).plot(ax)
+
+
 def _stages(
     spec: Specification, names: Names, subset: str | None
 ) -> Iterator[tuple[str, list[tuple[str, int]]]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.inference.progress_bars import shows_progress
+from multinomial.keywords import takes_synonyms
 from multinomial.output.entries import (
     Fits,
     FrameModels,
@@ -50,6 +51,7 @@ _SWITCHES = "p_values overall_p heterogeneity counts intercept compact percent d
 
 
 @shows_progress
+@takes_synonyms()
 def table(
     fit: Fits,
     kind: Literal["or", "rrr", "coef", "effects", "rr"] | None = None,
