@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from multinomial import progress
 from multinomial.data.sample import Sample
 from multinomial.formula.values import ColumnValues
 from multinomial.imputation.columns import CodedColumn
-from multinomial.imputation.draws import ClassModel, effective_weights, normal_model
+from multinomial.imputation.draws import ClassModel, NumberModel, effective_weights
 from multinomial.models.model import Model, Predictions
 from multinomial.models.structures import Structure
 from multinomial.numerics import Array
@@ -65,10 +65,9 @@ class Chains:
         self._problem, self._generator = problem, np.random.default_rng(seed)
         self._weights = effective_weights(problem.weights)
         self._outcome = ClassModel(problem.structure.family)
-        self._models = {each.name: ClassModel() for each in problem.incomplete}
+        self._factors = {each.name: ClassModel() for each in problem.incomplete}
         self._codes = {e.name: e.codes.copy() for e in (*problem.predictors, *problem.auxiliary)}
-        # For each number, the normal score that underlies each row's value.
-        self._scores: dict[str, Array] = {}
+        self._numbers: dict[str, NumberModel] = {}
 
     def run(self, rounds: int) -> list[dict[str, Array]]:
         """Start from observed values drawn at random. Return each round's imputed codes."""
@@ -76,8 +75,8 @@ class Chains:
         for column in problem.incomplete:
             codes, observed = self._codes[column.name], column.codes[column.codes >= 0]
             codes[column.missing] = self._generator.choice(observed, len(column.missing))
-            if column.cuts is not None:
-                self._scores[column.name] = column.features[0, codes]
+            if column.is_number:
+                self._numbers[column.name] = NumberModel(codes)
         for _ in range(rounds):
             outcome = self._drawn_outcome_model()
             for column in (each for each in problem.incomplete if len(each.donors) > 1):
@@ -116,7 +115,7 @@ class Chains:
         return Model(predictor, structure.family), theta
 
     def _features(self, columns: Sequence[CodedColumn], but: Any = None) -> list[Array]:
-        return [each.features[:, self._codes[each.name]] for each in columns if each is not but]
+        return [e.features.take(self._codes[e.name], axis=1) for e in columns if e is not but]
 
     def _regressors(self, column: CodedColumn) -> Array:
         """Return what predicts a column besides the outcome's model.
@@ -137,33 +136,28 @@ class Chains:
             )
             slopes = linalg.lstsq(x @ x.T, x @ given.T, cond=1e-10)[0]
             rest = given - slopes[: len(dummies)].T @ dummies
-            extra = [rest[rest.std(axis=1) > 1e-6 * given.std(axis=1)]]
+            extra = [rest * (rest.std(axis=1) > 1e-6 * given.std(axis=1))[:, None]]
         return np.vstack([ones, *others, *extra, *problem.group_means[column.name]])
 
     def _redraw(self, column: CodedColumn, outcome: tuple[Model, Array]) -> None:
         generator, rows, codes = self._generator, column.missing, self._codes[column.name]
         x, size = self._regressors(column), len(column.donors)
-        if column.cuts is None:
+        if column.is_number:
+            drawn = self._numbers[column.name].proposals(
+                x, codes, self._weights, rows, _PROPOSALS, generator
+            )
+            candidates = np.vstack([codes[rows], drawn])
+            merits = np.zeros(candidates.shape)
+        else:
             candidates = np.arange(size)[:, None].repeat(len(rows), axis=1)
-            merits = self._models[column.name].log_probabilities(
+            merits = self._factors[column.name].log_probabilities(
                 x, codes, size, self._weights, rows, generator
             )
-        else:
-            scores = self._scores[column.name]
-            means, spread = normal_model(x, scores, self._weights, generator)
-            drawn = generator.normal(means[rows], spread, (_PROPOSALS, len(rows)))
-            drawn = np.vstack([scores[rows], drawn])
-            candidates, merits = np.searchsorted(column.cuts, drawn) - 1, np.zeros(drawn.shape)
         if any(column is each for each in self._problem.predictors):
             merits += self._log_likelihoods(column, candidates, *outcome)
-        chosen = (merits + generator.gumbel(size=merits.shape)).argmax(axis=0), np.arange(len(rows))
-        codes[rows] = candidates[chosen]
-        if column.cuts is not None:
-            # An observed value, above all a tied one, only bounds its score (Hoff, 2007).
-            ends = column.cuts[[codes, codes + 1]]
-            shares = generator.uniform(*special.ndtr((ends - means) / spread))
-            scores[:] = (means + spread * special.ndtri(shares.clip(1e-16, 1 - 1e-16))).clip(*ends)
-            scores[rows] = drawn[chosen]
+        # With Gumbel noise, each candidate is the best with a chance in proportion to exp(merit).
+        chosen = (merits + generator.gumbel(size=merits.shape)).argmax(axis=0)
+        codes[rows] = candidates[chosen, np.arange(len(rows))]
 
     def _log_likelihoods(
         self, column: CodedColumn, candidates: Array, model: Model, theta: Array

@@ -1,6 +1,7 @@
 """A column as the imputer sees it: codes of its observed values, and what they predict with."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,7 @@ class CodedColumn:
     """Every imputed value is an observed one, so it keeps the column's type, bounds and steps.
 
     `codes` numbers each row's value, with -1 for missing, and `donors` has a row with each value.
-    `features` has a column for each value: a factor's dummies, or a number's normal score. That
-    score lies between the value's two `cuts`, which a factor lacks.
+    `features` has a column for each value: a factor's dummies, or a number standardised.
     """
 
     name: str
@@ -40,7 +40,7 @@ class CodedColumn:
     codes: Array
     donors: Array
     features: Array
-    cuts: Array | None
+    is_number: bool
 
     @classmethod
     def of(cls, name: str, value: Value, as_levels: int = 0) -> "CodedColumn":
@@ -63,16 +63,16 @@ class CodedColumn:
             )
         _check_informative(name, distinct, len(observed), is_factor)
         if not is_factor and size > max(_FEW_VALUES, as_levels):
-            return cls(name, value, codes, observed[first], *_of_number(distinct, counts))
+            return cls(name, value, codes, observed[first], _of_number(distinct, counts), True)
         if size > limits.IMPUTED_LEVELS:
             raise MultinomialError(
                 f"{name!r} has {size:,} levels, and the limit for imputing is "
                 f"{limits.IMPUTED_LEVELS}. Merge some, or pass it as cluster=."
             )
         dummies = np.delete(np.eye(size), counts.argmax(), axis=0)
-        return cls(name, value, codes, observed[first], dummies, None)
+        return cls(name, value, codes, observed[first], dummies, False)
 
-    @property
+    @cached_property
     def missing(self) -> Array:
         return np.flatnonzero(self.codes < 0)
 
@@ -99,13 +99,13 @@ def _check_informative(name: str, distinct: Array, n_observed: int, is_factor: b
         )
 
 
-def _of_number(distinct: Array, counts: Array) -> tuple[Array, Array]:
-    """Return its normal scores and, if they are unlike it, the number itself; and the cuts."""
-    passed = np.append(0, counts.cumsum()) / counts.sum()
-    scores = special.ndtri((passed[:-1] + passed[1:]) / 2)
+def _of_number(distinct: Array, counts: Array) -> Array:
+    """Return it standardised and, if it is far from normal, its normal scores too."""
+    scores = special.ndtri((counts.cumsum() - counts / 2) / counts.sum())
     centred = distinct - np.average(distinct, weights=counts)
+    centred /= np.abs(centred).max()  # so that its square can't overflow
     plain = centred / np.sqrt(np.average(centred**2, weights=counts))
     is_alike = np.average(plain * scores, weights=counts) > 0.98 * np.sqrt(
         np.average(scores**2, weights=counts)
     )
-    return np.array([scores] if is_alike else [scores, plain]), special.ndtri(passed)
+    return np.array([plain] if is_alike else [plain, scores])

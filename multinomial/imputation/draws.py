@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from multinomial.models.by_class import ByClass
 from multinomial.models.family import Family
@@ -68,14 +68,72 @@ class ClassModel:
         return predictor.predict(Columns(x[:, rows]), self.draw(predictor, block, generator))
 
 
-def normal_model(
-    x: Array, scores: Array, weights: Array, generator: np.random.Generator
-) -> tuple[Array, float]:
-    """Draw a linear model with normal errors. Return its means, and its SD."""
-    basis = whiten(LocalBlocks([Block(Columns(x), weights[None], weights)]), True)
-    z, total = basis.apply(Columns(x)).dense, weights.sum()
-    slopes = z @ (weights * scores) / total
-    # One more observation with the scores' own variance keeps the SD above 0.
-    squares = weights @ (scores - slopes @ z) ** 2 + 1
-    spread = np.sqrt(squares / generator.chisquare(max(total - len(z), 1) + 1))
-    return (slopes + spread * generator.normal(size=len(z)) / np.sqrt(total)) @ z, float(spread)
+class NumberModel:
+    """A number is a rising function of a score, which is normal about a line, with an SD of 1.
+
+    The function is a step for each observed value: value k has the scores between cuts k and k + 1.
+    """
+
+    def __init__(self, codes: Array) -> None:
+        self._slopes: Array | None = None
+        self._cuts = special.ndtri(_shares_below(np.bincount(codes)))
+
+    def proposals(
+        self,
+        x: Array,
+        codes: Array,
+        weights: Array,
+        rows: Array,
+        count: int,
+        generator: np.random.Generator,
+    ) -> Array:
+        """Draw the model from the completed codes, and then `count` codes for each of some rows."""
+        # A value, above all a tied one, only bounds its score (Hoff, 2007).
+        means = 0 if self._slopes is None else self._slopes @ x
+        scores = means + _normal_between(*(self._cuts[[codes, codes + 1]] - means), generator)
+        self._slopes = _drawn_slopes(x, scores, weights, generator)
+        means = self._slopes @ x
+        # The observed values are a biased sample, so the cuts come from the completed ones: each
+        # has as many scores below it as values. The Bayesian bootstrap gives them their error.
+        weights = weights * generator.standard_exponential(len(weights))
+        self._cuts = _quantiles(means, weights, _shares_below(np.bincount(codes, weights)))
+        return np.searchsorted(self._cuts, generator.normal(means[rows], 1, (count, len(rows)))) - 1
+
+
+def _shares_below(counts: Array) -> Array:
+    passed = np.append(0, counts.cumsum())
+    return passed / passed[-1]
+
+
+def _normal_between(low: Array, high: Array, generator: np.random.Generator) -> Array:
+    """Draw standard normals within bounds. Far in a tail, that is the nearer bound."""
+    below = special.ndtr(low)
+    shares = below + (special.ndtr(high) - below) * generator.random(len(low))
+    return special.ndtri(shares.clip(1e-16, 1 - 1e-16)).clip(low, high)
+
+
+def _drawn_slopes(x: Array, scores: Array, weights: Array, generator: np.random.Generator) -> Array:
+    """Draw a linear model with normal errors. Return its slopes over its SD."""
+    weighted = x * weights
+    sizes, axes = np.linalg.eigh(weighted @ x.T)
+    kept = sizes > 1e-10 * sizes[-1]
+    root = axes[:, kept] / np.sqrt(sizes[kept])
+    slopes = root @ (root.T @ (weighted @ scores))
+    # One more observation with an error of 1 keeps the SD above 0.
+    squares = weights @ (scores - slopes @ x) ** 2 + 1
+    spread = np.sqrt(squares / generator.chisquare(max(weights.sum() - kept.sum(), 1) + 1))
+    return slopes / spread + root @ generator.normal(size=kept.sum())
+
+
+def _quantiles(means: Array, weights: Array, shares: Array) -> Array:
+    """Return quantiles of a mixture of normals with an SD of 1, by smoothing the means' histogram.
+
+    The first and last shares are 0 and 1.
+    """
+    step = max(1 / 16, np.ptp(means) / 2**14)
+    reach = int(6 / step) + 1
+    histogram = np.bincount(np.rint((means - means.min()) / step).astype(int), weights)
+    masses = np.convolve(histogram, np.exp(-((step * np.arange(-reach, reach + 1)) ** 2) / 2))
+    edges = means.min() + step * (np.arange(len(masses) + 1) - reach - 0.5)
+    inner = np.interp(shares[1:-1], _shares_below(masses), edges)
+    return np.concatenate([[-np.inf], inner, [np.inf]])

@@ -129,7 +129,7 @@ def _problem(
 def _check_size(problem: Problem) -> None:
     width = 1 + sum(len(each.features) for each in (*problem.predictors, *problem.auxiliary))
     sizes = {
-        e.name: width * (len(e.donors) - 1 if e.cuts is None else 1) for e in problem.incomplete
+        e.name: width * (1 if e.is_number else len(e.donors) - 1) for e in problem.incomplete
     }
     sizes["the outcome"] = (len(problem.sample.classes) - 1) * len(problem.sample.design.names)
     for name, size in sizes.items():
@@ -142,9 +142,9 @@ def _check_size(problem: Problem) -> None:
 
 def _statistic(column: CodedColumn, codes: Array) -> tuple[str, float]:
     """Sum up some imputed values by their mean or, for a factor, its commonest level's share."""
-    if column.cuts is not None and is_time(column.value):
-        return "mean normal score", float(column.features[0, codes].mean())
-    if column.cuts is not None:
+    if column.is_number and is_time(column.value):
+        return "standardised mean", float(column.features[0, codes].mean())
+    if column.is_number:
         return "mean", float(numbers(column.values(codes)).mean())
     commonest = np.bincount(column.codes[column.codes >= 0]).argmax()
     factor = as_factor(column.values(np.array([commonest])))
@@ -159,7 +159,7 @@ def _missing_frame(problem: Problem) -> pd.DataFrame:
         (
             e.name,
             len(e.missing),
-            ("levels" if e.cuts is None else "normal scores") * bool(len(e.missing)),
+            ("normal scores" if e.is_number else "levels") * bool(len(e.missing)),
         )
         for e in (*problem.predictors, *problem.auxiliary)
     ]
