@@ -1,4 +1,4 @@
-"""`mn.impute` beside R's mice: the bias and coverage of pooled slopes, and the time.
+"""`mn.impute` beside R's mice: the bias and coverage of pooled slopes, and the CPU time.
 
 python benchmarks/imputation.py coverage [DESIGN ...] [--samples N] [--mice]
 python benchmarks/imputation.py speed
@@ -109,13 +109,13 @@ suppressMessages(library(mice)); given <- commandArgs(TRUE); set.seed(1)
 for (path in given[-1]) {
   data <- read.csv(path, stringsAsFactors = TRUE, na.strings = ""); data$y <- factor(data$y)
   took <- system.time(found <- mice(data, m = as.integer(given[1]), printFlag = FALSE))
-  write.csv(complete(found, "long"), path, row.names = FALSE); cat(took[["elapsed"]], "\\n")
+  write.csv(complete(found, "long"), path, row.names = FALSE); cat(sum(took[1:2]), "\\n")
 }
 """
 
 
 def by_mice(samples, copies):
-    """Return each sample's completed copies, and mice's time for each."""
+    """Return each sample's completed copies, and mice's CPU time for each."""
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{at}.csv") for at in range(len(samples))]
         for path, data in zip(paths, samples, strict=True):
@@ -134,7 +134,7 @@ def by_mice(samples, copies):
 
 
 def results(design, every):
-    """Give the worst bias, as a share of the truth, and the slopes' mean coverage and its range."""
+    """Give the worst bias with its simulation error, and the slopes' mean coverage and range."""
     function, truth = mn.ordinal if design.ordinal else mn.multinom, truth_of(design)
     frames = [function(formula_of(design), copies, **keywords(design)).tidy() for copies in every]
     found = pd.concat(frames)
@@ -145,16 +145,18 @@ def results(design, every):
     ]
     found["bias"] = 100 * (found.estimate / found.truth - 1)
     found["covered"] = 100 * found.truth.between(found.conf_low, found.conf_high)
-    means = found.groupby(["outcome", "term"])[["bias", "covered"]].mean()
-    bias, covered = means.bias.iloc[means.bias.abs().argmax()], means.covered
-    return f"{bias:.1f} | {covered.mean():.1f} ({covered.min():.1f}–{covered.max():.1f})"
+    slopes = found.groupby(["outcome", "term"])
+    bias, covered = slopes.bias.mean(), slopes.covered.mean()
+    worst = bias.abs().idxmax()
+    return (
+        f"{bias[worst]:.1f} ± {slopes.bias.sem()[worst]:.1f} | {worst[1]} | "
+        f"{covered.mean():.1f} ({covered.min():.1f}–{covered.max():.1f})"
+    )
 
 
 def coverage(names, n_samples, with_mice):
-    print(
-        f"| {'mice' if with_mice else 'mn.impute'}, {n_samples} samples | Worst bias, % | "
-        "Coverage |"
-    )
+    imputer = "mice" if with_mice else "mn.impute"
+    print(f"| {imputer}, {n_samples} samples | Worst bias, % | Of | Coverage |")
     for name in names or DESIGNS:
         design = DESIGNS[name]
         samples = [drawn(design, seed) for seed in range(n_samples)]
@@ -174,9 +176,9 @@ def speed():
     ).argmax(axis=1)
     for name in ["x0", "x1", "x7", "x8"]:
         data[name] = data[name].mask(generator.random(n_rows) < 0.3)
-    start = time.perf_counter()
+    start = time.process_time()
     mn.impute("y ~ .", data, 20, rounds=5)
-    own, (theirs,) = time.perf_counter() - start, by_mice([data], 20)[1]
+    own, (theirs,) = time.process_time() - start, by_mice([data], 20)[1]
     print(f"mn.impute {own:.1f} s, mice {theirs:.1f} s: {theirs / own:.1f} times as fast")
 
 

@@ -4,9 +4,9 @@ A missing predictor x is drawn in proportion to f(x | the other columns) P(the r
 the predictors), so squares, splines and interactions take part as the formula has them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,12 @@ from multinomial.numerics.rows import Block
 # distribution in the end, and more get there sooner.
 _PROPOSALS = 12
 _FLOATS_AT_ONCE = 2**21
+# The cost of a factor's model goes with the square of its levels.
+_RESPONSE_LEVELS = 10
+_ALL = slice(None)
+
+# The log-probability of what some rows show, if some of their predictors had other codes.
+Evidence = Callable[[Array, Mapping[str, Array]], Array]
 
 
 @dataclass(frozen=True)
@@ -49,9 +55,25 @@ class Problem:
         return [each for each in (*self.predictors, *self.auxiliary) if len(each.missing)]
 
     @cached_property
+    def responses(self) -> list[CodedColumn]:
+        """The auxiliary factors that are modelled like further outcomes."""
+        factors = (each for each in self.auxiliary if not each.is_number)
+        return [each for each in factors if 1 < len(each.donors) <= _RESPONSE_LEVELS]
+
+    @cached_property
+    def other_auxiliary(self) -> list[CodedColumn]:
+        return [each for each in self.auxiliary if each not in self.responses]
+
+    @cached_property
     def class_dummies(self) -> Array:
         """A missing outcome is one more class."""
         return 1.0 * (self.classes == np.unique(self.classes)[1:, None])
+
+    @cached_property
+    def log_weights(self) -> Array:
+        """One row, or none if the weights are equal."""
+        logs = np.log(self.weights)
+        return (logs - logs.mean())[None][: int(np.ptp(logs) > 1e-8)]
 
     @cached_property
     def group_means(self) -> dict[str, list[Array]]:
@@ -65,9 +87,10 @@ class Chains:
         self._problem, self._generator = problem, np.random.default_rng(seed)
         self._weights = effective_weights(problem.weights)
         self._outcome = ClassModel(problem.structure.family)
+        self._responses = [ClassModel() for _ in problem.responses]
         self._factors = {each.name: ClassModel() for each in problem.incomplete}
-        self._codes = {e.name: e.codes.copy() for e in (*problem.predictors, *problem.auxiliary)}
         self._numbers: dict[str, NumberModel] = {}
+        self._codes = {e.name: e.codes.copy() for e in (*problem.predictors, *problem.auxiliary)}
 
     def run(self, rounds: int) -> list[dict[str, Array]]:
         """Start from observed values drawn at random. Return each round's imputed codes."""
@@ -78,22 +101,110 @@ class Chains:
             if column.is_number:
                 self._numbers[column.name] = NumberModel(codes)
         for _ in range(rounds):
-            outcome = self._drawn_outcome_model()
+            evidence = [self._of_outcome(), *map(self._of_response, range(len(self._responses)))]
             for column in (each for each in problem.incomplete if len(each.donors) > 1):
-                self._redraw(column, outcome)
+                self._redraw(column, evidence if column in problem.predictors else [])
             found.append({e.name: self._codes[e.name][e.missing] for e in problem.incomplete})
             progress.advance("round")
         return found
 
-    def _table(self, rows: Any, changed: Mapping[str, Array]) -> ColumnValues:
-        columns = {
-            each.name: each.values(changed.get(each.name, self._codes[each.name][rows]))
-            for each in self._problem.predictors
-        }
-        return ColumnValues(columns, len(self._problem.classes[rows]))
+    def _redraw(self, column: CodedColumn, evidence: list[Evidence]) -> None:
+        generator, rows, codes = self._generator, column.missing, self._codes[column.name]
+        x, size = self._regressors(column), len(column.donors)
+        if column.is_number:
+            model = self._numbers[column.name]
+            drawn = model.proposals(x, codes, self._weights, rows, _PROPOSALS, generator)
+            candidates = np.vstack([codes[rows], drawn])
+            merits = np.zeros(candidates.size)
+        else:
+            logit = self._factors[column.name].draw_logit(x, codes, size, self._weights, generator)
+            candidates = np.arange(size)[:, None].repeat(len(rows), axis=1)
+            merits = logit(x[:, rows]).ravel()
+        sample, repeated = self._problem.sample, np.tile(rows, len(candidates))
+        step = max(256, _FLOATS_AT_ONCE // (len(x) + sample.shape[1] + len(sample.classes)))
+        for part in (slice(at, at + step) for at in range(0, candidates.size, step)):
+            for each in evidence:
+                merits[part] += each(repeated[part], {column.name: candidates.ravel()[part]})
+        # With Gumbel noise, each candidate is the best with a chance in proportion to exp(merit).
+        merits += generator.gumbel(size=len(merits))
+        chosen = merits.reshape(candidates.shape).argmax(axis=0)
+        codes[rows] = candidates[chosen, np.arange(len(rows))]
 
-    def _design(self, table: ColumnValues) -> tuple[Any, Array | None, Array]:
+    def _regressors(self, column: CodedColumn) -> Array:
+        """Return what predicts a column, apart from the evidence.
+
+        That already tells a predictor of the outcome. So the outcome's part is taken out of the
+        auxiliary variables and the weights, or it would count twice.
+        """
+        problem, dummies = self._problem, self._problem.class_dummies
+        ones = np.ones((1, len(self._weights)))
+        others = self._features([each for each in problem.predictors if each is not column])
+        if column in problem.auxiliary:
+            others += self._features([each for each in problem.auxiliary if each is not column])
+            others += [problem.log_weights, dummies]
+        elif len(
+            given := np.vstack([*self._features(problem.other_auxiliary), problem.log_weights])
+        ):
+            x = np.vstack([dummies, ones, *others, *self._features([column])])
+            slopes = linalg.lstsq(x @ x.T, x @ given.T, cond=1e-10)[0]
+            rest = given - slopes[: len(dummies)].T @ dummies
+            others.append(rest * (rest.std(axis=1) > 1e-6 * given.std(axis=1))[:, None])
+        return np.vstack([ones, *others, *problem.group_means[column.name]])
+
+    def _of_outcome(self) -> Evidence:
+        """Draw the outcome's model."""
+        problem, structure = self._problem, self._problem.structure
+        x, offset, defined = self._design(_ALL, {})
+        weights = effective_weights(problem.weights * (defined & (problem.classes >= 0)))
+        counts = (problem.classes == np.arange(len(problem.sample.classes))[:, None]) * weights
+        block = Block(x, counts, weights, offset)
+        block = block if weights.all() else block.take(np.flatnonzero(weights))
+        predictor = structure.predictor(problem.sample, 0, LocalBlocks([block]), 0.0)
+        theta = self._outcome.draw(predictor, block, self._generator)
+        model = Model(predictor, structure.family)
+
+        def evidence(rows: Array, changed: Mapping[str, Array]) -> Array:
+            (x, offset, defined), classes = self._design(rows, changed), problem.classes[rows]
+            own = Predictions(model, theta, x, offset).probabilities[classes, np.arange(len(rows))]
+            # Where thresholds cross there is no probability, which counts as next to none.
+            own = np.where(classes < 0, 1, np.nan_to_num(own)).clip(1e-100)
+            return np.log(np.where(defined, own, 1e-300))
+
+        return evidence
+
+    def _of_response(self, at: int) -> Evidence:
+        """Draw the model of an auxiliary factor, given the outcome and the columns before it."""
+        problem, column = self._problem, self._problem.responses[at]
+        before = [*problem.predictors, *problem.other_auxiliary, *problem.responses[:at]]
+        fixed = np.vstack([np.ones(len(self._weights)), problem.class_dummies, problem.log_weights])
+        codes, features = self._codes[column.name], partial(self._features, before)
+        logit = self._responses[at].draw_logit(
+            np.vstack([fixed, *features()]),
+            codes,
+            len(column.donors),
+            self._weights,
+            self._generator,
+        )
+
+        def evidence(rows: Array, changed: Mapping[str, Array]) -> Array:
+            odds = logit(np.vstack([fixed[:, rows], *features(rows, changed)]))
+            odds -= odds.max(axis=0)
+            return odds[codes[rows], np.arange(len(rows))] - np.log(np.exp(odds).sum(axis=0))
+
+        return evidence
+
+    def _features(
+        self, columns: Sequence[CodedColumn], rows: Any = _ALL, changed: Any = ()
+    ) -> list[Array]:
+        return [e.features.take(self._at(e, rows, changed), axis=1) for e in columns]
+
+    def _at(self, column: CodedColumn, rows: Any, changed: Mapping[str, Array]) -> Array:
+        return changed[column.name] if column.name in changed else self._codes[column.name][rows]
+
+    def _design(self, rows: Any, changed: Mapping[str, Array]) -> tuple[Any, Array | None, Array]:
         """Return the design and offsets, with 0s in any rows that are marked as having none."""
+        columns = {e.name: e.values(self._at(e, rows, changed)) for e in self._problem.predictors}
+        table = ColumnValues(columns, len(self._problem.classes[rows]))
         recipe, defined = self._problem.sample.recipe, np.ones(table.n_rows, bool)
         values, offset = recipe.design.values(table), recipe.offset.values(table)
         for own in values.values() if offset is None else (*values.values(), offset):
@@ -102,79 +213,3 @@ class Chains:
             values = {text: np.where(defined, own, 0) for text, own in values.items()}
             offset = None if offset is None else np.where(defined, offset, 0)
         return recipe.design.matrix_from(values, table.n_rows), offset, defined
-
-    def _drawn_outcome_model(self) -> tuple[Model, Array]:
-        problem, structure = self._problem, self._problem.structure
-        x, offset, defined = self._design(self._table(slice(None), {}))
-        weights = effective_weights(problem.weights * (defined & (problem.classes >= 0)))
-        counts = (problem.classes == np.arange(len(problem.sample.classes))[:, None]) * weights
-        block = Block(x, counts, weights, offset)
-        block = block if weights.all() else block.take(np.flatnonzero(weights))
-        predictor = structure.predictor(problem.sample, 0, LocalBlocks([block]), 0.0)
-        theta = self._outcome.draw(predictor, block, self._generator)
-        return Model(predictor, structure.family), theta
-
-    def _features(self, columns: Sequence[CodedColumn], but: Any = None) -> list[Array]:
-        return [e.features.take(self._codes[e.name], axis=1) for e in columns if e is not but]
-
-    def _regressors(self, column: CodedColumn) -> Array:
-        """Return what predicts a column besides the outcome's model.
-
-        That model already tells a predictor of the outcome. So the outcome's part is taken out of
-        the auxiliary variables and the weights, or it would count twice.
-        """
-        problem, dummies = self._problem, self._problem.class_dummies
-        ones, others = np.ones((1, len(self._weights))), self._features(problem.predictors, column)
-        extra = self._features(problem.auxiliary, column)
-        extra += [np.log(problem.weights)[None]] * bool(np.ptp(problem.weights))
-        if not any(column is each for each in problem.predictors):
-            extra.append(dummies)
-        elif extra:
-            given, x = (
-                np.vstack(extra),
-                np.vstack([dummies, ones, *self._features(problem.predictors)]),
-            )
-            slopes = linalg.lstsq(x @ x.T, x @ given.T, cond=1e-10)[0]
-            rest = given - slopes[: len(dummies)].T @ dummies
-            extra = [rest * (rest.std(axis=1) > 1e-6 * given.std(axis=1))[:, None]]
-        return np.vstack([ones, *others, *extra, *problem.group_means[column.name]])
-
-    def _redraw(self, column: CodedColumn, outcome: tuple[Model, Array]) -> None:
-        generator, rows, codes = self._generator, column.missing, self._codes[column.name]
-        x, size = self._regressors(column), len(column.donors)
-        if column.is_number:
-            drawn = self._numbers[column.name].proposals(
-                x, codes, self._weights, rows, _PROPOSALS, generator
-            )
-            candidates = np.vstack([codes[rows], drawn])
-            merits = np.zeros(candidates.shape)
-        else:
-            candidates = np.arange(size)[:, None].repeat(len(rows), axis=1)
-            merits = self._factors[column.name].log_probabilities(
-                x, codes, size, self._weights, rows, generator
-            )
-        if any(column is each for each in self._problem.predictors):
-            merits += self._log_likelihoods(column, candidates, *outcome)
-        # With Gumbel noise, each candidate is the best with a chance in proportion to exp(merit).
-        chosen = (merits + generator.gumbel(size=merits.shape)).argmax(axis=0)
-        codes[rows] = candidates[chosen, np.arange(len(rows))]
-
-    def _log_likelihoods(
-        self, column: CodedColumn, candidates: Array, model: Model, theta: Array
-    ) -> Array:
-        """Return the log-probability of each missing row's class, under each of its candidates."""
-        problem, flat = self._problem, candidates.ravel()
-        rows, found = np.tile(column.missing, len(candidates)), np.empty(candidates.size)
-        step = max(
-            256, _FLOATS_AT_ONCE // (len(problem.sample.design.names) + model.predictor.n_classes)
-        )
-        for part in (slice(at, at + step) for at in range(0, len(rows), step)):
-            x, offset, defined = self._design(self._table(rows[part], {column.name: flat[part]}))
-            classes = problem.classes[rows[part]]
-            own = Predictions(model, theta, x, offset).probabilities[
-                classes, np.arange(len(classes))
-            ]
-            # Where thresholds cross there is no probability, which counts as next to none.
-            own = np.where(classes < 0, 1, np.nan_to_num(own)).clip(1e-100)
-            found[part] = np.log(np.where(defined, own, 1e-300))
-        return found.reshape(candidates.shape)

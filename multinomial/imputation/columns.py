@@ -27,7 +27,7 @@ _FEW_VALUES = 5
 _MANY_LABELS, _FEW_ROWS = 20, 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CodedColumn:
     """Every imputed value is an observed one, so it keeps the column's type, bounds and steps.
 

@@ -1,7 +1,7 @@
 """Drawing a model's parameters from their posterior, given one completed data set."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import linalg, special
@@ -58,14 +58,15 @@ class ClassModel:
         root = cholesky(found.point.curvature)
         return mode + linalg.solve_triangular(root, generator.normal(size=len(mode)))
 
-    def log_probabilities(
-        self, x: Array, codes: Array, size: int, weights: Array, rows: Array, generator: Any
-    ) -> Array:
-        """Draw a multinomial logit of some codes, and return its log-odds at some rows."""
+    def draw_logit(
+        self, x: Array, codes: Array, size: int, weights: Array, generator: np.random.Generator
+    ) -> Callable[[Array], Array]:
+        """Draw a multinomial logit of some codes. Return its log-odds as a function of x."""
         block = Block(Columns(x), (codes == np.arange(size)[:, None]) * weights, weights)
         basis = whiten(LocalBlocks([block]), True)
         predictor = replace(ByClass.unlabelled(size, len(x)), basis=basis)
-        return predictor.predict(Columns(x[:, rows]), self.draw(predictor, block, generator))
+        theta = self.draw(predictor, block, generator)
+        return lambda at: predictor.predict(Columns(at), theta)
 
 
 class NumberModel:

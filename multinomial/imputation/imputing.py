@@ -128,9 +128,7 @@ def _problem(
 
 def _check_size(problem: Problem) -> None:
     width = 1 + sum(len(each.features) for each in (*problem.predictors, *problem.auxiliary))
-    sizes = {
-        e.name: width * (1 if e.is_number else len(e.donors) - 1) for e in problem.incomplete
-    }
+    sizes = {e.name: width * (1 if e.is_number else len(e.donors) - 1) for e in problem.incomplete}
     sizes["the outcome"] = (len(problem.sample.classes) - 1) * len(problem.sample.design.names)
     for name, size in sizes.items():
         if size > limits.IMPUTATION_COEFFICIENTS:
