@@ -218,7 +218,10 @@ def with_whole_cases(sample: Sample, available: Node | None, scope: Mapping[str,
         )
     kept = fitted & (having(fitted & (marks == 1)) > 0)[codes]
     dropped = replace(dropped, without_choice=int((fitted & ~kept).sum()) // sample.copies)
-    if not dropped.without_choice:
+    if dropped.kept_by_copy:
+        by_copy = kept.reshape(sample.copies, -1).sum(axis=1)
+        dropped = replace(dropped, kept_by_copy=tuple(by_copy.tolist()))
+    if (kept == fitted).all():
         return replace(sample, dropped=dropped)
     fewer = replace(sample, rows=np.flatnonzero(kept), dropped=dropped).on_fixed_rows()
     groups = fewer.recipe.groups.within(fewer.source, fewer.recipe.selection)

@@ -71,25 +71,26 @@ def count_rows(
 
 def _per_imputation(counts: RowCounts, source: Source, selection: Selection) -> RowCounts:
     """Give the counts of an average copy. Only a subset may make the copies' rows differ."""
-    dropped, copies = counts.dropped, source.copies
+    dropped, copies, by_copy = counts.dropped, source.copies, []
     if counts.rows is not None:
         marks = np.bincount(counts.rows, minlength=dropped.total).reshape(copies, -1)
         inside = np.ones(marks.shape, bool)
         if selection.subset is not None and np.ptp(marks, axis=0).any():
+            by_copy = marks.sum(axis=1).tolist()
             inside = (
                 DataSummaries(source).summarise(selection.subset, numbers).reshape(copies, -1) == 1
             )
         if len(empty := np.flatnonzero(~marks.any(axis=1))):
             raise MultinomialError(f"No rows are left in imputation {empty[0] + 1}.")
-        if len(odd := np.flatnonzero(((marks != marks[0]) & inside & inside[0]).any(axis=1))):
+        if len(odd := np.argwhere(inside & (marks == 0) & marks.any(axis=0))):
+            one, other = sorted([odd[0, 0] + 1, marks[:, odd[0, 1]].argmax() + 1])
             raise MultinomialError(
-                f"Imputations 1 and {odd[0] + 1} would be fitted to different rows, after dropping "
+                f"Imputations {one} and {other} would be fitted to different rows, after dropping "
                 f"{listing(dropped.reasons())} in all. What is still missing must be the same "
                 "in each."
             )
-    return replace(
-        counts, dropped=dropped.divided(copies), class_totals=counts.class_totals / copies
-    )
+    dropped = replace(dropped.divided(copies), kept_by_copy=tuple(by_copy))
+    return replace(counts, dropped=dropped, class_totals=counts.class_totals / copies)
 
 
 def _totals(value: Any, weights: Array | None) -> Array:

@@ -196,20 +196,10 @@ class Sample(Specification):
         size = len(self.source.frame) // self.copies
         return self.rows[self.rows // size == number] - number * size
 
-    @property
-    def copies_differ_in_rows(self) -> bool:
-        if self.rows is None or self.copies == 1:
-            return False
-        fitted = np.bincount(self.rows % (len(self.source.frame) // self.copies))
-        return bool((fitted % self.copies).any())
-
     def imputation(self, number: int) -> "Sample":
         """Return the sample of one imputed copy, counted from 0."""
-        source, rows, dropped = self.source.imputation(number), self.rows_of(number), self.dropped
-        if rows is not None:  # a subset may depend on imputed values
-            dropped = replace(
-                dropped, outside_subset=dropped.outside_subset + dropped.kept - len(rows)
-            )
+        source, rows = self.source.imputation(number), self.rows_of(number)
+        dropped = self.dropped if rows is None else self.dropped.keeping(len(rows))
         sample = replace(self, source=source, rows=rows, dropped=dropped, copies=1)
         return replace(
             sample, class_totals=sample.observations().sum(lambda chunk: chunk.counts.sum(axis=1))
@@ -265,8 +255,10 @@ class Rows:
 
     @cached_property
     def imputations(self) -> list["Rows"]:
-        spec = replace(self.spec, copies=1)
-        return [Rows(spec, partial(self._imputation, at)) for at in range(self.spec.copies)]
+        spec, dropped = replace(self.spec, copies=1), self.spec.dropped
+        own = [replace(spec, dropped=dropped.keeping(n)) for n in dropped.kept_by_copy]
+        specs = own or [spec] * self.spec.copies
+        return [Rows(each, partial(self._imputation, at)) for at, each in enumerate(specs)]
 
     def _imputation(self, number: int) -> Sample:
         return self().imputation(number)

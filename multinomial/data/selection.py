@@ -1,7 +1,7 @@
 """Which rows are fitted, decided once for a model, its null and all its refits."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,8 @@ class Dropped:
     undefined: Counter[str] = field(default_factory=Counter)
     # The same rows as `missing`, each under the first variable that it lacks.
     in_turn: Counter[str] = field(default_factory=Counter)
+    # The rows kept in each imputed copy, if a subset makes them differ. The rest are then means.
+    kept_by_copy: tuple[int, ...] = ()
 
     def __iadd__(self, other: "Dropped") -> "Dropped":
         for name, value in vars(other).items():
@@ -48,10 +50,16 @@ class Dropped:
         found: dict[str, Any] = {
             name: Counter({k: v // copies for k, v in own.items()})
             if isinstance(own, Counter)
-            else own // copies
+            else round(own / copies)
             for name, own in vars(self).items()
+            if name != "kept_by_copy"
         }
         return Dropped(**found)
+
+    def keeping(self, n_rows: int) -> "Dropped":
+        """Return the counts of one imputed copy, whose own subset leaves so many rows."""
+        outside = self.outside_subset + self.kept - n_rows
+        return replace(self, outside_subset=outside, kept_by_copy=())
 
     @property
     def kept(self) -> int:

@@ -96,7 +96,7 @@ def predict(analysis: Analysis, data: Any, which: str) -> Any:
 def _layouts(analysis: Analysis, data: Any, what: str) -> dict[Rows, PredictionRows]:
     """Lay out the rows to predict for, for each imputed copy."""
     if data is None:
-        if analysis.spec.copies > 1 and analysis.sample.copies_differ_in_rows:
+        if analysis.spec.dropped.kept_by_copy:
             analysis.sample.require_one_copy(what)
         return {copy.rows: layout_of(copy.rows, None, what) for copy in analysis.copies}
     layout = layout_of(analysis.rows, data, what)

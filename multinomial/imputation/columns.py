@@ -79,6 +79,18 @@ class CodedColumn:
     def values(self, codes: Array) -> Value:
         return take(self.value, self.donors[codes])
 
+    def check_varies_within(self, clusters: Array) -> None:
+        """Refuse a trait of whole clusters, whose rows would each get a value of their own."""
+        codes, clusters = self.codes[self.codes >= 0], clusters[self.codes >= 0]
+        n_clusters, shares = len(np.unique(clusters)), np.bincount(codes) / len(codes)
+        # By chance, so many rows would differ from the first of their cluster.
+        expected = (len(codes) - n_clusters) * (1 - shares @ shares)
+        if expected > 10 and len(np.unique(clusters * len(shares) + codes)) == n_clusters:
+            raise MultinomialError(
+                f"{self.name!r} is the same throughout each cluster, so it can't be imputed row by "
+                "row. Fill it in from the cluster's other rows, or leave out clusters that lack it."
+            )
+
     def means_of_others(self, groups: Array) -> Array:
         """Return, for each row, the mean features of the other observed rows in its group."""
         known = self.codes >= 0

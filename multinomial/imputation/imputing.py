@@ -79,10 +79,12 @@ def _problem(
             raise MultinomialError(f"To impute, {name} must be a column of the data.")
         if name in columns_of(outcome):
             raise MultinomialError(f"{name!r} gives the outcome, so it can't predict it too.")
-    auxiliary = [name for name in auxiliary if name not in predictors]
+    auxiliary = [name for name in dict.fromkeys(auxiliary) if name not in predictors]
     for name in auxiliary:
         compiler.column(name, True)  # checks its labels
     wanted = _wanted_rows(compiler, options.subset)
+    if not wanted.any():
+        raise MultinomialError("There are no rows to impute. Check the data, and any subset.")
     unknown_class = compiler.summaries.summarise(outcome, is_missing)
     if not (wanted.astype(bool) & ~unknown_class).any():
         raise MultinomialError(f"The outcome {text_of(parsed.response)} has no observed value.")
@@ -153,14 +155,9 @@ def _statistic(column: CodedColumn, codes: Array) -> tuple[str, float]:
 
 def _missing_frame(problem: Problem) -> pd.DataFrame:
     rows = [(problem.sample.recipe.outcome.text, int((problem.classes < 0).sum()), "not imputed")]
-    rows += [
-        (
-            e.name,
-            len(e.missing),
-            ("normal scores" if e.is_number else "levels") * bool(len(e.missing)),
-        )
-        for e in (*problem.predictors, *problem.auxiliary)
-    ]
+    for each in (*problem.predictors, *problem.auxiliary):
+        method = "transformed linear model" if each.is_number else "multinomial logit"
+        rows.append((each.name, len(each.missing), method if len(each.missing) else ""))
     frame = pd.DataFrame(rows, columns=["variable", "missing", "method"]).set_index("variable")
     frame.insert(0, "observed", len(problem.classes) - frame["missing"])
     frame.insert(2, "share", frame["missing"] / len(problem.classes))
@@ -202,6 +199,8 @@ def impute_frames(
         )
     problem = _problem(formula, data, auxiliary, options, structure_keywords, scope)
     _check_size(problem)
+    for column in problem.incomplete if problem.sample.recipe.groups.clustered else ():
+        column.check_varies_within(problem.groups[0])
     chains, frames, trace = Chains(problem, seed), [], []
     with progress.task("Imputing", unit="round", total=m * rounds), one_blas_thread():
         for copy in range(1, m + 1):

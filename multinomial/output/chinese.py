@@ -513,6 +513,23 @@ _FIGURES = {
     "Held-out log-loss": "交叉验证对数损失",
     "Columns in the model": "入选变量数",
 }
+_IMPUTATION = {
+    "Observed, n": "有观测值，n",
+    "Missing, n (%)": "缺失，n (%)",
+    "Imputed by": "插补方法",
+    "Not imputed": "未插补",
+    "Multinomial logit": "多项logit模型",
+    "Transformed linear model": "变换线性模型",
+    "{number} imputations by chained equations that agree with the outcome's model.": "采用与结局模型相容的链式方程插补{number}次。",
+    "Rounds for each: {number}.": "每次迭代{number}轮。",
+    "Nothing was imputed.": "未插补任何值。",
+    "Round": "迭代轮次",
+    "Mean, imputed rows": "插补值的均值",
+    "Standardised mean, imputed rows": "插补值的标准化均值",
+    "Share of {name}, imputed rows": "插补值中{name}的比例",
+    "The subset differs among the imputations, and N is their mean.": "各次插补纳入的子集不同，N为其均值。",
+    "One model was fitted to {number} imputations together.": "对{number}次插补的合并数据拟合同一模型。",
+}
 CHINESE = {
     **_PUNCTUATION,
     **_HEADINGS,
@@ -524,5 +541,6 @@ CHINESE = {
     **_MARKS,
     **_TABLE_ONE,
     **_FLOW,
+    **_IMPUTATION,
     **_FIGURES,
 }

@@ -71,9 +71,15 @@ _MODEL_BASED = {
 }
 
 
+def mean_size_notes(spec: Specification) -> list[str]:
+    said = "The subset differs among the imputations, and N is their mean."
+    return [said] * bool(spec.dropped.kept_by_copy)
+
+
 def data_notes(spec: Specification) -> list[Note]:
     dropped, recipe = spec.dropped, spec.recipe
     notes = [Note(f"Dropped {reason}.") for reason in dropped.reasons()]
+    notes += map(Note.everywhere, mean_size_notes(spec))
     if dropped.missing:
         notes.append(Note("", f"Left out for missing values: {counted(dropped.missing, 'row')}."))
     notes += [
@@ -187,9 +193,11 @@ def table_notes(analysis: Analysis, of_tests: bool = False) -> tuple[list[str], 
             f"{penalty.name} {penalty.strength:.3g}: the estimates are shrunk, and have no "
             "standard errors."
         )
-        return [shrunk, *model], [shrunk, *model, *in_brief(data_notes(spec))]
+        said = [shrunk, *model, *variance.cautions(spec)]
+        return [*said, *mean_size_notes(spec)], [*said, *in_brief(data_notes(spec))]
     short = [f"Standard errors: {_errors_in_plain_words(analysis)}."]
     short += [f"Pooled over {len(analysis.copies)} imputations."] * (len(analysis.copies) > 1)
+    short += mean_size_notes(spec)
     full = [f"Standard errors: {variance.describe(spec)}.", *model]
     full += [n for n in variance.notes(spec) if not (of_tests and n.startswith("Tests use"))]
     return [*short, *model, *variance.cautions(spec)], [*full, *in_brief(data_notes(spec))]

@@ -168,7 +168,7 @@ def _record_in_memory(sample: Sample, with_values: bool) -> RecordOfRows:
         domain=whole.domain,
         group_numbers={name: own for name, own in used.items() if own[-1] >= len(own)},
     )
-    if not with_values or sample.copies_differ_in_rows:  # such copies can't be cut apart again
+    if not with_values or sample.dropped.kept_by_copy:  # such copies can't be cut apart again
         return record
     return replace(
         record, values=replace(table, columns=table.columns | groups), index=sample.index

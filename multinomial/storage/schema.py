@@ -93,7 +93,7 @@ for _name, _cls, _stores in [
         Dropped,
         (
             "total outside_subset missing weightless unavailable without_choice by_variable "
-            "undefined in_turn"
+            "undefined in_turn kept_by_copy"
         ),
     ),
     (

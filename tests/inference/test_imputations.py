@@ -132,7 +132,6 @@ def test_pool_refuses_fits_that_differ(formula, second, options, words):
         ([COPIES[0], COPIES[1].drop(columns="z")], {}, "columns: 'z'"),
         ([COPIES[0], COPIES[1].set_axis(WHOLE.index + 1)], {}, "different rows"),
         ([COPIES[0], ORIGINAL], {}, "rows"),
-        (COPIES, {"subset": "x > 0"}, "rows"),
         ([COPIES[0], COPIES[1].assign(site=WHOLE.site // 2)], {"cluster": "site"}, "cluster"),
         ([COPIES[0], COPIES[1].replace({"g": {"a": "b"}})], {}, "Imputation 2 doesn't determine"),
         (COPIES, {"ridge": 1}, "imputations"),

@@ -95,7 +95,6 @@ def test_what_needs_standard_errors_is_refused(fit, call):
         ({"unpenalised": "~ ."}, "nothing to select"),
         ({"formula": "y ~ 1"}, "nothing to select"),
         ({"formula": "y ~ x - 1"}, "intercept"),
-        ({"data": [DATA, DATA.assign(x=-DATA.x)]}, "imputation"),
         ({"data": with_empty_cell(), "unpenalised": "g"}, "separate"),
     ],
 )

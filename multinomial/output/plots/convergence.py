@@ -33,7 +33,7 @@ def draw_chains(trace: pd.DataFrame, names: Names, ax: Any) -> Any:
             look = {"color": canvas.colour(copy - 1), "linewidth": 0.8, "alpha": 0.7}
             axes.plot(own["round"], own["value"], marker="." * (len(own) == 1), **look)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-        label = say(f"Imputed: {statistic}")
+        label = say(statistic[0].upper() + statistic[1:] + ", imputed rows")
         canvas.dress(
             axes, canvas.folded(names.column(name), 28), say("Round"), canvas.folded(label, 26)
         )

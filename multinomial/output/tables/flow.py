@@ -9,6 +9,7 @@ from multinomial.formula.tree import text_of
 from multinomial.inference.analysis import HasAnalysis, analysis_of
 from multinomial.output.language import Language, say, speaking
 from multinomial.output.names import Labels, Names, Variables
+from multinomial.output.notes import mean_size_notes
 from multinomial.output.numbers import count_text
 from multinomial.output.plots.flow import draw_flow
 from multinomial.output.tables.estimates import checked_grid
@@ -88,6 +89,7 @@ def flow(
         rows.append(Row(say("Analysed"), ("", count_text(left))))
         steps += [(box, "")] * (not steps) + [(f"{rows[-1].label}\nn = {count_text(left)}", "")]
         said = [f"These rows hold {count_text(spec.nobs)} observations."] * (spec.nobs != left)
+        said = mean_size_notes(spec) or said
         said += [f"Missing values were imputed {spec.copies} times."] * (spec.copies > 1)
         columns: list[tuple[str, ...]] = [(say("Excluded"),), (say("Remaining"),)]
         grid = checked_grid(say("Step"), columns, rows, caption, list(map(say, said)), notes)

@@ -12,12 +12,6 @@ from multinomial.output.tables.estimates import checked_grid
 from multinomial.output.writers.grid import Row, Text
 from multinomial.output.writers.table import Table
 
-_METHODS = {
-    "levels": "Multinomial logit",
-    "normal scores": "Normal scores",
-    "not imputed": "Not imputed",
-}
-
 
 def missing_table(
     missing: pd.DataFrame, m: int, rounds: int, names: Names, caption: Any, notes: Any
@@ -28,7 +22,7 @@ def missing_table(
             (
                 count_text(row["observed"]),
                 f"{count_text(row['missing'])} ({percent_text(row['share'], 1)})",
-                Text(say(_METHODS[row["method"]]) if row["missing"] else ""),
+                Text(say(row["method"].capitalize()) if row["missing"] else ""),
             ),
         )
         for name, row in missing.iterrows()
@@ -36,5 +30,7 @@ def missing_table(
     columns: list[tuple[str, ...]] = [
         (say(e),) for e in ("Observed, n", "Missing, n (%)", "Imputed by")
     ]
-    note = f"{m} imputations by chained equations, in {rounds} rounds, under the outcome's model."
-    return Table(checked_grid(say("Variable"), columns, rows, caption, [say(note)], notes))
+    note = f"{m} imputations by chained equations that agree with the outcome's model."
+    note += f" Rounds for each: {rounds}."
+    said = say(note if rounds else "Nothing was imputed.")
+    return Table(checked_grid(say("Variable"), columns, rows, caption, [said], notes))
