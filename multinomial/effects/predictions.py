@@ -17,6 +17,7 @@ from multinomial.effects.outcomes import Outcomes, variation
 from multinomial.effects.ranges import warn_far_outside
 from multinomial.errors import MultinomialError, check_choice, counted, warn
 from multinomial.fitting.fit import Fit
+from multinomial.fitting.lasso.kept import for_new_rows
 from multinomial.fitting.random_intercepts import group_codes
 from multinomial.fitting.separation.estimability import VANISHED
 from multinomial.formula.frames import as_frame, column_labels, is_dask, only_place
@@ -60,7 +61,7 @@ def undetermined_rows(fit: Fit, x: Any) -> Any:
     A penalty on the coefficients' size settles such rows, and nnet's method keeps nnet's numbers.
     """
     predictor = fit.model.predictor
-    is_plain = fit.supports("tests") and not fit.approximate
+    is_plain = not fit.model.penalty.strength and not fit.approximate
     return is_plain and predictor.aliased.any() and predictor.outside_span(x)
 
 
@@ -93,20 +94,26 @@ def predict(analysis: Analysis, data: Any, which: str) -> Any:
         return first.wide(first.apply(function), which)
 
 
+def new_rows(analysis: Analysis, data: Any, what: str) -> PredictionRows:
+    """Lay out the columns of new data that a prediction needs or, for None, the fitted rows."""
+    rows = analysis.rows if data is None else Rows(for_new_rows(analysis.fit), analysis.rows)
+    return layout_of(rows, data, what)
+
+
 def _layouts(analysis: Analysis, data: Any, what: str) -> dict[Rows, PredictionRows]:
     """Lay out the rows to predict for, for each imputed copy."""
     if data is None:
         if analysis.spec.dropped.kept_by_copy:
             analysis.sample.require_one_copy(what)
         return {copy.rows: layout_of(copy.rows, None, what) for copy in analysis.copies}
-    layout = layout_of(analysis.rows, data, what)
+    layout = new_rows(analysis, data, what)
     warn_far_outside([analysis], layout.table)
     return {copy.rows: layout for copy in analysis.copies}
 
 
 def _predict_lazily(analysis: Analysis, data: Any, function: RowFunction, which: str) -> Any:
-    spec, reader = analysis.spec, Reader.of(analysis.spec)
-    recipe, read_fitted = spec.recipe, None
+    spec = analysis.spec if data is None else for_new_rows(analysis.fit)
+    reader, recipe, read_fitted = Reader.of(spec), spec.recipe, None
     if data is None:
         source: Any = analysis.sample.source
         data, read_fitted = source.frame, source.reader(recipe.columns)

@@ -62,6 +62,8 @@ def warn_far_outside(analyses: list[Analysis], table: ColumnValues) -> None:
         return
     watched, clauses = _watched(analyses[0].spec), []
     for name in dict.fromkeys(name for ranges in every for name in ranges):
+        if not table.columns.keys() >= set(columns_of(watched[name])):  # a lasso left it out
+            continue
         ends = [end for ranges in every for end in ranges.get(name, ())]
         low, high = min(ends), max(ends)
         x = numbers(evaluate(watched[name], table))

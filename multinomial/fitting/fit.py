@@ -43,6 +43,7 @@ class Fit:
     A method that stops short of the maximum on purpose, as nnet's does, keeps the fit there in
     `maximum`, and says in `notes` how far off it is. `crossing` counts the observations whose
     fitted probabilities would be negative. `searches` are the stepwise ones that chose the terms.
+    A `recalibrated` fit has had its coefficients changed since, so it has no likelihood or errors.
     """
 
     spec: Specification
@@ -53,10 +54,11 @@ class Fit:
     notes: tuple[str, ...] = ()
     crossing: float = 0.0
     searches: tuple[StepwiseSearch, ...] = ()
+    recalibrated: bool = False
 
     @cached_property
     def kinds(self) -> list[str]:
-        return self.settings.kinds(self.spec)
+        return ["recalibrated"] * self.recalibrated + self.settings.kinds(self.spec)
 
     def supports(self, feature: str) -> bool:
         return not refusal(self.kinds, feature)
@@ -137,7 +139,8 @@ class Fit:
 
     @property
     def method_text(self) -> str:
-        return self.model.penalty.describe(SOLVERS[self.settings.solver.name])
+        text = self.model.penalty.describe(SOLVERS[self.settings.solver.name])
+        return text + ", recalibrated" * self.recalibrated
 
     @cached_property
     def estimates(self) -> Array:

@@ -126,15 +126,18 @@ class Design:
         is_sparse = np.zeros(len(self.names), bool)
         for term in self.terms:
             is_sparse[term.span] = term.is_sparse
-        dense = np.empty((len(is_sparse) - is_sparse.sum(), n_rows))
+        # A column that no term fills is 0.
+        dense = np.zeros((len(is_sparse) - is_sparse.sum(), n_rows))
         dense[: int(self.intercept)] = 1
-        at, wide = int(self.intercept), []
+        n_sparse, wide = 0, []
         for term in self.terms:
             if term.is_sparse:
                 wide.append(self._sparse_columns(term, values, n_rows))
+                n_sparse += term.stop - term.start
             else:
-                dense[at : at + term.stop - term.start] = self.term_columns(term, values)
-                at += term.stop - term.start
+                dense[term.start - n_sparse : term.stop - n_sparse] = self.term_columns(
+                    term, values
+                )
         if not wide:
             return Columns(dense)
         return Columns(dense, sparse.hstack(wide, format="csr"), is_sparse)

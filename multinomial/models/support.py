@@ -59,6 +59,7 @@ LACKS: dict[str, list[Lack]] = {
     "choice": [
         Lack(
             f"{_PAIRS}, proportional_odds_test, goodness_of_fit, vif, evaluate, validate, "
+            "recalibrate, equation, "
             "subgroups, table_one, margins, marginal_effects, trend_test, plot.probabilities",
             "takes each row for an observation, but in a choice model a case has several rows.",
         ),
@@ -100,6 +101,11 @@ LACKS: dict[str, list[Lack]] = {
             "have.",
         ),
         Lack(
+            "recalibrate, equation",
+            "needs a closed formula, but these probabilities are integrals over the random "
+            "intercepts. Use cluster= in their place.",
+        ),
+        Lack(
             'validate, resampling, ridge="cv"',
             "would fit the random intercepts again and again, which is too slow. Use cluster= in "
             "their place.",
@@ -114,7 +120,10 @@ LACKS: dict[str, list[Lack]] = {
         Lack("iia_test, score tests", 'needs a maximum-likelihood fit; refit without "firth".')
     ],
     'method="nnet"': [
-        Lack("profile intervals, pool", 'needs the exact fit, not method="nnet": use "newton".'),
+        Lack(
+            "profile intervals, pool, recalibrate",
+            'needs the exact fit, not method="nnet": use "newton".',
+        ),
         Lack(
             "robust errors, imputations",
             'is not available: method="nnet" gives only R\'s standard errors.',
@@ -133,6 +142,14 @@ LACKS: dict[str, list[Lack]] = {
     "lasso": [
         _SHRUNK,
         Lack("standard errors, robust errors", "is not available for the lasso."),
+    ],
+    "recalibrated": [
+        Lack(
+            f"{_SHRUNK.features}, standard errors, robust errors, R², validate, margins, "
+            "marginal_effects, plot.probabilities, table_one",
+            "is not available for a recalibrated fit, which has no standard errors and no fitted "
+            "rows. Ask it of the original fit.",
+        )
     ],
 }
 

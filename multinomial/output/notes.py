@@ -192,6 +192,8 @@ def table_notes(analysis: Analysis, of_tests: bool = False) -> tuple[list[str], 
         shrunk = (
             f"{penalty.name} {penalty.strength:.3g}: the estimates are shrunk, and have no "
             "standard errors."
+            if penalty.strength
+            else "The estimates have no standard errors."
         )
         said = [shrunk, *model, *variance.cautions(spec)]
         return [*said, *mean_size_notes(spec)], [*said, *in_brief(data_notes(spec))]

@@ -102,7 +102,8 @@ def summary(analysis: Analysis, alpha: float) -> Summary:
     shown_equations = (*equations(analysis, alpha), *others)
     statuses = {status for each in shown_equations for status in each.frame["status"]}
     notes += [MARKS[name].footnote for name in ("few clusters", "unsupported") if name in statuses]
-    columns = analysis.fit.model.penalty.has_tests, analysis.fit.supports("odds ratios")
+    has_tests = analysis.fit.model.penalty.has_tests and not analysis.fit.recalibrated
+    columns = has_tests, analysis.fit.supports("odds ratios")
     return Summary(title, _facts(analysis), shown_equations, tuple(notes), alpha, *columns)
 
 

@@ -36,6 +36,7 @@ from multinomial.results.coefficients import Labelled
 from multinomial.results.dose_response import DoseResponse
 from multinomial.results.members import ShowsWhatApplies, public_methods
 from multinomial.results.of_rows import PairsOfClasses, RowAnalyses, Validation
+from multinomial.results.prediction_model import PredictionModel
 from multinomial.results.random_effects import RandomEffects
 from multinomial.selection import stepwise
 from multinomial.storage.files import Storable
@@ -423,7 +424,12 @@ class _WithBaseline(Results[Labelled]):
 
 
 class MultinomialResults(
-    _WithBaseline[pd.DataFrame], RowAnalyses, PairsOfClasses, RandomEffects, Validation
+    _WithBaseline[pd.DataFrame],
+    RowAnalyses,
+    PairsOfClasses,
+    RandomEffects,
+    Validation,
+    PredictionModel,
 ):
     """A fitted multinomial logit, from `multinom`, `lasso` or `MultinomialLogit.fit`.
 
@@ -431,7 +437,7 @@ class MultinomialResults(
     """
 
 
-class OrdinalResults(Results[pd.Series], RowAnalyses, RandomEffects, Validation):
+class OrdinalResults(Results[pd.Series], RowAnalyses, RandomEffects, Validation, PredictionModel):
     """A fitted model of ordered classes, from `ordinal`.
 
     `params` and its kin are Series: the shared slopes, any nominal ones, and the thresholds.

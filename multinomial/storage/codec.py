@@ -150,6 +150,7 @@ class Encoder:
             "notes": fit.notes,
             "crossing": fit.crossing,
             "searches": fit.searches,
+            "recalibrated": fit.recalibrated,
             "statistics": statistics,
         }
         stored = {name: self(value) for name, value in parts.items()}
@@ -221,6 +222,7 @@ class Decoder:
                 (model, *(self(each[key]) for key in ("solution", "variance", "class_totals")))
             )
         details = {name: self(stored[name]) for name in ("notes", "crossing", "searches")}
+        details["recalibrated"] = stored.get("recalibrated", False)
         settings, nnet = Settings.of(self(stored["keywords"]), structure), stored["nnet"]
         fit = Fit(rows.spec, settings, copies[0][0], copies[0][1], **details)
         if nnet is not None:

@@ -26,7 +26,7 @@ from multinomial.formula.values import (
     takes_any_label,
 )
 from multinomial.numerics import Array
-from multinomial.storage.rows import RecordOfRows, checksums, with_selection
+from multinomial.storage.rows import RecordOfRows, checksums, snapshot, with_selection
 
 
 def reopened(
@@ -35,6 +35,8 @@ def reopened(
     """Return the rows of a stored fit: from `data`, or else from what was stored with it."""
 
     def from_record() -> Sample:
+        if record.withheld:
+            raise RowsNotStored(record.withheld)
         if record.files is not None:
             return _found_in(_frame_of_files(record.files), spec, record, names)
         if record.values is None:
@@ -47,9 +49,15 @@ def reopened(
         source.origin, source.copies = record, spec.copies
         return Sample.of(_with_levels_of(source, spec), source, None)
 
-    if data is None:
+    if data is None or record.withheld:
         return Rows(spec, from_record, record)
     return Rows(spec, lambda: _found_in(data, spec, record, names), record, has_data=True)
+
+
+def without_rows(rows: Rows, reason: str) -> Rows:
+    """Keep the specification, as that of one data set, and refuse its rows with a reason."""
+    spec = replace(snapshot(rows, False)[0], copies=1)
+    return reopened(spec, RecordOfRows(spec.dropped.total, None, {}, withheld=reason), None, {})
 
 
 def _frame_of_files(recipe: bytes) -> Any:

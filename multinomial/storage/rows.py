@@ -59,6 +59,8 @@ class RecordOfRows:
     private_subset: bool = False
     # The numbers of the clusters and strata that hold fitted rows, where some labels have none.
     group_numbers: dict[str, Array] = field(default_factory=dict)
+    # Why the fit has no rows at all, if that is so.
+    withheld: str = ""
 
     @property
     def positions(self) -> Array | None:

@@ -121,7 +121,7 @@ for _name, _cls, _stores in [
     (
         "record of rows",
         RecordOfRows,
-        "total marks digests values index files domain private_subset group_numbers",
+        "total marks digests values index files domain private_subset group_numbers withheld",
     ),
     # The model.
     ("multinomial", Structure, "constraints"),

@@ -11,8 +11,10 @@ from scipy import special
 from multinomial.fitting.separation.detection import explore, maximum_exists
 from multinomial.inference.distributions import critical_value
 from multinomial.models.by_alternative import ByAlternative
+from multinomial.models.family import Family
 from multinomial.models.likelihood import Likelihood
 from multinomial.models.parameters import ChoiceParameters
+from multinomial.models.softmax import SOFTMAX
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Basis
 from multinomial.numerics.blocks import LocalBlocks
@@ -42,8 +44,25 @@ def observed_to_expected(counts: Array, probs: Array, k: int) -> Metric:
     return ratio, ((np.arange(len(counts)) == k)[:, None] - ratio * probs[k]) / expected
 
 
+def recalibration_likelihood(
+    features: Array, offset: Array | None, counts: Array, family: Family = SOFTMAX
+) -> Likelihood:
+    """Return that of the linear predictors offset + Σ_q b_q features_q + a_k, with a_0 = 0.
+
+    θ has b and then a.
+    """
+    size, n_rows = counts.shape
+    columns = np.concatenate([np.ones((1, size, n_rows)), features])
+    block = Block(CaseColumns(columns, Columns(columns[:, 0])), counts, counts.sum(axis=0), offset)
+    shared = tuple(range(1, len(columns)))
+    parameters = ChoiceParameters(tuple(range(size)), ("",) * len(columns), 0, 0, (), shared, (0,))
+    # The features are log-odds or lie within 0 and 1, so they need no whitening.
+    predictor = ByAlternative(parameters, *(Basis.of_columns(np.eye(n)) for n in (len(shared), 1)))
+    return Likelihood(LocalBlocks([predictor.working(block)]), predictor, family)
+
+
 def _recalibrate(features: Array, offset: Array | None, counts: Array) -> Callable[[Array], Metric]:
-    """Fit the conditional logit softmax(offset + Σ_q b_q features_q + a_k), with a_0 = 0.
+    """Fit that model with the softmax, which makes it a conditional logit.
 
     Return the function that scores a combination of b and then a. Its influence is
     weights' I⁻¹ gradient. It gives NaN if the features don't vary, or separate the classes.
@@ -52,17 +71,10 @@ def _recalibrate(features: Array, offset: Array | None, counts: Array) -> Callab
     def unknown(weights: Array) -> Metric:
         return np.nan, np.full(counts.shape, np.nan)
 
-    size, n_rows = counts.shape
-    if size < 2:
+    if len(counts) < 2:
         return unknown
-    columns = np.concatenate([np.ones((1, size, n_rows)), features])
-    block = Block(CaseColumns(columns, Columns(columns[:, 0])), counts, counts.sum(axis=0), offset)
-    shared = tuple(range(1, len(columns)))
-    parameters = ChoiceParameters(tuple(range(size)), ("",) * len(columns), 0, 0, (), shared, (0,))
-    # The features are log-odds or lie within 0 and 1, so they need no whitening.
-    predictor = ByAlternative(parameters, *(Basis.of_columns(np.eye(n)) for n in (len(shared), 1)))
-    working = predictor.working(block)
-    likelihood = Likelihood(LocalBlocks([working]), predictor)
+    likelihood = recalibration_likelihood(features, offset, counts)
+    predictor, (working,) = likelihood.predictor, likelihood.rows.sum(lambda block: [block])
     # Calibrated predictions have a slope of 1, and intercepts of 0.
     calibrated = np.eye(predictor.size)[0] * (len(features) == 1)
     trial = explore(likelihood, calibrated, None)

@@ -278,14 +278,13 @@ def observed_counts(spec: Specification, rows: Rows, data: Any) -> Array:
     if data is None:
         return rows().by_row(lambda chunk: chunk.counts, "evaluate")
     if spec.from_arrays or is_dask(data):
-        raise MultinomialError("evaluate needs a fit from a formula, and test data in memory.")
+        raise MultinomialError("Test data need a fit from a formula, and must be in memory.")
     recipe = spec.recipe
     weights = recipe.selection.weights
     # Weights given as values belong to the fitted rows; a named column should be in the test too.
     named = isinstance(weights, Column) and weights.name not in spec.outside
-    reader = Reader.of(
-        spec, tuple(columns_of(recipe.outcome.node, *[weights] * named if weights else []))
-    )
+    names = columns_of(recipe.outcome.node, *[weights] * named if weights else [])
+    reader = Reader(recipe, {name: spec.templates[name] for name in names}, None)
     table = reader.table(reader.frame(data))
     if recipe.count_columns is None:
         codes = recipe.outcome.values(table)

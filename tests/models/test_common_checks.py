@@ -122,7 +122,7 @@ def repeated(data, counts):
 
 def test_every_kind_of_model_is_checked():
     kinds = {kind for name in MODELS for kind in plain(name)._analysis.fit.kinds}
-    assert LACKS.keys() - kinds == {"decay", 'ridge="cv"'}  # which set a penalty's strength
+    assert LACKS.keys() - kinds == {"decay", 'ridge="cv"', "recalibrated"}  # no new models
 
 
 @having()
@@ -398,6 +398,21 @@ def test_saved_against_live(name, tmp_path):
         assert_allclose(stored.predict(data[:9]), fit.predict(data[:9]), 1e-12)
     assert_same(name, mn.load(path, data).update().tidy(), fit.tidy())
     assert_same(name, fit.model.fit(**fit._analysis.fit.settings.keywords).tidy(), fit.tidy())
+
+
+@having("recalibrate", but=["separated"])
+@pytest.mark.parametrize("slopes", [False, True])
+def test_recalibrated_on_other_rows(name, slopes, tmp_path):
+    """The update is the maximum in its rows, so another one there changes nothing."""
+    data = data_of(name).query("x > -0.5 or case % 2 == 0")
+    fit = plain(name).recalibrate(data, slopes=slopes)
+    fit.save(path := tmp_path / "fit.json")
+    for other in (mn.load(path), pickle.loads(pickle.dumps(fit))):
+        assert str(other.summary()) == str(fit.summary()) and fit.bse.isna().all(axis=None)
+        assert_allclose(
+            other.recalibrate(data, slopes=slopes).predict(data), fit.predict(data), 1e-6
+        )
+    assert fit.evaluate(data).log_loss < plain(name).evaluate(data).log_loss
 
 
 CALLS = {

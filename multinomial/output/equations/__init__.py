@@ -1,0 +1,1 @@
+"""A fitted model written out as arithmetic, in R's notation."""
