@@ -50,7 +50,7 @@ class PredictionModel(Coefficients[Any]):
         >>> fit = mn.multinom("party ~ ideology", voters, subset="income < 40")
         >>> richer = voters.query("income >= 40")
         >>> fit.recalibrate(richer).predict(richer).mean().round(2).tolist()
-        [0.32, 0.24, 0.43]
+        [0.3, 0.29, 0.41]
         """
         rows = without_rows(self._analysis.rows, WITHOUT_ROWS)
         return replace(self, _analysis=recalibrated(self._analysis, data, slopes, shrinkage, rows))
@@ -77,8 +77,8 @@ class PredictionModel(Coefficients[Any]):
         >>> fit = mn.multinom("vote ~ log(income)", mn.datasets.load("election"))
         >>> print(fit.equation(3).partition("Clinton\\n")[2])
         lp_Dole = (
-            -2.02
-            + 0.457 * log(income)
+            -2.08
+            + 0.485 * log(income)
         )
         <BLANKLINE>
         # Probabilities

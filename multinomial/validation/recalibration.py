@@ -155,7 +155,7 @@ def recalibrated(
     where = "the fitted rows" if data is None else counted(round(counts.sum()), "new observation")
     how = f"the slopes were multiplied by {slope:.3f}, and " * (slopes or shrinkage is not None)
     notes.append(f"Recalibrated on {where}: {how}the intercepts were estimated again.")
-    statistics = {"n_parameters": np.nan, "separation": None}
+    statistics: dict[str, Any] = {"n_parameters": np.nan, "separation": None}
     for compute in (fitted_ranges, derived_columns):
         with suppress(MultinomialError):  # the fit was stored with neither these nor its rows
             statistics[compute.__name__] = compute(analysis)

@@ -35,7 +35,7 @@ def less(x: str, amount: float, digits: int) -> str:
 
 def summands(terms: Iterable[tuple[float, str]], digits: int) -> list[str]:
     """Write each weight times its text, with its sign. The text of a constant is empty."""
-    found = []
+    found: list[str] = []
     for weight, text in terms:
         if weight:
             size = figure(abs(weight), digits)
