@@ -227,7 +227,7 @@ def subgroup_frame(
                 labels = {"by": each.name, "level": label_text(each.levels[code]), "n": sizes[code]}
                 frame = frame.reset_index().assign(p_interaction=p_values)
                 if wanted.levels[0].isin(sample.labels).all():
-                    frame["events"] = events[code][frame["outcome"]].to_numpy()
+                    frame["events"] = events[code].reindex(frame["outcome"]).to_numpy()
                 frames.append(pd.DataFrame(labels, frame.index).join(frame))
     found = pd.concat(frames, ignore_index=True)
     if several := len(wanted) > len(names):

@@ -159,6 +159,7 @@ _STATISTICS = {
     "AUC against the rest": "对其余类别的AUC",
     "Calibration intercept by class": "各类别的校准截距",
     "Calibration slope by class": "各类别的校准斜率",
+    "Observed over expected": "实际与预期之比",
     "Apparent": "表观值",
     "Optimism": "乐观度",
     "Corrected": "校正值",

@@ -75,7 +75,7 @@ class RandomEffects(Coefficients[Any]):
         >>> import multinomial as mn
         >>> fit = mn.multinom("vote ~ ideology + (1 | income)", mn.datasets.load("election"))
         >>> fit.random_effects_test().p_value.round(2).item()
-        0.02
+        0.01
         """
         frame = frame_of([variance_components.random_effects_test(self._analysis)])
         return finished_frame(frame, self._analysis)

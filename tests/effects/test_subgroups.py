@@ -65,6 +65,7 @@ def test_each_outcome_has_its_own_test_and_the_joint_one_is_given_once():
 
 def test_one_equation_has_one_test():
     found = mn.subgroups(mn.multinom("y == 'A' ~ x", DATA), "x", "g")
+    assert found.events.tolist() == (DATA.y == "A").groupby(DATA.g).sum().tolist()
     assert "p_joint" not in found
     assert_allclose(
         found.p_interaction, mn.multinom("y == 'A' ~ x * g", DATA).anova().p_value["x:g"]

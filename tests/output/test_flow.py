@@ -134,7 +134,7 @@ def test_labels_and_the_diagram():
         "Missing Depressed",
         "Missing income",
     ]
-    [axes] = mn.flow(fitted(), **options).plot().axes
+    [axes] = mn.plot.flow(fitted(), **options).axes
     drawn = " ".join(" ".join(text.get_text().split()) for text in axes.texts)
     assert f"Under 20: {EXPECTED[1][1]:,}" in drawn and f"Analysed n = {EXPECTED[-1][2]:,}" in drawn
 

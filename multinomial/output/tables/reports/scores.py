@@ -28,6 +28,7 @@ _SCORES = {
     "auc_class": "AUC against the rest",
     "class_intercept": "Calibration intercept by class",
     "class_slope": "Calibration slope by class",
+    "oe_ratio": "Observed over expected",
 }
 _COLUMNS = {
     **{name: name.capitalize() for name in "apparent optimism corrected precision recall".split()},
