@@ -19,6 +19,7 @@ nav:
       - recipes.md
       - dose-response.md
       - standard-errors.md
+      - imputation.md
       - table-one.md
       - tables.md
       - plots.md

@@ -1,1 +1,1 @@
-"""Multiple imputation: pooling fits that were made one by one."""
+"""Multiple imputation: making completed copies, and pooling fits that were made one by one."""

@@ -95,7 +95,8 @@ class NumberModel:
         self._slopes = _drawn_slopes(x, scores, weights, generator)
         means = self._slopes @ x
         # The observed values are a biased sample, so the cuts come from the completed ones: each
-        # has as many scores below it as values. The Bayesian bootstrap gives them their error.
+        # has as many scores below it as values. The Bayesian bootstrap gives them their error
+        # (Kowal and Wu, 2024).
         weights = weights * generator.standard_exponential(len(weights))
         self._cuts = _quantiles(means, weights, _shares_below(np.bincount(codes, weights)))
         return np.searchsorted(self._cuts, generator.normal(means[rows], 1, (count, len(rows)))) - 1
