@@ -184,7 +184,8 @@ def function_frame(
         frame, analyses[0], measures[0], alpha, notes, method=method, details=details
     )
     frame[meaning_column(frame, "measure")] = measures
-    said: dict[str, Any] = {"predictors": []}
+    terms = {name: own for each in analyses for name, own in _terms(each).items()}
+    said: dict[str, Any] = {"predictors": [], "terms": terms}
     if len(analyses) > 1:
         sizes = listing(dict.fromkeys(count_text(each.spec.nobs) for each in analyses))
         notes = [

@@ -162,8 +162,9 @@ class RowReader:
     def lines(self, frame: pd.DataFrame) -> tuple[list[Line], list[str]]:
         """Label each row. What all rows share, and what a profile stands for, goes in a note."""
         named = {"term", "contrast", "comparison", "profile", *_NO_LABELS}
-        # `estimate` keeps an effect's variable there, when a dict's names take `term`.
-        if "contrast" in frame and "variable" not in self.said.predictors:
+        # `estimate` keeps its results' own terms there, when a dict's names take `term`.
+        has_terms = "contrast" in frame or self.said.terms.keys() & {*frame.get("variable", ())}
+        if has_terms and "variable" not in self.said.predictors:
             named.add("variable")
         named |= set((meanings := self._meanings(frame)).values())
         profiles, rows = frame.attrs.get("profiles", {}), frame.to_dict("records")
@@ -195,7 +196,9 @@ class RowReader:
         """Label a row that has a term, and say where it is taken, as in "sex = f"."""
         contrast = str(row.get("contrast", ""))
         sides = [row[meanings[n]] for n in ("level", "reference") if meanings.get(n) in row]
-        sides = sides or [contrast] * (contrast not in ("", "slope"))
+        sides = sides or [say(contrast) if contrast.startswith("+") else contrast] * (
+            contrast not in ("", "slope")
+        )
         line = self.term(str(row["term"]), sides)
         if "variable" in row and "variable" not in columns:
             inner = self.term(str(row["variable"]), sides)
@@ -241,7 +244,8 @@ def _nested(lines: list[tuple[Line, str]]) -> list[Line]:
     for line, where in lines:
         if where and line.row:
             part, row = (line.row, where) if contrasts[line.name] == 1 else (where, line.row)
-            found.append(Line(line.name, f"{line.title} ({part})", row, part))
+            after = say(", ") + part if part.endswith((")", "）")) else f" ({part})"
+            found.append(Line(line.name, line.title + after, row, part))
         else:
             found.append(line._replace(row=line.row or where))
     return found

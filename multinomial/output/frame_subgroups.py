@@ -27,6 +27,9 @@ def add_subgroups(
     tests: dict[str, dict[Place, str]] = {}
     events: dict[str, dict[Place, str]] = {}
     joint = []
+    if frame["by"].nunique() == 1:  # then nothing is adjusted for it
+        others = [each for each in reader.said.predictors if each != frame["by"].iloc[0]]
+        reader = replace(reader, said=replace(reader.said, predictors=others))
     for term, rows in frame.groupby("term", sort=False):
         exposure, lines, notes = reader.term(str(term)), [], []
         for row, heading in zip(rows.to_dict("records"), reader.headings(rows), strict=True):

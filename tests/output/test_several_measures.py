@@ -144,3 +144,20 @@ def test_a_choice_frame_names_its_baseline_once():
     wanted = [f"{each} vs {fit.baseline}" for each in fit.classes if each != fit.baseline]
     for frame in (fit.tidy(), fit.odds_ratios(), fit.odds_ratio_curve("income", values=[10, 50])):
         assert list(cells(frame).columns.unique(0))[-3:] == wanted
+
+
+def test_functions_of_coefficients_are_labelled_by_level():
+    for function in (lambda m: m["education"], lambda m: {"Twice": 2 * m["education"]}):
+        shown = mn.table(mn.estimate(function, FIT)).to_text(200)
+        assert "degree vs high school" in shown and "educationdegree" not in shown
+
+
+def test_a_change_of_one_sd_is_in_the_reader_s_language():
+    effects = FIT.marginal_effects("age", by="education", change="sd")
+    assert "age, +1 SD (16.4)" in str(mn.table(effects))
+    assert "+1 个标准差（16.4）" in str(mn.table(effects, language="zh"))
+
+
+def test_subgroups_are_not_said_to_be_adjusted_for_what_defines_them():
+    fit = mn.multinom("party ~ age + education + income", VOTERS)
+    assert "Adjusted for income." in mn.table(mn.subgroups(fit, "age", "education")).to_text(500)

@@ -27,8 +27,10 @@ def families_for(text: str, families: Sequence[str]) -> list[str]:
 def east_asian() -> list[str]:
     from matplotlib.font_manager import fontManager
 
-    known = {font.name for font in fontManager.ttflist}
-    return [name for name in _EAST_ASIAN if name in known]
+    known = [font for font in fontManager.ttflist if font.name in _EAST_ASIAN]
+    # Matplotlib complains of each family that lacks a bold face, even if it draws nothing in it.
+    names = {font.name for font in [each for each in known if each.weight == 700] or known}
+    return [name for name in _EAST_ASIAN if name in names]
 
 
 @cache

@@ -63,9 +63,10 @@ def _add_headings(table: Any, grid: Grid) -> None:
                 paragraph._p.pPr.keepNext.addnext(under)
 
 
-def _narrow_margins(table: Any) -> None:
-    margins = _element("tblCellMar")
-    margins.extend(_element(side, w=50, type="dxa") for side in ("left", "right"))  # 2.5 points
+def _set_margins(table: Any, page: Page) -> None:
+    """Word's own take more than the gap that the layout allows, which would break a number."""
+    margins, twentieths = _element("tblCellMar"), 50 if page.is_tight else 75  # of a point
+    margins.extend(_element(side, w=twentieths, type="dxa") for side in ("left", "right"))
     table._tbl.tblPr.xpath("w:tblLayout")[0].addnext(margins)
 
 
@@ -75,8 +76,7 @@ def _add_panel(document: Any, panel: Panel, page: Page, centimetres: float) -> N
     grid = panel.grid
     table = document.add_table(0, 1 + len(grid.columns))
     table.autofit = False
-    if page.is_tight:
-        _narrow_margins(table)
+    _set_margins(table, page)
     for column, share in zip(table.columns, panel.shares(), strict=True):
         column.width = Cm(share * centimetres)
     _add_headings(table, grid)
