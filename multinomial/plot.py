@@ -6,6 +6,7 @@ from types import ModuleType as _ModuleType
 from multinomial.output.hints import INSTEAD as _INSTEAD
 from multinomial.output.plots.along import probabilities
 from multinomial.output.plots.caterpillar import caterpillar
+from multinomial.output.plots.decisions import decision_curve
 from multinomial.output.plots.dose_response import odds_ratio_curve
 from multinomial.output.plots.forests import forest, marginal_effects
 from multinomial.output.plots.lasso import lasso_path, lasso_validation
@@ -19,6 +20,7 @@ __all__ = [
     "caterpillar",
     "confusion",
     "flow",
+    "decision_curve",
     "forest",
     "lasso_path",
     "lasso_validation",

@@ -50,7 +50,11 @@ class Outcomes:
                 notes.append(f"{name}: the mean score, with {listing(said, 20)}.")
             else:
                 rows.append(identity[chosen].sum(axis=0))
-                notes.append(f"{name}: {listing((texts[k] for k in chosen), 20, last='or')}.")
+                either = listing((texts[k] for k in chosen), 20, last="or")
+                if len(chosen) > 1:
+                    notes.append(f"{name}: either {either}.")
+                elif either != name:
+                    notes.append(f"{name}: {either}.")
             if not np.ptp(rows[-1]):
                 raise MultinomialError(
                     f"The outcome {name!r} is the same for every class, so it never varies."

@@ -212,6 +212,18 @@ def with_labels(frame: pd.DataFrame, analyses: Sequence[Analysis]) -> pd.DataFra
     return frame
 
 
+def attrs_of_scores(analysis: Analysis, data: Any = None) -> dict[str, str]:
+    """Return what frames of scores carry: the outcome's name, and the columns' labels."""
+    spec, first = analysis.spec, data[0] if isinstance(data, list | tuple) else data
+    given = first.attrs.get("labels") if isinstance(first, pd.DataFrame) else None
+    given = given if isinstance(given, dict) else {}
+    labels = {
+        str(k): v for k, v in given.items() if isinstance(v, str) and v
+    } | spec.variable_labels
+    outcome = outcome_name(spec) if spec.recipe.count_columns is None else ""
+    return {_KEY: json.dumps(asdict(Description(outcome=outcome, labels=labels)))}
+
+
 def _baselines(parameters: Parameters, frame: pd.DataFrame) -> dict[str, str]:
     """A curve of a choice model has none, since its outcomes are whole comparisons."""
     rows = frame.reindex(columns=["outcome", "term"])

@@ -13,7 +13,7 @@ from multinomial.errors import warn
 from multinomial.formula.callers import caller_scope
 from multinomial.inference import coefficients, model_tests
 from multinomial.inference.coefficients import centred_coefficients
-from multinomial.output.descriptions import finished_frame, margins_frame
+from multinomial.output.descriptions import attrs_of_scores, finished_frame, margins_frame
 from multinomial.results.coefficients import Coefficients
 from multinomial.results.members import public_methods
 from multinomial.validation import evaluation, internal
@@ -56,7 +56,8 @@ class RowAnalyses(Coefficients[Any]):
         >>> round(fit.evaluate().accuracy, 2)
         0.41
         """
-        return evaluation.evaluate_fit(self._analysis, data, by)
+        found = evaluation.evaluate_fit(self._analysis, data, by)
+        return found._with_attrs(attrs_of_scores(self._analysis, data))
 
     def margins(
         self,
@@ -415,5 +416,5 @@ class Validation(Coefficients[Any]):
         )
         if remarks:
             warn(" ".join(remarks))
-        frame.attrs["notes"] = [*method, *remarks]
+        frame.attrs |= attrs_of_scores(self._analysis) | {"notes": [*method, *remarks]}
         return frame

@@ -1,6 +1,6 @@
 """How well predictions match held-out rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -79,10 +79,20 @@ class Evaluation:
     _rows: tuple[Scored, ...] = field(default=(), compare=False)
     # What a pickle keeps in place of the rows.
     _stored: pd.DataFrame | None = field(default=None, compare=False)
+    _in_sample: bool = field(default=False, compare=False)
+    # The `attrs` of its frames, which tables read.
+    _attrs: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return kept | {"_stored": self._scores}
+        return kept | {
+            "_stored": self._scores,
+            "_attrs": self._attrs,
+            "_in_sample": self._in_sample,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_attrs": {}} | state)
 
     @cached_property
     def _scores(self) -> pd.DataFrame | None:
@@ -123,6 +133,21 @@ class Evaluation:
         """This evaluation without its groups, so that its frames are of all the rows."""
         return replace(self, by=None, groups=None)
 
+    def _with_attrs(self, attrs: dict[str, Any]) -> "Evaluation":
+        for frame in (self.confusion, self.per_class):
+            frame.attrs |= attrs
+        groups = self.groups and {k: each._with_attrs(attrs) for k, each in self.groups.items()}
+        return replace(self, groups=groups, _attrs=attrs)
+
+    def _finished(self, frame: pd.DataFrame, notes: Iterable[str] = ()) -> pd.DataFrame:
+        """Give a frame its labels, and its notes on the rows that were scored."""
+        size = np.mean([rows.nobs for rows in self._rows]) if self._rows else None
+        said = [] if size is None else [f"N = {round(size):,}."]
+        said += [f"Pooled over {len(self._rows)} imputations."] * (len(self._rows) > 1)
+        said += ["Scored on the fitted rows, so the figures are optimistic."] * self._in_sample
+        frame.attrs = self._attrs | {"notes": [*said, *notes]}
+        return frame
+
     def _by_group(self, frame_of: Callable[["Evaluation"], pd.DataFrame]) -> pd.DataFrame:
         """Stack the groups' frames, after a column of their labels."""
         if self.groups is None:
@@ -152,7 +177,7 @@ class Evaluation:
             groups', with their column and their `nobs`.
         """
         frame = self._by_group(lambda each: each._with_intervals(alpha))
-        return frame if self.groups else frame.drop(columns="nobs", errors="ignore")
+        return self._finished(frame if self.groups else frame.drop(columns="nobs", errors="ignore"))
 
     def _with_intervals(self, alpha: float) -> pd.DataFrame:
         if self._scores is None:
@@ -234,8 +259,7 @@ class Evaluation:
             )
         cuts, chosen = checked_thresholds(thresholds), checked_outcomes(self._outcomes(outcomes))
         frame = self._by_group(lambda each: threshold_frame(terms, each._rows, chosen, cuts, alpha))
-        frame.attrs["notes"] = list(chosen.notes)
-        return frame
+        return self._finished(frame, chosen.notes)
 
     def _main_scores(self) -> dict[str, float]:
         # The AUC takes K² n steps, which printing should not wait for on large data.
@@ -345,7 +369,7 @@ def _predicted(rows: Rows, data: Any, predictions: Predict) -> Predicted:
     return Predicted(counts, probs, scores, units, places, groups.sampling_weights)
 
 
-def _evaluation(analysis: Analysis, copies: list[Predicted]) -> Evaluation:
+def _evaluation(analysis: Analysis, copies: list[Predicted], in_sample: bool) -> Evaluation:
     """With imputed data, the counts are the copies' means."""
     tables = [
         confusion_counts(copy.counts[:, copy.usable], copy.scores[:, copy.usable])
@@ -357,7 +381,8 @@ def _evaluation(analysis: Analysis, copies: list[Predicted]) -> Evaluation:
     per_class = _per_class(table.diagonal(), table.sum(axis=1), table.sum(axis=0), labels)
     loss = float(np.mean([total_log_loss(copy.counts, copy.probs) for copy in rows])) / nobs
     accuracy, outcomes = float(table.trace() / nobs), partial(Outcomes.of, analysis)
-    return Evaluation(nobs, accuracy, loss, frame, per_class, _outcomes=outcomes, _rows=rows)
+    found = Evaluation(nobs, accuracy, loss, frame, per_class)
+    return replace(found, _outcomes=outcomes, _rows=rows, _in_sample=in_sample)
 
 
 def _split(copy: Predicted, groups: dict[Any, Array]) -> dict[Any, Predicted]:
@@ -373,7 +398,8 @@ def _split(copy: Predicted, groups: dict[Any, Array]) -> dict[Any, Predicted]:
 
 def _evaluate(analysis: Analysis, sources: list[_Source], by: Any) -> Evaluation:
     copies = [_predicted(*source) for source in sources]
-    overall = _evaluation(analysis, copies)
+    evaluation = partial(_evaluation, analysis, in_sample=sources[0][1] is None)
+    overall = evaluation(copies)
     if by is None:
         return overall
     found = [
@@ -386,7 +412,7 @@ def _evaluate(analysis: Analysis, sources: list[_Source], by: Any) -> Evaluation
             f"by={by!r} is missing in {counted(lost, 'row')}, which only the overall scores count."
         )
     parts = list(map(_split, copies, found))
-    groups = {label: _evaluation(analysis, [each[label] for each in parts]) for label in labels}
+    groups = {label: evaluation([each[label] for each in parts]) for label in labels}
     return replace(overall, by=by, groups=groups)
 
 

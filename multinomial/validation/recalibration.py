@@ -58,12 +58,11 @@ def _plain_fit(analysis: Analysis) -> Fit:
     """Return one fit with the pooled coefficients, free of constraints that an update may break."""
     fit = analysis.fit
     predictor, theta = fit.model.predictor, fit.solution.theta
-    fits = [copy.fit for copy in analysis.copies]
-    if fit.parameters.constraints or any(each.solution is not fit.solution for each in fits):
+    models = np.array([copy.fit.coefficients for copy in analysis.copies])
+    if fit.parameters.constraints or np.ptp(models, axis=0).any():
         free: Any = getattr(predictor, "inner", predictor)
         predictor = replace(free, parameters=replace(fit.parameters, constraints=()))
-        raw = np.mean([each.coefficients for each in fits], axis=0)
-        theta = free.reduce(free.basis.to_working(raw[1:].T).T)
+        theta = free.reduce(free.basis.to_working(models.mean(axis=0)[1:].T).T)
     return Fit(
         fit.spec,
         fit.settings.with_structure(replace(fit.settings.structure, constraints=())),

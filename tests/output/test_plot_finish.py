@@ -23,6 +23,7 @@ PLOTS = {
     "curve": lambda fit, **more: mn.plot.odds_ratio_curve(fit, "age", **more),
     "calibration": mn.plot.calibration,
     "confusion": mn.plot.confusion,
+    "decision_curve": mn.plot.decision_curve,
     "roc": mn.plot.roc,
 }
 

@@ -100,6 +100,16 @@ def test_imputations_become_one_model(tmp_path):
     assert_allclose(mn.load(path).predict(NEW), found.predict(NEW))
 
 
+@pytest.mark.parametrize("make", [mn.multinom, lambda *given: mn.lasso(*given, cv=None).at(0.03)])
+def test_a_saved_fit_of_imputations(make, tmp_path):
+    formula = "party ~ age + ideology + tv_news"
+    fit = make(formula, mn.impute(formula, OLD.assign(age=OLD.age.mask(OLD.index % 4 == 0)), 3))
+    fit.save(path := tmp_path / "fit.json")
+    found, slopes = mn.load(path).recalibrate(NEW), fit.params[1:]
+    assert_allclose(found.params[1:], slopes)
+    assert_allclose(found.predict(NEW), fit.recalibrate(NEW).predict(NEW))
+
+
 def test_a_saved_fit_needs_no_rows_and_the_update_holds_none(tmp_path):
     FIT.save(path := tmp_path / "fit.json")
     found = mn.load(path).recalibrate(NEW)

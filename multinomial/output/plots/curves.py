@@ -1,4 +1,4 @@
-"""Estimates along a variable, calibration and ROC curves."""
+"""Estimates along a variable, and calibration, ROC and decision curves."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from multinomial.effects.doses import weighted_quantiles
+from multinomial.errors import MultinomialError
 from multinomial.output.language import say
 from multinomial.output.plots import canvas
 from multinomial.output.plots.words import OWN_SCALES
@@ -49,6 +50,15 @@ class Risks(NamedTuple):
     slope: str
     probs: np.ndarray
     weights: np.ndarray
+
+
+class Benefits(NamedTuple):
+    """An outcome's net benefit at some thresholds: by model, and of treating all."""
+
+    outcome: str
+    thresholds: np.ndarray
+    models: dict[str, np.ndarray]
+    of_all: np.ndarray
 
 
 def _panels(ax: Any, n_outcomes: int, apart: bool) -> tuple[list[Any], int]:
@@ -269,4 +279,28 @@ def draw_calibration(classes: Sequence[Risks], x: str, y: str, ax: Any) -> Any:
         canvas.legend(axes[0], handles, "", own_figure=False, frameon=False, **corner)
     if ax is None:
         canvas.make_room(axes, across, 6 / across)
+    return canvas.figure_of(axes[0])
+
+
+def draw_benefits(panels: Sequence[Benefits], x: str, ax: Any) -> Any:
+    axes, across = _panels(ax, len(panels), apart=len(panels) > 1)
+    if len(axes) < len(panels):
+        raise MultinomialError("ax must have an Axes for each outcome. Choose one with outcomes=.")
+    handles = {}
+    for own, (_, cuts, models, of_all) in zip(axes, panels, strict=True):
+        for place, (name, net) in enumerate(models.items()):
+            look = {"color": canvas.colour(place), "linestyle": canvas.dashes(place), "zorder": 3}
+            handles[name] = own.plot(cuts, net, linewidth=1.5, **look)[0]
+        handles[say("Treat all")] = own.plot(cuts, of_all, color=canvas.GREY, linewidth=1)[0]
+        handles[say("Treat none")] = own.axhline(0, color="black", linewidth=1, linestyle=":")
+        # Treating all falls without limit, so the axis shows only a little below 0.
+        top = max(each.max() for each in (of_all, *models.values()))
+        top = top if top > 0 else 0.05
+        own.set(xlim=cuts[[0, -1]], ylim=(-0.2 * top, 1.06 * top))
+        own.locator_params(nbins=max(8 // across, 4))
+    titles = [each.outcome for each in panels]
+    _finish(axes, across, titles, x, say("Net benefit"), ax is None, len(axes) == 1)
+    canvas.legend(axes[0], handles, "", ax is None, frameon=False)
+    if ax is None:
+        canvas.make_room(axes, across, 2.7 if len(axes) == 1 else 2.1)
     return canvas.figure_of(axes[0])

@@ -7,7 +7,6 @@ import pandas as pd
 from wcwidth import width
 
 from multinomial.data.sample import Specification
-from multinomial.data.sources.imputed import copies_in
 from multinomial.effects.predictions import pred_table
 from multinomial.errors import MultinomialError, check_whole
 from multinomial.inference.analysis import HasAnalysis, analysis_of
@@ -20,6 +19,7 @@ from multinomial.output.plots import canvas, words
 from multinomial.output.plots.curves import Curve, Risks, draw_calibration
 from multinomial.validation.calibration import class_slope, smooth_curve
 from multinomial.validation.evaluation import evaluate_fit, scored_rows
+from multinomial.validation.scored import Scored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -132,12 +132,12 @@ def calibration(
         analysis.sample.require_local("Calibration on the fitted rows")
     rows = scored_rows(analysis, data)
     counts, probs = rows.counts, rows.probs
-    totals, copies = counts.sum(axis=0), len(copies_in(data, sample))
+    totals = counts.sum(axis=0)
     classes = [
         Risks(
             Curve(label, "", *_binned(probs[k], counts[k], totals, bins, z)),
             Curve(label, "", *smooth_curve(rows, k, alpha)) if smooth else None,
-            _slope(counts, probs, k, copies),
+            _slope(rows, k),
             probs[k],
             totals,
         )
@@ -152,10 +152,10 @@ def calibration(
     return draw_calibration(classes, "\n".join(x), y, ax)
 
 
-def _slope(counts: Array, probs: Array, k: int, copies: int) -> str:
-    """Write a class's calibration slope. With imputed test data, it is the copies' mean."""
-    parts = zip(np.hsplit(counts * copies, copies), np.hsplit(probs, copies), strict=True)
-    text = statistic_text(float(np.mean([class_slope(*part, k)[0] for part in parts])))
+def _slope(rows: Scored, k: int) -> str:
+    """Write a class's calibration slope. With imputed data, it is the copies' mean."""
+    slopes = [class_slope(copy.counts, copy.probs, k)[0] for copy in rows.copies]
+    text = statistic_text(float(np.mean(slopes)))
     return say(f"slope {text.replace('-', '−')}" if text else "slope not estimable")
 
 

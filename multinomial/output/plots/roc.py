@@ -1,5 +1,6 @@
 """ROC curves."""
 
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from multinomial.errors import MultinomialError
@@ -48,8 +49,9 @@ def roc(
     if len(ranks.present) < 2:
         raise MultinomialError("An ROC curve needs test rows of two classes or more.")
     classes = names.classes(spec)
-    curves = [
-        (f"{classes[k]} (AUC {ranks.against_rest(k)[0]:.2f})", *ranks.roc(k)) for k in ranks.present
-    ]
+    # With imputed data the AUC is the copies' mean, as in the tables.
+    copies = [Discrimination(e.counts, e.probs) for e in rows.parts] or [ranks]
+    areas = {k: fmean(each.against_rest(k)[0] for each in copies) for k in ranks.present}
+    curves = [(f"{classes[k]} (AUC {area:.2f})", *ranks.roc(k)) for k, area in areas.items()]
     x = prediction_axis("1 − specificity", spec, names, data)
     return draw_roc(curves, say("Against the rest"), x, ax)

@@ -25,7 +25,7 @@ def as_frames(given: Any) -> Any:
     """Take an evaluation for its scores."""
     if isinstance(given, Mapping) and any(isinstance(each, Evaluation) for each in given.values()):
         return {name: as_frames(each) for name, each in given.items()}
-    return given.tidy() if isinstance(given, Evaluation) else given
+    return scores.frame_of(given) if isinstance(given, Evaluation) else given
 
 
 def reader_of(given: Any) -> Callable[[pd.DataFrame, Names, int | None], Report] | None:
@@ -42,6 +42,8 @@ def reader_of(given: Any) -> Callable[[pd.DataFrame, Names, int | None], Report]
         return scores.plain_scores
     if columns <= diagnostics.OF_COLLINEARITY.keys():
         return diagnostics.collinearity
+    if scores.has_thresholds(given):
+        return scores.at_thresholds
     if "estimate" in columns:
         return scores.scores if scores.has_scores(given) else None
     if columns & (models.STATISTICS.keys() - diagnostics.OF_TESTS):
