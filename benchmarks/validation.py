@@ -1,6 +1,6 @@
 """The coverage of `evaluate`'s intervals, and what `validate` reports on pure noise.
 
-python benchmarks/validation.py coverage [trials]
+python benchmarks/validation.py coverage [trials] [imputed]
 python benchmarks/validation.py thresholds [trials] [design ...]
 python benchmarks/validation.py noise [trials] [procedure ...]
 """
@@ -49,17 +49,19 @@ def draw(generator, n_rows, size, last=-0.7):
     return pd.DataFrame({"x": x[:, 0], "z": x[:, 1], "y": y, "site": site, "w": w})
 
 
-def coverage(trials=1000):
+def coverage(trials=1000, *names):
     """Hold a model fixed. Its true scores are those on a million rows."""
     generator, found = np.random.default_rng(1), {}
     train, population = draw(generator, 200, 10), draw(generator, 10**6, 1)
-    for name, (n_rows, size, options) in DESIGNS.items():
+    for name in names or DESIGNS:
+        n_rows, size, options = (DESIGNS | {"imputed": (200, 1, {})})[name]
         fit = mn.multinom("y ~ x + z", train, **options)
         truth = fit.evaluate(population).tidy()
         true_curve = smooth_curve(scored_rows(fit._analysis, population[:300_000]), 0, 0.05)[:2]
         hits, band = [], []
         for _ in range(trials):
             test = draw(generator, n_rows, size)
+            test = imputed(generator, test) if name == "imputed" else test
             scores = fit.evaluate(test).tidy()
             hits.append(truth.estimate.between(scores.conf_low, scores.conf_high))
             grid, _, low, high = smooth_curve(scored_rows(fit._analysis, test), 0, 0.05)

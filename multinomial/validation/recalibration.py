@@ -75,6 +75,7 @@ def _rows_of(analysis: Analysis, fit: Fit, data: Any) -> list[Array]:
     """Return the K x n counts, linear predictors and offsets. Imputed copies stand side by side."""
     sources = [(analysis, copy) for copy in copies_in(data, analysis.spec)]
     if data is None:
+        analysis.sample.require_local("Recalibration on the fitted rows")
         sources = [(copy, None) for copy in analysis.copies]
 
     def parts(x: Any, offset: Array | None) -> Array:
@@ -135,7 +136,8 @@ def recalibrated(
         )
     if slopes and shrinkage is not None:
         raise MultinomialError("Give slopes=True or shrinkage, not both: each sets the slopes.")
-    if data is None and shrinkage is None:
+    is_validation = isinstance(data, pd.DataFrame) and data.index.name == "score"
+    if shrinkage is None and (data is None or (is_validation and "corrected" in data)):
         raise MultinomialError(
             "recalibrate needs new data with their outcomes, or shrinkage=fit.validate()."
         )

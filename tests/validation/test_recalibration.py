@@ -157,6 +157,7 @@ def test_incomplete_rows_are_left_out():
     ("data", "options", "message"),
     [
         (None, {}, "needs new data"),
+        (FIT.validate(cv=2), {}, "shrinkage="),
         (NEW, {"slopes": 0.9}, "True or False"),
         (NEW, {"slopes": True, "shrinkage": 0.9}, "not both"),
         (None, {"shrinkage": True}, "number above 0"),

@@ -42,7 +42,7 @@ _AT_THRESHOLDS = {
     "treat_all": "Treat all",
 }
 # Any other first column has the groups of `by=`.
-_OWN = {*"term outcome versus threshold estimate std_error df nobs conf_low conf_high".split()}
+_OWN = "index term outcome versus threshold estimate std_error df nobs conf_low conf_high".split()
 _COLUMNS = {
     **{name: name.capitalize() for name in "apparent optimism corrected precision recall".split()},
     **{"f1": "F1", "support": "n"},
@@ -135,7 +135,7 @@ def scores(frame: pd.DataFrame, names: Names, digits: int | None) -> Report:
             sizes[group] = ("N", ""), group, count_text(round(row["nobs"]))
     groups, rows = _in_columns([*sizes.values(), *cells])
     heading = say("Estimate") + f" ({say(interval_name(said.alpha))})" * has_intervals
-    columns = [(heading,)] if by is None else [(each, heading) for each in groups]
+    columns = [(each,) * (by is not None) + (heading,) for each in groups]
     notes = [f"By {names.column(by)}."] if by is not None else []
     notes += reason_notes(labels, frame) + _legend(frame["term"], has_intervals)
     return Report("Measure", columns, grouped(rows), notes)
@@ -158,7 +158,7 @@ def at_thresholds(frame: pd.DataFrame, names: Names, digits: int | None) -> Repo
     return Report("Predicted risk", columns, grouped(rows), notes)
 
 
-def _left_out(title: str, names: Names) -> tuple[str, str]:
+def _left_out(title: str, names: Names) -> tuple[str, ...]:
     by, _, label = title.partition("=")
     return say(f"Left out: {names.column(by)}"), names.level(by, label)
 
