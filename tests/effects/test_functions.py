@@ -73,6 +73,12 @@ def test_margins_as_observed_beside_a_scenario_count_the_predictors_as_sampled()
     assert at_means.std_error.notna().all()
 
 
+def test_a_table_of_counts_has_the_attributable_fraction_of_its_people():
+    table = pd.crosstab([DATA.g, DATA.h], DATA.y).reset_index()
+    people, counts = mn.multinom("y ~ g + h", DATA), mn.multinom("cbind(A, B, C) ~ g + h", table)
+    assert_allclose(*(mn.estimate(attributable, each)[FIGURES] for each in (counts, people)), 1e-6)
+
+
 def test_a_factor_and_its_levels_by_name():
     fit = mn.multinom("y ~ x + g", DATA)
     tidy, effects = fit.tidy(), fit.marginal_effects("g")

@@ -123,6 +123,9 @@ def _sums(analysis: Analysis, terms: _Terms, by_scores: bool, corrects: bool) ->
     groups, size = recipe.groups, fit.model.size
     sampling: Any = groups.sampling
     factors = np.ones(1) if sampling is None else sampling.factors
+    # Plain model-based errors take each observation in a row of counts for a unit.
+    by_count = recipe.count_columns is not None and not by_scores
+    by_count = by_count and analysis.variance.dispersion == 1
     even = 1 / sampling.sizes.sum() if corrects else 0
 
     def of_units(
@@ -174,9 +177,8 @@ def _sums(analysis: Analysis, terms: _Terms, by_scores: bool, corrects: bool) ->
         def of_piece(piece: Chunk, values: Array, codes: Array) -> Any:
             rows, each = contribution_of(fit, recipe, piece), np.arange(piece.table.n_rows)
             scores = rows.scores_by(each, len(each)) if by_scores else None
-            return of_units(
-                values, np.resize(each, len(codes)), codes, rows.strata, rows.copies, scores
-            )
+            copies = rows.sizes / rows.weights if by_count else rows.copies
+            return of_units(values, np.resize(each, len(codes)), codes, rows.strata, copies, scores)
 
         own, crossed, powers, totals = chunks.sum(
             lambda chunk: reduce(add, (of_piece(*each) for each in _pieces(terms, chunk)))
