@@ -64,7 +64,10 @@ def key(figure):
         ({"measure": "elasticity", "alpha": 0.1}, "income Elasticity (90% CI)"),
         ({"at_means": True}, "Other predictors are at their means"),
         ({"predictors": "sampled", "outcomes": ["Republican", "Democrat"]}, "Republican"),
-        ({"outcomes": {"Either": ["Democrat", "Republican"]}}, "Either: Democrat or Republican"),
+        (
+            {"outcomes": {"Partisan": ["Democrat", "Republican"]}},
+            "Partisan: either Democrat or Republican",
+        ),
     ],
 )
 def test_an_effect_along_a_moderator(fit, options, said):
