@@ -27,6 +27,7 @@ from multinomial.inference.distributions import critical_value
 from multinomial.inference.progress_bars import shows_progress
 from multinomial.keywords import options_of, takes_synonyms
 from multinomial.models.choice_formula import choice_sample
+from multinomial.models.choice_mixing import MIXING_KEYWORDS
 from multinomial.models.penalties import LassoOptions
 from multinomial.models.structures import (
     KINDS,
@@ -90,6 +91,7 @@ def multinom(
     constraints: Any = None,
     re_covariance: Literal["unstructured", "independent", "shared"] | None = None,
     points: int | None = None,
+    draws: int | None = None,
     method: Method = "newton",
     ridge: float | Literal["cv"] | None = None,
     cov_type: CovType | None = None,
@@ -149,9 +151,12 @@ def multinom(
     constraints : str, list of str, matrix or (matrix, values), optional
         Linear equalities among the coefficients, written as for `wald_test`: "b:x = c:x".
     re_covariance : {"unstructured", "independent", "shared"}, optional
-        With `(1 | id)` in the formula, the covariance of the equations' random intercepts.
+        With `(1 | id)` or `(1 + x | id)` in the formula, the covariance of the random effects.
     points : int, optional
         Their quadrature's points in each dimension. By default, enough for 0.01 in the deviance.
+    draws : int, optional
+        Or each group's draws, rounded up to a power of 2. By default, those are for many
+        dimensions, and enough for 0.2 in the log-likelihood.
     method : {"newton", "firth", "nnet", "gd"}
         Exact maximum likelihood; Firth's penalised likelihood, which is finite under
         separation; the path and digits of R's nnet; or gradient descent.
@@ -275,9 +280,16 @@ def choice(
     case: str,
     alternative: str | None = None,
     available: Any = None,
+    nests: Mapping[str, Sequence[Any]] | None = None,
+    person: str | None = None,
+    random: Mapping[str, Literal["normal", "lognormal", "-lognormal"]]
+    | Sequence[str]
+    | None = None,
+    latent_classes: int | None = None,
+    membership: str | Sequence[str] | None = None,
     **options: Any,
 ) -> ChoiceResults:
-    """Fit a conditional logit: a choice among alternatives, or the cases in matched sets.
+    """Fit a conditional, nested, mixed or latent-class logit of choices, or of matched sets.
 
     Parameters
     ----------
@@ -296,6 +308,18 @@ def choice(
         has one part.
     available : str or array-like, optional
         The rows that were on offer, given as `subset` is. Others may simply be absent.
+    nests : dict, optional
+        Each nest's alternatives, by its name. A nest of two or more has its own scale.
+    person : str, optional
+        The column that says who made each choice. A person's coefficients, or class, are the same
+        in all their choices. Without it, each case has its own.
+    random : dict or list of str, optional
+        Terms or coefficients that vary among people, each "normal", "lognormal" or "-lognormal".
+        They are independent unless `re_covariance="unstructured"`. The fit chooses its own `draws`.
+    latent_classes : int, optional
+        The number of classes, each with its own coefficients. The fit is the best of 30 `starts`.
+    membership : str or list of str, optional
+        Terms that predict a person's class, such as "~ age".
     **options
         `multinom`'s keywords for the baseline, the rows, the design and the standard errors, and
         `constraints`, `ridge` and `method="firth"`. Weights and clusters belong to whole cases.
@@ -308,6 +332,8 @@ def choice(
     ----------
     McFadden (1974), in Zarembka (ed.), *Frontiers in Econometrics*, 105-142.
 
+    Train (2009), *Discrete Choice Methods with Simulation*, 2nd edition.
+
     Examples
     --------
     >>> import multinomial as mn
@@ -316,12 +342,14 @@ def choice(
     >>> fit.nobs
     210
     """
-    rows, fitting = split_keywords(options)
+    given = locals()
+    (rows, fitting), mixing = split_keywords(options), {n: given[n] for n in MIXING_KEYWORDS}
     with task("Fitting", fitting.get("progress")):
         sample, structure = choice_sample(
-            formula, data, caller_scope(), rows, case, alternative, available
+            formula, data, caller_scope(), rows, case, alternative, available, mixing
         )
         baseline = class_number(rows.baseline, sample.classes)
+        structure.mixing.check(sample, structure.parameters(sample, baseline))
         return MultinomialLogit._of(Rows.of(sample), baseline, structure).fit(**fitting)
 
 

@@ -24,6 +24,8 @@ SUBGROUPS = 100
 IMPUTATIONS = 1000
 # Levels of a factor in an imputation, and coefficients of any one of its models.
 IMPUTED_LEVELS, IMPUTATION_COEFFICIENTS = 200, 3000
-RANDOM_CLASSES = 6
-# Points of the grid over a group's random intercepts.
-NODES = 150_000
+# A group's random effects; the points of a grid over them, and the draws.
+RANDOM_EFFECTS, NODES, DRAWS = 20, 150_000, 65_536
+# Alternatives of a mixed logit, whose cost goes with their square.
+MIXED_ALTERNATIVES = 100
+LATENT_CLASSES, STARTS = 20, 1000

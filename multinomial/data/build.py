@@ -80,7 +80,7 @@ def build_sample(
     check_choice("missing", options.missing, ["drop", "raise"])
     options = with_weights_settled(source, options)
     group = f"factor({formula.group})" if formula.is_group_factor else formula.group
-    options, inner = inner_labels(options, group, source)
+    options, inner = inner_labels(options, group, source, case is not None)
     inner |= {} if case is None else {CASE: case}
     if isinstance(source, LocalSource):
         if not len(source.frame):

@@ -11,7 +11,7 @@ from multinomial.data.options import DataOptions, group_column
 from multinomial.data.replicate_weights import read_replicates
 from multinomial.data.sample import Sample
 from multinomial.data.selection import Selection
-from multinomial.data.survey import CLUSTER, GROUP, LONE_CLUSTER, STRATA, Groups
+from multinomial.data.survey import CASE, CLUSTER, GROUP, LONE_CLUSTER, STRATA, Groups
 from multinomial.errors import MultinomialError, check_choice
 from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.frames import is_dask
@@ -61,13 +61,13 @@ def _check_random_intercepts(group: str, source: Source, has_survey: bool) -> No
 
 
 def inner_labels(
-    options: DataOptions, group: str | None, source: Source
+    options: DataOptions, group: str | None, source: Source, of_cases: bool
 ) -> tuple[DataOptions, dict[str, Any]]:
     """Make the groups of random intercepts the clusters, or else an inner column, by its role."""
     if group is None:
         return options, {}
     survey = (options.sampling_weights, options.strata, options.fpc, options.replicate_weights)
-    _check_random_intercepts(group, source, any(each is not None for each in survey))
+    _check_random_intercepts(group, source, not of_cases and any(e is not None for e in survey))
     if options.cluster is None:
         return replace(options, cluster=group), {}
     return options, {GROUP: group}
@@ -77,7 +77,7 @@ def regrouped(first: Sample, group: str | None) -> Sample:
     """Return the same rows with random intercepts for another column, or for none."""
     groups, source = first.recipe.groups, first.source.forked()
     if group is not None:
-        _check_random_intercepts(group, source, groups.survey)
+        _check_random_intercepts(group, source, groups.survey and CASE not in groups.inner)
     if groups.clustered and (first.formula.group is None or GROUP in groups.inner):
         inner = tuple(name for name in groups.inner if name != GROUP)
         if group is not None:
@@ -87,7 +87,9 @@ def regrouped(first: Sample, group: str | None) -> Sample:
         return replace(
             first, source=source, recipe=recipe, outside=first.outside | {GROUP: str(group)}
         )
-    plain = replace(first, recipe=replace(first.recipe, groups=Groups(inner=groups.inner)))
+    unclustered = replace(groups, clustered=False, keys=None, sampling=None)
+    unclustered = unclustered.counted(source, first.recipe.selection)
+    plain = replace(first, recipe=replace(first.recipe, groups=unclustered))
     return plain if group is None else with_clusters(plain, group)
 
 

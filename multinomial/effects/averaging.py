@@ -5,7 +5,6 @@ Only sums of coefficient size are kept, so memory doesn't grow with the rows.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from multinomial.formula.design import Design
 from multinomial.formula.nodes import Constant
 from multinomial.formula.slopes import slope
 from multinomial.formula.values import ColumnValues, Matrix, Value, numbers
+from multinomial.models.predictions import Move
 from multinomial.numerics import Array
 from multinomial.numerics.columns import Columns
 
@@ -175,13 +175,16 @@ def _design_slope(
     return np.concatenate(places), np.vstack([np.empty((0, n_rows)), *columns])
 
 
-def moves_of(design: Design, inputs: Inputs) -> list[tuple[Array, Array, Any]]:
+def moves_of(design: Design, inputs: Inputs, scenario: Scenario) -> list[Move]:
     """For each slope, return the design's columns that move, their slopes, and the offsets'."""
     moves = []
-    for slopes in inputs.slopes:
+    for slopes, spread in zip(inputs.slopes, scenario.slopes.values(), strict=True):
         if not all(np.isfinite(derivative).all() for derivative in slopes.values()):
             slopes = {text: np.full_like(derivative, np.nan) for text, derivative in slopes.items()}
-        moves.append((*_design_slope(design, inputs.values, slopes), slopes.get(OFFSET, 0)))
+        step = 1e-5 if scenario.relative else 1e-4 * spread
+        moves.append(
+            Move(*_design_slope(design, inputs.values, slopes), slopes.get(OFFSET, 0), step)
+        )
     return moves
 
 
@@ -189,7 +192,7 @@ def row_values(fit: Fit, outcomes: Array, scenario: Scenario, table: ColumnValue
     """Return the Q x J x n values that `average` adds up."""
     inputs = inputs_of(fit.spec.recipe, table, scenario)
     x = design_of(fit.spec.design, inputs.values, table.n_rows)
-    found = fit.at(x, inputs.values.get(OFFSET)).by_row(moves_of(fit.spec.design, inputs))
+    found = fit.at(x, inputs.values.get(OFFSET)).by_row(moves_of(fit.spec.design, inputs, scenario))
     found = outcomes @ found
     if scenario.relative:
         with np.errstate(all="ignore"):
@@ -210,11 +213,11 @@ def average(
     design as it was fitted."""
     x, moves = (
         design_of(fit.spec.design, inputs.values, len(weights)),
-        moves_of(fit.spec.design, inputs),
+        moves_of(fit.spec.design, inputs, scenario),
     )
     determined = [estimability.always or estimability.everywhere(x, origin)]
-    for (places, dx, _), spread in zip(moves, scenario.slopes.values(), strict=True):
-        nearby = (_nudged(x, places, way * spread * dx) for way in (-1e-3, 1e-3))
+    for (places, dx, *_), spread in zip(moves, scenario.slopes.values(), strict=True):
+        nearby = (x.moved(places, way * spread * dx) for way in (-1e-3, 1e-3))
         determined.append(estimability.always or estimability.everywhere(x, origin, list(nearby)))
     found = fit.at(x, inputs.values.get(OFFSET))
     undetermined = 1.0 - np.array(determined)
@@ -233,9 +236,3 @@ def average(
             np.vstack([gradients, their]),
         )
     return Averages(values, gradients, undetermined, by_row @ weights)
-
-
-def _nudged(x: Columns, places: Array, change: Array) -> Columns:
-    dense = x.to_array().copy()
-    dense[places] += change
-    return Columns(dense)

@@ -18,8 +18,8 @@ from multinomial.effects.ranges import warn_far_outside
 from multinomial.errors import MultinomialError, check_choice, counted, warn
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.lasso.kept import for_new_rows
-from multinomial.fitting.random_intercepts import group_codes
 from multinomial.fitting.separation.estimability import VANISHED
+from multinomial.fitting.units import group_codes
 from multinomial.formula.frames import as_frame, column_labels, is_dask, only_place
 from multinomial.formula.reading import read_identifiers
 from multinomial.inference.analysis import Analysis
@@ -79,6 +79,8 @@ def _predictor(fits: list[Fit], which: str, new: bool) -> RowFunction:
 
 def predict(analysis: Analysis, data: Any, which: str) -> Any:
     check_choice("value of which", which, ["probs", "class", "linear"])
+    if which == "linear":
+        analysis.fit.require("linear predictors", 'which="linear"')
     fits = [copy.fit for copy in analysis.copies]
     if is_dask(data) or (data is None and not analysis.sample.is_local):
         analysis.fit.require("Dask")
@@ -136,7 +138,9 @@ def predict_interval(
     fit, layouts = analysis.fit, _layouts(analysis, data, "predict_interval")
     first = layouts[analysis.copies[0].rows]
     size = max(
-        16, _FLOATS_AT_ONCE // (fit.n_classes * max(fit.n_classes, fit.model.predictor.width))
+        16,
+        _FLOATS_AT_ONCE
+        // (fit.n_classes * max(fit.n_classes, fit.model.predictor.width + fit.model.mixing.size)),
     )
     undefined: Counter[str] = Counter()
     parts = []
@@ -243,7 +247,9 @@ def predict_in_groups(analysis: Analysis, data: Any, which: str) -> Any:
     def of_copy(copy: Analysis) -> Array:
         fit, layout = copy.fit, layout_of(copy.rows, data, "predict")
         linear = layout.apply(lambda x, offset: fit.at(x, offset).fixed_part)
-        linear = linear + np.where(numbers < 0, np.nan, group_effects(copy)[0][numbers].T)
+        columns = layout.apply(lambda x, _: fit.model.mixing.columns(x, x.dense.shape[1]) + 0.0)
+        own = np.where(numbers < 0, np.nan, group_effects(copy)[0][numbers].T)
+        linear = linear + (columns * own).sum(axis=1)
         if which == "linear":
             return fit.parameters.linear_predictors(linear)
         return fit.model.family(linear).predicted

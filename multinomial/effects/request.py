@@ -96,6 +96,8 @@ class Request:
             )
         by_default = analysis.copies[0].variance.samples_predictors and not at_means
         sampled = predictors == "sampled" if predictors else by_default
+        if sampled:
+            analysis.fit.require("sampled predictors", 'predictors="sampled"')
         outcomes = Outcomes.of(analysis, outcomes)
         return cls(grid, by_row, groups, outcomes, at_means, sampled, predictors is not None)
 

@@ -12,13 +12,15 @@ from multinomial.errors import MultinomialError
 from multinomial.fitting.settings import SOLVERS, Settings
 from multinomial.formula.terms import Formula
 from multinomial.models.likelihood import Likelihood
-from multinomial.models.model import Model, Predictions
+from multinomial.models.model import Model
 from multinomial.models.parameters import Parameters
+from multinomial.models.predictions import Predictions, predictions
 from multinomial.models.predictor import ColumnPredictor
+from multinomial.models.reporting import Extended, Figures, Reporter
 from multinomial.models.status import Status
 from multinomial.models.support import refusal, require_support
 from multinomial.numerics import Array
-from multinomial.numerics.covariance import Gradient, lengths_of
+from multinomial.numerics.covariance import Gradient, dense, lengths_of
 from multinomial.numerics.solution import Solution
 from multinomial.text import Note
 
@@ -82,9 +84,22 @@ class Fit:
         """Whether the figures reproduce another program's, and not the exact maximum."""
         return self.maximum is not None
 
-    @property
+    @cached_property
     def parameters(self) -> Parameters:
-        return self.model.predictor.parameters
+        return self.model.mixing.parameters(self.model.predictor.parameters)
+
+    @cached_property
+    def _of_mixing(self) -> Figures | None:
+        return self.model.mixing.figures(self.model.predictor, self.solution.theta)
+
+    @cached_property
+    def reporter(self) -> Reporter:
+        """What gives the reported parameters their gradients."""
+        model, own = self.model, self._of_mixing
+        if own is None:
+            return model.predictor
+        gradient = np.vstack([dense(model.padded(model.predictor.reported_gradient)), own.gradient])
+        return Extended(self.parameters, model.predictor, model.mixing.n_copies, gradient)
 
     @property
     def n_classes(self) -> int:
@@ -127,12 +142,11 @@ class Fit:
     def depends_on_baseline(self) -> bool:
         """Whether another baseline needs another fit, as nnet's path and independent intercepts
         do."""
-        structure = getattr(self.model.mixing, "structure", None)
-        return self.maximum is not None or structure == "independent"
+        return self.maximum is not None or self.model.mixing.depends_on_baseline
 
     def at(self, x: Any, offset: Array | None) -> Predictions:
         """Predict for some rows of the design."""
-        return Predictions(self.model, self.solution.finite, x, offset)
+        return predictions(self.model, self.solution.finite, x, offset)
 
     def likelihood(self, sample: Sample) -> Likelihood:
         return self.model.likelihood(sample.blocks())
@@ -145,7 +159,8 @@ class Fit:
     @cached_property
     def estimates(self) -> Array:
         """The reported parameters, whether or not the data determine them."""
-        return self.model.predictor.reported(self.solution.theta)
+        found, own = self.model.predictor.reported(self.solution.theta), self._of_mixing
+        return found if own is None else np.append(found, own.values)
 
     @property
     def coefficients(self) -> Array:
@@ -155,20 +170,24 @@ class Fit:
     @property
     def gradient(self) -> Gradient:
         """Their gradients in θ."""
-        return self.model.padded(self.model.predictor.reported_gradient)
+        return self.model.padded(self.reporter.reported_gradient)
 
     @cached_property
     def status(self) -> Array:
         """Their statuses."""
-        exact, predictor = self.exact, self.exact.model.predictor
+        exact, own = self.exact, self._of_mixing
         status = self.constrained(self.gradient) * np.full(len(self.estimates), Status.FIXED)
         status[self.model.penalty.not_selected(self.parameters, self.estimates)] = (
             Status.NOT_SELECTED
         )
         if self.solution.limit is not None:
             status[self.solution.limit.diverges(exact.gradient)] = Status.SEPARATED
+        if own is not None:
+            last = status[len(status) - len(own.status) :]
+            last[own.status > 0] = own.status[own.status > 0]
+            status[self.model.mixing.undetermined(dense(self.gradient))] = Status.SEPARATED
         status[self.unidentified] = Status.COLLINEAR
-        status[predictor.aliased] = Status.ALIASED
+        status[exact.reporter.aliased] = Status.ALIASED
         return status
 
     def constrained(self, gradient: Gradient) -> Array | bool:
@@ -179,11 +198,19 @@ class Fit:
         """Return the statuses of q x P combinations of the parameters."""
         exact, status = self.exact, np.zeros(len(matrix), int)
         if self.solution.limit is not None:
-            gradient = exact.model.padded(exact.model.predictor.gradient_of(matrix))
+            gradient = exact.model.padded(exact.reporter.gradient_of(matrix))
             status[self.solution.limit.diverges(gradient)] = Status.SEPARATED
+        if self._of_mixing is not None:
+            own = np.pad(
+                self._of_mixing.status, (len(self.status) - len(self._of_mixing.status), 0)
+            )
+            status = np.maximum(status, ((matrix != 0) * own).max(axis=1, initial=0))
+            status[self.model.mixing.undetermined(self.reporter.gradient_of(matrix))] = (
+                Status.SEPARATED
+            )
         if self.unidentified.any():
             # One may use aliased columns in a combination that the data do determine.
-            predictor = exact.model.predictor
+            predictor = exact.reporter
             free, errors = predictor.collinearities, lengths_of(predictor.reported_gradient)
             # Rounding is judged on working columns, where units don't matter.
             steps = (np.abs(free) / np.where(errors > 0, errors, np.inf)[:, None]).max(axis=0)
@@ -202,7 +229,7 @@ class Fit:
         its columns to other terms, or if an interaction loses one to a term within it. Then
         all in the collinearity are marked, as they always are for nnet, which drops no column.
         """
-        predictor, terms = self.exact.model.predictor, self.spec.design.terms
+        predictor, terms = self.exact.reporter, self.spec.design.terms
         aliased, columns = predictor.aliased, self.parameters.column_of
         marked = aliased.copy()
         if not aliased.any():
@@ -222,7 +249,7 @@ class Fit:
     def notes_on_model(self, copies: Sequence["Fit"]) -> list[Note]:
         """Say what a reader must know of the model and its fit to each imputation."""
         model, thetas = self.model, [(each.model, each.solution.theta) for each in copies]
-        mixings = (own.mixing.notes(self.parameters, own.of_mixing(theta)) for own, theta in thetas)
+        mixings = (own.mixing.notes(self.parameters, theta) for own, theta in thetas)
         notes = [*self.parameters.notes, *max(mixings, key=lambda each: len(str(each)))]
         notes += self.parameters.counted(self.spec.dropped.kept)
         notes += model.penalty.notes(self.spec.formula)

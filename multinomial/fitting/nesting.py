@@ -9,10 +9,9 @@ from scipy import linalg
 
 from multinomial.data.sample import Sample
 from multinomial.fitting.fit import Fit
-from multinomial.fitting.random_intercepts import group_codes
+from multinomial.fitting.units import group_codes
 from multinomial.models.likelihood import Likelihood
 from multinomial.models.links import LOGIT
-from multinomial.models.mixing import RandomIntercepts
 from multinomial.models.parameters import OrdinalParameters
 from multinomial.models.softmax import SOFTMAX
 from multinomial.numerics import Array
@@ -70,19 +69,32 @@ def _is_saturated(fit: Fit, sample: Sample) -> bool:
 
 
 def _same_groups(small: Fit, its: Sample, large: Fit, theirs: Sample) -> bool:
-    """Say whether two fits have the same groups, and the larger allows the smaller's covariance."""
-    if not isinstance(large.model.mixing, RandomIntercepts) or not np.array_equal(
+    """Say whether two fits have the same units, and the larger allows the smaller's mixing."""
+    if large.model.mixing.why_apart(small.model.mixing) or not np.array_equal(
         *(pd.factorize(group_codes(each)[1])[0] for each in (its, theirs))
     ):
         return False
+    if not large.supports("random_effects"):
+        return True
+    inner, outer = (
+        {*map(frozenset, formula.slopes), *[None] * formula.random_intercept}
+        for formula in (its.formula, theirs.formula)
+    )
     ordered = [isinstance(fit.parameters, OrdinalParameters) for fit in (small, large)]
     mixings: Any = small.model.mixing, large.model.mixing
-    kinds = ["shared" if o else own.structure for o, own in zip(ordered, mixings, strict=True)]
-    if small.n_classes == 2 or kinds[1] == "unstructured":
+    kinds = [each.structure for each in mixings]
+    if not inner <= outer or (ordered[1] > ordered[0] and small.n_classes > 2):
+        return False
+    if kinds[1] == "unstructured":
         return True
-    if kinds == ["independent"] * 2:
-        return small.spec.classes[small.baseline] == large.spec.classes[large.baseline]
-    return kinds == ["shared"] * 2 and ordered[0] >= ordered[1]
+    if ordered[0] == ordered[1] and len(mixings[0].effects.columns) == 1:
+        return True
+    if kinds == ["independent"] * 2 and ordered[0] == ordered[1]:
+        baselines = [fit.spec.classes[fit.baseline] for fit in (small, large)]
+        return small.n_classes == 2 or baselines[0] == baselines[1]
+    return len(outer) == 1 and (
+        small.n_classes == 2 or (kinds[1] == "shared" and (ordered[0] or kinds[0] == "shared"))
+    )
 
 
 def is_nested(small: Fit, its: Sample, large: Fit, theirs: Sample) -> bool:

@@ -19,14 +19,13 @@ from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.maximum_likelihood import maximum_likelihood
+from multinomial.fitting.mixings import with_mixing
 from multinomial.fitting.nesting import as_restriction
 from multinomial.fitting.objectives import objective_of
-from multinomial.fitting.random_intercepts import with_random_intercepts
 from multinomial.fitting.separation.detection import unmoved_space
 from multinomial.models.by_class import ByClass
 from multinomial.models.hypotheses import zero_unless
 from multinomial.models.likelihood import Likelihood
-from multinomial.models.mixing import RandomIntercepts
 from multinomial.models.model import Model
 from multinomial.models.softmax import SOFTMAX
 from multinomial.numerics import Array
@@ -260,10 +259,7 @@ class Refits:
         likelihood, model = self.likelihood.within(restriction), self.fit.model
         plain = Model(likelihood.predictor, model.family, penalty=model.penalty)
         fit = replace(self.fit, model=plain, solution=self.objective.fit(likelihood))
-        if not isinstance(model.mixing, RandomIntercepts):
-            return fit
-        near = model.mixing.loadings(model.of_mixing(self.solution.theta))
-        return with_random_intercepts(fit, self.sample, likelihood, near)
+        return with_mixing(fit, self.sample, likelihood, self.fit) if model.mixing.size else fit
 
     # Replicates.
 

@@ -3,17 +3,18 @@
 None stands for a keyword that wasn't given.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from multinomial import limits
 from multinomial.data.options import DataOptions
 from multinomial.data.sample import Specification
 from multinomial.errors import MultinomialError, check_choice, check_whole, quoted
 from multinomial.keywords import options_of
 from multinomial.models.penalties import LassoOptions, is_finite_number
 from multinomial.models.structures import STRUCTURE_KEYWORDS, Structure
-from multinomial.models.support import require_support
+from multinomial.models.support import refusal, require_support
 
 SOLVERS = {"newton": "Newton", "nnet": "as R's nnet", "gd": "gradient descent"}
 _ONLY_FOR = {
@@ -22,6 +23,14 @@ _ONLY_FOR = {
     **dict.fromkeys(["learning_rate", "batch_size"], ("gd",)),
 }
 _LEAST = {"maxiter": 1, "batch_size": 1, "seed": 0, "replications": 2, "points": 3}
+_LEAST |= {"draws": 16, "starts": 1}
+_MOST = {"draws": limits.DRAWS, "starts": limits.STARTS}
+_OF_MIXINGS = {
+    **dict.fromkeys(
+        ["re_covariance", "points", "draws"], "random effects, such as (1 | id) or random="
+    ),
+    "starts": "latent_classes",
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,8 @@ class SolverSettings:
     name: str = "newton"
     maxiter: int | None = None
     points: int | None = None
+    draws: int | None = None
+    starts: int | None = None
     reltol: float | None = None
     abstol: float | None = None
     trace: bool | None = None
@@ -78,7 +89,8 @@ class Settings:
         method = given.get("method", "newton")
         if given.get("lasso") is not None:
             require_support(structure.kinds, "lasso")
-        _check(method, {name: value for name, value in given.items() if value is not None})
+        used = {name: value for name, value in given.items() if value is not None}
+        _check(method, used, "seed" in structure.mixing.keywords)
         model, solver, variance = (
             {name: given.get(name) for name in names} for names in (_MODEL, _SOLVER, _VARIANCE)
         )
@@ -110,7 +122,7 @@ class Settings:
     def kinds(self, spec: Specification) -> list[str]:
         """List the entries of `support.LACKS` that apply to a fit."""
         model = self.model
-        found = ["no random intercepts" if spec.formula.group is None else "random intercepts"]
+        found = model.structure.mixing_kinds(spec)
         found += [f'method="{self.method}"'] * (self.method != "newton")
         found += [name for name in ("ridge", "decay", "lasso") if getattr(model, name)]
         return model.structure.kinds + found + ['ridge="cv"'] * (model.ridge == "cv")
@@ -122,7 +134,18 @@ class Settings:
         return isinstance(model.lasso.penalty if model.lasso else model.ridge, str)
 
     def with_structure(self, structure: Structure) -> "Settings":
+        """Another mixing leaves behind the old one's own options."""
+        if stale := self.structure.mixing.keywords - structure.mixing.keywords:
+            return self.of(self.keywords | dict.fromkeys(stale), structure)
         return replace(self, model=replace(self.model, structure=structure))
+
+    def check_used(self, spec: Specification, given: Iterable[str]) -> None:
+        """Refuse the given keywords of a mixing that the model doesn't have."""
+        used = self.structure.mixing.keywords
+        if not refusal(self.kinds(spec), "random_effects"):
+            used = {"re_covariance", "points", "draws"}
+        for name in (self.keywords.keys() & _OF_MIXINGS.keys() & set(given)) - used:
+            raise MultinomialError(f"{name} is for a model with {_OF_MIXINGS[name]}.")
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """Apply changes. A new method leaves behind the old one's own options."""
@@ -148,7 +171,7 @@ class Settings:
         return settings(**{name: value for name, value in self.keywords.items() if name in names})
 
 
-def _check(method: Any, given: Mapping[str, Any]) -> None:
+def _check(method: Any, given: Mapping[str, Any], is_seeded: bool) -> None:
     check_choice("method", method, ["newton", "firth", "nnet", "gd"])
     for name, methods in _ONLY_FOR.items():
         if given.get(name) and method not in methods:
@@ -166,12 +189,16 @@ def _check(method: Any, given: Mapping[str, Any]) -> None:
             )
     is_tuned = isinstance(given.get("ridge"), str) and given["ridge"] == "cv"
     is_bootstrap = isinstance(given.get("cov_type"), str) and given["cov_type"] == "bootstrap"
-    if "seed" in given and not (is_tuned or is_bootstrap or "batch_size" in given):
-        raise MultinomialError('seed is only used with a bootstrap, ridge="cv" or batch_size.')
+    if "seed" in given and not (is_tuned or is_bootstrap or is_seeded or "batch_size" in given):
+        raise MultinomialError(
+            'seed is only used with a bootstrap, ridge="cv", batch_size, random or latent_classes.'
+        )
+    if {"points", "draws"} <= given.keys():
+        raise MultinomialError("Give points for quadrature, or draws, but not both.")
     if "replications" in given and not is_bootstrap:
         raise MultinomialError('replications is only used with cov_type="bootstrap".')
     for name in given.keys() & _LEAST.keys():
-        check_whole(name, given[name], _LEAST[name])
+        check_whole(name, given[name], _LEAST[name], _MOST.get(name))
     for name in given.keys() & {
         "reltol",
         "abstol",

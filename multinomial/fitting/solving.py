@@ -15,9 +15,9 @@ from multinomial.fitting.fit import Fit
 from multinomial.fitting.guards import check_identified, check_spread, checked_size
 from multinomial.fitting.lasso.path import lasso_fit
 from multinomial.fitting.maximum_likelihood import solution_at
+from multinomial.fitting.mixings import with_mixing
 from multinomial.fitting.nnet.following import follow_nnet
 from multinomial.fitting.objectives import objective_of
-from multinomial.fitting.random_intercepts import check_size, with_random_intercepts
 from multinomial.fitting.ridge import choose_ridge, ridge_maximum, ridge_solution
 from multinomial.fitting.settings import Settings
 from multinomial.models.likelihood import Likelihood
@@ -91,8 +91,6 @@ def fit_model(
     """Fit one completed data set, which the structure has prepared."""
     if settings.model.lasso:
         return lasso_fit(sample, baseline, settings)
-    if sample.formula.group is not None:
-        check_size(sample, settings)
     penalty = _penalty(sample, baseline, settings)
     likelihood = (shared or SharedColumns()).likelihood(
         sample, baseline, settings, penalty.strength
@@ -107,7 +105,7 @@ def fit_model(
     if fit.is_separated:
         check_spread(sample, fit)
     if sample.formula.group is not None:
-        fit = with_random_intercepts(fit, sample, likelihood)
+        fit = with_mixing(fit, sample, likelihood)
     if settings.structure.curves_may_cross:
         fit = replace(fit, crossing=likelihood.crossing(fit.solution.theta))
     return follow_nnet(fit, sample) if settings.solver.name == "nnet" else fit

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,15 +12,15 @@ from multinomial.data.survey import Units
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.maximum_likelihood import maximum_likelihood
 from multinomial.fitting.objectives import objective_of
-from multinomial.fitting.random_intercepts import cluster_of_groups, group_codes, grouped_likelihood
 from multinomial.fitting.separation.estimability import VANISHED
+from multinomial.fitting.unit_search import parts_of
+from multinomial.fitting.units import UnitRows, cluster_of_groups
 from multinomial.formula.values import ColumnValues
 from multinomial.models.family import Family
 from multinomial.models.likelihood import limited_block, row_information
-from multinomial.models.mixing import RandomIntercepts
-from multinomial.models.predictor import Predictor, group_sums, information_from
-from multinomial.models.random_likelihood import Posterior, embedding
+from multinomial.models.predictor import Predictor, group_sums
 from multinomial.models.softmax import Softmax
+from multinomial.models.units import Derivatives, Part
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks
 from multinomial.numerics.covariance import invert
@@ -44,7 +44,7 @@ class UnitSums(NamedTuple):
 
 
 class Contributions(Protocol):
-    """Some units: rows or cases, or the groups of random intercepts. `sizes` has their weights."""
+    """Some units: rows or cases, or a mixing's groups. `sizes` has their weights."""
 
     @property
     def units(self) -> Units: ...
@@ -167,38 +167,37 @@ class RowContributions:
 
 @dataclass(frozen=True)
 class _GroupContributions:
-    """Groups with random intercepts. `to_flat` has θ's directions among their coefficients."""
+    """A mixing's units."""
 
-    posterior: Posterior
-    to_flat: Array
+    part: Part
     units: Units
-
-    @cached_property
-    def _derivatives(self) -> tuple[Array, Array, Array]:
-        return self.posterior.derivatives(by_group=True)
-
-    @property
-    def sizes(self) -> Array:
-        return self.posterior.batch.counts.sum(axis=(0, 2))
-
-    def scores_by(self, groups: Array, n_groups: int) -> Array:
-        return group_sums(
-            groups, n_groups, np.ones(len(groups)), self._derivatives[0] @ self.to_flat
-        )
 
     weights = 1.0
 
+    @cached_property
+    def _derivatives(self) -> Derivatives:
+        with np.errstate(over="ignore"):  # at points that have no weight
+            return self.part.derivatives(by_unit=True)
+
+    @property
+    def sizes(self) -> Array:
+        return self.part.batch.counts.sum(axis=(1, 2)) * self.part.batch.weights
+
+    def scores_by(self, groups: Array, n_groups: int) -> Array:
+        return group_sums(groups, n_groups, np.ones(len(groups)), self._derivatives.scores)
+
     def sums_by(self, groups: Array, n_groups: int, with_variance: bool) -> UnitSums:
         """The groups are taken to be independent, within a cluster too."""
-        (_, grams, spread), size = self._derivatives, self.to_flat.shape[1]
-        each = information_from(grams, len(self.posterior.loadings)) - spread
-        flat = (self.to_flat.T @ each @ self.to_flat).reshape(len(groups), size**2)
-        information = group_sums(groups, n_groups, np.ones(len(groups)), flat)
-        return UnitSums(self.scores_by(groups, n_groups), information.reshape(-1, size, size))
+        each = self._derivatives.information
+        information = group_sums(
+            groups, n_groups, np.ones(len(groups)), each.reshape(len(each), -1)
+        )
+        return UnitSums(self.scores_by(groups, n_groups), information.reshape(-1, *each.shape[1:]))
 
     def rough_leverage(self) -> Array:
-        batch = self.posterior.batch
-        return np.einsum("gsr,gsr,kgs->g", batch.x, batch.x, batch.counts)
+        batch = self.part.batch
+        by_row = batch.rows.x.norms() ** 2 * batch.rows.totals
+        return by_row.reshape(len(batch.numbers), -1).sum(axis=1) * batch.weights
 
 
 def contribution_of(
@@ -241,17 +240,15 @@ def contributions(
     fit: Fit, sample: Sample, clusters: Array | None = None, by_count: bool = False
 ) -> Blocks[Any]:
     """Return the fit's independent units, or just those of some marked `clusters`."""
-    mixing, predictor = fit.model.mixing, cast(Any, fit.model.predictor)
-    if not isinstance(mixing, RandomIntercepts):
+    if not (model := fit.model).mixing.size:
         return row_contributions(fit, sample, clusters, by_count)
-    likelihood, coef = grouped_likelihood(fit, sample)
-    cluster_of = cluster_of_groups(sample, group_codes(sample)[1])
+    rows = UnitRows(fit, sample)
+    batches, cluster_of = rows.batches(model.mixing), cluster_of_groups(sample, rows.groups)
     if clusters is not None:
-        batches = [each.take(clusters[cluster_of[each.numbers]]) for each in likelihood.batches]
-        likelihood = replace(likelihood, batches=batches)
-    to_flat = embedding(predictor.expand(np.eye(predictor.size)), mixing.directions[:, 1:])
-    return likelihood.posteriors(coef, mixing.n_points).map(
-        lambda each: _GroupContributions(each, to_flat, Units(None, cluster_of[each.batch.numbers]))
+        wanted = ((each, clusters[cluster_of[each.numbers]]) for each in batches)
+        batches = [each.take(marked) for each, marked in wanted if marked.any()]
+    return parts_of(batches, model.family, model.mixing, fit.solution.theta).map(
+        lambda part: _GroupContributions(part, Units(None, cluster_of[part.batch.numbers]))
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias, cast
 
 from multinomial import limits
 from multinomial.errors import MultinomialError, listing, unknown
@@ -37,7 +37,8 @@ class Formula:
     """An expanded formula. Terms, and the variables within them, are in R's order.
 
     After an update, `written` has the variables that the update spelt out. `group` is the
-    column whose levels have random intercepts. `removed` has what was written but is in no term.
+    column whose levels have a `random_intercept`, and random `slopes` of some terms. `removed` has
+    what was written but is in no term.
     """
 
     response: Expression
@@ -48,6 +49,8 @@ class Formula:
     removed: tuple[Expression, ...] = ()
     written: frozenset[str] = frozenset()
     group: str | None = None
+    slopes: tuple[Term, ...] = ()
+    random_intercept: bool = True
 
     @classmethod
     def parse(cls, text: str, columns: Sequence[str]) -> "Formula":
@@ -62,12 +65,18 @@ class Formula:
     @property
     def is_group_factor(self) -> bool:
         """Say whether it was written `(1 | factor(id))`, which takes the labels as they are."""
-        return _random_intercept(self.group or "", True) in self.removed
+        return _random_effects(self.group or "", True) in self.removed
+
+    def has_slope(self, term: Term) -> bool:
+        """Say whether a term's slope is random."""
+        return set(term) in map(set, self.slopes)
 
     @property
     def right_side(self) -> Expression:
         parts = [joined(":", [self.variables[v] for v in term]) for term in self.terms]
-        random = [] if self.group is None else [_random_intercept(self.group, self.is_group_factor)]
+        slopes = [own for own, t in zip(parts, self.terms, strict=True) if self.has_slope(t)]
+        effects = [Literal(float(self.random_intercept or not slopes)), *slopes]
+        random = [_random_effects(self.group, self.is_group_factor, effects)] if self.group else []
         parts = [*parts, *self.offsets, *random] or [Literal(1.0)]
         signs = ("+",) * (len(parts) - 1)
         if self.intercept:
@@ -138,19 +147,29 @@ def _with_dot(expression: Expression, value: Expression) -> Expression:
     return value if expression == DOT else expression
 
 
-def _random_intercept(group: str, factor: bool = False) -> Expression:
+def _random_effects(
+    group: str, factor: bool = False, effects: Sequence[Expression] = (Literal(1.0),)
+) -> Expression:
     labels = Call("factor", ((None, Name(group)),)) if factor else Name(group)
-    return bracketed(Chain((Literal(1.0), labels), ("|",)))
+    return bracketed(Chain((joined("+", list(effects)), labels), ("|",)))
 
 
 def _group_in(expression: Expression) -> str | None:
-    """Return the column of `(1 | id)` or `(1 | factor(id))`."""
+    """Return the column of `(1 | id)`, `(1 + x | id)` or `(1 | factor(id))`."""
     match expression:
-        case Call("(", ((_, Chain((Literal(1), group), ("|",))),)):
+        case Call("(", ((_, Chain((_, group), ("|",))),)):
             match group:
                 case Name(name) | Call("factor", ((None, Name(name)),)):
                     return name
     return None
+
+
+def _effects_in(expression: Any) -> "Formula":
+    """Expand what stands before the bar."""
+    found = _Expander([]).formula(Name(""), expression.arguments[0][1].operands[0])
+    if found.group or found.offsets or not (found.terms or found.intercept):
+        raise MultinomialError(f"{text_of(expression)} needs a 1 or some terms before its bar.")
+    return found
 
 
 def _is_offset(expression: Expression) -> bool:
@@ -200,9 +219,20 @@ class _Expander:
             )
         if len(groups) > 1:
             raise MultinomialError(
-                f"Random intercepts take one grouping, not {listing(groups.values())}. Keep one, "
-                "and enter the other as a factor."
+                f"Crossed and nested groups are not supported: random effects take one grouping, "
+                f"not {listing(groups.values())}. Keep one, and enter the other as a factor."
+                if len(set(groups.values())) > 1
+                else "Write a group's random effects in one bracket, as in (1 + x | id). To leave "
+                'them uncorrelated, pass re_covariance="independent".'
             )
+        terms = tuple(tuple(texts[n] for n in sorted(term)) for term in found if not term & apart)
+        effects = _effects_in(self.expressions[min(groups)]) if groups else None
+        for slope in effects.terms if effects else ():
+            if set(slope) not in map(set, terms):
+                raise MultinomialError(
+                    f"A random slope varies about its mean, so {label(slope)} must also be a term "
+                    f"of the formula. For a logical 'or', use I()."
+                )
         variables = {texts[n]: self.expressions[n] for n in used if n not in apart}
         if text_of(response) in variables:
             raise MultinomialError(
@@ -211,11 +241,13 @@ class _Expander:
         return Formula(
             response,
             variables,
-            tuple(tuple(texts[n] for n in sorted(term)) for term in found if not term & apart),
+            terms,
             self.intercept,
             tuple(self.expressions[number] for number in sorted(offsets)),
             tuple(self.expressions[n] for n in sorted(set(range(len(texts))) - set(used))),
             group=next(iter(groups.values()), None),
+            slopes=effects.terms if effects else (),
+            random_intercept=effects is None or effects.intercept,
         )
 
     def terms(self, expression: Expression, adding: bool) -> _Terms:
@@ -233,9 +265,11 @@ class _Expander:
             case Name(".", False):
                 return {term: None for part in self.dot for term in self.terms(part, adding)}
             case Call("(") if (group := _group_in(expression)) is not None:
-                if [*names_in(expression, functions=True)][1:] == ["factor", group]:
-                    self.number(_random_intercept(group, True))  # kept, though in no term
-                expression = _random_intercept(group)
+                if isinstance(cast(Any, expression).arguments[0][1].operands[1], Call):
+                    self.number(_random_effects(group, True))  # kept, though in no term
+                own = _effects_in(expression)
+                slopes = (joined(":", [own.variables[v] for v in term]) for term in own.terms)
+                expression = _random_effects(group, False, [Literal(float(own.intercept)), *slopes])
             case Call("(", ((_, inner),)):
                 return self.terms(inner, adding)
             case Unary("+", operand):
@@ -245,9 +279,10 @@ class _Expander:
                 return {}
             case Chain(_, ("|", *_)):
                 raise MultinomialError(
-                    f"Random effects such as ({text_of(expression)}) are not supported: only an "
-                    "intercept for one column, as in (1 | id), with no random slope or second "
-                    "grouping. A formula with parts is for mn.choice and its update. For a "
+                    f"Random effects such as ({text_of(expression)}) are not supported: they "
+                    "take one column, as in (1 + x | id), and no crossed or nested groups. For ||, "
+                    'use re_covariance="independent". '
+                    "A formula with parts is for mn.choice and its update. For a "
                     "logical 'or', use I()."
                 )
             case Chain((base, exponent), ("^",)):

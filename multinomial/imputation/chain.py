@@ -17,7 +17,8 @@ from multinomial.data.sample import Sample
 from multinomial.formula.values import ColumnValues
 from multinomial.imputation.columns import CodedColumn
 from multinomial.imputation.draws import ClassModel, NumberModel, effective_weights
-from multinomial.models.model import Model, Predictions
+from multinomial.models.model import Model
+from multinomial.models.predictions import Predictions
 from multinomial.models.structures import Structure
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import LocalBlocks

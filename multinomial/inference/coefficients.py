@@ -1,5 +1,7 @@
 """The fit's parameters, with their tests and intervals."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
@@ -26,9 +28,20 @@ def coefficient_frame(
 ) -> pd.DataFrame:
     """Return a row for each parameter, equation by equation."""
     fit = analysis.fit if baseline is None else analysis.fit.against(baseline)
-    return pd.DataFrame(
-        fit.parameters.keys | estimate(analysis, relevelled(fit.baseline), alpha, 0, method)
-    )
+    return pd.DataFrame(fit.parameters.keys | coefficient_columns(analysis, fit, alpha, method))
+
+
+def coefficient_columns(
+    analysis: Analysis, fit: Fit, alpha: float, method: str = "wald"
+) -> dict[str, Array]:
+    """`fit` is the analysis's, against any baseline."""
+    nulls = np.zeros(len(fit.estimates))
+    for at, each in fit.parameters.extras:
+        nulls[at] = each.null
+    columns = estimate(analysis, relevelled(fit.baseline), alpha, nulls, method)
+    for (at, each), end in product(fit.parameters.extras, ("conf_low", "conf_high")):
+        columns[end][at] = np.clip(columns[end][at], *each.bounds)
+    return columns
 
 
 def shown_figures(

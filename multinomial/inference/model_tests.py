@@ -41,7 +41,10 @@ def _uses_likelihood(analysis: Analysis, test: str | None, what: str, *more: str
         analysis.fit.require("score tests", "The score test")
     if test not in (None, "wald"):
         analysis.require_likelihood_ratios(f"A {'likelihood-ratio' if test == 'lr' else test} test")
-    return test != "wald" and analysis.has_likelihood_ratios
+    if test == "lr":
+        analysis.fit.require("likelihood ratios in anova", "A likelihood-ratio test")
+    by_default = analysis.fit.supports("likelihood ratios in anova")
+    return test != "wald" and analysis.has_likelihood_ratios and by_default
 
 
 def _zero_test(refits: Refits, matrix: Array) -> Test:
@@ -67,7 +70,11 @@ def term_tests(
         name = _name_of(spec, term)
         tests[name] = NO_TEST
         # With an empty cell, there is no mean over the levels.
-        if not (type_three and relatives.any() and aliased[(relatives | columns)[column_of]].any()):
+        if not (
+            type_three
+            and relatives.any()
+            and aliased[(relatives | columns)[column_of] & (column_of >= 0)].any()
+        ):
             wanted[name] = columns, relatives & (not type_three)
     if by_likelihood:
         nested = [(~relatives, ~relatives & ~columns) for columns, relatives in wanted.values()]
@@ -162,7 +169,9 @@ def wald_test(analysis: Analysis, hypotheses: Any, terms: Any) -> pd.DataFrame:
 def heterogeneity_tests(analysis: Analysis, terms: Any = None) -> dict[Term, Test]:
     analysis.fit.require("heterogeneity_test")
     spec, tests = analysis.spec, {}
-    counts = np.bincount(analysis.fit.parameters.column_of, minlength=len(spec.design.names))
+    counts = np.bincount(
+        analysis.fit.parameters.column_of.clip(0), minlength=len(spec.design.names)
+    )
     for term in spec.design.terms if terms is None else _chosen_terms(spec, terms):
         if counts[term.start] > 1 and term.start != spec.intercept_at:
             masks = (
@@ -197,7 +206,7 @@ def null_test(analysis: Analysis) -> Test:
     if not analysis.has_errors or not predictor.contains_null:
         return NO_TEST
     if not has_null_ratio(analysis):
-        return joint_test(analysis, zero_slopes(predictor), wald=False)
+        return joint_test(analysis, zero_slopes(fit.exact.reporter), wald=False)
     if objective.keeps_penalty:
         return _zero_test(analysis.refits(), zero_slopes(predictor))
     ratio = _plain_null_ratio(analysis)
@@ -227,7 +236,11 @@ def null_ratio(analysis: Analysis) -> Test:
 
 def has_null_ratio(analysis: Analysis) -> bool:
     unscaled = analysis.variance.dispersion == 1
-    return analysis.has_likelihood_ratios and unscaled and analysis.fit.supports("R²")
+    return (
+        analysis.has_likelihood_ratios
+        and unscaled
+        and analysis.fit.supports("the ratio against the null")
+    )
 
 
 def merge_tests(analysis: Analysis, test: str | None) -> pd.DataFrame:

@@ -48,14 +48,8 @@ def unless_sparse(
 
 def mixing_test(fit: Fit, smaller: Mixing, test: Test) -> Test:
     """Allow for a smaller model's random intercepts lying on the boundary of a fit's."""
-    on_boundary, variances = fit.model.mixing.against(smaller)
-    return replace(
-        test,
-        on_boundary=on_boundary,
-        variances=(variances, len(fit.parameters.on([]).equations), fit.model.mixing.n_estimated)
-        if variances
-        else None,
-    )
+    on_boundary, variances = fit.model.mixing.boundary(smaller, fit.parameters)
+    return replace(test, on_boundary=on_boundary, variances=variances)
 
 
 def nested_test(smaller: Analysis, larger: Analysis, by_ratio: bool = False) -> Test:

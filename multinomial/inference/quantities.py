@@ -155,6 +155,6 @@ def with_fixed_marked(fit: Fit, quantity: Quantity) -> Quantity:
 
 def combinations_of(fit: Fit, matrix: Array, null: Any = 0.0) -> Quantity:
     """Return q x P combinations of the parameters, less `null`."""
-    gradient = fit.model.padded(fit.model.predictor.gradient_of(matrix))
+    gradient = fit.model.padded(fit.reporter.gradient_of(matrix))
     found = Quantity(matrix @ fit.estimates - null, gradient, fit.status_of(matrix))
     return with_fixed_marked(fit, found)

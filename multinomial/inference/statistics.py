@@ -45,7 +45,7 @@ def df_model(analysis: Analysis) -> int | float:
 
 def aliased_parameters(analysis: Analysis) -> Array:
     """Mark those that are aliased in any imputation."""
-    return np.any([copy.fit.exact.model.predictor.aliased for copy in analysis.copies], axis=0)
+    return np.any([copy.fit.exact.reporter.aliased for copy in analysis.copies], axis=0)
 
 
 @statistic

@@ -1,4 +1,4 @@
-"""What a fit says of its random intercepts: their covariance, and each group's own."""
+"""What a fit says of its random effects: their covariance, and each group's own."""
 
 import math
 from dataclasses import replace
@@ -9,7 +9,7 @@ import pandas as pd
 
 from multinomial.errors import MultinomialError, unknown
 from multinomial.fitting.fit import Fit
-from multinomial.fitting.random_intercepts import group_codes, grouped_likelihood
+from multinomial.fitting.units import by_unit, group_codes
 from multinomial.formula.labels import label_key, label_text
 from multinomial.formula.values import as_factor
 from multinomial.inference.analysis import Analysis, statistic
@@ -18,26 +18,37 @@ from multinomial.inference.nested_tests import mixing_test
 from multinomial.inference.quantities import Quantity
 from multinomial.inference.variances.delta import ModelBased
 from multinomial.inference.variances.rubin import Rubin
-from multinomial.models.mixing import BOUNDARY, Mixing, RandomIntercepts
+from multinomial.models.effects import CONSTANT
+from multinomial.models.mixing import Mixing
+from multinomial.models.normal_effects import BOUNDARY, NormalEffects
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
 
 
-def random_of(fit: Fit) -> RandomIntercepts:
+def random_of(fit: Fit) -> NormalEffects:
     fit.require("random_effects", "This")
-    return cast(RandomIntercepts, fit.model.mixing)
+    return cast(NormalEffects, fit.model.mixing)
+
+
+def effect_labels(fit: Fit) -> pd.DataFrame:
+    """Return each random effect's outcome and, if there are slopes, its column of the design."""
+    outcomes, terms = fit.parameters.on([]).outcomes, random_of(fit).terms
+    labels = pd.DataFrame({"outcome": outcomes[np.tile(np.arange(len(outcomes)), len(terms))]})
+    if terms != [CONSTANT]:
+        names = ["(Intercept)" if at == CONSTANT else fit.parameters.columns[at] for at in terms]
+        labels["term"] = np.repeat(names, len(outcomes))
+    return labels
 
 
 def covariance_of(fit: Fit) -> Array:
     """Return the covariance of the equations' intercepts, with a variance at the boundary as 0."""
-    return random_of(fit).covariance(fit.parameters, fit.model.of_mixing(fit.solution.theta))[0]
+    return random_of(fit).covariance(fit.parameters, fit.solution.theta)[0]
 
 
 def _entries(analysis: Analysis) -> Quantity:
     """Return the covariance's entries, which are what imputations pool."""
-    fit, model = analysis.fit, analysis.fit.model
-    matrix, own = random_of(fit).covariance(fit.parameters, model.of_mixing(fit.solution.theta))
-    gradient = np.pad(own, [(0, 0), (model.predictor.size, model.mixing.size - own.shape[1])])
+    fit = analysis.fit
+    matrix, gradient = random_of(fit).covariance(fit.parameters, fit.solution.theta)
     return Quantity(matrix.ravel(), gradient, np.zeros(matrix.size, int))
 
 
@@ -51,7 +62,11 @@ def covariance_entries(analysis: Analysis) -> Array:
 def variance_components(analysis: Analysis, alpha: float) -> pd.DataFrame:
     """Give the SDs and intraclass correlations, with intervals made on the log of the variance,
     and the correlations, with intervals made on Fisher's z."""
-    structure, outcomes = random_of(analysis.fit).structure, analysis.fit.parameters.on([]).outcomes
+    structure, labels = random_of(analysis.fit).structure, effect_labels(analysis.fit)
+    outcomes, terms = labels["outcome"].array, list(labels.get("term", []))
+    titles = [label_text(each) for each in outcomes]
+    if terms:
+        titles = terms if len(set(titles)) == 1 else list(map("{}:{}".format, titles, terms))
     quantity, spread = analysis.variance.covariance(analysis, _entries)
     size, latent, rows = len(outcomes), analysis.fit.model.family.link.variance, []
     # A variance between clusters is known to about as many degrees of freedom as they have.
@@ -64,8 +79,12 @@ def variance_components(analysis: Analysis, alpha: float) -> pd.DataFrame:
             variance * np.exp((reach * error).clip(max=700)),
             variance / (variance + latent),
         )
-        rows.append((outcomes[at], "SD", variance**0.5, variance**0.5 * error / 2, *ends**0.5))
-        rows.append((outcomes[at], "ICC", icc, icc * (1 - icc) * error, *ends / (ends + latent)))
+        title = f"SD of {terms[at]}" if terms else "SD"
+        rows.append((outcomes[at], title, variance**0.5, variance**0.5 * error / 2, *ends**0.5))
+        if not terms:
+            rows.append(
+                (outcomes[at], "ICC", icc, icc * (1 - icc) * error, *ends / (ends + latent))
+            )
     for a, b in (
         zip(*pairs(size, diagonal=False), strict=True) if structure != "independent" else ()
     ):
@@ -78,7 +97,8 @@ def variance_components(analysis: Analysis, alpha: float) -> pd.DataFrame:
             slopes = np.array([1 / scale, -rho / 2 / matrix[a, a], -rho / 2 / matrix[b, b]])
             error = np.sqrt(slopes @ spread[np.ix_(used, used)] @ slopes)
             figures = [error, *np.tanh(np.arctanh(rho) + reach * error / (1 - rho**2))]
-        rows.append((outcomes[b], f"Correlation with {label_text(outcomes[a])}", rho, *figures))
+        own = f" of {terms[b]}" if terms else ""
+        rows.append((outcomes[b], f"Correlation{own} with {titles[a]}", rho, *figures))
     columns = ["outcome", "term", "estimate", "std_error", "conf_low", "conf_high"]
     frame = pd.DataFrame(rows, columns=columns)
     frame.insert(4, "df", np.where(frame["std_error"].isna(), np.nan, df))
@@ -97,21 +117,21 @@ def random_effects_test(analysis: Analysis) -> Test:
 
 @statistic
 def group_effects(analysis: Analysis) -> tuple[Array, Array]:
-    """Return each group's K posterior mean intercepts, and their K x K covariance."""
+    """Return the posterior means of each group's effects, and their covariance."""
     if len(copies := analysis.copies) > 1:
+        # Each copy standardises its effects in its own way, so they are put in the first one's.
+        first, *_ = maps = [random_of(c.fit).to_reported(c.fit.parameters) for c in copies]
+        into = np.linalg.pinv(first) @ np.array(maps)
         means, spreads = map(np.array, zip(*map(group_effects, copies), strict=True))
+        means, spreads = means @ into.mT, into[:, None] @ spreads @ into.mT[:, None]
         gaps = means - means.mean(axis=0)
         between = np.einsum("mgk,mgl->gkl", gaps, gaps) / (len(copies) - 1)
         return means.mean(axis=0), spreads.mean(axis=0) + (1 + 1 / len(copies)) * between
-    fit, random = analysis.fit, random_of(analysis.fit)
-    loadings = random.loadings(fit.model.of_mixing(fit.solution.theta))
-    grouped, coef = grouped_likelihood(fit, analysis.sample)
-    means, spreads = grouped.moments(coef, random.n_points)
-    return means @ loadings.T, loadings @ spreads @ loadings.T
+    means, spreads = by_unit(analysis.fit, analysis.sample, lambda groups: groups.moments())
+    return means, spreads
 
 
 def group_labels(analysis: Analysis) -> pd.Index:
-    random_of(analysis.fit)
     sample = analysis.copies[0].sample
     levels = as_factor(sample.source.template(sample.recipe.groups.group_column)).levels
     if not levels:
@@ -128,18 +148,19 @@ def group_numbers(analysis: Analysis, labels: Any) -> Array:
 
 
 def random_effects(analysis: Analysis, alpha: float = 0.05) -> pd.DataFrame:
-    labels, equations = group_labels(analysis), analysis.fit.parameters.on([]).equations
-    (means, spreads), outcomes = group_effects(analysis), analysis.fit.parameters.on([]).outcomes
-    equations = (
-        equations * (analysis.mean(lambda copy: covariance_of(copy.fit)).diagonal() > 0)[:, None]
+    fit, labels, (means, spreads) = analysis.fit, group_labels(analysis), group_effects(analysis)
+    varies = analysis.mean(lambda copy: covariance_of(copy.fit)).diagonal() > 0
+    equations, effects = (
+        random_of(fit).to_reported(fit.parameters) * varies[:, None],
+        effect_labels(fit),
     )
     values = (means @ equations.T).ravel() + 0.0
     errors = np.sqrt(np.einsum("ek,gkl,el->ge", equations, spreads, equations).clip(0)).ravel()
     reach = critical_value(alpha) * errors
     return pd.DataFrame(
         {
-            "outcome": outcomes[np.tile(np.arange(len(outcomes)), len(labels))],
-            "group": labels.repeat(len(outcomes)),
+            **effects.iloc[np.tile(effects.index, len(labels))].reset_index(drop=True),
+            "group": labels.repeat(len(effects)),
             "estimate": values,
             "std_error": errors,
             "conf_low": values - reach,
@@ -160,7 +181,7 @@ def conditional(analysis: Analysis, group: Any) -> Analysis:
 
     def shifted(copy: Analysis) -> Fit:
         fit, random = copy.fit, random_of(copy.fit)
-        shift, root, count = np.zeros(fit.n_classes), None, 0
+        shift, root, count = np.zeros(len(random.effects.columns)), None, 0
         if number is not None:
             shift, spread = (each[number] for each in group_effects(copy))
             sizes, axes = np.linalg.eigh(spread)

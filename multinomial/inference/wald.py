@@ -49,7 +49,7 @@ def joint_test(analysis: Analysis, matrix: Array, wald: bool, null: Any = 0.0) -
     analysis.fit.require("tests", "A Wald test")
     if (analysis.fit.status_of(matrix) == Status.ALIASED).any():
         return NO_TEST
-    if (found := analysis.fit.exact.model.predictor.restriction(matrix, null)) is None:
+    if (found := analysis.fit.exact.reporter.restriction(matrix, null)) is None:
         return _CONTRADICTED
     if not len(mixtures := found[0]):
         return Test("", np.nan, 0)
@@ -66,11 +66,11 @@ def term_test(
     "relatives are 0" (Fox, 2016, on type II tests). With `alike`, it is that each column's
     coefficients are equal, and not 0.
     """
-    fit, predictor = analysis.fit, analysis.fit.exact.model.predictor
+    fit, predictor = analysis.fit, analysis.fit.exact.reporter
     inner, outer = (
         equal_within(predictor, marked)
         if alike
-        else zero_unless(predictor, ~marked[fit.parameters.column_of])
+        else zero_unless(predictor, ~np.isin(fit.parameters.column_of, np.flatnonzero(marked)))
         for marked in (relatives, columns | relatives)
     )
     if not len(inner):
@@ -111,4 +111,6 @@ def restriction_test(analysis: Analysis, restriction: Restriction) -> Test:
     lengths = np.where(lengths_of(gradient) > 0, lengths_of(gradient), np.inf)
     matrix = linalg.lstsq(gradient.T / lengths, restriction.fixed)[0].T
     matrix = matrix * (np.abs(matrix) > 1e-10) / lengths
-    return joint_test(analysis, matrix, False, matrix @ predictor.reported(restriction.origin))
+    null = matrix @ predictor.reported(restriction.origin)
+    padding = len(analysis.fit.estimates) - matrix.shape[1]
+    return joint_test(analysis, np.pad(matrix, [(0, 0), (0, padding)]), False, null)

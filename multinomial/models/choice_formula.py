@@ -13,6 +13,7 @@ from multinomial.data.options import DataOptions
 from multinomial.data.outcome import compile_outcome
 from multinomial.data.sample import Sample, Specification
 from multinomial.data.subsets import compile_subset
+from multinomial.data.survey import GROUP
 from multinomial.errors import MultinomialError
 from multinomial.formula.compiler import Compiler
 from multinomial.formula.contrasts import Coding
@@ -21,10 +22,16 @@ from multinomial.formula.parser import parse_formula
 from multinomial.formula.terms import Formula, Term, label, split_parts
 from multinomial.formula.tree import Name, names_in, text_of
 from multinomial.models.by_alternative import ByAlternative
+from multinomial.models.choice_mixing import ChoiceMixing
 from multinomial.models.parameters import ChoiceParameters
 from multinomial.models.predictor import Predictor
-from multinomial.models.structures import Structure, check_single_offsets, design_columns, has_term
-from multinomial.models.support import require_support
+from multinomial.models.structures import (
+    Structure,
+    check_single_offsets,
+    design_columns,
+    has_term,
+    right_side,
+)
 from multinomial.models.working_columns import basis_of
 from multinomial.numerics.blocks import Blocks
 from multinomial.numerics.rows import Block
@@ -35,7 +42,8 @@ class Choice(Structure):
     """The conditional logit. The sample's formula has the terms of all three parts.
 
     Those `by_case` are the second part's, and those `by_alternative` the third's. `available` is
-    the user's text for the rows on offer.
+    the user's text for the rows on offer. Terms that are `apart` only predict membership. With a
+    mixing, the formula's group is the person or the `case`.
     """
 
     alternative: Variable | None = None
@@ -43,6 +51,9 @@ class Choice(Structure):
     constants: bool = False
     by_case: tuple[Term, ...] = ()
     by_alternative: tuple[Term, ...] = ()
+    case: str = ""
+    asked: ChoiceMixing = ChoiceMixing()
+    apart: tuple[Term, ...] = ()
 
     name: ClassVar[str] = "choice"
 
@@ -50,10 +61,51 @@ class Choice(Structure):
     def kinds(self) -> list[str]:
         return super().kinds + ["unnamed alternatives"] * (self.alternative is None)
 
+    @property
+    def mixing(self) -> ChoiceMixing:
+        return self.asked
+
+    def mixing_kinds(self, spec: Specification) -> list[str]:
+        recipe = spec.recipe
+        has_counts = recipe.selection.weights is not None and not recipe.groups.sampling_weights
+        repeats = (
+            has_counts and "cases as units" in self.asked.kinds and GROUP not in recipe.groups.inner
+        )
+        return ["no random intercepts", *self.asked.kinds, *["repeated cases"] * repeats]
+
+    def mixed(self, formula: Formula, given: Mapping[str, Any]) -> tuple[Formula, Self]:
+        given, source = dict(given), formula
+        formula = self._without_mixing(formula)
+        if given.get("membership") is not None:
+            source = right_side(formula, given["membership"], "membership")
+        if "membership" in given:
+            given["membership"] = source.terms * (given["membership"] is not None)
+        if given.get("nests") and self.alternative is None:
+            raise MultinomialError("nests are of named alternatives, so they need alternative=.")
+        asked = self.asked.changed(given)
+        membership = tuple(term for term in asked.membership if has_term(source.terms, term))
+        apart = tuple(term for term in membership if not has_term(formula.terms, term))
+        group = (asked.person or self.case) if asked else None
+        joined = replace(formula, group=group).with_terms([*formula.terms, *apart], source)
+        written = source.written if "membership" in given else frozenset()
+        joined = replace(joined, written=written | formula.written, removed=source.removed)
+        return joined, replace(self, asked=replace(asked, membership=membership), apart=apart)
+
+    def describe(self, title: str, spec: Specification) -> list[str]:
+        asked = self.asked
+        details = {
+            "random": [name for name, _ in asked.random],
+            "nests": [name for name, _ in asked.nests],
+            "classes": [str(asked.latent_classes)] * bool(asked.latent_classes),
+            "membership": list(map(label, asked.membership)),
+        }
+        return [spec.title, *(f"{key}: {', '.join(own)}" for key, own in details.items() if own)]
+
     def with_parts(self, parts: Sequence[Formula]) -> tuple[Formula, Self]:
         """Join the three parts' formulas. A 0 in the first or the second leaves out the
         constants."""
         shared, by_case, own = parts
+        _check_no_group(*parts)
         terms = [term for part in parts for term in part.terms]
         for at, term in enumerate(terms):
             if has_term(terms[:at], term):
@@ -75,7 +127,6 @@ class Choice(Structure):
             variables={text: each for part in parts for text, each in part.variables.items()},
             intercept=True,  # so that a factor has a reference level
             offsets=tuple(each for part in parts for each in part.offsets),
-            group=shared.group or by_case.group or own.group,
         )
         written = frozenset().union(*(part.written for part in parts))
         removed = tuple(each for part in parts for each in part.removed)
@@ -85,7 +136,12 @@ class Choice(Structure):
             self, constants=constants, by_case=by_case.terms, by_alternative=own.terms
         )
 
+    def _without_mixing(self, formula: Formula) -> Formula:
+        kept = (term for term in formula.terms if not has_term(self.apart, term))
+        return replace(replace(formula, group=None).with_terms(kept), written=formula.written)
+
     def _parts(self, formula: Formula) -> list[Formula]:
+        formula = self._without_mixing(formula)
         special, bare = (*self.by_case, *self.by_alternative), replace(formula, offsets=())
         by_case, own = (
             bare.with_terms(term for term in formula.terms if has_term(terms, term))
@@ -97,9 +153,21 @@ class Choice(Structure):
     def updated(self, formula: Formula, text: str) -> tuple[Formula, Self]:
         """With bars, each part changes by itself. With none, a new term joins the first part, and
         a right side with no `.` is the whole model."""
+        changed, structure = self._updated(self._without_mixing(formula), text)
+        gone = {label(term) for term in formula.terms if not has_term(changed.terms, term)}
+        random = tuple(each for each in self.asked.random if each[0] not in gone)
+        apart = tuple(t for t in self.asked.membership if not has_term(changed.terms, t))
+        whole = changed.with_terms([*changed.terms, *apart], formula)
+        whole = replace(whole, written=changed.written, removed=changed.removed)
+        return replace(structure, asked=replace(self.asked, random=random), apart=apart).mixed(
+            whole, {}
+        )
+
+    def _updated(self, formula: Formula, text: str) -> tuple[Formula, Self]:
         changes = split_parts(text)
         if len(changes) == 1:
             changed = replace(formula, intercept=self.constants).updated(text)
+            _check_no_group(changed)
             kept = changed.terms if "." in names_in(parse_formula(text)[1]) else ()
             by_case, own = (
                 tuple(term for term in terms if has_term(kept, term))
@@ -131,10 +199,11 @@ class Choice(Structure):
         return replace(sample, in_parts=" | ".join(texts))
 
     def _labels(self, spec: Specification, baseline: int) -> ChoiceParameters:
-        by_case, own = (
-            design_columns(spec, terms) for terms in (self.by_case, self.by_alternative)
+        by_case, own, apart = (
+            design_columns(spec, terms) for terms in (self.by_case, self.by_alternative, self.apart)
         )
-        shared = tuple(at for at in range(1, len(spec.design.names)) if at not in by_case + own)
+        others = by_case + own + apart
+        shared = tuple(at for at in range(1, len(spec.design.names)) if at not in others)
         columns = shared, (0,) * self.constants + by_case, own, self.alternative is not None
         intercept_at = 0 if self.constants else None
         return ChoiceParameters(
@@ -154,6 +223,15 @@ class Choice(Structure):
         return replace(self, by_case=by_case, by_alternative=own)
 
 
+def _check_no_group(*parts: Formula) -> None:
+    if any(part.group is not None for part in parts):
+        raise MultinomialError(
+            "A choice model's random effects are not in its formula. Use person= and random=, as "
+            "in "
+            'random={"time": "normal"}.'
+        )
+
+
 def choice_sample(
     text: str,
     data: Any,
@@ -162,13 +240,14 @@ def choice_sample(
     case: Any,
     alternative: Any,
     available: Any,
+    mixing: Mapping[str, Any],
 ) -> tuple[Sample, Choice]:
     """Read a choice model's formula and its long data."""
     source = source_for(data, options.imputations)
     if not source.in_memory:
         raise MultinomialError("A choice model needs data in memory, not a Dask frame.")
-    compiler = Compiler(source, scope)
-    for keyword, given in (("case", case), ("alternative", alternative)):
+    compiler, person = Compiler(source, scope), mixing.get("person")
+    for keyword, given in (("case", case), ("alternative", alternative), ("person", person)):
         if (given is not None or keyword == "case") and (
             given is None or column_name(compiler, given) is None
         ):
@@ -180,7 +259,7 @@ def choice_sample(
     texts, offer = split_parts(text), available if isinstance(available, str) else None
     texts += [f"{text_of(parse_formula(text)[0] or Name(''))} ~ 1"] * (3 - len(texts))
     # `.` stands for the columns that nothing else names.
-    named = {str(case), str(alternative), offer, *names_in(parse_formula(text)[1])}
+    named = {str(case), str(alternative), str(person), offer, *names_in(parse_formula(text)[1])}
     columns = [name for name in options.other_columns(source) if name not in named]
     if sum("." in names_in(parse_formula(each)[1]) for each in texts) > 1:
         raise MultinomialError("Only one part of the formula can have a `.` for the other columns.")
@@ -189,9 +268,8 @@ def choice_sample(
     names = None
     if alternative is not None:
         names = Variable(str(alternative), compile_outcome(compiler, outcomes[0]), Coding(()))
-    formula, structure = Choice(alternative=names, available=offer).with_parts(parts)
-    if formula.group is not None:
-        require_support(structure.kinds, "random intercepts", "A random intercept")
+    formula, structure = Choice((), names, offer, case=str(case)).with_parts(parts)
+    formula, structure = structure.mixed(formula, mixing)
     offered = compile_subset(compiler, available, "available")
     options = replace(options, baseline=None)  # it is an alternative, and no value of the outcome
     sample = build_sample(source, formula, scope, options, outcomes, str(case), offered)

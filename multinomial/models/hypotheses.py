@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import linalg
 
 from multinomial.errors import MultinomialError, unknown
-from multinomial.models.predictor import Predictor
+from multinomial.models.reporting import Reporter
 from multinomial.numerics import Array
 from multinomial.numerics.covariance import lengths_of, times
 
@@ -88,7 +88,7 @@ def written_out(row: Array, value: float, names: list[str]) -> str:
     return f"{' '.join(parts).removeprefix('+ ')} = {value + 0.0:g}"
 
 
-def zero_unless(predictor: Predictor, free: Array, also_free: Array | None = None) -> Array:
+def zero_unless(predictor: Reporter, free: Array, also_free: Array | None = None) -> Array:
     """Return the combinations of parameters that are 0 in the submodel of those that are `free`.
 
     The submodel may also move along the P x d directions `also_free`. An aliased column may return
@@ -111,7 +111,7 @@ def zero_unless(predictor: Predictor, free: Array, also_free: Array | None = Non
     return np.vstack([rows, others])
 
 
-def equal_within(predictor: Predictor, columns: Array) -> Array:
+def equal_within(predictor: Reporter, columns: Array) -> Array:
     """Return the differences between each marked column's first parameter and its others."""
     column_of = np.where(predictor.aliased, -1, predictor.parameters.column_of)
     rows = [np.zeros((0, len(column_of)))]
@@ -121,13 +121,13 @@ def equal_within(predictor: Predictor, columns: Array) -> Array:
     return np.vstack(rows)
 
 
-def zero_slopes(predictor: Predictor, among: Array | None = None) -> Array:
+def zero_slopes(predictor: Reporter, among: Array | None = None) -> Array:
     """Return the combinations that are 0 when the linear predictors are constant.
 
     `among` marks the parameters of the equations in question; all of them by default.
     """
     parameters = predictor.parameters
-    free = parameters.column_of == parameters.intercept_at
+    free = (parameters.column_of == parameters.intercept_at) | (parameters.column_of < 0)
     free = free if among is None else free | ~among
     if parameters.intercept_at is not None or (constants := predictor.constants) is None:
         return zero_unless(predictor, free)

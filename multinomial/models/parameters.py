@@ -29,6 +29,23 @@ def spread_of_classes(n_classes: int) -> Array:
     return np.eye(n_classes - 1) - (1 / n_classes if n_classes > 2 else 0)
 
 
+class Extra(NamedTuple):
+    """A parameter of a mixing. A table has it in the `section`'s `row`, under any `heading`.
+
+    It may belong to a `column` of the design. Its test is against `null`, and its interval stays
+    within the `bounds`.
+    """
+
+    outcome: Any
+    term: str
+    section: str
+    row: tuple[str, ...]
+    heading: str | None = None
+    column: int = -1
+    null: float = 0.0
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+
 @dataclass(frozen=True)
 class Parameters:
     """A multinomial model's: an equation for each class against the baseline, one after another.
@@ -108,6 +125,11 @@ class Parameters:
     def is_log_ratio(self) -> Array:
         """Mark the parameters whose exponential is an odds ratio."""
         return self.signs > 0
+
+    @property
+    def extras(self) -> list[tuple[int, Extra]]:
+        """The parameters that belong under no term, each with its number."""
+        return []
 
     @property
     def keys(self) -> dict[str, Any]:
@@ -403,7 +425,7 @@ class ChoiceParameters(_InOneSeries):
     def numbers(self) -> tuple[Array, Array, Array]:
         """The numbers of the three kinds of parameter, the last two with a row for each class."""
         size, ends = len(self.classes), (len(self.shared), len(self.others) * len(self.by_case))
-        shared, by_case, own = np.split(np.arange(len(self.column_of)), np.cumsum(ends))
+        shared, by_case, own = np.split(np.arange(self._sources.shape[1]), np.cumsum(ends))
         return (
             shared,
             by_case.reshape(size - 1, len(self.by_case)),

@@ -5,7 +5,7 @@ block's design as the recipe gives it, and `z` the same on working columns. `d` 
 derivatives of something in the linear predictors after the first.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -16,14 +16,13 @@ from scipy import linalg, sparse
 
 from multinomial.errors import listing
 from multinomial.models.family import Distribution, Family
-from multinomial.models.parameters import Parameters
+from multinomial.models.reporting import Reporter
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Basis
 from multinomial.numerics.blocks import add
 from multinomial.numerics.columns import Columns, pairs
 from multinomial.numerics.covariance import Gradient, dense
 from multinomial.numerics.newton import Quadratic
-from multinomial.numerics.restriction import Restriction, solved
 from multinomial.numerics.rows import Block
 
 _CELLS_IN_CACHE, _FLOATS_AT_ONCE = 2**16, 2**21
@@ -54,10 +53,8 @@ def group_sums(groups: Array, n_groups: int, weights: Array, rows: Array) -> Arr
     return sparse.csc_array((weights, groups, starts), (n_groups, len(groups))) @ rows
 
 
-class Predictor(ABC):
+class Predictor(Reporter):
     """A new predictor needs the abstract methods. It may override the others for speed."""
-
-    parameters: Parameters
 
     @property
     @abstractmethod
@@ -216,14 +213,6 @@ class Predictor(ABC):
     @abstractmethod
     def reported(self, theta: Array) -> Array: ...
 
-    @abstractmethod
-    def gradient_of(self, matrix: Array) -> Array:
-        """Turn q x P combinations of the parameters into their q x m gradients."""
-
-    @property
-    def reported_gradient(self) -> Gradient:
-        return self.gradient_of(np.eye(len(self.parameters.column_of)))
-
     @property
     @abstractmethod
     def bases(self) -> list[tuple[Basis, Array]]:
@@ -255,17 +244,6 @@ class Predictor(ABC):
                 for row in places:
                     found.setdefault(row[column], np.zeros(len(signs)))[row] = alias * signs[row]
         return np.array([found[at] for at in sorted(found)]).T
-
-    def restriction(self, matrix: Array, values: Any = 0.0) -> tuple[Array, Restriction] | None:
-        """Solve `matrix` @ parameters = `values` for θ, as `numerics.restriction.solved` does.
-
-        On working columns, the predictors' units can't make the equations look dependent.
-        """
-        rows = self.gradient_of(matrix)
-        lengths = np.linalg.norm(rows, axis=1).clip(1e-300)
-        wanted = values / lengths
-        found = solved(rows / lengths[:, None], wanted, 1e-11, float(np.linalg.norm(wanted)))
-        return found and (found[0] / lengths, found[1])
 
     @property
     @abstractmethod

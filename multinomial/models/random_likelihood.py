@@ -1,225 +1,271 @@
-"""The likelihood of groups with random intercepts, by adaptive Gauss-Hermite quadrature.
+"""The likelihood of groups with random effects, at points that adapt to each group's posterior.
 
-A group's u is q more columns of its rows, and the loadings are those columns' coefficients. So
-the coefficients here are (K-1) x (r + q). With the posterior of u as weights, the gradient is
-the mean score, and the information is the mean information less the scores' covariance
-(Louis, 1982).
+With that posterior as weights, the gradient is the mean score, and the information is the mean
+information less the scores' covariance (Louis, 1982).
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
 from multinomial import progress
-from multinomial.models.family import Distribution, Family
-from multinomial.models.predictor import information_from
+from multinomial.models.at_points import AtPoints, at_points
+from multinomial.models.effects import Deviations
+from multinomial.models.family import Family
 from multinomial.models.softmax import Softmax, shifted_log_likelihoods
+from multinomial.models.units import Batch, Derivatives, squares_by
 from multinomial.numerics import Array
-from multinomial.numerics.blocks import LocalBlocks
 from multinomial.numerics.columns import pairs
-from multinomial.numerics.quadrature import hermite_grid
-from multinomial.numerics.rows import Block
+from multinomial.numerics.quadrature import draws, hermite_grid
 
-# Rows x quadrature points in one batch, few enough to stay in the CPU's cache.
-_CELLS = 2**15
+# Cells x points in one run, few enough to stay in the CPU's cache.
+_CELLS = 2**18
 _MODE_STEPS = 200
 
 
 @dataclass(frozen=True)
-class Batch:
-    """G groups, padded to S rows with counts of 0.
+class Rule:
+    """Gauss-Hermite quadrature with `count` points a dimension or, with a `seed`, so many draws."""
 
-    `x` is G x S x r, and `counts` and `offset` are K x G x S. `modes` is G x q, and is updated.
-    """
+    count: int
+    seed: int | None = None
 
-    numbers: Array
-    x: Array
-    counts: Array
-    offset: Array | None
-    modes: Array
+    @property
+    def is_simulated(self) -> bool:
+        return self.seed is not None
 
-    def take(self, groups: slice | Array) -> "Batch":
-        offset = None if self.offset is None else self.offset[:, groups]
-        parts = self.numbers[groups], self.x[groups], self.counts[:, groups]
-        return Batch(*parts, offset, self.modes[groups])
-
-
-def group_batches(block: Block, groups: Array, dimensions: int) -> list[Batch]:
-    """Sort rows into batches of groups whose sizes are within a fifth of each other."""
-    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
-    starts, x, found = np.cumsum(sizes) - sizes, block.x.to_array().T, []
-    tiers = np.floor(np.log(sizes.clip(1)) / np.log(1.2))
-    for tier in np.unique(tiers[sizes > 0]):
-        members = np.flatnonzero((tiers == tier) & (sizes > 0))
-        steps = np.arange(sizes[members].max())
-        real = steps < sizes[members, None]
-        rows = order[starts[members, None] + steps * real]
-        offset = None if block.offset is None else block.offset[:, rows]
-        modes = np.zeros((len(members), dimensions))
-        found.append(Batch(members, x[rows], block.counts[:, rows] * real, offset, modes))
-    return found
+    def points(self, dimensions: int) -> tuple[Array, Array, Array]:
+        """Return B x q x J sets of points, the logarithms of their weights over the normal's
+        density, and some rotations."""
+        if self.seed is None:
+            grid, weights = hermite_grid(self.count, dimensions)
+            logs = np.log(weights) + (grid**2).sum(axis=1) / 2
+            return grid.T[None], logs[None], np.eye(dimensions)[None]
+        return draws(self.count, dimensions, self.seed)
 
 
 class Posterior:
-    """A batch's groups at some coefficients: their G x J x q points u, and each one's weight."""
+    """A batch's groups at some θ. If `constant`, the effects' columns are alike in all rows."""
 
-    def __init__(self, batch: Batch, family: Family, coef: Array, n_points: int) -> None:
-        self.batch, self.family, width = batch, family, batch.x.shape[2]
-        coef = np.vstack([np.zeros(coef.shape[1]), coef])
-        self.loadings = coef[:, width:]
-        self.fixed = np.moveaxis(batch.x @ coef[:, :width].T, 2, 0)
-        if batch.offset is not None:
-            self.fixed = self.fixed + batch.offset
-        roots, (grid, weights) = self._adapt(), hermite_grid(n_points, self.loadings.shape[1])
-        self.points = batch.modes[:, None] + grid @ roots
-        step = max(1, 4 * _CELLS // batch.counts[0].size)
-        self.parts = [slice(at, at + step) for at in range(0, len(grid), step)]
-        lengths = np.einsum("gjq,gjq->gj", self.points, self.points)
-        logs = np.log(weights) + (grid**2).sum(axis=1) / 2 - lengths / 2
-        for part in self.parts:
-            logs[:, part] += self._log_likelihoods(self.points[:, part])
-        peaks = logs.max(axis=1, keepdims=True)
-        self.weights = np.exp(logs - peaks)
-        totals = self.weights.sum(axis=1, keepdims=True)
-        self.weights /= totals
-        self.value = float(np.log(totals).sum() + peaks.sum())
-        self.value += np.log(np.einsum("gqq->gq", roots)).sum()
+    def __init__(
+        self,
+        batch: Batch,
+        family: Family,
+        theta: Array,
+        deviations: Deviations,
+        rule: Rule,
+        constant: bool,
+    ) -> None:
+        self.batch, self.family, self.deviations, self.rule = batch, family, deviations, rule
+        self._kind, self._dimensions = at_points(family), deviations.loadings.shape[1]
+        self._quick = constant and isinstance(family, Softmax)
+        self._fixed = batch.by_unit(batch.predictor.linear(batch.rows, theta))
+        self._columns = batch.by_unit(batch.columns)
+        design = np.concatenate([self._fixed[..., None], self._columns], axis=3)
+        self._design = self._kind.prepared(design, batch.counts)
+        self._sets, self._logs, turns = rule.points(self._dimensions)
+        self._modes, curvature = self._adapt()
+        # Draws spread as if the rows were half as many, since a logit's tails are heavy.
+        lower = np.linalg.cholesky(np.eye(self._dimensions) + curvature / (1 + rule.is_simulated))
+        self._roots = np.linalg.inv(lower).mT @ turns[batch.numbers % len(turns)]
+        self._log_volumes = -np.log(np.einsum("gqq->gq", lower)).sum(axis=1)
 
-    def _shifts(self, points: Array) -> Array:
-        """Return the K x G x J changes in the linear predictors."""
-        return np.tensordot(self.loadings, points, (1, 2))
-
-    def _log_likelihoods(self, points: Array) -> Array:
-        """Return the G x J log-likelihoods, by group and quadrature point."""
-        if isinstance(self.family, Softmax):
-            return shifted_log_likelihoods(self.fixed, self._shifts(points), self.batch.counts)
-        family, counts, totals = self._at(points)
-        by_row = family.log_likelihoods(counts, totals)
-        return by_row.reshape(*self.batch.x.shape[:2], -1).sum(axis=1)
-
-    def _at(self, points: Array) -> tuple[Distribution, Array, Array]:
-        """Return the family, the counts and the totals, flat in the order group, row, point."""
-        eta = np.add(self.fixed[..., None], self._shifts(points)[:, :, None], order="C")
-        counts = self.batch.counts.reshape(len(eta), -1)
-        repeated = (each.repeat(points.shape[1], axis=-1) for each in (counts, counts.sum(axis=0)))
-        return self.family(eta.reshape(len(eta), -1)), *repeated  # type: ignore[return-value]
-
-    def _adapt(self) -> Array:
-        """Move to each group's mode, and return R with R'R the inverse curvature there."""
-        modes, loadings, shape = self.batch.modes, self.loadings, self.batch.x.shape[:2]
-        first, second = pairs(len(loadings), diagonal=False)
-        gaps = loadings[first] - loadings[second]
+    def _adapt(self) -> tuple[Array, Array]:
+        """Return each group's mode, G x q x 1, and the likelihood's curvature there."""
+        deviations, columns, loadings = self.deviations, self._columns, self.deviations.loadings
+        n_groups, identity = len(columns), np.eye(self._dimensions)
+        modes = self.batch.memory.get("modes", np.empty(0))
+        if modes.shape != (n_groups, self._dimensions, 1):
+            modes = self.batch.memory["modes"] = np.zeros((n_groups, self._dimensions, 1))
+        first, second = self.family.related_pairs(columns.shape[1])
+        columns = columns[:, :, :1] if self._quick else columns
+        gaps = (columns[:, first] - columns[:, second]).reshape(n_groups, -1, len(loadings))
         for _ in range(_MODE_STEPS):
-            family, counts, totals = self._at(modes[:, None])
-            scores = family.scores(counts, totals).reshape(-1, *shape).sum(axis=2)
-            weights = family.pair_weights(counts, totals, first, second).reshape(-1, *shape)
-            curvature = (gaps.T * weights.sum(axis=2).T[:, None]) @ gaps + np.eye(modes.shape[1])
-            step = np.linalg.solve(curvature, (scores.T @ loadings[1:] - modes)[..., None])[..., 0]
+            at = self._kind(self.family, self._design, self.batch.counts, deviations.at(modes))
+            rates, scores = deviations.rates(modes), at.scores(self._columns)
+            weights = at.pair_moments(first, second, np.ones((n_groups, 1, 1)))
+            weights = (weights.sum(axis=2) if self._quick else weights).reshape(n_groups, -1, 1)
+            moves = gaps @ (rates * loadings)
+            curvature = moves.mT @ (moves * weights)
+            # A lognormal effect bends as well. Only where that steadies the step does it count.
+            bends, logged = (-scores * rates)[:, deviations.logged], loadings[deviations.logged]
+            curvature += logged.T @ (bends.clip(0) * logged)
+            step = np.linalg.solve(curvature + identity, loadings.T @ (scores * rates) - modes)
             # Damp Newton's step by log(1 + d) / d, where d is its largest change in log-odds.
             # For the logit, that always raises the posterior density.
-            reach = np.abs(step @ gaps.T).max(axis=1, keepdims=True).clip(1e-12)
+            changes = np.concatenate([moves @ step, logged @ step], axis=1)
+            reach = np.abs(changes).max(axis=1, keepdims=True).clip(1e-12)
             modes += np.nan_to_num(step * np.log1p(reach) / reach)
-            if not reach.max() > 1e-4:
+            if not reach.max() > (0.05 if self.rule.is_simulated else 1e-4):
                 break
-        return np.linalg.inv(np.linalg.cholesky(curvature))
+        return modes, curvature
 
-    def derivatives(self, by_group: bool = False) -> tuple[Array, Array, Array]:
-        """Return the gradient, the mean information by pair of classes, and the scores' spread.
+    def _runs(self, cells: int = _CELLS) -> Iterator[tuple[slice, list[slice]]]:
+        """Yield runs of groups, each with its runs of points."""
+        n_points, each = self._sets.shape[2], self.batch.counts[0].size + self._dimensions**2
+        step, length = max(1, cells // (each * n_points)), max(1, cells // each)
+        for at in range(0, len(self._modes), step):
+            progress.advance()
+            yield slice(at, at + step), [slice(j, j + length) for j in range(0, n_points, length)]
 
-        Each has an axis first, for the groups or else of length 1 for their sum.
-        """
-        (n_groups, size, width), n_classes = self.batch.x.shape, len(self.loadings)
-        x, (first, second) = self.batch.x, pairs(n_classes, diagonal=False)
-        count, total = n_groups if by_group else 1, width + self.loadings.shape[1]
-        flat, grams = x.reshape(count, -1, width), np.zeros((len(first), count, total, total))
-        means = np.zeros((n_groups, (n_classes - 1) * total))
-        squares = np.zeros((count, means.shape[1], means.shape[1]))
-        for part in self.parts:
-            u, weights = self.points[:, part], self.weights[:, part]
-            family, counts, totals = self._at(u)
-            by_pair = family.pair_weights(counts, totals, first, second)
-            by_pair = by_pair.reshape(len(first), n_groups, size, -1)
-            moments = by_pair @ np.dstack([weights, weights[..., None] * u])
-            moments = moments.reshape(len(first), *flat.shape[:2], -1)
-            grams[..., :width, :width] += (flat.mT * moments[:, :, None, :, 0]) @ flat
-            grams[..., :width, width:] += flat.mT @ moments[..., 1:]
-            flat_u, on_points = u.reshape(count, -1, u.shape[2]), by_pair.sum(axis=2) * weights
-            grams[..., width:, width:] += (
-                flat_u.mT * on_points.reshape(len(first), count, 1, -1)
-            ) @ flat_u
-            residuals = family.scores(counts, totals).reshape(n_classes - 1, n_groups, size, -1)
-            scores = np.empty((n_classes - 1, total, *weights.shape))
-            scores[:, :width] = (x.mT @ residuals).transpose(0, 2, 1, 3)
-            scores[:, width:] = residuals.sum(axis=2)[:, None] * u.transpose(2, 0, 1)
-            scores = scores.reshape(-1, *weights.shape)
-            means += np.einsum("mgj,gj->gm", scores, weights)
-            scores = (scores * np.sqrt(weights)).reshape(len(scores), count, -1).swapaxes(0, 1)
-            squares += scores @ scores.mT
-        grams[..., width:, :width] = grams[..., :width, width:].mT
-        means = means.reshape(count, -1, means.shape[1])
-        return means.sum(axis=1), grams.swapaxes(0, 1), squares - means.mT @ means
+    def _points(self, run: slice) -> tuple[Array, Array]:
+        """Return some groups' u, and the logarithms of their weights before the likelihood's."""
+        sets, kind = self.batch.numbers[run] % len(self._sets), self._sets.dtype
+        own = self._sets if len(self._sets) == 1 else self._sets[sets]
+        u = self._roots[run].astype(kind) @ own
+        u += self._modes[run].astype(kind)
+        return u, self._logs[sets] - np.einsum("gqj,gqj->gj", u, u) / 2
 
+    @cached_property
+    def _arrays(self) -> tuple[Array, Array]:
+        """The design and the counts, in the points' precision. Draws need only single."""
+        return self._design.astype(self._sets.dtype), self.batch.counts.astype(self._sets.dtype)
 
-@dataclass(frozen=True)
-class GroupedLikelihood:
-    batches: list[Batch]
-    family: Family
+    def _at(self, run: slice, u: Array) -> AtPoints:
+        design, counts = self._arrays
+        return self._kind(self.family, design[run], counts[run], self.deviations.at(u))
+
+    def _log_likelihoods(self, run: slice, u: Array) -> Array:
+        if not self._quick:
+            return self._at(run, u).log_likelihoods()
+        shifts = self._columns[run, :, 0] @ self.deviations.at(u)
+        parts = self._fixed[run], shifts, self.batch.counts[run]
+        return shifted_log_likelihoods(*(each.swapaxes(0, 1) for each in parts))
+
+    def _weights(self, run: slice, logs: Array) -> Array:
+        """Turn the points' logarithms into weights that sum to 1, and note their totals."""
+        peaks = logs.max(axis=1, keepdims=True)
+        weights = np.exp(logs - peaks)
+        totals = weights.sum(axis=1, keepdims=True, dtype=float)
+        weights /= totals.astype(weights.dtype)
+        self._values[run] = (np.log(totals) + peaks)[:, 0] + self._log_volumes[run]
+        self._errors[run] = weights @ self._halves
+        return weights
+
+    @cached_property
+    def _halves(self) -> Array:
+        """The two halves of a set of draws are sets too, and their difference shows its error."""
+        count = self._sets.shape[2]
+        signs = np.where(np.arange(count) < count // 2, 1, -1) * self.rule.is_simulated
+        return signs.astype(self._sets.dtype)
+
+    def _weighed(self, keep: bool = False) -> Iterator[tuple[slice, Array, Array, Iterator]]:
+        """Yield runs of groups with their points and weights, and the family at runs of those."""
+        self._values, self._errors = np.zeros((2, len(self._modes)))
+        for run, parts in self._runs(_CELLS * (4 if self._quick and not keep else 1)):
+            u, logs = self._points(run)
+            if keep and len(parts) == 1:
+                at = self._at(run, u)
+                yield (
+                    run,
+                    u,
+                    self._weights(run, logs + at.log_likelihoods()),
+                    iter([(parts[0], at)]),
+                )
+                continue
+            logs += np.hstack([self._log_likelihoods(run, u[..., part]) for part in parts])
+            families = ((part, self._at(run, u[..., part])) for part in parts)
+            yield run, u, self._weights(run, logs), families
 
     @property
-    def n_groups(self) -> int:
-        return sum(len(batch.x) for batch in self.batches)
+    def value(self) -> float:
+        if not hasattr(self, "_values"):
+            for _ in self._weighed():
+                pass
+        return float(self._values @ self.batch.weights)
 
-    def posteriors(self, coef: Array, n_points: int, cells: int = _CELLS) -> LocalBlocks[Posterior]:
-        n_nodes = len(hermite_grid(n_points, self.batches[0].modes.shape[1])[1])
+    @property
+    def noise(self) -> float:
+        return float(((self._errors * self.batch.weights) ** 2).sum())
 
-        def cut() -> Iterator[Batch]:
-            for batch in self.batches:
-                step = max(1, cells // (batch.x.shape[1] * n_nodes))
-                for at in range(0, len(batch.x), step):
-                    yield batch.take(slice(at, at + step))
+    def moments(self) -> tuple[Array, Array]:
+        """Return the posterior means of each group's effects, and their covariance."""
+        means, spreads = [], []
+        for _, u, weights, _ in self._weighed():
+            effects = self.deviations.at(u).astype(float)
+            means.append(effects @ weights[..., None])
+            spreads.append(((effects - means[-1]) * weights[:, None]) @ (effects - means[-1]).mT)
+        return np.concatenate(means)[..., 0], np.concatenate(spreads)
 
-        def posterior(batch: Batch) -> Posterior:
-            progress.advance()
-            with np.errstate(all="ignore"):  # a trial step may leave the model's range
-                return Posterior(batch, self.family, coef, n_points)
+    def derivatives(self, by_unit: bool = False) -> Derivatives:
+        deviations, batch, jacobian = self.deviations, self.batch, self.batch.jacobian
+        n_groups, n_classes, n_rows, first = jacobian.shape
+        columns = np.concatenate([jacobian, self._columns], axis=3, dtype=self._sets.dtype)
+        classes, size = self.family.related_pairs(n_classes), first + len(deviations.effect)
+        low, high = pairs(deviations.multiplier.max() + 1, diagonal=True)
+        count, weights_of = n_groups if by_unit else 1, batch.weights[:, None, None]
+        moments = np.zeros((n_groups, len(classes[0]), n_rows, len(low)))
+        # Each score's mean times the halves' signs, 1 and, for lognormal effects, u.
+        means = np.zeros((n_groups, size, 2 + self._dimensions * bool(len(deviations.logged))))
+        squares = np.zeros((count, size, size))
+        for run, points, weights, families in self._weighed(keep=True):
+            for part, at in families:
+                multipliers = deviations.multipliers(points[..., part])
+                weighted = multipliers * weights[:, None, part]
+                moments[run] += at.pair_moments(*classes, _products(weighted, multipliers))
+                scores = at.scores(columns[run])
+                features = scores[:, first + deviations.effect]
+                features *= multipliers[:, deviations.multiplier]
+                scores = np.concatenate([scores[:, :first], features], axis=1)
+                signed = weighted[:, :1] * self._halves[part]
+                tests = np.concatenate([signed, weighted[:, : means.shape[2] - 1]], axis=1)
+                means[run] += scores @ tests.mT
+                scores *= np.sqrt(weighted[:, :1] * weights_of[run].astype(scores.dtype))
+                if by_unit:
+                    squares[run] += scores @ scores.mT
+                elif size > scores.shape[2]:
+                    squares += squares_by(1, scores.mT, scores.mT)
+                else:
+                    squares += (scores @ scores.mT).sum(axis=0, dtype=float)
+        mean = means[..., 1]
+        spread = squares - squares_by(count, mean, mean * weights_of[:, 0])
+        information = self._mean_information(jacobian, moments * weights_of[..., None], count)
+        to_theta = np.vstack([np.eye(first, deviations.to_theta.shape[1]), deviations.to_theta])
+        information = to_theta.T @ (information - spread) @ to_theta
+        summed = (means * weights_of).reshape(count, -1, *means.shape[1:]).sum(axis=1)
+        if len(deviations.logged):
+            information -= deviations.bending(summed[:, first:, 1:])
+        errors = (means[..., 0] - mean * self._errors[:, None]) * weights_of[:, 0] @ to_theta
+        return Derivatives(summed[..., 1] @ to_theta, information, errors.T @ errors)
 
-        return LocalBlocks(list(cut()), posterior)
+    def _mean_information(self, jacobian: Array, moments: Array, count: int) -> Array:
+        """Return that of the predictor's parameters and the features, given `pair_moments` for
+        each product of two multipliers."""
+        effect, multiplier, batch = self.deviations.effect, self.deviations.multiplier, self.batch
+        n_groups, n_classes, n_rows, first = jacobian.shape
+        low, high = pairs(multiplier.max() + 1, diagonal=True)
+        product = np.zeros((multiplier.max() + 1,) * 2, int)
+        product[low, high] = product[high, low] = np.arange(len(low))
+        lower, upper = self.family.related_pairs(n_classes)
+        found = np.zeros((count, first + len(effect), first + len(effect)))
+        gaps = (self._columns[:, lower] - self._columns[:, upper])[..., effect]
+        for each in np.unique(multiplier):
+            own, weighted = multiplier == each, moments[..., product[each, multiplier]] * gaps
+            found[:, first:, first:][:, own] = squares_by(count, gaps[..., own], weighted)
+        signs = np.eye(n_classes)[:, lower] - np.eye(n_classes)[:, upper]
+        weighted = moments[..., product[0, multiplier]] * gaps
+        by_class = signs @ weighted.reshape(n_groups, len(lower), -1)
+        found[:, :first, first:] = squares_by(
+            count, jacobian, by_class.reshape(n_groups, n_classes, n_rows, -1)
+        )
+        found[:, first:, :first] = found[:, :first, first:].mT
+        by_row = np.zeros((n_groups * n_rows, n_classes, n_classes))
+        by_pair = moments[..., 0].mT.reshape(len(by_row), -1)
+        by_row[:, lower, upper] = by_row[:, upper, lower] = -by_pair
+        np.einsum("nkk->nk", by_row)[:] = -by_row.sum(axis=2)
+        units = np.arange(len(by_row)) * count // len(by_row)
+        found[:, :first, :first] = batch.predictor.information_by(
+            batch.rows.x, by_row[:, 1:, 1:], units, count
+        )
+        return found
 
-    def value(self, coef: Array, n_points: int) -> float:
-        return self.posteriors(coef, n_points, 4 * _CELLS).sum(lambda each: each.value)
 
-    def derivatives(self, coef: Array, n_points: int) -> tuple[float, Array, Array]:
-        """Return the log-likelihood, its gradient and the information."""
-
-        def sums(each: Posterior) -> tuple[Any, ...]:
-            return each.value, *(each.derivatives() if np.isfinite(each.value) else (0, 0, 0))
-
-        value, gradient, grams, spread = self.posteriors(coef, n_points).sum(sums)
-        if not np.isfinite(value):
-            return -np.inf, np.empty(0), np.empty(0)
-        information = (information_from(grams, len(coef) + 1) - spread)[0]
-        return value, gradient[0], information
-
-    def moments(self, coef: Array, n_points: int) -> tuple[Array, Array]:
-        """Return each group's posterior mean of u and its covariance, by the groups' numbers."""
-
-        def of_batch(each: Posterior) -> list[tuple[Array, ...]]:
-            means = np.einsum("gj,gjq->gq", each.weights, each.points)
-            centred = each.points - means[:, None]
-            spreads = centred.transpose(0, 2, 1) @ (centred * each.weights[..., None])
-            return [(each.batch.numbers, means, spreads)]
-
-        found = self.posteriors(coef, n_points).sum(of_batch)
-        numbers, means, spreads = map(np.concatenate, zip(*found, strict=True))
-        return means[np.argsort(numbers)], spreads[np.argsort(numbers)]
-
-
-def embedding(moving: Array, directions: Array) -> Array:
-    """Return, as columns over the flat coefficients, some s x (K-1) x r directions of the working
-    coefficients, and then some d x (K-1) x q of the loadings."""
-    (count, n_equations, width), dimensions = moving.shape, directions.shape[2]
-    found = np.zeros((count + len(directions), n_equations, width + dimensions))
-    found[:count, :, :width], found[count:, :, width:] = moving, directions
-    return found.reshape(len(found), -1).T
+def _products(left: Array, right: Array) -> Array:
+    """Return left[a] right[b] for a <= b, along the middle axis."""
+    size = left.shape[1]
+    found, at = np.empty((len(left), size * (size + 1) // 2, left.shape[2]), left.dtype), 0
+    for a in range(size):
+        np.multiply(left[:, a : a + 1], right[:, a:], out=found[:, at : (at := at + size - a)])
+    return found

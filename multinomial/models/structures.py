@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Self
 from multinomial.data.assembly import offset_needs_classes
 from multinomial.data.ordering import listed_order, with_ordered_classes
 from multinomial.data.sample import Sample, Specification
-from multinomial.errors import MultinomialError, check_choice
+from multinomial.errors import MultinomialError, check_choice, quoted
 from multinomial.formula.terms import Formula, Term, label
 from multinomial.models.by_class import ByClass
+from multinomial.models.choice_mixing import ChoiceMixing
 from multinomial.models.constraints import Constrained, Constraint, applying, read_constraints
 from multinomial.models.family import Family
 from multinomial.models.links import LINKS
@@ -45,6 +46,25 @@ class Structure:
     constraints: tuple[Constraint, ...] = ()
 
     name: ClassVar[str] = "multinomial"
+
+    @property
+    def mixing(self) -> ChoiceMixing:
+        """What is random besides the formula's `(1 | id)`."""
+        return ChoiceMixing()
+
+    def mixing_kinds(self, spec: Specification) -> list[str]:
+        if spec.formula.group is None:
+            return ["no random intercepts"]
+        return ["random intercepts"] + ["random slopes"] * bool(spec.formula.slopes)
+
+    def mixed(self, formula: Formula, given: Mapping[str, Any]) -> tuple[Formula, Self]:
+        """Apply the user's `MIXING_KEYWORDS`, before the rows are chosen."""
+        if given:
+            raise MultinomialError(
+                f"{quoted(given)} is for mn.choice. Here, random effects go in the formula, as in "
+                "(1 + x | id)."
+            )
+        return formula, self
 
     @property
     def kinds(self) -> list[str]:

@@ -29,9 +29,32 @@ _SHRUNK = Lack(
     "hold. Fit without a penalty.",
 )
 
+_MIXED_CHOICE = [
+    Lack(
+        "profile intervals, score tests, influence, iia_test, the ratio against the null",
+        "rests on the conditional logit's likelihood. Ask it of a fit without nests, random or "
+        "latent_classes.",
+    ),
+    Lack(
+        "odds ratios, odds_ratios, odds_ratio_curve",
+        "needs the conditional logit: here, exp(coefficient) is no odds ratio. Show the "
+        "coefficients, the elasticities or the willingness to pay.",
+    ),
+    Lack('resampling, ridge="cv"', "would fit this model again and again, which is too slow."),
+    Lack('method="firth"', "is for a fit without nests, random or latent_classes."),
+]
+_OF_CHOICES = Lack(
+    "willingness_to_pay, person_coefficients, memberships", "is for a fit from mn.choice."
+)
+_NO_SUBMODELS = Lack(
+    "likelihood ratios in anova",
+    "would fit this model again for each term. drop1 does so, and anova gives Wald's tests.",
+)
+
 LACKS: dict[str, list[Lack]] = {
-    "multinomial": [],
+    "multinomial": [_OF_CHOICES],
     "ordinal": [
+        _OF_CHOICES,
         Lack(
             f"{_PAIRS}, relevel, baseline",
             "is about pairs of classes, which an ordinal model doesn't compare. Ask it of a fit "
@@ -64,7 +87,7 @@ LACKS: dict[str, list[Lack]] = {
             "takes each row for an observation, but in a choice model a case has several rows.",
         ),
         Lack(
-            f"{_OTHER_FITS}, random intercepts, ordinal, Dask",
+            f"{_OTHER_FITS}, ordinal, Dask, between-within errors",
             "is not available for a choice model.",
         ),
     ],
@@ -74,6 +97,32 @@ LACKS: dict[str, list[Lack]] = {
             "is about named alternatives, which this model lacks. Fit it with alternative=.",
         )
     ],
+    "nests": [
+        *_MIXED_CHOICE,
+        Lack("ridge", "is not available for a nested logit."),
+    ],
+    "random coefficients": [*_MIXED_CHOICE, _NO_SUBMODELS],
+    "latent classes": [
+        *_MIXED_CHOICE,
+        _NO_SUBMODELS,
+        Lack(
+            "ridge, imputations, pool, nonlinearity_test, heterogeneity_test, linear predictors",
+            "is not available for latent classes, each of which has its own coefficients.",
+        ),
+    ],
+    "cases as units": [
+        Lack("shared units", "needs person=, the column that says who made each choice.")
+    ],
+    "repeated cases": [
+        Lack(
+            "robust errors, sampled predictors",
+            "would take a case that weights repeats as a single unit. Repeat its rows instead.",
+        )
+    ],
+    "fixed coefficients": [
+        Lack("person_coefficients", "needs a fit with random= or latent_classes=.")
+    ],
+    "no latent classes": [Lack("memberships", "needs a fit with latent_classes=.")],
     "constraints": [
         Lack(_OTHER_FITS, "is not available for a constrained model."),
         Lack("iia_test", "needs a fit without constraints."),
@@ -96,7 +145,7 @@ LACKS: dict[str, list[Lack]] = {
     "random intercepts": [
         Lack(
             "profile intervals, score tests, goodness_of_fit, influence, iia_test, Brant's test, "
-            "R²",
+            "R², the ratio against the null",
             "rests on each row's own likelihood, which a model with random intercepts doesn't "
             "have.",
         ),
@@ -116,6 +165,7 @@ LACKS: dict[str, list[Lack]] = {
             "cluster= allows for groups, and keeps them whole in a lasso's folds.",
         ),
     ],
+    "random slopes": [Lack("icc", "has no single value with random slopes: it depends on x.")],
     'method="firth"': [
         Lack("iia_test, score tests", 'needs a maximum-likelihood fit; refit without "firth".')
     ],

@@ -31,6 +31,10 @@ class Columns:
     def width(self) -> int:
         return len(self.dense if self.sparse is None else self.is_sparse)
 
+    @property
+    def n_floats(self) -> int:
+        return self.width * self.dense.shape[1]
+
     def times(self, coef: Array) -> Array:
         """Multiply E x p coefficients into E x n values."""
         if self.sparse is None:
@@ -133,6 +137,15 @@ class Columns:
             gram += np.dot(run, run.T)
         return gram
 
+    def by_cell(self, columns: Array) -> Array:
+        """Return some columns as q x 1 x n: all of a row's classes have the same values."""
+        return self.to_array()[columns, None]
+
+    def moved(self, columns: Array, change: Array) -> "Columns":
+        dense = self.to_array().copy()
+        dense[columns] += change
+        return Columns(dense)
+
     def to_array(self) -> Array:
         if self.sparse is None:
             return self.dense
@@ -214,9 +227,23 @@ class CaseColumns:
     present: Array | None = None
     sparse = None
 
+    @property
+    def n_floats(self) -> int:
+        return self.varying.size + self.of_cases.n_floats
+
     def take(self, cases: Array) -> "CaseColumns":
         present = None if self.present is None else self.present[:, cases]
         return CaseColumns(self.varying.take(cases, axis=2), self.of_cases.take(cases), present)
+
+    def by_cell(self, columns: Array) -> Array:
+        return self.varying[columns]
+
+    def moved(self, columns: Array, change: Array) -> "CaseColumns":
+        """Add a q x K x n change to some columns, before a predictor has sorted them."""
+        present, varying = np.asarray(self.present), self.varying.copy()
+        of_first = np.take_along_axis(change, present.argmax(axis=0)[None, None], 1)
+        varying[columns] += np.where(present, change, of_first)
+        return CaseColumns(varying, self.of_cases.moved(columns, of_first[:, 0]), present)
 
     def norms(self) -> Array:
         squares = np.einsum("skn,skn->n", self.varying, self.varying)
@@ -225,4 +252,6 @@ class CaseColumns:
     @staticmethod
     def joined(parts: Sequence["CaseColumns"]) -> "CaseColumns":
         varying = np.concatenate([part.varying for part in parts], axis=2)
-        return CaseColumns(varying, Columns.joined([part.of_cases for part in parts]))
+        masks = [part.present for part in parts if part.present is not None]
+        of_cases = Columns.joined([part.of_cases for part in parts])
+        return CaseColumns(varying, of_cases, np.hstack(masks) if masks else None)

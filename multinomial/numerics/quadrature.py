@@ -27,29 +27,54 @@ def hermite_grid(n_points: int, dimensions: int) -> tuple[Array, Array]:
     return grid, products / products.sum()
 
 
-def averaging_grid(loadings: Array) -> tuple[Array, Array]:
-    """Return a grid for the mean of a probability at K x q loadings, which suits every row.
+@lru_cache(4)
+def draws(count: int, dimensions: int, seed: int) -> tuple[Array, Array, Array]:
+    """Return B x q x `count` sets of normal points, the logarithms of their weights over the
+    normal's density, and some q x q rotations for them.
 
-    Along an axis that moves log-odds by s, the trapezoid rule with steps of h errs by about
-    exp(-2π² / (s h)). So s h stays under 1.2, and h under 2/3 for the normal's own sake.
+    The sets are consecutive runs of one scrambled Sobol sequence, so their errors cancel. Each
+    point is followed by its mirror image.
     """
-    return _grid(tuple(np.ceil(np.hypot(1.5, np.ptp(loadings, axis=0) / 1.2)).astype(int)))
+    from scipy.stats import qmc  # slow to import
+
+    generator, n_sets = np.random.default_rng([seed, count]), min(max(2**19 // count, 8), 64)
+    uniform = qmc.Sobol(dimensions, rng=generator).random(n_sets * count // 2)
+    half = special.ndtri(uniform.clip(1e-12)).astype(np.float32).reshape(n_sets, -1, dimensions).mT
+    points = np.stack([half, -half], axis=-1).reshape(n_sets, dimensions, count)
+    # Their number is prime, so each meets every set.
+    turns, upper = np.linalg.qr(generator.normal(size=(61, dimensions, dimensions)))
+    logs = (points**2).sum(axis=1) / 2 - np.float32(np.log(count))
+    return points, logs, turns * np.sign(np.einsum("bii->bi", upper))[:, None]
+
+
+def averaging_grid(spreads: Array, most_power: int) -> tuple[Array, Array]:
+    """Return J x q points and their weights for the mean of a probability, which suit every row.
+
+    Along an axis that `spreads` log-odds by s, the trapezoid rule with steps of h errs by about
+    exp(-2π² / (s h)). So s h stays under 1.2, and h under 2/3 for the normal's own sake. Over two
+    dimensions there are quasi-random points: at most 2 to the `most_power`.
+    """
+    steps = np.ceil(np.hypot(1.5, spreads / 1.2)).astype(int)
+    if len(steps) <= 2:
+        return _trapezoid(tuple(steps))
+    return _quasi_random(len(steps), min(max(9 + steps.max(), 12), most_power))
 
 
 @lru_cache(16)
-def _grid(steps_per_unit: tuple[int, ...]) -> tuple[Array, Array]:
-    dimensions = len(steps_per_unit)
-    if dimensions <= 2:
-        # The trapezoid rule converges faster than Gauss's when the normal is wide.
-        axes = [np.linspace(-6, 6, 12 * steps + 1) for steps in steps_per_unit]
-        grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, dimensions)
-        grid = grid[(grid**2).sum(axis=1) <= 36.01]
-        weights = np.exp(-(grid**2).sum(axis=1) / 2)
-        return grid, weights / weights.sum()
+def _trapezoid(steps_per_unit: tuple[int, ...]) -> tuple[Array, Array]:
+    """The trapezoid rule converges faster than Gauss's when the normal is wide."""
+    axes = [np.linspace(-6, 6, 12 * steps + 1) for steps in steps_per_unit]
+    grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(axes))
+    grid = grid[(grid**2).sum(axis=1) <= 36.01]
+    weights = np.exp(-(grid**2).sum(axis=1) / 2)
+    return grid, weights / weights.sum()
+
+
+@lru_cache(16)
+def _quasi_random(dimensions: int, power: int) -> tuple[Array, Array]:
     from scipy.stats import qmc
 
-    power = int(np.clip(8 + max(steps_per_unit), 11, 16))
-    half = special.ndtri(qmc.Sobol(dimensions, seed=0).random_base2(power))
+    half = special.ndtri(qmc.Sobol(dimensions, seed=0).random_base2(power - 1))
     # Mirrored and whitened, the points have exactly the normal's first three moments.
     half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / len(half))).T
     return np.vstack([half, -half]), np.full(2 * len(half), 0.5 / len(half))

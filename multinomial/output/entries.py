@@ -1,12 +1,13 @@
 """Collecting the estimates of one or more models by row, for tables and forest plots."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import cycle
 from typing import Any, TypeAlias
 
 import pandas as pd
 
+from multinomial.data.sample import Specification
 from multinomial.effects.crude import CrudeModels
 from multinomial.effects.margins import marginal_effects
 from multinomial.effects.outcomes import AT_MOST, MEAN
@@ -17,9 +18,10 @@ from multinomial.formula.design import INTERCEPT
 from multinomial.formula.values import Factor, Logical
 from multinomial.inference.analysis import Analysis, HasAnalysis, analysis_of
 from multinomial.inference.coefficients import tidy
+from multinomial.inference.variance_components import effect_labels
 from multinomial.models.parameters import Parameters
 from multinomial.output.descriptions import SAMPLED
-from multinomial.output.language import say
+from multinomial.output.language import listed, say
 from multinomial.output.names import Names, names_of, outcome_name, variable_names
 from multinomial.output.notes import MARKS, Marks
 from multinomial.output.tables.cells import REFERENCE, Entry
@@ -35,6 +37,8 @@ Fits: TypeAlias = (
 # Identifies a row: the key of its term, then the key of its level or column within the term.
 Place = tuple[Hashable, Hashable]
 _TREND = "trend"
+# Marks the groups that follow the intercept.
+LAST = "(other parameters)"
 
 
 @dataclass
@@ -162,12 +166,58 @@ def add_coefficients(
         if constants and parameters.intercept_at is not None and not model.crude:
             groups.append((constants, {None: parameters.intercept_at}))
         for group, columns in groups:
-            model.add(*_placed(group, columns, parameters, classes, found))
+            if (placed := _placed(group, columns, parameters, classes, found))[0].rows:
+                model.add(*placed)
+        for section in _sections(spec, parameters, names, classes, found):
+            model.add(*section)
+
+
+def _sections(
+    spec: Specification,
+    parameters: Parameters,
+    names: Names,
+    classes: list[str],
+    found: list[Entry],
+) -> Iterable[tuple[Group, dict[str, dict[Hashable, Entry]]]]:
+    """Group the parameters that belong under no term, such as SDs and the nests' scales."""
+    plain, titles = variable_names(spec), {"(Intercept)": say("Intercept")}
+    for group, columns in (term_group(spec, term, plain, names) for term in spec.design.terms):
+        for row, at in ((row, at) for row, at in columns.items() if at is not None):
+            titles[spec.design.names[at]] = say(", ").join(
+                filter(None, [group.label, group.rows[row]])
+            )
+
+    def title(name: str) -> str:
+        owner, _, column = name.partition(":")
+        if name in titles or column not in titles:
+            return titles.get(name, one_line(name))
+        first = say("Constant") if column == "(Intercept)" else titles[column]
+        return say(", ").join([first, one_line(owner)])
+
+    sections: dict[str, tuple[Group, dict[str, dict[Hashable, Entry]]]] = {}
+    for at, each in parameters.extras:
+        group = Group(each.section, say(each.section), {each.section, LAST})
+        group, entries = sections.setdefault(each.section, (group, {}))
+        group.rows[each.row] = listed(map(title, each.row))
+        heading = each.heading or parameters.headings(classes)[0]
+        entries.setdefault(heading, {})[each.row] = found[at]
+    return sections.values()
 
 
 def heading_text(heading: str) -> str:
     """Translate a comparison. The heading of one class is the user's own text."""
     return say(heading) if " vs " in heading else heading
+
+
+def effect_titles(analysis: Analysis, names: Names) -> list[str]:
+    """Title each random effect by its comparison and, if there are slopes, by its column."""
+    headings = analysis.fit.parameters.on([]).headings(names.classes(analysis.spec))
+    if "term" not in (labels := effect_labels(analysis.fit)):
+        return headings
+    terms = (say("Intercept") if t == "(Intercept)" else names.column(t) for t in labels["term"])
+    if len(headings) == 1:
+        return list(terms)
+    return [f"{t} ({heading_text(h)})" for t, h in zip(terms, cycle(headings))]
 
 
 def outcome_text(names: Names, outcome: str, label: Any) -> str:
@@ -299,7 +349,7 @@ def chosen_groups(
         own.aliases |= group.aliases
         own.rows |= {key: label for key, label in group.rows.items() if key not in own.rows}
         own.rows |= {_TREND: own.rows.pop(_TREND)} if _TREND in own.rows else {}
-    groups = sorted(merged.values(), key=lambda group: INTERCEPT in group.aliases)
+    groups = sorted(merged.values(), key=lambda g: (LAST in g.aliases, INTERCEPT in g.aliases))
     known = [alias for group in groups for alias in sorted(group.aliases)]
 
     def read(given: Any, option: str) -> list[str]:

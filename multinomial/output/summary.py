@@ -148,11 +148,8 @@ def detail_notes(analysis: Analysis, alpha: float) -> list[str]:
         p = p_text(test.p_value)
         p = f"< {p[1:]}" if p.startswith("<") else f"= {p}"
         lines.append(
-            f"Against no random intercepts: likelihood ratio {test.row['statistic']:.2f}, p {p}, "
+            f"Against no random {'effects' if fit.spec.formula.slopes else 'intercepts'}: "
+            f"likelihood ratio {test.row['statistic']:.2f}, p {p}, "
             "allowing for the boundary."
         )
-    return [
-        *lines,
-        f"Adaptive quadrature with {variance_components.random_of(fit).n_points} points a "
-        "dimension.",
-    ]
+    return [*lines, variance_components.random_of(fit).integration]

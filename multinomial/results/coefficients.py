@@ -11,12 +11,11 @@ from multinomial.fitting.separation.explanation import Separation
 from multinomial.inference import statistics
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.coefficients import (
+    coefficient_columns,
     parameter_covariance,
-    relevelled,
     shown_figures,
     tidy,
 )
-from multinomial.inference.intervals import estimate
 from multinomial.inference.model_tests import has_null_ratio, null_ratio, null_test
 from multinomial.models.penalties import Lasso, Ridge
 from multinomial.numerics import Array
@@ -37,7 +36,7 @@ class Coefficients(ShowsWhatApplies, Generic[Labelled]):
 
     @cached_property
     def _columns(self) -> dict[str, Array]:
-        return estimate(self._analysis, relevelled(self._analysis.fit.baseline), 0.05)
+        return coefficient_columns(self._analysis, self._analysis.fit, 0.05)
 
     @property
     def _kinds(self) -> list[str]:

@@ -23,8 +23,8 @@ from multinomial.inference.analysing import analyse, rebuilt
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.variances.choosing import suits
 from multinomial.keywords import takes_synonyms
+from multinomial.models.choice_mixing import MIXING_KEYWORDS
 from multinomial.models.structures import Structure
-from multinomial.models.support import require_support
 from multinomial.numerics import Array
 from multinomial.output.descriptions import with_labels
 from multinomial.output.notes import aliasing_note, crossing_note
@@ -32,6 +32,7 @@ from multinomial.output.printouts import Summary
 from multinomial.output.r_summary import RSummary
 from multinomial.output.summary import summary, summary_like_r
 from multinomial.results.analyses import Analyses
+from multinomial.results.choices import Choices
 from multinomial.results.coefficients import Labelled
 from multinomial.results.dose_response import DoseResponse
 from multinomial.results.members import ShowsWhatApplies, public_methods
@@ -176,8 +177,7 @@ class MultinomialLogit(
         settings = Settings.of(
             {"re_covariance": self._re_covariance, **options, "method": method}, structure
         )
-        for name in settings.keywords.keys() & {"re_covariance", "points"}:
-            require_support(settings.kinds(sample), "random_effects", name)
+        settings.check_used(sample, settings.keywords)
         results = results_of(analyse(sample, self._baseline, settings))
         if not cov_kwds and structure is self._structure and not settings.model.re_covariance:
             vars(results)["model"] = self
@@ -257,7 +257,7 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         check_choice("style", style, ["default", "r"])
         return summary_like_r(self._analysis) if style == "r" else summary(self._analysis, alpha)
 
-    @takes_synonyms(FIT_KEYWORDS, DESIGN_KEYWORDS)
+    @takes_synonyms(FIT_KEYWORDS, DESIGN_KEYWORDS, MIXING_KEYWORDS)
     def update(self, formula: str = ". ~ .", data: Any = None, **options: Any) -> Self:
         """Fit a changed model to the same rows, or to another subset of the data.
 
@@ -280,14 +280,19 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         """
         analysis = self._on(data)
         changed, structure = analysis.fit.settings.structure.updated(analysis.spec.formula, formula)
+        if mixing := {name: options.pop(name) for name in MIXING_KEYWORDS if name in options}:
+            changed, structure = structure.mixed(changed, mixing)
         design = {name: options.pop(name) for name in DESIGN_KEYWORDS if name in options}
         sample, baseline = rebuilt(
             analysis, changed, structure, caller_scope(), False, None, design
         )
-        if design and not suits(sample, analysis.fit.settings.variance.cov_type):
+        if mixing:
+            structure.mixing.check(sample, structure.parameters(sample, baseline))
+        if (design or mixing) and not suits(sample, analysis.fit.settings.variance.cov_type):
             options.setdefault("cov_type", None)
         structure = structure.changed(options, sample, baseline)
         settings = analysis.fit.settings.with_structure(structure).changed(options)
+        settings.check_used(sample, options)
         found: Analysis = analyse(sample, baseline, settings)
         if stepwise.SEARCHED in analysis.fit.notes and changed.terms == analysis.spec.formula.terms:
             notes, searches = (*found.fit.notes, stepwise.SEARCHED), analysis.fit.searches
@@ -444,8 +449,9 @@ class OrdinalResults(Results[pd.Series], RowAnalyses, RandomEffects, Validation,
     """
 
 
-class ChoiceResults(_WithBaseline[pd.Series]):
-    """A fitted conditional logit, from `choice`. Its observations are the cases.
+class ChoiceResults(_WithBaseline[pd.Series], Choices):
+    """A fitted conditional, nested, mixed or latent-class logit, from `choice`. Its observations
+    are the cases.
 
     `params` and its kin are Series, with names such as "price" and "bus:income".
     """

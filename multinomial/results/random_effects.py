@@ -18,10 +18,13 @@ class RandomEffects(Coefficients[Any]):
 
     @property
     def cov_re(self) -> pd.DataFrame:
-        """The covariance of the random intercepts. `variance_components` has intervals."""
+        """The covariance of the random intercepts and any slopes. `variance_components` has
+        intervals."""
         matrix = self._analysis.mean(lambda copy: variance_components.covariance_of(copy.fit))
-        outcomes = self._analysis.fit.parameters.on([]).outcomes
-        return pd.DataFrame(matrix, outcomes, outcomes)
+        labels = variance_components.effect_labels(self._analysis.fit)
+        index = labels.set_index(list(labels)).index
+        index = index if "term" in labels else index.rename(None)
+        return pd.DataFrame(matrix, index, index)
 
     @property
     def icc(self) -> pd.Series:

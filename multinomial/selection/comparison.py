@@ -56,6 +56,8 @@ def _test(first: Analysis, second: Analysis) -> Test | str:
     if first.variance.likelihood_ratios != second.variance.likelihood_ratios:
         return "only one has model-based errors"
     smaller, larger = sorted((first, second), key=n_parameters)
+    if reason := larger.fit.model.mixing.why_apart(smaller.fit.model.mixing):
+        return reason
     if not all(
         is_nested(small.fit, small.sample, large.fit, large.sample)
         for small, large in zip(smaller.copies, larger.copies, strict=True)

@@ -47,6 +47,7 @@ def _as_sets(terms: tuple[Term, ...]) -> set[frozenset[str]]:
 def _droppable(formula: Formula, keep: set[frozenset[str]]) -> list[Term]:
     if len(formula.terms) == 1 and not formula.intercept:
         return []
+    keep = keep | _as_sets(formula.slopes)
     return [t for t in formula.terms if frozenset(t) not in keep and not formula.relatives(t)]
 
 

@@ -29,9 +29,16 @@ from multinomial.inference.variances.stacked import Stacked
 from multinomial.models.by_alternative import ByAlternative
 from multinomial.models.by_class import ByClass
 from multinomial.models.choice_formula import Choice
+from multinomial.models.choice_mixing import ChoiceMixing
 from multinomial.models.constraints import Constrained, Constraint
-from multinomial.models.mixing import Mixing, RandomIntercepts
+from multinomial.models.effects import Effects
+from multinomial.models.latent_classes import LatentClasses
+from multinomial.models.mixing import Mixing
+from multinomial.models.nests import Nests
+from multinomial.models.normal_effects import NormalEffects
 from multinomial.models.penalties import Firth, Lasso, LassoOptions, Penalty, Ridge
+from multinomial.models.random_coefficients import RandomCoefficients
+from multinomial.models.random_likelihood import Rule
 from multinomial.models.shared_slopes import SharedSlopes
 from multinomial.models.structures import Ordinal, Structure
 from multinomial.numerics.basis import Basis
@@ -62,6 +69,7 @@ def register(name: str, cls: type, stores: str, build: Callable[..., Any] | None
 
 
 _RECIPE = "design offset outcome count_columns selection groups weight_scale"
+_NORMAL = "column n_groups structure effects directions rule plain_llf error"
 _SANDWICH = "cov_type matrix df blind=unestimable"
 _CR2 = f"{_SANDWICH} n_exact root form parameter_df"
 for _name, _cls, _stores in [
@@ -71,7 +79,11 @@ for _name, _cls, _stores in [
     ("call", tree.Call, "function arguments"),
     ("unary", tree.Unary, "operator operand"),
     ("chain", tree.Chain, "operands operators"),
-    ("formula", Formula, "response variables terms intercept offsets removed written group"),
+    (
+        "formula",
+        Formula,
+        "response variables terms intercept offsets removed written group slopes random_intercept",
+    ),
     ("column", nodes.Column, "name"),
     ("constant", nodes.Constant, "value"),
     ("apply", nodes.Apply, "function operands state"),
@@ -126,7 +138,13 @@ for _name, _cls, _stores in [
     # The model.
     ("multinomial", Structure, "constraints"),
     ("ordinal", Ordinal, "kind link order nominal"),
-    ("choice", Choice, "constraints alternative available constants by_case by_alternative"),
+    (
+        "choice",
+        Choice,
+        "constraints alternative available constants by_case by_alternative case mixing=asked "
+        "apart",
+    ),
+    ("choice mixing", ChoiceMixing, "person random nests latent_classes membership"),
     ("constraint", Constraint, "text weights value baseline alike"),
     ("lasso options", LassoOptions, "penalty l1_ratio grouped whole_terms unpenalised cv seed"),
     ("search", StepwiseSearch, "start scope keep direction criterion p_enter p_remove"),
@@ -136,10 +154,16 @@ for _name, _cls, _stores in [
     ("by alternative", ByAlternative, "varying by_case"),
     ("constrained", Constrained, "inner free origin"),
     ("independent rows", Mixing, ""),
+    ("effects", Effects, "columns patterns centres scales medians names"),
+    ("rule", Rule, "count seed"),
+    ("normal effects", NormalEffects, f"{_NORMAL} shift shift_root"),
+    ("random coefficients", RandomCoefficients, _NORMAL),
+    ("nests", Nests, "names nest_of"),
     (
-        "random intercepts",
-        RandomIntercepts,
-        "column n_groups structure directions n_points plain_llf shift shift_root",
+        "latent classes",
+        LatentClasses,
+        "column n_groups n_classes=n_copies n_each predictors names centres scales shares "
+        "n_starts n_best unbounded",
     ),
     ("no penalty", Penalty, ""),
     ("firth", Firth, ""),

@@ -11,8 +11,11 @@ from pandas.testing import assert_frame_equal
 from scipy import special, stats
 
 import multinomial as mn
-from multinomial.fitting import quadrature_search
-from multinomial.models.mixing import RandomIntercepts
+from multinomial.fitting import integration
+from multinomial.models.by_class import ByClass
+from multinomial.models.effects import CONSTANT, Effects
+from multinomial.models.normal_effects import NormalEffects
+from multinomial.models.random_likelihood import Rule
 from multinomial.models.softmax import SOFTMAX
 from support import jacobian, load, quiet_fit, reference, refused
 
@@ -156,7 +159,7 @@ def test_matches_glmer_and_clmm(case):
 )
 def test_the_chosen_points_are_enough(options, data):
     fit = mn.multinom(FORMULA, data, **options)
-    more = 2 * fit._analysis.fit.model.mixing.n_points + 1
+    more = 2 * fit._analysis.fit.model.mixing.rule.count + 1
     assert abs(fit.update(points=more).deviance - fit.deviance) < 0.01
 
 
@@ -164,7 +167,7 @@ def test_many_groups_take_more_points_for_the_deviance_alone(monkeypatch):
     data = grouped(80, 3, sd=2)
     exact = mn.multinom(FORMULA, data, points=45)
     # The search sees these 80 groups as it would see a million.
-    monkeypatch.setattr("multinomial.fitting.quadrature_search._GROUPS_TO_AGREE", 0.8)
+    monkeypatch.setattr("multinomial.fitting.integration._GROUPS_TO_AGREE", 0.8)
     fit = mn.multinom(FORMULA, data)
     assert abs(fit.deviance - exact.deviance) < 0.01
     assert_allclose(fit.params, exact.params, atol=0.02 * exact.bse.min(axis=None))
@@ -173,9 +176,9 @@ def test_many_groups_take_more_points_for_the_deviance_alone(monkeypatch):
 def test_the_last_number_of_points_can_serve_many_groups_too(monkeypatch):
     data = grouped(80, 3, sd=2)
     plain = mn.multinom(FORMULA, data)
-    search, used = "multinomial.fitting.quadrature_search", plain._analysis.fit.model.mixing
-    last = quadrature_search.POINTS.index(used.n_points) + 2
-    monkeypatch.setattr(f"{search}.POINTS", quadrature_search.POINTS[:last])
+    search, used = "multinomial.fitting.integration", plain._analysis.fit.model.mixing
+    last = integration.POINTS.index(used.rule.count) + 2
+    monkeypatch.setattr(f"{search}.POINTS", integration.POINTS[:last])
     monkeypatch.setattr(f"{search}._GROUPS_TO_AGREE", 79)
     assert abs(mn.multinom(FORMULA, data).deviance - plain.deviance) < 0.01
 
@@ -293,18 +296,18 @@ def test_tables_and_the_plot_show_the_groups():
 @pytest.mark.parametrize(
     ("formula", "data", "options", "words"),
     [
-        ("y ~ x + (x | id)", DATA, {}, "random slope"),
-        ("y ~ x + (1 | id / z)", DATA, {}, "second grouping"),
+        ("y ~ 1 + (x | id)", DATA, {}, "x must also be a term"),
+        ("y ~ x + (1 | id / z)", DATA, {}, "crossed or nested"),
         ("y ~ (1 | id) + (1 | z)", DATA, {}, "one grouping"),
         ("y ~ x * (1 | id)", DATA, {}, "interaction"),
         ("y ~ x + (1 | idd)", DATA, {}, "idd"),
         ("y ~ x + (1 | z)", DATA, {}, "one row"),
-        ("y ~ x", DATA, {"re_covariance": "shared"}, "random intercept"),
+        ("y ~ x", DATA, {"re_covariance": "shared"}, "random effects"),
         (FORMULA, DATA, {"sampling_weights": np.ones(300)}, "sampling_weights.*cluster="),
         (FORMULA, DATA, {"cov_type": "bootstrap"}, "too slow"),
         (FORMULA, DATA, {"method": "firth"}, "maximum likelihood"),
         (FORMULA, dd.from_pandas(DATA, 2), {}, "Dask"),
-        (FORMULA, grouped(n_classes=7), {}, "6 classes.*cluster="),
+        (FORMULA, grouped(200, n_classes=22), {}, "21 random effects.*shared"),
         (FORMULA, DATA.assign(y=DATA.index // 5 % 3), {}, "separated by id"),
         (FORMULA, DATA.assign(y=np.digitize(DATA.x, [0, 1])), {}, "separated"),
         (FORMULA, DATA.assign(y=DATA.x > DATA.groupby("id").z.transform("first")), {}, "separated"),
@@ -388,11 +391,13 @@ def test_averages_at_any_sd(sd, dimensions, tolerance):
         others = [np.delete(below, k, axis=0).prod(axis=0) for k in range(len(at))]
         return (density * others).sum(axis=1) * step
 
-    mixing = RandomIntercepts("id", 2, "shared", loadings[None], 1, 0.0)
-    found = mixing.distribution(SOFTMAX, eta[:, None], np.ones(1))
+    effects = Effects.of(np.full(len(eta) - 1, CONSTANT), np.eye(len(eta))[1:])
+    mixing = NormalEffects("id", 2, "shared", effects, loadings[None, 1:], Rule(1), 0.0)
+    predictor = ByClass.unlabelled(len(eta), 0)
+    found = mixing.mixture(predictor, SOFTMAX, None, eta[:, None], np.ones(1))
     up, down = shares(eta + direction / 1000), shares(eta - direction / 1000)
     assert_allclose(found.probabilities.ravel(), (up + down) / 2, atol=tolerance / 10)
     slopes = 500 * (up - down)
     assert_allclose(
-        found.slopes(direction[:, None]).ravel(), slopes, atol=tolerance * np.abs(slopes).max()
+        found.slopes().in_linear[..., 0] @ direction, slopes, atol=tolerance * np.abs(slopes).max()
     )

@@ -206,7 +206,7 @@ def test_a_transform_without_a_value_warns():
         ("y ~ sitee", "Did you mean 'site'"),
         ("y ~ . - sitee", "Did you mean 'site'"),
         ("y ~ polly(x, 2)", "Did you mean 'poly'"),
-        ("y ~ x + (x | site)", "random slope"),
+        ("y ~ 1 + (x | site)", "random slope"),
         ("y ~ x / 10", r"I\(x/10\)"),
         ("y ~ log(g)", r"log\(g\).*text such as 'a'"),
         ("y ~ I(g == 'A')", "Unknown level 'A'"),

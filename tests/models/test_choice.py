@@ -150,7 +150,7 @@ def test_a_case_that_loses_its_chosen_row_is_left_out_and_counted():
         ({"formula": "mode ~ cost"}, "must mark each case's chosen row"),
         ({"formula": "chosen ~ cost | wait"}, "wait varies within case 1"),
         ({"formula": "chosen ~ cost | 1 | cost"}, "in two parts"),
-        ({"formula": "chosen ~ cost + (1 | site)"}, "random intercept"),
+        ({"formula": "chosen ~ cost + (1 | site)"}, "person= and random="),
         ({"formula": "chosen ~ cost | 1 | cost:factor(w)"}, "earlier part"),
         ({"weights": "cost"}, "cost varies within case"),
         ({"cluster": "mode"}, "varies within case"),

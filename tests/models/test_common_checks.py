@@ -18,8 +18,10 @@ from pandas.testing import assert_frame_equal
 
 import multinomial as mn
 from multinomial.effects.margins import marginal_effects
-from multinomial.fitting.random_intercepts import grouped_likelihood
-from multinomial.models.model import Predictions
+from multinomial.fitting.unit_search import UnitSearch
+from multinomial.fitting.units import UnitRows
+from multinomial.models.predictions import Predictions
+from multinomial.models.random_likelihood import Rule
 from multinomial.models.support import FEATURES, LACKS, refusal
 from multinomial.numerics.covariance import dense
 from support import jacobian, quietly, refused, simulate
@@ -45,7 +47,17 @@ def offers():
     return data[data.y | (data.index % 7 > 0)].assign(v=lambda d: np.cos(d.index))
 
 
-ROWS, OFFERS = people(3), offers()
+def panel():
+    """The same, but each site makes its choices by tastes of its own."""
+    data, generator = offers(), np.random.default_rng(6)
+    slopes = np.where(data.site % 3, 2.0, -0.4) + generator.normal(size=25)[data.site] / 4
+    tastes = np.exp(generator.normal(size=25) * 0.7)[data.site]
+    utility = slopes * data.x + tastes * data.v + generator.gumbel(size=len(data))
+    return data.assign(y=utility == utility.groupby(data.case).transform("max"), u=data.site % 4)
+
+
+ROWS, OFFERS, PANEL = people(3), offers(), panel()
+PEOPLE = {"case": "case", "alternative": "option", "person": "site"}
 PLAIN, GROUPED, NAMED = "y ~ x + z + g", "y ~ x + z + (1 | site)", "y ~ x | z + g | v"
 CASES = {"case": "case", "alternative": "option"}
 
@@ -82,10 +94,30 @@ MODELS = {
     "choice ridge": (mn.choice, NAMED, OFFERS, CASES | {"ridge": 2.0}),
     "choice constrained": (mn.choice, NAMED, OFFERS, CASES | {"constraints": "0:v = 1:v"}),
     "matched firth": (mn.choice, "y ~ x + x:z + v", OFFERS, {"case": "case", "method": "firth"}),
+    "random slopes": (mn.ordinal, "y ~ x + z + (1 + z | site)", ROWS, {"points": 17}),
+    "nested": (mn.choice, NAMED, OFFERS, CASES | {"nests": {"near": [1, 2]}}),
+    "mixed": (
+        mn.choice,
+        "y ~ x + v | z",
+        PANEL,
+        PEOPLE
+        | {
+            "random": {"x": "normal", "v": "lognormal"},
+            "re_covariance": "unstructured",
+            "points": 35,
+        },
+    ),
+    "latent": (
+        mn.choice,
+        "y ~ x + v | z",
+        PANEL,
+        PEOPLE | {"latent_classes": 2, "membership": "~ u", "starts": 4},
+    ),
 }
+MIXED = ["random intercepts", "probit with groups", "random slopes", "nested", "mixed", "latent"]
 # These stop near the maximum, and not at it.
 TOLERANCE = {"nnet": 1e-4, "descent": 1e-4, "lasso": 1e-4, "random intercepts": 1e-4}
-TOLERANCE["probit with groups"] = 1e-4
+TOLERANCE |= dict.fromkeys(["probit with groups", "random slopes", "mixed"], 1e-4)
 # In these, z has one slope for all the classes.
 ONE_SLOPE = [n for n, (kind, *_) in MODELS.items() if kind is mn.ordinal] + ["matched firth"]
 
@@ -149,17 +181,28 @@ def test_derivatives_against_differences(name):
     )
 
 
-@having("random_effects")
-def test_the_derivatives_of_groups_against_differences(name):
+@pytest.mark.parametrize("name", MIXED)
+def test_the_derivatives_of_units_against_differences(name):
     analysis = plain(name)._analysis
-    likelihood, coef = grouped_likelihood(analysis.fit, analysis.sample)
-
-    def at(flat):
-        return likelihood.derivatives(flat.reshape(coef.shape), 25)
-
-    flat = 0.9 * coef.ravel()
-    assert_allclose(at(flat)[1], jacobian(lambda t: at(t)[0], flat), atol=1e-5)
-    assert_allclose(at(flat)[2], -jacobian(lambda t: at(t)[1], flat), atol=1e-4)
+    fit, model = analysis.fit, analysis.fit.model
+    if name == "mixed":  # the quadrature's own error must be smaller still
+        model = replace(model, mixing=replace(model.mixing, rule=Rule(171)))
+    batches = UnitRows(fit, analysis.sample).batches(model.mixing)
+    search, theta = (
+        UnitSearch(batches, model.family, np.eye(model.predictor.size)),
+        fit.solution.theta,
+    )
+    found = search.height(model.mixing, theta := 0.9 * theta)
+    slopes = jacobian(lambda t: search.height(model.mixing, t).value, theta)
+    assert_allclose(found.gradient, slopes, atol=1e-5)
+    bending = jacobian(lambda t: search.height(model.mixing, t).gradient, theta)
+    assert_allclose(found.information, -bending, atol=1e-4)
+    for batch in batches:
+        each, whole = (
+            model.mixing.part(batch, model.family, theta).derivatives(by) for by in (True, False)
+        )
+        assert_allclose(each.scores.sum(axis=0), whole.scores[0], atol=1e-9)
+        assert_allclose(each.information.sum(axis=0), whole.information[0], atol=1e-9)
 
 
 @having()
@@ -173,7 +216,9 @@ def test_row_order(name):
 @pytest.mark.parametrize("unit", [1e-8, 1e9])
 def test_units(name, unit):
     found = fitted(name, data_of(name).assign(x=lambda d: d.x * unit)).tidy()
-    found.loc[found.term.str.match("x"), ["estimate", "std_error", "conf_low", "conf_high"]] *= unit
+    found.loc[
+        found.term.str.match(r"x|sd\(x"), ["estimate", "std_error", "conf_low", "conf_high"]
+    ] *= unit
     assert_same(name, found, plain(name).tidy())
 
 
@@ -183,6 +228,10 @@ def test_weights_against_repeated_rows(name, errors):
     data, fit = data_of(name).assign(w=lambda d: d.w * (d.case % 17 > 0)), plain(name)
     if errors and not fit._analysis.fit.supports("robust errors"):
         errors = {}
+    if name == "nested" and "cov_type" in errors:
+        with refused("Repeat its rows"):
+            fitted(name, data, weights="w", **errors)
+        return
     weighted = fitted(name, data, weights="w", **errors)
     longer = fitted(name, repeated(data, data.w), **errors)
     for result in {"tidy", "glance", "marginal_effects"} & set(dir(fit)):
@@ -199,7 +248,7 @@ def test_the_baseline_changes_only_how_it_is_reported(name):
         assert_same(name, other.tidy(), fitted(name, baseline=1).tidy())
 
 
-@having("anova")
+@having("anova", "likelihood ratios in anova")
 def test_submodels_against_fresh_fits(name):
     fit, term = plain(name), "x:h" if name == "multinomial" else "x:z" if "matched" in name else "x"
     first, bar, rest = MODELS[name][1].partition(" | z")
@@ -267,7 +316,7 @@ def test_every_kind_of_error_reaches_every_output(name, errors):
     own, usual = (each.tidy().query("term == 'x'").iloc[0] for each in (fit, plain(name)))
     assert own.estimate == pytest.approx(usual.estimate)
     assert 1e-4 < abs(np.log(own.std_error / usual.std_error)) < 0.7
-    test = fit.t_test(label := "1:x" if own.outcome == 1 else "x").iloc[0]
+    test = fit.t_test(label := "x" if own.outcome == "(all)" else f"{own.outcome}:x").iloc[0]
     assert_allclose([test.std_error, test.p_value], [own.std_error, own.p_value])
     assert fit.wald_test(label).p_value[0] == pytest.approx(own.p_value)
     assert f"{own.std_error:.4f}" in str(fit.summary())
@@ -307,7 +356,7 @@ def test_measures_and_outcomes_against_differences(name):
             moved = replace(fit, solution=replace(fit.solution, theta=theta))
             return asked(replace(analysis, fit=moved)).values
 
-        expected = jacobian(values, fit.solution.theta)
+        expected = jacobian(values, fit.solution.theta, 1e-4)
         assert_allclose(dense(asked(analysis).gradient), expected, rtol=1e-5, atol=1e-7)
 
 

@@ -64,6 +64,8 @@ def variance_for(
     if asked in (None, "nonrobust") and refusal(kinds, "standard errors"):
         return lambda analysis: analysis  # its weights count, and its clusters keep folds whole
     offered = VARIANCES[design]
+    if refusal(kinds, "between-within errors"):
+        offered = {name: build for name, build in offered.items() if name != "between-within"}
     if model_based:
         offered = offered | dict.fromkeys(offered.keys() & _MODEL_BASED, model_based)
     kind = next(iter(offered)) if asked is None or asked == design else asked

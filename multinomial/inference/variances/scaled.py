@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy import linalg, special
@@ -11,14 +11,15 @@ from scipy import linalg, special
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Specification
 from multinomial.errors import counted
-from multinomial.fitting.random_intercepts import group_codes
 from multinomial.fitting.separation.estimability import VANISHED
+from multinomial.fitting.units import group_codes
 from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.distributions import Test
 from multinomial.inference.joint import JointEstimate
 from multinomial.inference.quantities import Quantity
 from multinomial.inference.statistics import n_parameters
 from multinomial.inference.variances.delta import ModelBased
+from multinomial.models.effects import CONSTANT
 from multinomial.models.hypotheses import zero_unless
 from multinomial.models.predictor import group_sums
 from multinomial.numerics import Array
@@ -177,7 +178,7 @@ class BetweenWithin(ModelBased):
 
 
 def _between_groups(analysis: Analysis, groups: Array) -> Array:
-    """Mark the columns whose slopes are known mostly from differences between groups.
+    """Mark the columns whose slopes are random, or known mostly from differences between groups.
 
     As in a linear model whose errors have the variance 4, which is the logit's at even odds.
     """
@@ -186,11 +187,14 @@ def _between_groups(analysis: Analysis, groups: Array) -> Array:
     totals = sample.by_row(lambda chunk: chunk.totals, what)
     x, sizes = x - x[:, :1], np.bincount(groups, totals)
     means = group_sums(groups, len(sizes), totals, x.T) / sizes[:, None]
-    own = fit.model.of_mixing(fit.solution.theta)
-    variance = np.diag(cast(Any, fit.model.mixing).covariance(fit.parameters, own)[0]).mean()
+    mixing: Any = fit.model.mixing
+    intercepts = mixing.effects.patterns.T * (mixing.effects.columns == CONSTANT)
+    loadings = fit.parameters.on([]).equations @ intercepts @ mixing.loadings(fit.solution.theta)
+    variance = (loadings**2).sum(axis=1).mean()
     precisions = 1 / (variance + 4 / sizes)
     between = precisions @ (means - np.average(means, 0, precisions)) ** 2
-    return between >= (x - means[groups].T) ** 2 @ totals / 4
+    is_random = np.isin(np.arange(len(x)), mixing.terms)
+    return is_random | (between >= (x - means[groups].T) ** 2 @ totals / 4)
 
 
 def between_within(analysis: Analysis, kind: str) -> BetweenWithin:

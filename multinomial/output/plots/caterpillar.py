@@ -7,6 +7,7 @@ import numpy as np
 from multinomial.errors import MultinomialError
 from multinomial.inference.analysis import HasAnalysis, analysis_of
 from multinomial.inference.variance_components import random_effects
+from multinomial.output.entries import effect_titles
 from multinomial.output.language import Language, say
 from multinomial.output.names import Labels, LevelLabels, Names
 from multinomial.output.plots import canvas, words
@@ -45,7 +46,7 @@ def caterpillar(
     analysis = analysis_of(fit, "caterpillar")
     analysis.fit.require("plot.caterpillar")
     frame, names = random_effects(analysis, alpha), Names.of([analysis.spec], labels, level_labels)
-    titles = analysis.fit.parameters.on([]).headings(names.classes(analysis.spec))
+    titles = effect_titles(analysis, names)
     count, group = len(frame) // len(titles), str(analysis.spec.formula.group)
     named, (down, across) = count <= _MOST_NAMED, canvas.grid_shape(len(titles), 3)
     if ax is None:
@@ -72,6 +73,8 @@ def caterpillar(
         side = say(f"{names.column(group)}, by rank") * (place % across == 0)
         canvas.dress(axes, canvas.folded(say(title), 76 / across), y=side)
     scale = ", log-odds" * analysis.fit.supports("odds ratios")
-    label = words.with_level(say(f"Random intercept{scale}"), alpha)
+    label = words.with_level(
+        say(f"Random {'effect' if 'term' in frame else 'intercept'}{scale}"), alpha
+    )
     canvas.label_below(panels, label, ax is None, across)
     return canvas.figure_of(panels[0])

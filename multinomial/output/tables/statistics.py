@@ -14,7 +14,7 @@ from multinomial.errors import MultinomialError, check_choice, counted, unknown
 from multinomial.inference.statistics import fit_statistics, log_likelihood, pseudo_r_squared
 from multinomial.inference.variance_components import covariance_entries, random_of
 from multinomial.numerics import Array
-from multinomial.output.entries import ShownModel, heading_text
+from multinomial.output.entries import ShownModel, effect_titles, heading_text
 from multinomial.output.language import listed, say
 from multinomial.output.names import Names
 from multinomial.output.numbers import count_text, decimal_text
@@ -74,15 +74,19 @@ def variance_rows(models: list[ShownModel], names: Names, digits: int) -> list[F
     # By the comparisons that they are about, or "" if a model has no others, and then by model.
     variances: dict[str, dict[str, str]] = {}
     covariances: dict[str, dict[str, str]] = {}
+    of_slopes: dict[str, dict[str, str]] = {}
     for model in (each for each in models if each.fits[0].fit.supports("random_effects")):
         analysis = model.fits[0]
         groups[model.name] = count_text(random_of(analysis.fit).n_groups)
         if model.crude:
             continue
-        headings = analysis.fit.parameters.on([]).headings(names.classes(analysis.spec))
+        headings = effect_titles(analysis, names)
         entries, size = covariance_entries(analysis), len(headings)
+        slopes = bool(analysis.spec.formula.slopes)
         for at, heading in enumerate(headings):
-            own = variances.setdefault(heading * (size > 1), {})
+            own = (of_slopes if slopes else variances).setdefault(
+                heading * (size > 1 or slopes), {}
+            )
             own[model.name] = _with_error(entries[at, at], digits)
         is_free = random_of(analysis.fit).structure != "independent"
         for a, b in combinations(range(size), 2) if is_free else ():
@@ -97,10 +101,11 @@ def variance_rows(models: list[ShownModel], names: Names, digits: int) -> list[F
 
     under = {heading: cells for heading, cells in variances.items() if heading}
     return [
-        FootRow(say("Random intercepts"), {}),
+        FootRow(say("Random effects" if of_slopes else "Random intercepts"), {}),
         *(row("Variance (SE)", heading_text(e), variances[e], "stacked") for e in variances),
         *[replace(row("Variance (SE)", "", variances.get("", {}), "wide"), under=under)]
         * bool(variances),
+        *(row("Variance (SE)", title, cells) for title, cells in of_slopes.items()),
         *(row("Covariance (SE)", pair, cells) for pair, cells in covariances.items()),
         row("Groups", "", groups),
     ]

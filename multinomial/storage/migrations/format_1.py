@@ -14,7 +14,7 @@ from multinomial.data.sample import Rows, Specification
 from multinomial.errors import MultinomialError
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.nnet.following import as_nnet_has_it
-from multinomial.fitting.random_intercepts import amounts_of
+from multinomial.fitting.random_effects import patterns_of
 from multinomial.fitting.settings import FIT_KEYWORDS, Settings
 from multinomial.inference.analysis import Analysis, Variance
 from multinomial.inference.model_tests import has_null_ratio, null_ratio
@@ -22,11 +22,13 @@ from multinomial.inference.variances.delta import ModelBased
 from multinomial.inference.variances.replicates import Replicates
 from multinomial.models.by_class import ByClass
 from multinomial.models.constraints import Constrained
-from multinomial.models.mixing import RandomIntercepts
+from multinomial.models.effects import CONSTANT, Effects
 from multinomial.models.model import Model
+from multinomial.models.normal_effects import NormalEffects
 from multinomial.models.parameters import OrdinalParameters
 from multinomial.models.penalties import Firth, Lasso, Penalty, Ridge
 from multinomial.models.predictor import ColumnPredictor
+from multinomial.models.random_likelihood import Rule
 from multinomial.models.shared_slopes import SharedSlopes
 from multinomial.models.structures import Ordinal, Structure
 from multinomial.numerics.solution import Limit, Solution
@@ -136,15 +138,17 @@ def _model_and_solution(model: Model, old: Any, spec: Specification) -> tuple[Mo
     )
     if (random := getattr(old, "random", None)) is None:
         return model, solution
-    amounts, keys = amounts_of(random.directions, random.loadings), spec.recipe.groups.keys
-    mixing = RandomIntercepts(
-        str(spec.formula.group),
-        len(np.asarray(keys)),
-        *(
-            vars(random)[name]
-            for name in "structure directions n_points plain_llf shift shift_root".split()
-        ),
+    # The loadings had a row for each class, of which the first was 0.
+    patterns = patterns_of(predictor.parameters, random.structure)
+    effects, count = (
+        Effects.of(np.full(len(patterns), CONSTANT), patterns),
+        len(np.asarray(spec.recipe.groups.keys)),
     )
+    into = np.linalg.pinv(patterns.T - patterns[:, 0])
+    given = str(spec.formula.group), count, random.structure, effects, into @ random.directions
+    shifts = (None if each is None else into @ each for each in (random.shift, random.shift_root))
+    mixing = NormalEffects(*given, Rule(random.n_points), random.plain_llf, 0.0, *shifts)
+    amounts = mixing.with_loadings(np.empty(0), into @ random.loadings)
     solution = solution.with_known(len(theta), len(amounts))
     solution = replace(
         solution, theta=np.append(theta, amounts), covariance=_square(predictor, random.covariance)

@@ -1,0 +1,178 @@
+"""The peak of a likelihood with random effects, with as many points as its accuracy needs."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import cache
+from itertools import takewhile
+
+import numpy as np
+
+from multinomial import limits
+from multinomial.errors import MultinomialError
+from multinomial.fitting.unit_search import CONVERGED, Peak, UnitSearch
+from multinomial.models.normal_effects import NormalEffects
+from multinomial.models.random_likelihood import Rule
+from multinomial.numerics import Array
+from multinomial.numerics.quadrature import hermite_grid
+
+INSTEAD = "For dependent rows, take out the random effects and use cluster= instead."
+# Points lie about π / √n apart, and must resolve a step of width 1 / SD. So n goes with SD².
+POINTS = (5, 7, 9, 11, 13, 17, 21, 27, 35, 45, 61, 85, 121, 171, 271, 431, 681, 1081, 1711, 2711)
+# Neighbouring numbers of points must agree in the deviance to a third of the promised 0.01.
+_AGREEMENT = 0.003
+# The estimates' error depends on the quadrature's error per group. So while maximising, the
+# tolerance is multiplied by max(1, groups / this).
+_GROUPS_TO_AGREE = 10_000
+# Draws promise 0.2 in the log-likelihood, 0.1 of a standard error in the estimates, and 3% in those
+# errors. These are the most that they may leave as standard deviations, or as the last change.
+_VALUE_NOISE, _ESTIMATE_NOISE, _ERROR_CHANGE = 0.075, 0.04, 0.04
+_FIRST_DRAWS = 64
+
+
+def is_within_limit(n_points: int, dimensions: int) -> bool:
+    """Count a grid's points without its corners, unless it is too large even to build."""
+    return (
+        n_points**dimensions <= 20 * limits.NODES
+        and len(hermite_grid(n_points, dimensions)[1]) <= limits.NODES
+    )
+
+
+def _leeway(search: UnitSearch) -> float:
+    return max(1, search.n_units / _GROUPS_TO_AGREE)
+
+
+def climb(
+    search: UnitSearch, mixing: NormalEffects, theta: Array, rule: Rule, enough: float = CONVERGED
+) -> Peak:
+    peak = search.climb(replace(mixing, rule=rule), theta, enough, _AGREEMENT * _leeway(search))
+    if peak.mixing.runs_off(peak.theta):
+        raise MultinomialError(
+            "The variance of the random effects grows without end: within the groups, the data "
+            f"are separated, or nearly so. {INSTEAD}"
+        )
+    return peak
+
+
+def by_quadrature(search: UnitSearch, mixing: NormalEffects, theta: Array) -> Peak | None:
+    """Find the peak with enough points for the estimates, and its value with enough for the
+    deviance. Only that last step takes more points as the groups grow in number.
+
+    Return None if the limit on points is too low.
+    """
+    leeway, tries = _leeway(search), Counter[int]()
+    counts = list(takewhile(lambda n: is_within_limit(n, mixing.dimensions), POINTS))
+    peak = climb(search, mixing, theta, Rule(counts[0]), 0.3 * leeway)
+    while True:
+        if (found := _enough_points(search, peak, counts, _AGREEMENT * leeway)) is None:
+            return None
+        counts, value = found
+        peak = climb(search, peak.mixing, peak.theta, Rule(counts[1]))
+        if peak.converged and peak.value - value < 0.5 * leeway:
+            break
+        # The fit failed or moved far, so check the quadrature's accuracy again. After two tries
+        # with one number of points, use more.
+        tries[counts[1]] += 1
+        counts = counts[1:] if tries[counts[1]] == 2 else counts
+    if leeway == 1:
+        return peak
+    if (found := _enough_points(search, peak, counts, _AGREEMENT)) is None:
+        return None
+    mixing = replace(peak.mixing, rule=Rule(found[0][1]))
+    return replace(peak, mixing=mixing, height=peak.height._replace(value=found[1]))
+
+
+def _enough_points(
+    search: UnitSearch, peak: Peak, counts: list[int], gap: float
+) -> tuple[list[int], float] | None:
+    """Drop leading numbers of points until the first three agree in the deviance. Also return the
+    log-likelihood with the second.
+
+    The error swings in sign as points are added, so two numbers alone may agree by chance.
+    """
+
+    @cache
+    def value_at(count: int) -> float:
+        return search.height(replace(peak.mixing, rule=Rule(count)), peak.theta, False).value
+
+    for at in range(len(counts) - 2):
+        if all(2 * np.ptp([value_at(n) for n in counts[at : at + k]]) < gap for k in (2, 3)):
+            return counts[at:], value_at(counts[at + 1])
+    return None
+
+
+def by_draws(
+    search: UnitSearch, mixing: NormalEffects, theta: Array, seed: int, count: int | None
+) -> Peak:
+    """Find the peak with enough draws for the estimates, and then its value with enough for that.
+
+    The user's own `count` is taken as it is.
+    """
+    peak = climb(search, mixing, theta, Rule(min(_FIRST_DRAWS, count or _FIRST_DRAWS), seed), 1.0)
+    if count is not None:
+        peak = climb(search, peak.mixing, peak.theta, Rule(count, seed), 0.01)
+        if not peak.converged:
+            raise MultinomialError("The fit did not converge with so few draws. Leave draws out.")
+        return _at_boundary(peak)
+    count, failures = _more(_FIRST_DRAWS, max(_estimate_noise(peak), 2)), 0
+    while True:
+        peak, before = climb(search, peak.mixing, peak.theta, Rule(count, seed), 0.03), peak
+        excess = max(_estimate_noise(peak), _error_change(before, peak))
+        if peak.converged and excess <= 1:
+            break
+        if (failures := failures + (not peak.converged)) > 2:
+            raise MultinomialError(
+                "The fit did not converge: the data say too little about some random effect. Make "
+                "fewer coefficients random."
+            )
+        count = _more(count, excess)
+    peak = _at_boundary(peak)
+    while (excess := peak.height.noise**0.5 / _VALUE_NOISE) > 1:
+        mixing = replace(peak.mixing, rule=Rule(count := _more(count, excess, most=32), seed))
+        value, noise, *_ = search.height(mixing, peak.theta, derivatives=False)
+        peak = replace(peak, mixing=mixing, height=peak.height._replace(value=value, noise=noise))
+    return peak
+
+
+def _more(count: int, excess: float, most: int = 4) -> int:
+    """Return the draws that should shrink an error so many times, if it goes with n^(-2/3)."""
+    if count >= limits.DRAWS:
+        raise MultinomialError(
+            f"With {count:,} draws, the integral over the random effects is still not accurate. "
+            "Make fewer coefficients random, or accept a larger error with draws=4096, say. The "
+            "summary then gives it."
+        )
+    factor = 2 ** np.ceil(np.log2(np.clip(excess**1.5, 2, most)))
+    return min(int(count * factor), limits.DRAWS)
+
+
+def _estimate_noise(peak: Peak) -> float:
+    """Return the largest of the estimates' errors in standard errors, over what is allowed."""
+    root = peak.root
+    moved = root @ root.T @ peak.free
+    variances = np.einsum("ij,ij->i", moved @ peak.height.score_noise, moved)
+    return float(np.sqrt(np.max(variances / (root**2).sum(axis=1).clip(1e-300)))) / _ESTIMATE_NOISE
+
+
+def _error_change(before: Peak, peak: Peak) -> float:
+    """The same for the change in the standard errors of the predictor's parameters, and of the
+    variances that are clear of 0. Near 0 the likelihood is too flat to have a steady curvature."""
+
+    def errors(each: Peak) -> tuple[Array, Array]:
+        mixing, root = each.mixing, each.root
+        loadings, first = mixing.loadings(each.theta), len(each.theta) - mixing.size
+        gradient = 2 * (mixing.directions * loadings).sum(axis=2).T
+        found = np.linalg.norm(np.vstack([root[:first], gradient @ root[first:]]), axis=1)
+        return found.clip(1e-300), np.append(np.full(first, np.inf), (loadings**2).sum(axis=1))
+
+    (old, _), (new, sizes) = errors(before), errors(peak)
+    return float(np.abs(np.log(old / new))[sizes > new].max(initial=0)) / _ERROR_CHANGE
+
+
+def _at_boundary(peak: Peak) -> Peak:
+    """Set to 0 the loadings on any u that are within the draws' accuracy of it."""
+    theta, mixing = peak.theta.copy(), peak.mixing
+    own, information = mixing.own(theta), peak.height.information[-mixing.size :, -mixing.size :]
+    for on_axis in mixing.directions.any(axis=1).T:
+        if abs((own * on_axis) @ information @ (own * on_axis)) < 0.1**2:
+            own[on_axis] = 0
+    return replace(peak, theta=theta)
