@@ -91,7 +91,8 @@ class NumberModel:
         """Draw the model from the completed codes, and then `count` codes for each of some rows."""
         # A value, above all a tied one, only bounds its score (Hoff, 2007).
         means = 0 if self._slopes is None else self._slopes @ x
-        scores = means + _normal_between(*(self._cuts[[codes, codes + 1]] - means), generator)
+        low, high = self._cuts[[codes, codes + 1]] - means
+        scores = means + _normal_between(low, high, generator)
         self._slopes = _drawn_slopes(x, scores, weights, generator)
         means = self._slopes @ x
         # The observed values are a biased sample, so the cuts come from the completed ones: each

@@ -53,10 +53,12 @@ def test_an_ordinal_interaction_is_not_shrunk():
 
 @pytest.mark.parametrize("is_factor", [False, True])
 def test_an_auxiliary_variable_that_follows_the_outcome_and_says_who_is_missing(is_factor):
-    whole = curved("normal", generator := np.random.default_rng(2))
-    a = whole.x + whole.y + generator.normal(size=N)
-    whole["a"] = a > 1.5 if is_factor else a
-    assert_recovers(SQUARE, whole, 0.1 + 0.5 * (a > 1.5), generator, auxiliary="a")
+    generator = np.random.default_rng(2)
+    x = generator.normal(size=N)
+    y = classes(generator, 0.3 * x**2 - 0.7 * x, 0.8 * x - 0.35 * x**2)
+    a = x + y + generator.normal(size=N)
+    whole = pd.DataFrame({"y": y, "x": x, "a": a > 1.5 if is_factor else a})
+    assert_recovers("y ~ x + I(x^2)", whole, 0.15 + 0.5 * (a > 1.5), generator, auxiliary="a")
 
 
 def test_a_factor_is_drawn_by_bayes_rule():
