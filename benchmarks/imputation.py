@@ -1,10 +1,11 @@
 """`mn.impute` beside R's mice: the bias and coverage of pooled slopes, and the CPU time.
 
-python benchmarks/imputation.py coverage [DESIGN ...] [--samples N] [--mice]
+python benchmarks/imputation.py coverage [DESIGN ...] [--samples N] [--mice | --whole]
 python benchmarks/imputation.py speed
 
 A number x and a factor g are each missing in 30% of the rows, at random given the class and z.
-mice runs with its defaults, and sees the outcome. It needs Rscript.
+mice runs with its defaults, and sees the outcome. It needs Rscript. --whole fits the same samples
+before any value goes missing.
 """
 
 import argparse
@@ -59,7 +60,7 @@ def truth_of(design):
     return pd.DataFrame(OTHERS | design.slopes, [1, 2]).T.loc[names]
 
 
-def drawn(design, seed, n_rows=1000):
+def drawn(design, seed, n_rows=1000, share=0.3):
     """A survey has 60 clusters in 30 strata. Its classes respond at rates that w undoes."""
     generator = np.random.default_rng([n_rows, seed])
     n_rows = n_rows * 3 // 2 if design.survey else n_rows
@@ -84,7 +85,7 @@ def drawn(design, seed, n_rows=1000):
         risk = 0.6 * (data["a"] - 1)
     for name in "xg":
         chances = special.expit(risk - 1)
-        data[name] = data[name].mask(generator.random(n_rows) < 0.3 * chances / chances.mean())
+        data[name] = data[name].mask(generator.random(n_rows) < share * chances / chances.mean())
     if not design.survey:
         return data
     rates = np.array([0.5, 0.75, 1.0])[y] * generator.uniform(0.7, 1, n_rows)
@@ -154,13 +155,13 @@ def results(design, every):
     )
 
 
-def coverage(names, n_samples, with_mice):
-    imputer = "mice" if with_mice else "mn.impute"
-    print(f"| {imputer}, {n_samples} samples | Worst bias, % | Of | Coverage |")
+def coverage(names, n_samples, method):
+    print(f"| {method}, {n_samples} samples | Worst bias, % | Of | Coverage |")
     for name in names or DESIGNS:
-        design = DESIGNS[name]
-        samples = [drawn(design, seed) for seed in range(n_samples)]
-        every = by_mice(samples, COPIES)[0] if with_mice else ours(design, samples)
+        design, share = DESIGNS[name], 0 if method == "whole" else 0.3
+        every = [drawn(design, seed, share=share) for seed in range(n_samples)]
+        if method != "whole":
+            every = by_mice(every, COPIES)[0] if method == "mice" else ours(design, every)
         print(f"| {name} | {results(design, every)} |", flush=True)
 
 
@@ -186,11 +187,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("what", choices=["coverage", "speed"])
     parser.add_argument("designs", nargs="*", help=f"{', '.join(DESIGNS)}; all by default")
-    parser.add_argument("--samples", type=int, default=500)
-    parser.add_argument("--mice", action="store_true")
+    parser.add_argument("--samples", type=int, default=400)
+    for each in ("mice", "whole"):
+        parser.add_argument(f"--{each}", dest="method", action="store_const", const=each)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", mn.MultinomialWarning)
     if arguments.what == "speed":
         speed()
     else:
-        coverage(arguments.designs, arguments.samples, arguments.mice)
+        coverage(arguments.designs, arguments.samples, arguments.method or "mn.impute")
