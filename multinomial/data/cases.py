@@ -87,14 +87,51 @@ def by_case(x: Array, offset: Array | None, places: Array) -> tuple[CaseColumns,
 
 @dataclass(frozen=True, kw_only=True)
 class CaseChunk(Chunk):
-    """Some cases. `table` has each one's first row, and `places` their rows in `long`."""
+    """Some cases. `table` has each one's first row, and `places` their rows in `long`.
+
+    `like` is as in `CaseColumns`.
+    """
 
     long: ColumnValues
     places: Array
+    like: Array | None = None
 
     def take(self, rows: Array) -> "CaseChunk":
-        table, units, places = self.table.take(rows), self.units.take(rows), self.places[:, rows]
-        return CaseChunk(table, self.counts[:, rows], units, long=self.long, places=places)
+        long, places = rows_of(self.long, self.places[:, rows])
+        return replace(self, **vars(super().take(rows)), long=long, places=places)
+
+    @property
+    def design_rows(self) -> ColumnValues:
+        return self.long
+
+    @property
+    def on_offer(self) -> Array:
+        return self.places >= 0
+
+    def gathered(self, x: Columns, offset: Array | None) -> tuple[CaseColumns, Array | None]:
+        columns, offset = by_case(x.to_array(), offset, self.places)
+        return replace(columns, like=self.like), offset
+
+    def by_observation(self, values: Array) -> Array:
+        return values[:, np.where(self.on_offer, self.places, first_rows(self.places))]
+
+    def varies(self, values: Array) -> bool:
+        return bool(np.diff(self.by_observation(values), axis=1).any())
+
+    def rows_with(self, alternatives: Sequence[int]) -> Array:
+        """Mark the long rows of some alternatives."""
+        return np.isin(np.arange(self.long.n_rows), self.places[list(alternatives)])
+
+    def without(self, alternatives: Sequence[int]) -> "CaseChunk":
+        places = self.places.copy()
+        places[list(alternatives)] = -1
+        if len(empty := np.flatnonzero((places < 0).all(axis=0))):
+            cases = as_factor(self.table.columns[CASE])
+            raise MultinomialError(
+                f"Case {_named(cases, cases.codes[empty])} would have no alternative left."
+            )
+        long, places = rows_of(self.long, places)
+        return replace(self, long=long, places=places)
 
 
 @dataclass(frozen=True, kw_only=True)

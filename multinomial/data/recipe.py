@@ -22,6 +22,7 @@ from multinomial.formula.values import (
 )
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import LocalBlocks
+from multinomial.numerics.columns import Columns
 from multinomial.numerics.rows import Block
 
 # Large enough to spread the cost of each NumPy call, small enough to stay in cache.
@@ -45,6 +46,29 @@ class Chunk:
 
     def take(self, rows: Array) -> "Chunk":
         return Chunk(self.table.take(rows), self.counts[:, rows], self.units.take(rows))
+
+    # How the rows that the design reads make observations. Here each is one.
+
+    @property
+    def design_rows(self) -> ColumnValues:
+        return self.table
+
+    @property
+    def on_offer(self) -> Array:
+        """Mark the K x n classes that the observations can have."""
+        return np.ones(self.counts.shape, bool)
+
+    def gathered(self, x: Columns, offset: Array | None) -> tuple[Any, Array | None]:
+        """Turn the design and offsets of those rows into the observations'."""
+        return x, offset
+
+    def by_observation(self, values: Array) -> Array:
+        """Arrange q values for each of those rows as the observations' design has them."""
+        return values
+
+    def varies(self, values: Array) -> bool:
+        """Say whether q values for each of those rows differ within some observation."""
+        return False
 
 
 @dataclass(frozen=True)

@@ -134,9 +134,9 @@ class Sample(Specification):
         """Return the fitted rows. Unless `collapse` is off, equal rows may be merged."""
         return self._cut(type(self.recipe).chunks, collapse, carry)
 
-    def observations(self, collapse: bool = True) -> Blocks[Chunk]:
+    def observations(self, collapse: bool = True, carry: tuple[str, ...] = ()) -> Blocks[Chunk]:
         """Return what the likelihood adds up: the fitted rows, or a choice model's cases."""
-        return self._cut(type(self.recipe).observations, collapse, ())
+        return self._cut(type(self.recipe).observations, collapse, carry)
 
     def _cut(self, into: Any, collapse: bool, carry: tuple[str, ...]) -> Blocks[Chunk]:
         self.source.check_unchanged()

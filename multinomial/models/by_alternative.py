@@ -63,10 +63,16 @@ class ByAlternative(Predictor):
     def working_columns(self, x: CaseColumns) -> CaseColumns:
         of_cases = Columns(x.of_cases.dense[list(self.parameters.by_case)])
         varying = np.tensordot(self.varying.centred.T, _differences(self.parameters, x), 1)
-        return CaseColumns(varying, self.by_case.apply(of_cases))
+        of_cases = self.by_case.apply(of_cases)
+        if x.like is None:
+            return CaseColumns(varying, of_cases)
+        # Alternatives share each a_k, so its columns join those that vary.
+        takes = np.arange(1, self.n_classes)[:, None] == x.like[1:]
+        own = (takes[:, None, :, None] * of_cases.dense[:, None]).reshape(-1, *varying.shape[1:])
+        return CaseColumns(np.concatenate([varying, own]), Columns(of_cases.dense[:0]))
 
     def changes(self, z: CaseColumns, thetas: Array) -> Array:
-        count, shape = self.varying.width, (len(thetas), z.varying.shape[1], self.by_case.width)
+        count, shape = len(z.varying), (len(thetas), z.varying.shape[1], z.of_cases.width)
         # New cases may have more unnamed alternatives than the fitted ones.
         linear = np.zeros((shape[1] + 1, len(thetas), z.varying.shape[2]))
         linear[1:] = np.tensordot(thetas[:, :count], z.varying, 1).swapaxes(0, 1)
@@ -164,8 +170,9 @@ def _differences(parameters: ChoiceParameters, x: CaseColumns) -> Array:
     if not own:
         return found
     classes, present = np.arange(len(parameters.classes)), np.asarray(x.present)
-    is_own = (classes[:, None] == classes)[:, None, :, None] * present
-    is_first = (classes[:, None] == present.argmax(axis=0))[:, None, None] * present
+    like = classes if x.like is None else x.like
+    is_own = (classes[:, None] == like)[:, None, :, None] * present
+    is_first = (classes[:, None] == like[present.argmax(axis=0)])[:, None, None] * present
     each = is_own * x.varying[own] - is_first * x.of_cases.dense[own, None]
     return np.concatenate(
         [found, each[:, :, 1:].reshape(len(classes) * len(own), *found.shape[1:])]

@@ -47,7 +47,10 @@ class Effects:
         if not self.are_constant:
             cells = np.where((self.columns == CONSTANT)[:, None, None], 1, x.by_cell(self.columns))
         cells = (cells - self.centres[:, None, None]) / self.scales[:, None, None]
-        found = (cells * self.patterns[:, :, None]).swapaxes(0, 1)
+        patterns, like = self.patterns, getattr(x, "like", None)
+        if like is not None and patterns.shape[1] > 1:
+            patterns = patterns[:, like]
+        found = (cells * patterns[:, :, None]).swapaxes(0, 1)
         return np.broadcast_to(found - found[0], (*found.shape[:2], n_rows))
 
     def spreads(self, loadings: Array) -> Array:

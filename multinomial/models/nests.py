@@ -4,7 +4,7 @@ With a scale s for each nest, P(k) = q_k Q_a. Within nest a, q is the softmax of
 nests, Q is the softmax of V_a = s log Σ exp(eta / s).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,8 @@ class Nests(Mixing):
     def mixture(
         self, predictor: Predictor, family: Family, x: Any, linear: Array, theta: Array
     ) -> "NestedRows":
-        return NestedRows(self, linear, theta)
+        nests = self if x.like is None else replace(self, nest_of=self.nest_of[x.like])
+        return NestedRows(nests, linear, theta)
 
     def parameters(self, plain: Parameters) -> Parameters:
         own = [

@@ -219,12 +219,14 @@ class CaseColumns:
     """The design of n cases: s x K x n values by alternative, and the columns of the cases.
 
     Before a predictor sorts them, both have every column, `of_cases` has the values of each case's
-    first alternative, and those that aren't `present` repeat them.
+    first alternative, and those that aren't `present` repeat them. If new alternatives follow the
+    fitted ones, `like` has for each of them all the fitted one whose parameters it takes.
     """
 
     varying: Array
     of_cases: Columns
     present: Array | None = None
+    like: Array | None = None
     sparse = None
 
     @property
@@ -233,7 +235,8 @@ class CaseColumns:
 
     def take(self, cases: Array) -> "CaseColumns":
         present = None if self.present is None else self.present[:, cases]
-        return CaseColumns(self.varying.take(cases, axis=2), self.of_cases.take(cases), present)
+        varying = self.varying.take(cases, axis=2)
+        return CaseColumns(varying, self.of_cases.take(cases), present, self.like)
 
     def by_cell(self, columns: Array) -> Array:
         return self.varying[columns]
@@ -243,7 +246,7 @@ class CaseColumns:
         present, varying = np.asarray(self.present), self.varying.copy()
         of_first = np.take_along_axis(change, present.argmax(axis=0)[None, None], 1)
         varying[columns] += np.where(present, change, of_first)
-        return CaseColumns(varying, self.of_cases.moved(columns, of_first[:, 0]), present)
+        return replace(self, varying=varying, of_cases=self.of_cases.moved(columns, of_first[:, 0]))
 
     def norms(self) -> Array:
         squares = np.einsum("skn,skn->n", self.varying, self.varying)
