@@ -95,7 +95,7 @@ def scale():
         mn.multinom(FORMULA, data)
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
-        points = fit._analysis.fit.model.mixing.n_points
+        points = fit._analysis.fit.model.mixing.rule.count
         print(
             f"{n_rows:,} rows: {seconds:.1f} s of CPU, {peak:.0f} MB, {points} points", flush=True
         )

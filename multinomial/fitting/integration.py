@@ -24,8 +24,8 @@ _AGREEMENT = 0.003
 # tolerance is multiplied by max(1, groups / this).
 _GROUPS_TO_AGREE = 10_000
 # Draws promise 0.2 in the log-likelihood, 0.1 of a standard error in the estimates, and 3% in those
-# errors. These are the most that they may leave as standard deviations, or as the last change.
-_VALUE_NOISE, _ESTIMATE_NOISE, _ERROR_CHANGE = 0.075, 0.04, 0.04
+# errors. These are the most that they may leave in each, as standard deviations.
+_VALUE_NOISE, _ESTIMATE_NOISE, _ERROR_NOISE = 0.06, 0.035, 0.01
 _FIRST_DRAWS = 64
 
 
@@ -109,14 +109,17 @@ def by_draws(
     """
     peak = climb(search, mixing, theta, Rule(min(_FIRST_DRAWS, count or _FIRST_DRAWS), seed), 1.0)
     if count is not None:
-        peak = climb(search, peak.mixing, peak.theta, Rule(count, seed), 0.01)
+        peak = climb(search, peak.mixing, peak.theta, Rule(count, seed), 1e-3)
         if not peak.converged:
             raise MultinomialError("The fit did not converge with so few draws. Leave draws out.")
         return _at_boundary(peak)
-    count, failures = _more(_FIRST_DRAWS, max(_estimate_noise(peak), 2)), 0
+    count, failures = 4 * _FIRST_DRAWS, 0
     while True:
-        peak, before = climb(search, peak.mixing, peak.theta, Rule(count, seed), 0.03), peak
-        excess = max(_estimate_noise(peak), _error_change(before, peak))
+        peak = climb(search, peak.mixing, peak.theta, Rule(count, seed), 1.0)
+        for _ in range(10):
+            if (excess := _excess_noise(peak)) > 1 or peak.is_precise:
+                break
+            peak = climb(search, peak.mixing, peak.theta, Rule(count, seed), 0.1)
         if peak.converged and excess <= 1:
             break
         if (failures := failures + (not peak.converged)) > 2:
@@ -145,27 +148,23 @@ def _more(count: int, excess: float, most: int = 4) -> int:
     return min(int(count * factor), limits.DRAWS)
 
 
-def _estimate_noise(peak: Peak) -> float:
-    """Return the largest of the estimates' errors in standard errors, over what is allowed."""
-    root = peak.root
-    moved = root @ root.T @ peak.free
-    variances = np.einsum("ij,ij->i", moved @ peak.height.score_noise, moved)
-    return float(np.sqrt(np.max(variances / (root**2).sum(axis=1).clip(1e-300)))) / _ESTIMATE_NOISE
+def _excess_noise(peak: Peak) -> float:
+    """Return the most by which the noise in an estimate, or in its error, is over what is allowed.
 
-
-def _error_change(before: Peak, peak: Peak) -> float:
-    """The same for the change in the standard errors of the predictor's parameters, and of the
-    variances that are clear of 0. Near 0 the likelihood is too flat to have a steady curvature."""
-
-    def errors(each: Peak) -> tuple[Array, Array]:
-        mixing, root = each.mixing, each.root
-        loadings, first = mixing.loadings(each.theta), len(each.theta) - mixing.size
-        gradient = 2 * (mixing.directions * loadings).sum(axis=2).T
-        found = np.linalg.norm(np.vstack([root[:first], gradient @ root[first:]]), axis=1)
-        return found.clip(1e-300), np.append(np.full(first, np.inf), (loadings**2).sum(axis=1))
-
-    (old, _), (new, sizes) = errors(before), errors(peak)
-    return float(np.abs(np.log(old / new))[sizes > new].max(initial=0)) / _ERROR_CHANGE
+    That is of the predictor's parameters and the effects' variances. A variance that is not clear
+    of 0 has too flat a likelihood for a steady error.
+    """
+    mixing, height, root = peak.mixing, peak.height, peak.root
+    loadings, first = mixing.loadings(peak.theta), len(peak.theta) - mixing.size
+    of_variances = 2 * (mixing.directions * loadings).sum(axis=2).T @ root[first:]
+    roots = np.vstack([root[:first], of_variances])
+    errors = np.linalg.norm(roots, axis=1)
+    # Each row turns a change in the gradient into that of an estimate, in standard errors.
+    moves = roots @ root.T @ peak.free / errors.clip(1e-300)[:, None]
+    of_estimates = np.vecdot(moves @ height.score_noise, moves)
+    of_errors = (np.vecdot(moves @ height.information_errors, moves) ** 2).sum(axis=0) / 4
+    of_errors[first:] *= (loadings**2).sum(axis=1) > errors[first:]
+    return max(of_estimates.max() ** 0.5 / _ESTIMATE_NOISE, of_errors.max() ** 0.5 / _ERROR_NOISE)
 
 
 def _at_boundary(peak: Peak) -> Peak:

@@ -19,13 +19,14 @@ CONVERGED, _LONGEST_STEP = 1e-7, 0.9
 
 class Height(NamedTuple):
     """The objective and its derivatives. If they are simulated, `noise` is the variance of the
-    first's error, and `score_noise` the covariance of the gradient's."""
+    first's error, and the last two are those of `Derivatives`."""
 
     value: float
     noise: float
     gradient: Any = 0.0
     information: Any = 0.0
     score_noise: Any = 0.0
+    information_errors: Any = 0.0
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Peak:
     height: Height
     free: Array
     converged: bool
+    # Whether the last step was so short that the information before it still holds.
+    is_precise: bool = False
 
     @property
     def value(self) -> float:
@@ -91,13 +94,13 @@ class UnitSearch:
         cost, pull = (0, 0) if self.penalty is None else self.penalty.at(theta[own])
         if not derivatives:
             return Height(value - cost, noise)
-        (gradient,), (information,), errors = found
+        (gradient,), (information,), *errors = found
         if self.penalty is not None:
             gradient[own] -= pull
             information[own, own] += self.penalty.matrix
         free = self.free(mixing)
-        errors = free.T @ errors @ free if np.ndim(errors) else errors
-        return Height(value - cost, noise, gradient @ free, free.T @ information @ free, errors)
+        matrices = (free.T @ e @ free if np.ndim(e) else e for e in (information, *errors))
+        return Height(value - cost, noise, gradient @ free, *matrices)
 
     def climb(
         self, mixing: Mixing, theta: Array, enough: float = CONVERGED, slack: float = 1e-9
@@ -115,8 +118,12 @@ class UnitSearch:
             step = axes @ (here.gradient @ axes / np.abs(sizes).clip(1e-10 * sizes[-1]))
             move, decrement = free @ step, here.gradient @ step
             move *= _LONGEST_STEP / max(_LONGEST_STEP, np.abs(move).max())
+            is_precise = decrement < 1e-4 or (decrement < 0.1 and np.abs(move).max() < 0.008)
             top = here._replace(value=here.value + decrement / 2)
-            peak, least = Peak(mixing, theta + move, top, free, True), here.value - slack
+            peak, least = (
+                Peak(mixing, theta + move, top, free, True, is_precise),
+                here.value - slack,
+            )
             least -= 3 * here.noise**0.5
             if decrement < enough:
                 if sizes[0] > -1e-2:

@@ -14,6 +14,7 @@ from multinomial import progress
 from multinomial.models.at_points import AtPoints, at_points
 from multinomial.models.effects import Deviations
 from multinomial.models.family import Family
+from multinomial.models.score_sums import ScoreSums
 from multinomial.models.softmax import Softmax, shifted_log_likelihoods
 from multinomial.models.units import Batch, Derivatives, squares_by
 from multinomial.numerics import Array
@@ -23,6 +24,9 @@ from multinomial.numerics.quadrature import draws, hermite_grid
 # Cells x points in one run, few enough to stay in the CPU's cache.
 _CELLS = 2**18
 _MODE_STEPS = 200
+# Draws count only this share of the curvature at the mode, since a logit's posterior is skewed. A
+# lognormal effect skews it more.
+_SHARE, _SHARE_IF_LOGGED = 0.6, 0.3
 
 
 @dataclass(frozen=True)
@@ -67,8 +71,9 @@ class Posterior:
         self._design = self._kind.prepared(design, batch.counts)
         self._sets, self._logs, turns = rule.points(self._dimensions)
         self._modes, curvature = self._adapt()
-        # Draws spread as if the rows were half as many, since a logit's tails are heavy.
-        lower = np.linalg.cholesky(np.eye(self._dimensions) + curvature / (1 + rule.is_simulated))
+        if rule.is_simulated:
+            curvature *= _SHARE_IF_LOGGED if len(deviations.logged) else _SHARE
+        lower = np.linalg.cholesky(np.eye(self._dimensions) + curvature)
         self._roots = np.linalg.inv(lower).mT @ turns[batch.numbers % len(turns)]
         self._log_volumes = -np.log(np.einsum("gqq->gq", lower)).sum(axis=1)
 
@@ -194,12 +199,10 @@ class Posterior:
         n_groups, n_classes, n_rows, first = jacobian.shape
         columns = np.concatenate([jacobian, self._columns], axis=3, dtype=self._sets.dtype)
         classes, size = self.family.related_pairs(n_classes), first + len(deviations.effect)
-        low, high = pairs(deviations.multiplier.max() + 1, diagonal=True)
-        count, weights_of = n_groups if by_unit else 1, batch.weights[:, None, None]
-        moments = np.zeros((n_groups, len(classes[0]), n_rows, len(low)))
-        # Each score's mean times the halves' signs, 1 and, for lognormal effects, u.
-        means = np.zeros((n_groups, size, 2 + self._dimensions * bool(len(deviations.logged))))
-        squares = np.zeros((count, size, size))
+        n_products = len(pairs(deviations.multiplier.max() + 1, diagonal=True)[0])
+        moments = np.zeros((n_groups, len(classes[0]), n_rows, n_products))
+        n_means = 1 + self._dimensions * bool(len(deviations.logged))
+        sums = ScoreSums(batch, size, n_means, by_unit, self.rule.is_simulated)
         for run, points, weights, families in self._weighed(keep=True):
             for part, at in families:
                 multipliers = deviations.multipliers(points[..., part])
@@ -209,26 +212,15 @@ class Posterior:
                 features = scores[:, first + deviations.effect]
                 features *= multipliers[:, deviations.multiplier]
                 scores = np.concatenate([scores[:, :first], features], axis=1)
-                signed = weighted[:, :1] * self._halves[part]
-                tests = np.concatenate([signed, weighted[:, : means.shape[2] - 1]], axis=1)
-                means[run] += scores @ tests.mT
-                scores *= np.sqrt(weighted[:, :1] * weights_of[run].astype(scores.dtype))
-                if by_unit:
-                    squares[run] += scores @ scores.mT
-                elif size > scores.shape[2]:
-                    squares += squares_by(1, scores.mT, scores.mT)
-                else:
-                    squares += (scores @ scores.mT).sum(axis=0, dtype=float)
-        mean = means[..., 1]
-        spread = squares - squares_by(count, mean, mean * weights_of[:, 0])
-        information = self._mean_information(jacobian, moments * weights_of[..., None], count)
+                sums.add(run, scores, weighted[:, :n_means], self._halves[part])
+            sums.finish(run, self._errors[run])
+        moments *= batch.weights[:, None, None, None]
+        information = self._mean_information(jacobian, moments, sums.count) - sums.covariance
         to_theta = np.vstack([np.eye(first, deviations.to_theta.shape[1]), deviations.to_theta])
-        information = to_theta.T @ (information - spread) @ to_theta
-        summed = (means * weights_of).reshape(count, -1, *means.shape[1:]).sum(axis=1)
+        information, means = to_theta.T @ information @ to_theta, sums.totals
         if len(deviations.logged):
-            information -= deviations.bending(summed[:, first:, 1:])
-        errors = (means[..., 0] - mean * self._errors[:, None]) * weights_of[:, 0] @ to_theta
-        return Derivatives(summed[..., 1] @ to_theta, information, errors.T @ errors)
+            information -= deviations.bending(means[:, first:])
+        return Derivatives(means[..., 0] @ to_theta, information, *sums.noise(to_theta))
 
     def _mean_information(self, jacobian: Array, moments: Array, count: int) -> Array:
         """Return that of the predictor's parameters and the features, given `pair_moments` for

@@ -86,12 +86,14 @@ def batches_of(
 class Derivatives(NamedTuple):
     """The scores and the information in θ: of each unit or, along an axis of length 1, of all.
 
-    `noise` is the covariance of the total score's error, if it is simulated.
+    If they are simulated, `score_noise` is the covariance of the total score's error, and
+    `information_errors` has independent matrices whose sum is like the information's error.
     """
 
     scores: Array
     information: Array
-    noise: Any = 0.0
+    score_noise: Any = 0.0
+    information_errors: Any = 0.0
 
 
 class Part(Protocol):

@@ -7,6 +7,9 @@ from scipy import special
 
 from multinomial.numerics import Array
 
+# A logistic with this scale is about as wide as the standard normal.
+_LOGISTIC_SCALE = 0.6
+
 
 @cache
 def hermite_grid(n_points: int, dimensions: int) -> tuple[Array, Array]:
@@ -29,21 +32,25 @@ def hermite_grid(n_points: int, dimensions: int) -> tuple[Array, Array]:
 
 @lru_cache(4)
 def draws(count: int, dimensions: int, seed: int) -> tuple[Array, Array, Array]:
-    """Return B x q x `count` sets of normal points, the logarithms of their weights over the
-    normal's density, and some q x q rotations for them.
+    """Return B x q x `count` sets of points for a normal's mean, the logarithms of their weights
+    over its density, and some q x q rotations for them.
 
-    The sets are consecutive runs of one scrambled Sobol sequence, so their errors cancel. Each
-    point is followed by its mirror image.
+    The points are logistic, since tails heavier than any normal's keep the weights bounded. The
+    sets are consecutive runs of one scrambled Sobol sequence, so their errors cancel. Each point is
+    followed by its mirror image.
     """
     from scipy.stats import qmc  # slow to import
 
     generator, n_sets = np.random.default_rng([seed, count]), min(max(2**19 // count, 8), 64)
-    uniform = qmc.Sobol(dimensions, rng=generator).random(n_sets * count // 2)
-    half = special.ndtri(uniform.clip(1e-12)).astype(np.float32).reshape(n_sets, -1, dimensions).mT
+    uniform = qmc.Sobol(dimensions, rng=generator).random(n_sets * count // 2).clip(1e-12)
+    uniform = uniform.reshape(n_sets, -1, dimensions).mT
+    below, above = np.log(uniform, dtype=np.float32), np.log(1 - uniform, dtype=np.float32)
+    half = _LOGISTIC_SCALE * (below - above)
     points = np.stack([half, -half], axis=-1).reshape(n_sets, dimensions, count)
+    constant = dimensions * np.log(_LOGISTIC_SCALE / np.sqrt(2 * np.pi)) - np.log(count)
+    logs = (float(constant) - (below + above).sum(axis=1)).repeat(2, axis=1)
     # Their number is prime, so each meets every set.
     turns, upper = np.linalg.qr(generator.normal(size=(61, dimensions, dimensions)))
-    logs = (points**2).sum(axis=1) / 2 - np.float32(np.log(count))
     return points, logs, turns * np.sign(np.einsum("bii->bi", upper))[:, None]
 
 
