@@ -17,6 +17,7 @@ class CrudeModels(dict[str, Any]):
 
 def crude_analyses(analysis: Analysis) -> dict[str, Analysis]:
     spec = analysis.spec
+    analysis.fit.require("crude_models")
     if spec.from_arrays:
         raise MultinomialError(
             "crude_models needs a fit from a formula: an array doesn't say which of its "

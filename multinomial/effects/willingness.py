@@ -12,7 +12,8 @@ from multinomial.errors import MultinomialError, unknown
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import critical_value
 from multinomial.inference.intervals import columns_from
-from multinomial.inference.quantities import Quantity, applied, parameters_of
+from multinomial.inference.quantities import Quantity, applied, parameters_of, with_fixed_marked
+from multinomial.models.choice_mixing import is_named
 from multinomial.models.status import Status
 from multinomial.numerics import Array
 
@@ -21,7 +22,7 @@ def _columns(analysis: Analysis, name: str) -> range:
     """Return the design's columns of a term, or one column by its name."""
     design = analysis.spec.design
     for term in design.terms:
-        if term.label.strip("`") == name.strip("`"):
+        if is_named(term.variables, name):
             return range(term.start, term.stop)
     if name not in design.names:
         raise unknown("term", name, [term.label for term in design.terms])
@@ -60,17 +61,16 @@ def _parts(attributes: Array, prices: Array, analysis: Analysis) -> Quantity:
     2)). That of a lognormal b exp(v) has the numerator b exp(var(v) / 2 - cov(v, w)).
     """
     fit, every = analysis.fit, parameters_of(analysis.fit)
+    # A ratio to a constrained slope still varies.
+    every = replace(every, status=np.where(every.status == Status.FIXED, 0, every.status))
     tops, bottoms = every.take(attributes), every.take(prices).combined(-np.eye(len(prices)))
-    if not (
-        kinds := fit.settings.structure.mixing.distributions(
-            fit.spec, fit.model.predictor.parameters
-        )
-    ):
+    plain = fit.model.predictor.parameters
+    if not (kinds := fit.settings.structure.mixing.distributions(fit.spec, plain)):
         return Quantity.stacked([tops, bottoms])
     if kinds.get(prices[0]) == "normal":
         raise MultinomialError(
-            "With a normal slope of price, some people's is near 0, so willingness to pay has no "
-            'mean. Make that slope "-lognormal", or leave it fixed.'
+            f"With a normal slope of {plain.names[prices[0]]}, some people's is near 0, so "
+            'willingness to pay has no mean. Make that slope "-lognormal", or leave it fixed.'
         )
     mixing: Any = fit.model.mixing
     matrix, gradient = mixing.covariance(fit.parameters, fit.solution.theta)
@@ -103,7 +103,9 @@ def willingness_to_pay(
         ratio = a / b
     # At the estimate, a - r b has the variance and the degrees of freedom of the ratio, times b².
     gaps = np.hstack([np.eye(count), -np.diag(np.nan_to_num(ratio))])
-    spread = analysis.variance.spread(analysis, lambda each: parts(each).combined(gaps))
+    spread = analysis.variance.spread(
+        analysis, lambda each: with_fixed_marked(each.fit, parts(each).combined(gaps))
+    )
     status = np.where(np.isfinite(ratio), spread.quantity.status, Status.UNDEFINED)
     status = np.where(status == Status.SEPARATED, Status.UNDETERMINED, status)
     quantity = replace(spread.quantity, values=ratio, status=status)
@@ -128,7 +130,4 @@ def willingness_to_pay(
     frame = pd.DataFrame(analysis.fit.parameters.keys).iloc[attributes].reset_index(drop=True)
     notes = [f"In units of {price}, with Fieller's intervals."]
     notes += ["Each is the mean over people."] * bool(analysis.fit.settings.structure.mixing.random)
-    notes += [f"An interval is unbounded where the slope of {price} may be 0."] * bool(
-        (found["status"] == "unbounded").any()
-    )
     return frame.assign(**found), notes

@@ -30,8 +30,8 @@ def latent_classes(plain: Fit, rows: UnitRows, count: int, columns: Array) -> La
     varies = (cells == cells[:, :1]).all() and np.ptp(x, axis=1).all()
     if not varies or np.linalg.matrix_rank((x.T - centres) / scales, rtol=1e-7) < len(x):
         raise MultinomialError(
-            f"The predictors of membership, {quoted(names)}, must each describe a {rows.column}, "
-            "and none may be constant or follow from the others."
+            f"The predictors of membership, {quoted(names)}, must have one value for each "
+            f"{rows.column}, and none may be constant or follow from the others."
         )
     if rows.n_groups <= count:
         raise MultinomialError(f"{count} classes are too many for {rows.n_groups} people.")

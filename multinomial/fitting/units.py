@@ -35,7 +35,8 @@ def cluster_of_groups(sample: Sample, groups: Array) -> Array:
     found[groups] = clusters
     if (found[groups] != clusters).any():
         raise MultinomialError(
-            f"Some {sample.formula.group} is in more than one cluster. Each must lie within one."
+            f"Some {sample.formula.group} is in more than one cluster or stratum. Each must lie "
+            "within one."
         )
     return found
 
@@ -61,7 +62,9 @@ class UnitRows:
         one_row[self.groups] = np.arange(len(self.groups))
         for name, own in zip(names, values, strict=True):
             if (own != own[..., one_row[self.groups]]).any():
-                raise MultinomialError(f"{name} must be the same in all rows of a {self.column}.")
+                raise MultinomialError(
+                    f"{name} must be the same in all rows of each {self.column}."
+                )
 
     def batches(self, mixing: Mixing) -> list[Batch]:
         columns = mixing.columns(self.raw.x, len(self.groups))

@@ -21,6 +21,7 @@ from multinomial.inference.variances.rubin import Rubin
 from multinomial.models.effects import CONSTANT
 from multinomial.models.mixing import Mixing
 from multinomial.models.normal_effects import BOUNDARY, NormalEffects
+from multinomial.models.parameters import ALL
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
 
@@ -38,6 +39,25 @@ def effect_labels(fit: Fit) -> pd.DataFrame:
         names = ["(Intercept)" if at == CONSTANT else fit.parameters.columns[at] for at in terms]
         labels["term"] = np.repeat(names, len(outcomes))
     return labels
+
+
+def _titles(labels: pd.DataFrame) -> list[str]:
+    """Tell the effects apart: by their outcome, their term or both."""
+    outcomes, terms = list(map(label_text, labels["outcome"])), list(labels.get("term", []))
+    if terms and len(set(outcomes)) > 1:
+        return list(map("{}:{}".format, outcomes, terms))
+    return terms or outcomes
+
+
+def component_parts(fit: Fit) -> dict[str, list[Any]]:
+    """With slopes, give each component's section, and the outcomes and columns that it is of."""
+    labels, found = effect_labels(fit), {}
+    for term in labels.get("term", ()):
+        found[f"SD of {term}"] = ["Standard deviations", [ALL, term]]
+        for title, outcome, other in zip(_titles(labels), *labels.T.to_numpy(), strict=True):
+            about = [ALL, term], [label_text(outcome), other]
+            found[f"Correlation of {term} with {title}"] = ["Correlations", *about]
+    return found
 
 
 def covariance_of(fit: Fit) -> Array:
@@ -64,9 +84,7 @@ def variance_components(analysis: Analysis, alpha: float) -> pd.DataFrame:
     and the correlations, with intervals made on Fisher's z."""
     structure, labels = random_of(analysis.fit).structure, effect_labels(analysis.fit)
     outcomes, terms = labels["outcome"].array, list(labels.get("term", []))
-    titles = [label_text(each) for each in outcomes]
-    if terms:
-        titles = terms if len(set(titles)) == 1 else list(map("{}:{}".format, titles, terms))
+    titles = _titles(labels)
     quantity, spread = analysis.variance.covariance(analysis, _entries)
     size, latent, rows = len(outcomes), analysis.fit.model.family.link.variance, []
     # A variance between clusters is known to about as many degrees of freedom as they have.
@@ -175,7 +193,7 @@ def conditional(analysis: Analysis, group: Any) -> Analysis:
     number = None if group is None else group_numbers(analysis, [group])[0]
     if number is not None and not analysis.copies[0].variance.likelihood_ratios:
         raise MultinomialError(
-            "One group's intercepts have only model-based errors. Fit again without cluster= or "
+            "One group's own effects have only model-based errors. Fit again without cluster= or "
             "cov_type=."
         )
 

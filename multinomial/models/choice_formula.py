@@ -22,7 +22,7 @@ from multinomial.formula.parser import parse_formula
 from multinomial.formula.terms import Formula, Term, label, split_parts
 from multinomial.formula.tree import Name, names_in, text_of
 from multinomial.models.by_alternative import ByAlternative
-from multinomial.models.choice_mixing import ChoiceMixing
+from multinomial.models.choice_mixing import ChoiceMixing, is_named
 from multinomial.models.parameters import ChoiceParameters
 from multinomial.models.predictor import Predictor
 from multinomial.models.structures import (
@@ -71,13 +71,13 @@ class Choice(Structure):
         repeats = (
             has_counts and "cases as units" in self.asked.kinds and GROUP not in recipe.groups.inner
         )
-        return ["no random intercepts", *self.asked.kinds, *["repeated cases"] * repeats]
+        return [*self.asked.kinds, "no random intercepts", *["repeated cases"] * repeats]
 
     def mixed(self, formula: Formula, given: Mapping[str, Any]) -> tuple[Formula, Self]:
         given, source = dict(given), formula
-        formula = self._without_mixing(formula)
         if given.get("membership") is not None:
-            source = right_side(formula, given["membership"], "membership")
+            source = self._membership(formula, given["membership"])
+        formula = self._without_mixing(formula)
         if "membership" in given:
             given["membership"] = source.terms * (given["membership"] is not None)
         if given.get("nests") and self.alternative is None:
@@ -90,6 +90,17 @@ class Choice(Structure):
         written = source.written if "membership" in given else frozenset()
         joined = replace(joined, written=written | formula.written, removed=source.removed)
         return joined, replace(self, asked=replace(asked, membership=membership), apart=apart)
+
+    def _membership(self, formula: Formula, given: Any) -> Formula:
+        """Read its terms, where `.` is the present ones."""
+        bare = replace(formula, offsets=(), group=None, intercept=True)
+        found = right_side(bare.with_terms(self.asked.membership), given, "membership")
+        if found.offsets or found.group or not found.intercept:
+            raise MultinomialError(
+                'membership takes just terms, such as "~ age + sex". It always has an intercept, '
+                "and no offset or random effect."
+            )
+        return found
 
     def describe(self, title: str, spec: Specification) -> list[str]:
         asked = self.asked
@@ -154,8 +165,8 @@ class Choice(Structure):
         """With bars, each part changes by itself. With none, a new term joins the first part, and
         a right side with no `.` is the whole model."""
         changed, structure = self._updated(self._without_mixing(formula), text)
-        gone = {label(term) for term in formula.terms if not has_term(changed.terms, term)}
-        random = tuple(each for each in self.asked.random if each[0] not in gone)
+        gone = [term for term in formula.terms if not has_term(changed.terms, term)]
+        random = tuple(e for e in self.asked.random if not any(is_named(t, e[0]) for t in gone))
         apart = tuple(t for t in self.asked.membership if not has_term(changed.terms, t))
         whole = changed.with_terms([*changed.terms, *apart], formula)
         whole = replace(whole, written=changed.written, removed=changed.removed)
@@ -227,8 +238,7 @@ def _check_no_group(*parts: Formula) -> None:
     if any(part.group is not None for part in parts):
         raise MultinomialError(
             "A choice model's random effects are not in its formula. Use person= and random=, as "
-            "in "
-            'random={"time": "normal"}.'
+            'in random={"time": "normal"}.'
         )
 
 

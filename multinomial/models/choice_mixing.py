@@ -66,8 +66,7 @@ class ChoiceMixing:
         if len(named) > 1:
             raise MultinomialError(
                 "A model has only one of nests, random and latent_classes, and not "
-                f"{quoted(named)}."
-                " In update, set the other to None."
+                f"{quoted(named)}. In update, set the other to None."
             )
         if not found.latent_classes:
             if given.get("membership") and given.get("latent_classes") != 1:
@@ -125,13 +124,20 @@ class ChoiceMixing:
         return Nests(tuple(found), nest_of)
 
 
+def is_named(term: Term, name: str) -> bool:
+    """Say whether the user's name is a term's, with or without backticks, and as b:a for a:b."""
+    own = ":".join(term).replace("`", "").split(":")
+    return sorted(own) == sorted(name.replace("`", "").split(":"))
+
+
 def _numbers(name: str, spec: Specification, parameters: Parameters) -> list[int]:
     """Find a parameter by its name, or else all those of a term or a column."""
     if name in parameters.names:
         return [parameters.names.index(name)]
     columns = [at for at, own in enumerate(parameters.columns) if own == name]
     for term in spec.design.terms:
-        columns += range(term.start, term.stop) if term.label.strip("`") == name.strip("`") else []
+        if is_named(term.variables, name):
+            columns += range(term.start, term.stop)
     return np.flatnonzero(np.isin(parameters.column_of, columns)).tolist()
 
 

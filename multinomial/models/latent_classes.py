@@ -121,8 +121,8 @@ class LatentClasses(Mixing):
         shares = listing((f"{each:.1%}" for each in np.asarray(self.shares)), self.n_copies)
         notes = [
             Note.everywhere(
-                f"{self.n_copies} classes among {self.n_groups:,} values of {self.column}, with "
-                f"shares of {shares}."
+                f"Each {self.column} (n = {self.n_groups:,}) is in one of {self.n_copies} classes, "
+                f"with shares of {shares}."
             )
         ]
         text = f"{self.n_best} of {counted(self.n_starts, 'start')} reached the best fit."

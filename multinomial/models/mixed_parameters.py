@@ -56,6 +56,15 @@ class MixedParameters(ChoiceParameters):
         return list(enumerate(self.own, self.n_copies * self._each))
 
     @property
+    def owners(self) -> dict[str, tuple[str, Any]]:
+        numbers = range(self.n_copies) if self.n_copies > 1 else ()
+        found = {e.outcome: (f"{e.heading}: {e.section}", None) for e in self.own if e.heading}
+        for name, heading in ((class_name(at), class_heading(at)) for at in numbers):
+            found[name] = heading, None
+            found |= {f"{name}:{each}": (heading, each) for each in self.classes}
+        return found
+
+    @property
     def keys(self) -> dict[str, Any]:
         outcomes, terms = self._plain.keys.values()
         if self.n_copies > 1:
@@ -78,7 +87,10 @@ class MixedParameters(ChoiceParameters):
         blocks = self._plain.blocks(labels)
         if self.n_copies > 1:
             blocks = [
-                (heading + f", {title}" * (len(blocks) > 1), numbers + at * self._each)
+                (
+                    heading + f", {title}" * (self._plain.keys["outcome"][numbers[0]] is not ALL),
+                    numbers + at * self._each,
+                )
                 for at, heading in enumerate(self.headings(labels))
                 for title, numbers in blocks
             ]

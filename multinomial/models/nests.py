@@ -68,11 +68,11 @@ class Nests(Mixing):
         return [frozenset(np.flatnonzero(self.nest_of == at).tolist()) for at in range(self.size)]
 
     def notes(self, parameters: Parameters, theta: Array) -> list[Note]:
-        nests = "; ".join(
-            f"{name} ({listing(label_text(parameters.classes[k]) for k in sorted(own))})"
+        notes = [
+            f"Nest {name}: {listing(label_text(parameters.classes[k]) for k in sorted(own))}."
             for name, own in zip(self.names, self.members, strict=True)
-        )
-        notes = [f"Nests: {nests}. Each scale is tested against 1, the conditional logit's."]
+        ]
+        notes.append("Each scale is tested against 1, the conditional logit's.")
         if above := [n for n, scale in zip(self.names, self.own(theta), strict=True) if scale > 1]:
             notes.append(
                 f"The scale is outside 0 to 1 for {listing(above)}, so the fit doesn't agree with "

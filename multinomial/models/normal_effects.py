@@ -22,6 +22,10 @@ _FLOATS_AT_ONCE = 2**16
 # A standardised variance below this is reported as 0. A correlation within this of ±1 is at the
 # boundary.
 BOUNDARY = 1e-6
+AT_BOUNDARY = (
+    "Their covariance is at a boundary: a variance is 0, or they are perfectly correlated. The "
+    "other estimates hold."
+)
 _LARGEST_SD = 25
 
 
@@ -166,11 +170,7 @@ class NormalEffects(Mixing):
             "are within-group; probabilities are "
             f"{'averaged over groups' if self.shift is None else whose}."
         )
-        text += self.is_singular(theta) * (
-            " Their covariance is at a boundary: a variance is 0, or they are perfectly "
-            "correlated. The other estimates hold."
-        )
-        return [Note.everywhere(text)]
+        return list(map(Note.everywhere, [text, *[AT_BOUNDARY] * self.is_singular(theta)]))
 
     def why_apart(self, smaller: Mixing) -> str:
         return "" if type(smaller) is type(self) else super().why_apart(smaller)

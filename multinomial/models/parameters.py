@@ -132,6 +132,16 @@ class Parameters:
         return []
 
     @property
+    def owners(self) -> dict[str, tuple[str, Any]]:
+        """For each outcome in `keys` that is our own coinage: its heading, and any class in it."""
+        return {}
+
+    def parts(self, name: str) -> tuple[Any, str]:
+        """Split a parameter's name into its outcome and its term. A column's is of `ALL`."""
+        keys = zip(*self.keys.values(), strict=True)
+        return dict(zip(self.names, keys, strict=True)).get(name, (ALL, name))
+
+    @property
     def keys(self) -> dict[str, Any]:
         """The outcome and the term of each parameter."""
         terms = self.columns * len(self.others)

@@ -8,7 +8,7 @@ import numpy as np
 from multinomial.errors import listing
 from multinomial.models.mixed_parameters import MixedParameters
 from multinomial.models.mixing import Mixing
-from multinomial.models.normal_effects import BOUNDARY, NormalEffects
+from multinomial.models.normal_effects import AT_BOUNDARY, BOUNDARY, NormalEffects
 from multinomial.models.parameters import ALL, Extra, Parameters
 from multinomial.models.predictor import Predictor
 from multinomial.models.reporting import Figures
@@ -70,14 +70,15 @@ class RandomCoefficients(NormalEffects):
         return found[0], found[1]
 
     def notes(self, parameters: Parameters, theta: Array) -> list[Note]:
-        text = f"Coefficients vary among {self.n_groups:,} values of {self.column}."
+        notes = [f"Coefficients vary by {self.column} (n = {self.n_groups:,})."]
         if logged := [self.effects.names[at] for at in self.effects.logged]:
-            text += f" For a lognormal one, the estimate is the median: {listing(logged)}."
-        text += self.is_singular(theta) * (
-            " Their covariance is at a boundary: an SD is 0, or they are perfectly correlated. The "
-            "other estimates hold."
-        )
-        return [Note.everywhere(text), Note(self.integration)]
+            notes.append(
+                f"Lognormal, and given by the median: {listing(logged)}. "
+                f"{'SDs and correlations' if len(self._pairs[0]) else 'SDs'} of those are on the "
+                "log of the absolute value."
+            )
+        notes += [AT_BOUNDARY] * self.is_singular(theta)
+        return [*map(Note.everywhere, notes), Note(self.integration)]
 
     def why_apart(self, smaller: Mixing) -> str:
         if not isinstance(smaller, RandomCoefficients):

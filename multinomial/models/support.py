@@ -21,6 +21,10 @@ class Lack(NamedTuple):
 
 _PAIRS = "pairwise, merge_tests, softmax_params, iia_test, plot.odds_ratios, nnet's printout"
 _OTHER_FITS = 'lasso, method="nnet", method="gd"'
+_OF_GROUPS = (
+    "cov_re, icc, random_effects, variance_components, random_effects_test, conditional, "
+    "own_group, plot.caterpillar"
+)
 _SHRUNK = Lack(
     "tests, anova, t_test, wald_test, heterogeneity_test, merge_tests, iia_test, "
     "predict_interval, goodness_of_fit, influence, drop1, add1, step, subgroups, trend_test, "
@@ -31,7 +35,8 @@ _SHRUNK = Lack(
 
 _MIXED_CHOICE = [
     Lack(
-        "profile intervals, score tests, influence, iia_test, the ratio against the null",
+        "profile intervals, score tests, influence, iia_test, crude_models, "
+        "the ratio against the null",
         "rests on the conditional logit's likelihood. Ask it of a fit without nests, random or "
         "latent_classes.",
     ),
@@ -101,7 +106,15 @@ LACKS: dict[str, list[Lack]] = {
         *_MIXED_CHOICE,
         Lack("ridge", "is not available for a nested logit."),
     ],
-    "random coefficients": [*_MIXED_CHOICE, _NO_SUBMODELS],
+    "random coefficients": [
+        *_MIXED_CHOICE,
+        _NO_SUBMODELS,
+        Lack(
+            _OF_GROUPS,
+            "is for multinom and ordinal. A mixed logit has its SDs in params, each person's "
+            "coefficients in person_coefficients, and its test in compare.",
+        ),
+    ],
     "latent classes": [
         *_MIXED_CHOICE,
         _NO_SUBMODELS,
@@ -137,8 +150,7 @@ LACKS: dict[str, list[Lack]] = {
     ],
     "no random intercepts": [
         Lack(
-            "cov_re, icc, random_effects, variance_components, random_effects_test, conditional, "
-            "own_group, plot.caterpillar",
+            _OF_GROUPS,
             "is not available: the model has no random intercept, such as (1 | id).",
         )
     ],
@@ -146,26 +158,27 @@ LACKS: dict[str, list[Lack]] = {
         Lack(
             "profile intervals, score tests, goodness_of_fit, influence, iia_test, Brant's test, "
             "R², the ratio against the null",
-            "rests on each row's own likelihood, which a model with random intercepts doesn't "
-            "have.",
+            "rests on each row's own likelihood, which a model with random effects doesn't have.",
         ),
         Lack(
             "recalibrate, equation",
             "needs a closed formula, but these probabilities are integrals over the random "
-            "intercepts. Use cluster= in their place.",
+            "effects. Use cluster= in their place.",
         ),
         Lack(
             'validate, resampling, ridge="cv"',
-            "would fit the random intercepts again and again, which is too slow. Use cluster= in "
+            "would fit the random effects again and again, which is too slow. Use cluster= in "
             "their place.",
         ),
         Lack(
             f'{_OTHER_FITS}, method="firth"',
-            "takes no random intercept: those are fitted by maximum likelihood, or with ridge. "
-            "cluster= allows for groups, and keeps them whole in a lasso's folds.",
+            "takes no random intercept or slope: those are fitted by maximum likelihood, or with "
+            "ridge. cluster= allows for groups, and keeps them whole in a lasso's folds.",
         ),
     ],
-    "random slopes": [Lack("icc", "has no single value with random slopes: it depends on x.")],
+    "random slopes": [
+        Lack("icc", "has no single value with random slopes: it depends on the terms.")
+    ],
     'method="firth"': [
         Lack("iia_test, score tests", 'needs a maximum-likelihood fit; refit without "firth".')
     ],

@@ -21,6 +21,7 @@ from multinomial.formula.labels import label_text
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.intervals import for_users, meaning_column, with_meaning
 from multinomial.inference.multiplicity import METHODS
+from multinomial.inference.variance_components import component_parts
 from multinomial.models.parameters import Parameters
 from multinomial.output.measures import MEASURES, NOT_RRR
 from multinomial.output.names import Names, outcome_name, variable_names
@@ -47,6 +48,8 @@ class Description:
     coefficient's name, its term's name and code, and perhaps its level and reference level.
     `predictors` are the model's columns. `baselines` is by term, where only some have one.
     `thresholds` has for each its heading, with a slot for the classes on either side, and those.
+    `owners` has the heading of an outcome such as "class2:bus", and any class in it. `sections` has
+    for a term such as "sd(time)" its section, and the class and column of what it is about.
     """
 
     measure: str = "estimate"
@@ -61,6 +64,8 @@ class Description:
     predictors: list[str] = field(default_factory=list)
     baselines: dict[str, str] = field(default_factory=dict)
     thresholds: dict[str, list[str]] = field(default_factory=dict)
+    owners: dict[str, list[str]] = field(default_factory=dict)
+    sections: dict[str, list[Any]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, frame: pd.DataFrame) -> "Description":
@@ -135,9 +140,14 @@ def finished_frame(
         None if baseline is None else label_text(baseline),
         parameters.shared_title,
         list(filter(None, [size, *full, *said, *details])),
-        list(spec.design.columns),
+        list(spec.design.columns) * (measure != "wtp"),
         _baselines(parameters, frame) if by_equation and baseline is None else {},
         _thresholds(parameters) if by_equation else {},
+        {
+            outcome: [heading, *[label_text(own)] * (own is not None)]
+            for outcome, (heading, own) in parameters.owners.items()
+        },
+        component_parts(analysis.fit) if measure == "random effect" else _sections(parameters),
     )
     frame = for_users(frame) if "status" in frame else frame
     if by_equation and list(frame.columns[:2]) != ["outcome", "baseline"]:
@@ -145,6 +155,8 @@ def finished_frame(
         baselines = (
             parameters.baselines(terms) if description.baselines else [baseline] * len(terms)
         )
+        for at, outcome in enumerate(frame.get("outcome", ()) if parameters.owners else ()):
+            baselines[at] = None if parameters.owners[outcome][1] is None else baselines[at]
         if any(each is not None for each in baselines):
             frame = with_meaning(frame, baseline=pd.Series(baselines, frame.index))
     if measure in MEASURES:
@@ -227,9 +239,18 @@ def attrs_of_scores(analysis: Analysis, data: Any = None) -> dict[str, str]:
 def _baselines(parameters: Parameters, frame: pd.DataFrame) -> dict[str, str]:
     """A curve of a choice model has none, since its outcomes are whole comparisons."""
     rows = frame.reindex(columns=["outcome", "term"])
-    terms = rows["term"][rows["outcome"].isin(parameters.classes)].unique()
+    owned = [outcome for outcome, (_, own) in parameters.owners.items() if own is not None]
+    terms = rows["term"][rows["outcome"].isin([*parameters.classes, *owned])].unique()
     pairs = zip(terms, parameters.baselines(terms), strict=True)
     return {term: label_text(each) for term, each in pairs if each is not None}
+
+
+def _sections(parameters: Parameters) -> dict[str, list[Any]]:
+    return {
+        each.term: [each.section, *([*map(label_text, parameters.parts(n))] for n in each.row)]
+        for _, each in parameters.extras
+        if not each.heading
+    }
 
 
 def _thresholds(parameters: Parameters) -> dict[str, list[str]]:

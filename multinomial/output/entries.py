@@ -19,7 +19,7 @@ from multinomial.formula.values import Factor, Logical
 from multinomial.inference.analysis import Analysis, HasAnalysis, analysis_of
 from multinomial.inference.coefficients import tidy
 from multinomial.inference.variance_components import effect_labels
-from multinomial.models.parameters import Parameters
+from multinomial.models.parameters import ALL, Parameters
 from multinomial.output.descriptions import SAMPLED
 from multinomial.output.language import listed, say
 from multinomial.output.names import Names, names_of, outcome_name, variable_names
@@ -165,11 +165,12 @@ def add_coefficients(
             constants = intercept_group(spec, names) if spec.design.intercept else None
         if constants and parameters.intercept_at is not None and not model.crude:
             groups.append((constants, {None: parameters.intercept_at}))
-        for group, columns in groups:
-            if (placed := _placed(group, columns, parameters, classes, found))[0].rows:
-                model.add(*placed)
-        for section in _sections(spec, parameters, names, classes, found):
-            model.add(*section)
+        placed = [_placed(*each, parameters, classes, found) for each in groups]
+        ours = {heading: say(heading) for heading, _ in parameters.owners.values()}
+        for group, entries in (*placed, *_sections(spec, parameters, names, classes, found)):
+            # A factor that only predicts membership has nothing here but its reference.
+            if any(e.mark != REFERENCE for own in entries.values() for e in own.values()):
+                model.add(group, {ours.get(key, key): own for key, own in entries.items()})
 
 
 def _sections(
@@ -180,19 +181,19 @@ def _sections(
     found: list[Entry],
 ) -> Iterable[tuple[Group, dict[str, dict[Hashable, Entry]]]]:
     """Group the parameters that belong under no term, such as SDs and the nests' scales."""
-    plain, titles = variable_names(spec), {"(Intercept)": say("Intercept")}
+    plain, titles = variable_names(spec), {INTERCEPT: say("Intercept")}
     for group, columns in (term_group(spec, term, plain, names) for term in spec.design.terms):
+        against = "".join(f" vs {group.rows[row]}" for row, at in columns.items() if at is None)
         for row, at in ((row, at) for row, at in columns.items() if at is not None):
-            titles[spec.design.names[at]] = say(", ").join(
-                filter(None, [group.label, group.rows[row]])
-            )
+            level = group.rows[row] and group.rows[row] + against * (against.count(" vs ") == 1)
+            titles[spec.design.names[at]] = say(", ").join(filter(None, [group.label, level]))
 
     def title(name: str) -> str:
-        owner, _, column = name.partition(":")
-        if name in titles or column not in titles:
-            return titles.get(name, one_line(name))
-        first = say("Constant") if column == "(Intercept)" else titles[column]
-        return say(", ").join([first, one_line(owner)])
+        owner, column = parameters.parts(name)
+        if owner is ALL:
+            return titles.get(column, one_line(column))
+        first = say("Constant") if column == INTERCEPT else titles[column]
+        return say(", ").join([first, classes[spec.classes.index(owner)]])
 
     sections: dict[str, tuple[Group, dict[str, dict[Hashable, Entry]]]] = {}
     for at, each in parameters.extras:

@@ -102,6 +102,9 @@ class RowReader:
             if str(label) in said.thresholds:
                 comparison = said.thresholds[label][0].format(*self._sides(label))
                 return comparison or say(said.shared_title)
+            if str(label) in said.owners:
+                heading, *own = said.owners[label]
+                return say(", ").join([say(heading), *map(named, own)])
             if str(label) == ALL:
                 return say(said.shared_title)
             return outcome_text(self.names, said.outcome, label)
@@ -140,6 +143,9 @@ class RowReader:
             return Line(INTERCEPT, self.names.labels.get(term) or say("Intercept"))
         if term in self.said.thresholds:
             return Line(INTERCEPT, say(_THRESHOLDS), "|".join(self._sides(term)), _THRESHOLDS)
+        if term in self.said.sections:
+            section, *parts = self.said.sections[term]
+            return Line(section, say(section), listed(self._parameter(*each) for each in parts))
         name, code, *levels = self.said.terms.get(term, [unsuffixed(term), ""])
         title = self.names.term(code) if code else self.names.column(name)
         title = say(term) if self.measure == "random effect" else self.names.labels.get(name, title)
@@ -150,6 +156,11 @@ class RowReader:
             say("Scenario") if name == "profile" else title,
             heading_text(" vs ".join(texts)) if texts[1:] else "".join(texts),
         )
+
+    def _parameter(self, outcome: str, column: str) -> str:
+        line = self.term(column)
+        owner = self.names.level(self.said.outcome, outcome) * (outcome != ALL)
+        return say(", ").join(filter(None, [line.title, line.row, owner]))
 
     def _comparison(self, text: str) -> str:
         """Label one such as "g: b vs a". That of the user's own weights stays as it is."""

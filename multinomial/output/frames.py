@@ -98,6 +98,8 @@ def _with_all_columns(frame: pd.DataFrame) -> pd.DataFrame:
         )
     if {"versus", "note"} <= set(frame.columns):
         raise MultinomialError("An evaluation's scores go in a table of their own: table(frame).")
+    if {"person", "sd"} <= set(frame.columns):
+        raise MultinomialError("People's own coefficients make no table: they have a row each.")
     frame = frame.reset_index() if "outcome" in frame.index.names else frame
     frame = frame.assign(**{name: np.nan for name in NUMBERS if name not in frame})
     # An interval is shown only beside a standard error, which odds_ratios() doesn't give.

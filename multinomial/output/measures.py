@@ -62,7 +62,7 @@ MEASURES = {
     "ratio": Measure("ratio", "Ratio", "ratio", True),
     "rr": Measure("ratio", "RR", "adjusted risk ratio", True),
     "elasticity": Measure("elasticity", "Elasticity", "elasticity"),
-    "wtp": Measure("willingness to pay", "WTP", "willingness to pay"),
+    "wtp": Measure("willingness to pay", "WTP", "willingness to pay", by_equation=True),
     "probability": Measure("probability", "Probability", "probability", in_percent="%"),
     "mean": Measure("mean", "Mean", "mean"),
     "random effect": Measure("random effect", "Estimate", "estimate", by_equation=True),

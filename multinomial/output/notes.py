@@ -43,6 +43,7 @@ MARKS = {
         "† The data don't determine this effect: they are separated or collinear.",
     ),
     "undefined": Marks("", "Undefined"),
+    "unbounded": Marks(footnote="An interval is unbounded where the price's slope may be 0."),
     "fixed": Marks("constrained", "°", "° Fixed by a constraint."),
     "not selected": Marks("not selected", "Not selected"),
     "curves cross": Marks("", "No estimate†", "† The thresholds' curves cross there."),
@@ -101,7 +102,7 @@ def aliasing_note(analysis: Analysis) -> str:
         return ""
     fit, predictor = analysis.fit, analysis.fit.exact.model.predictor
     lost = np.any([copy.fit.unidentified for copy in analysis.copies], axis=0) & ~aliased
-    start = predictor.why_aliased(aliased)
+    start = predictor.why_aliased(aliased[: len(predictor.aliased)])
     if analysis.fit.approximate:
         return f"{start} R splits their effect arbitrarily among the collinear columns."
     if others := fit.parameters.naming(lost):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from multinomial.errors import MultinomialError
 from multinomial.formula.parser import parse_expression
 from multinomial.formula.tree import Call, Chain, Expression, Literal, Name, Unary, text_of
-from multinomial.output.language import say
+from multinomial.output.language import listed, say
 from multinomial.text import one_line
 
 # These only choose a column's coding, so factor(x) is labelled as x.
@@ -64,6 +64,9 @@ def written(expression: Expression, label: Callable[[str], str]) -> str:
             return operand(base) + str(int(power)).translate(_RAISED)
         case Chain((Literal(1), group), ("|",)):
             return say(f"random intercept for {text(group)}")
+        case Chain((Chain((Literal(0 | 1 as constant), *slopes)), group), ("|",)):
+            kind = "intercept and slopes" if constant else "slopes"
+            return say(f"random {kind} of {listed(map(text, slopes))} for {text(group)}")
         case Chain(operands, operators):
             signs = (
                 _SIGNS.get(e) or f" {say(_WORDS[e]) if e in _WORDS else e} " for e in operators
@@ -79,8 +82,8 @@ def written(expression: Expression, label: Callable[[str], str]) -> str:
             kind = _KINDS[function] if function != "scale" or not arguments[1:] else "rescaled"
             return f"{text(first_argument(expression))} ({say(kind)})"
         case Call(function, arguments):
-            listed = ", ".join(f"{key} = " * bool(key) + text(each) for key, each in arguments)
-            return f"{function * (function not in ('(', 'c'))}({listed})"
+            inside_text = ", ".join(f"{key} = " * bool(key) + text(each) for key, each in arguments)
+            return f"{function * (function not in ('(', 'c'))}({inside_text})"
 
 
 def code_written(code: str, label: Callable[[str], str]) -> str:

@@ -15,7 +15,7 @@ from support import quietly, refused
 pytestmark = pytest.mark.filterwarnings("ignore::multinomial.MultinomialWarning")
 # With Chinese names and levels, any Latin letters in a table are ours.
 NAMES = {"x": "甲", "z": "乙", "g": "丙", "h": "丁", "v": "戊", "y": "果", "w": "权", "gb": "丙中"}
-NAMES |= {"site": "地区", "case": "编号", "option": "选项"}
+NAMES |= {"site": "地区", "case": "编号", "option": "选项", "u": "己", "near": "近"}
 LEVELS = {"a": "上", "b": "中", "c": "下", "u": "左", "v": "右"}
 CODE = re.compile(r"\bI\(|\^|TRUE|FALSE|True|False|None|\bnan\b|\w_\w|\(all\)|\(Intercept\)|[{}]")
 UNTRANSLATED = set(
@@ -23,12 +23,16 @@ UNTRANSLATED = set(
     logit probit log exp nnet Lasso HC CR BRL HTZ D JK Stata Wald Rao Scott Firth McFadden Cox Snell
     Nagelkerke Hand Till Brier Pearson Hosmer Lemeshow Brant Satterthwaite Hotelling
     Rubin Barnard Holm Bonferroni Bartlett Welch Wilcoxon Kruskal Wallis Fisher Yang
-    Dalton Hausman""".split()
+    Dalton Hausman WTP Fieller class""".split()
 )
 
 
-def renamed(text):
-    return re.sub(r"\b[a-z]+\b", lambda word: NAMES.get(word[0], word[0]), text)
+def renamed(given):
+    if isinstance(given, dict):
+        return {renamed(key): value for key, value in given.items()}
+    if not isinstance(given, str):
+        return given
+    return re.sub(r"\b[a-z]+\b", lambda word: NAMES.get(word[0], word[0]), given)
 
 
 def chinese_data(name):
@@ -38,8 +42,9 @@ def chinese_data(name):
 
 def fitted(name, data=None, **options):
     function, formula, _, own = MODELS[name]
-    own = own | {"points": 3} if "points" in own else own  # the figures don't matter here
-    own = {key: renamed(e) if isinstance(e, str) else e for key, e in own.items()} | options
+    if "points" in own:  # the figures don't matter here
+        own = own | {"points": None if "random" in own else 3}
+    own = {key: renamed(e) for key, e in own.items()} | options
     with quietly():
         return function(renamed(formula), chinese_data(name) if data is None else data, **own)
 
@@ -50,6 +55,10 @@ plain = cache(fitted)
 @cache
 def with_square(fit):
     return fit.update(". ~ . + I(甲^2)")
+
+
+def price_of(fit):
+    return "戊" if "戊" in fit.params.index else "甲"
 
 
 # Each method that returns a frame of results, and how to call it.
@@ -82,6 +91,7 @@ RESULTS = {
     "variance_components": lambda fit: fit.variance_components(),
     "random_effects": lambda fit: fit.random_effects.head(4),
     "random_effects_test": lambda fit: fit.random_effects_test(),
+    "willingness_to_pay": lambda fit: fit.willingness_to_pay(price_of(fit)),
 }
 # These have a row for each row of the data, or are a bare matrix of numbers.
 NO_TABLE = {
@@ -89,6 +99,7 @@ NO_TABLE = {
     **{name: operator.methodcaller(name) for name in ("conf_int", "cov_params")},
     **{name: operator.attrgetter(name) for name in "params bse tvalues pvalues".split()},
     **{name: operator.attrgetter(name) for name in ("estimable", "cov_re")},
+    **{name: operator.methodcaller(name) for name in ("memberships", "person_coefficients")},
     "softmax_params": operator.attrgetter("softmax_params"),
 }
 ALSO_REFUSED = {

@@ -149,7 +149,7 @@ def are_dependent(one: Units, other: Units) -> bool:
         raise MultinomialError(
             "Fits to the same data must have the same cases, clusters, strata, frequency weights "
             "and replicates. Give each the same keywords and the whole frame, with any subset=. "
-            "The groups of random intercepts count as clusters."
+            "The groups of random effects, and the people of a choice model, count as clusters."
         )
     if len(shared) or one.groups.stratified or one.groups.replicates:
         return True

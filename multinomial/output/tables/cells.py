@@ -59,6 +59,8 @@ class CellStyle:
             return middle + entry.mark
         stars = "*" * sum(entry.p_value < level for level in self.stars)
         spread = f" ({low}, {high})" if self.intervals else f"\n({error})"
+        if entry.status == "unbounded":
+            spread = f"{spread[0]}({say('unbounded')})"
         return f"{middle}{stars}{spread}{entry.mark}"
 
     def _decimals(self, entry: Entry) -> int:

@@ -14,11 +14,11 @@ from multinomial.output.notes import MARKS
 from multinomial.output.numbers import count_text, p_text
 from multinomial.output.tables.reports.parts import (
     Report,
-    check_one_statistic,
     figure_text,
     grouped,
     headed,
     reason_notes,
+    with_one_statistic,
 )
 from multinomial.output.writers.grid import Row
 
@@ -31,7 +31,7 @@ _TESTS = {
 
 
 def tests(frame: pd.DataFrame, names: Names, digits: int | None) -> Report:
-    check_one_statistic(frame)
+    frame = with_one_statistic(frame)
     said, few, rows, notes = Description.read(frame), MARKS["few clusters"], [], []
     is_mixed = " or " in str(frame.attrs.get("test"))
     for index, row in zip(frame.index, frame.to_dict("records"), strict=True):

@@ -1,19 +1,20 @@
 """The statistics of whole models: `glance`, comparisons, and terms dropped or added."""
 
+import re
 from typing import Any
 
 import pandas as pd
 
 from multinomial.formula.labels import label_text
-from multinomial.output.language import say
+from multinomial.output.language import listed, say
 from multinomial.output.names import Names
 from multinomial.output.numbers import count_text, p_text
 from multinomial.output.tables.reports.parts import (
     Report,
     check_distinct,
-    check_one_statistic,
     headed,
     reason_notes,
+    with_one_statistic,
 )
 from multinomial.output.writers.grid import MINUS, Row
 from multinomial.text import one_line
@@ -41,7 +42,7 @@ STATISTICS = {
 
 def statistics(frame: pd.DataFrame, names: Names, digits: int | None) -> Report:
     """Give each model a row; or a column, for `glance`, which has more than a line can hold."""
-    check_one_statistic(frame)
+    frame = with_one_statistic(frame)
     shown = [name for name in STATISTICS if name in frame and frame[name].notna().any()]
     titles = ["F" if n == "statistic" and "df_denom" in shown else STATISTICS[n][0] for n in shown]
     cells = [tuple(_cell(n, row[n], digits) for n in shown) for row in frame.to_dict("records")]
@@ -74,8 +75,8 @@ def _formulas(titles: list[str], names: Names) -> list[str]:
     differ, found = len({before for before, *_ in parts}) > 1, []
     for before, tilde, after in parts:
         terms, *settings = after.split("; ")
-        # A bar parts a choice model's kinds of term, unless it is a random intercept's.
-        sums = [terms] if "(1 | " in terms else terms.split(" | ")
+        # A bar parts a choice model's kinds of term, unless it is a random effect's.
+        sums = [terms] if re.search(r"\([01]( \+ .+)? \| ", terms) else terms.split(" | ")
         texts = [say("Intercept only") if each == "1" else names.term(each) for each in sums]
         texts += [_setting(each, names) for each in settings]
         kind, _, outcome = before.rpartition(": ")
@@ -88,6 +89,8 @@ def _formulas(titles: list[str], names: Names) -> list[str]:
 
 def _setting(text: str, names: Names) -> str:
     word, _, terms = text.partition(" ")
+    if word in ("random:", "membership:"):
+        return say(f"{word} {listed(map(names.term, terms.split(', ')))}")
     return say(f"nominal {names.term(terms)}" if word == "nominal" else text)
 
 
@@ -108,5 +111,5 @@ def _cell(name: str, value: float, digits: int | None) -> str:
     if name == "p_value":
         return p_text(value)
     if decimals is None:
-        return count_text(value)
+        return "∞" if value == float("inf") else count_text(value)
     return f"{value:z,.{decimals if digits is None else digits}f}"

@@ -60,7 +60,15 @@ def check_distinct(labels: list[str]) -> None:
         )
 
 
-def check_one_statistic(frame: pd.DataFrame) -> None:
+def with_one_statistic(frame: pd.DataFrame) -> pd.DataFrame:
+    """Where one fit's tests are of both kinds, write χ² as F on infinite degrees of freedom."""
     tests = frame.reindex(columns=["statistic", "df_denom"]).dropna(subset="statistic")
-    if tests["df_denom"].isna().nunique() > 1:
+    if tests["df_denom"].isna().nunique() < 2:
+        return frame
+    if not frame.attrs.get("test"):  # as after `pd.concat`
         raise MultinomialError("The frame mixes F and χ² tests. Make a table of each kind.")
+    plain = frame["statistic"].notna() & frame["df_denom"].isna()
+    return frame.assign(
+        statistic=frame["statistic"].mask(plain, frame["statistic"] / frame["df"]),
+        df_denom=frame["df_denom"].mask(plain, float("inf")),
+    )
