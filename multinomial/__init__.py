@@ -22,9 +22,10 @@ help(mn.multinom) gives the options. mn.ordinal fits ordered classes, and mn.cho
 among alternatives.
 """
 
+import importlib as _importlib
 import typing as _typing
 
-from multinomial import datasets, plot
+from multinomial import datasets
 from multinomial.api import (
     choice,
     compare,
@@ -41,13 +42,8 @@ from multinomial.api import (
 from multinomial.ensembles.classes import one_vs_baseline, one_vs_one, one_vs_rest, output_codes
 from multinomial.ensembles.labels import multilabel
 from multinomial.errors import MultinomialError, MultinomialWarning, SeparationWarning
-from multinomial.files import read
 from multinomial.output.hints import not_in_package as _not_in_package
 from multinomial.output.language import languages
-from multinomial.output.tables.descriptive import table_one
-from multinomial.output.tables.flow import flow
-from multinomial.output.tables.regression import table
-from multinomial.output.writers.table import Table
 from multinomial.results import (
     ChoiceResults,
     Imputations,
@@ -57,6 +53,24 @@ from multinomial.results import (
     OrdinalResults,
 )
 from multinomial.validation.splitting import train_test_split
+
+if _typing.TYPE_CHECKING:
+    from multinomial import plot
+    from multinomial.files import read
+    from multinomial.output.tables.descriptive import table_one
+    from multinomial.output.tables.flow import flow
+    from multinomial.output.tables.regression import table
+    from multinomial.output.writers.table import Table
+
+# No fit needs these, so each is imported from its module on first use.
+_LATER = {
+    "Table": "output.writers.table",
+    "flow": "output.tables.flow",
+    "plot": "plot",
+    "read": "files",
+    "table": "output.tables.regression",
+    "table_one": "output.tables.descriptive",
+}
 
 __version__ = "0.3.0"
 
@@ -99,10 +113,13 @@ __all__ = [
 
 
 def __dir__() -> list[str]:
-    return [name for name in globals() if name in __all__ or name.startswith("__")]
+    return [*__all__, *(name for name in globals() if name.startswith("__"))]
 
 
 if not _typing.TYPE_CHECKING:  # a type checker would take any name for valid
 
     def __getattr__(name):
-        raise _not_in_package(name, MultinomialResults)
+        if name not in _LATER:
+            raise _not_in_package(name, MultinomialResults)
+        module = _importlib.import_module(f"{__name__}.{_LATER[name]}")
+        return globals().setdefault(name, module if name == "plot" else getattr(module, name))

@@ -69,6 +69,14 @@ def test_only_the_formula_layer_imports_formulaic():
     assert {part(owner) for owner, name in imports() if name.startswith("formulaic")} == {"formula"}
 
 
+def printed(script):
+    """Run a script in a new process, where nothing is imported yet."""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    return done.stdout.strip()
+
+
 def test_importing_and_fitting_load_no_optional_dependency():
     script = (
         "import sys, multinomial as mn\n"
@@ -77,7 +85,30 @@ def test_importing_and_fitting_load_no_optional_dependency():
         "'pyreadstat', 'rdata', 'xlrd') "
         "if m in sys.modules])"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    assert printed(script) == "[]"
+
+
+def test_a_plain_fit_loads_nothing_slow_and_nothing_after_the_import():
+    script = (
+        "import sys, multinomial as mn\n"
+        "data, before = mn.datasets.load('election'), set(sys.modules)\n"
+        "str(mn.multinom('party ~ age + education', data).summary())\n"
+        "print(*sys.modules)\n"
+        "print('new:', *set(sys.modules) - before)"
     )
-    assert done.stdout.strip() == "[]"
+    loaded, new = map(str.split, printed(script).splitlines())
+    slow = "scipy.stats scipy.optimize scipy.interpolate scipy.sparse.linalg formulaic patsy tqdm"
+    ours = "multinomial.plot multinomial.files multinomial.output.tables.regression"
+    assert not {*loaded} & {*slow.split(), *ours.split()}
+    assert not [name for name in new if name.startswith(("multinomial", "scipy"))]
+
+
+def test_names_that_load_on_first_use_are_listed_before_it():
+    script = (
+        "import pickle, multinomial as mn\n"
+        "assert [name for name in dir(mn) if name[0] != '_'] == sorted(mn.__all__)\n"
+        "assert pickle.loads(pickle.dumps(mn.table)) is mn.table\n"
+        "from multinomial import *\n"
+        "print(plot.forest.__name__, read.__name__, flow.__name__, Table.__name__)"
+    )
+    assert printed(script) == "forest read flow Table"

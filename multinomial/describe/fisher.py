@@ -1,7 +1,7 @@
 """Fisher's exact test, for a table of any shape."""
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from multinomial.numerics import Array
 
@@ -22,7 +22,9 @@ def fisher_test(table: Array) -> tuple[str, float]:
     if rarities is not None:
         chances = np.exp(rarities.min() - rarities)
         return "Fisher's exact test", float(chances[rarities >= observed].sum() / chances.sum())
-    tables = stats.random_table(rows, columns, seed=np.random.default_rng(0))
+    from scipy.stats import random_table  # slow to import
+
+    tables = random_table(rows, columns, seed=np.random.default_rng(0))
     as_rare = sum(
         np.count_nonzero(_log_factorial(tables.rvs(_BATCH)).sum(axis=(1, 2)) >= observed)
         for _ in range(SIMULATED_TABLES // _BATCH)

@@ -5,7 +5,6 @@ b' V^-1 b is the test's χ². That is the form in which imputations are pooled.
 """
 
 import numpy as np
-from scipy import stats
 
 from multinomial.describe.fisher import fisher_test
 from multinomial.describe.observations import NoComparisonError, Observations, against_first
@@ -67,6 +66,8 @@ def rank_test(rows: Observations) -> tuple[str, float]:
         return "the Kruskal–Wallis test", _chi_squared(estimate).p_value
     name = "the Wilcoxon rank-sum test"
     if sizes.max() < _EXACT_BELOW and len(np.unique(rows.values)) == sizes.sum():
+        from scipy import stats  # slow to import
+
         first, second = (rows.values[rows.groups == group] for group in range(2))
         return name, float(stats.mannwhitneyu(first, second, method="exact").pvalue)
     # The rank sum is n1 n2 b from its mean. The continuity correction takes 1/2 off that.
@@ -89,4 +90,6 @@ def pearson_estimate(table: Array) -> JointEstimate:
 def table_test(table: Array) -> tuple[str, float]:
     if is_sparse(table):
         return fisher_test(table)
+    from scipy import stats
+
     return "Pearson's χ² test", float(stats.chi2_contingency(table, correction=False).pvalue)

@@ -10,7 +10,6 @@ from functools import partial
 from itertools import combinations
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from multinomial.data.survey import Sampling
 from multinomial.errors import MultinomialError
@@ -121,6 +120,8 @@ def joint_spread(
                 "The covariance of an imputed fit with one that isn't is unknown. Fit both to the "
                 "imputations."
             )
+    from scipy.sparse.csgraph import connected_components  # slow to import
+
     sets = connected_components(links, directed=False)[1]
 
     def of_copy(units: list[Units]) -> Spread:
