@@ -7,7 +7,7 @@ CLASSES = 1_000
 LEVELS = 5_000
 COEFFICIENTS = 12_000
 # Ridge needs no information matrix, so it can take more.
-RIDGE_COEFFICIENTS = 200_000
+RIDGE_COEFFICIENTS, SPARSE_COEFFICIENTS = 200_000, 5_000_000
 # Rows x columns of the lasso's design, and of sparse input once it is made dense: 4 GB.
 DENSE_CELLS = 500_000_000
 COLUMNS = 50_000

@@ -10,9 +10,7 @@ from multinomial.data.arrays import array_sample
 from multinomial.data.build import build_sample, read_formula
 from multinomial.data.options import DataOptions
 from multinomial.data.sample import Rows, Sample, class_number
-from multinomial.data.sparse import made_dense
 from multinomial.errors import MultinomialError, counted, missing_extra
-from multinomial.fitting.guards import check_shape
 from multinomial.formula.design import INTERCEPT
 from multinomial.models.penalties import LassoOptions
 from multinomial.numerics import Array
@@ -152,16 +150,15 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
         return by_class[codes] * (1 if weights is None else weights)
 
     def _array_sample(self, X: Any, endog: pd.Categorical, weights: Array | None) -> Sample:
-        if sparse.issparse(X) and not self.lasso:
-            kept = endog if weights is None or len(weights) != len(endog) else endog[weights > 0]
-            check_shape(len(kept), X.shape[1], len(kept.unique()) - 1, bool(self.ridge))
-        dense = made_dense(X)
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
-        exog = pd.DataFrame(dense, columns=list(names), copy=dense is X)
-        if self.fit_intercept:
-            exog.insert(0, INTERCEPT, 1.0, allow_duplicates=True)
+        names = [INTERCEPT] * bool(self.fit_intercept) + list(names)
+        ones = np.ones((X.shape[0], len(names) - X.shape[1]))
+        if sparse.issparse(X):
+            exog = sparse.hstack([sparse.csr_array(ones), X], "csr")
+        else:
+            exog = np.concatenate([ones, X], axis=1, out=np.empty((len(names), len(X))).T)
         options = DataOptions(weights=weights)
-        return array_sample(pd.Series(endog), exog, options, self.fit_intercept)
+        return array_sample(pd.Series(endog), exog, options, self.fit_intercept, names)
 
     def _formula_sample(self, X: Any, endog: pd.Categorical, weights: Array | None) -> Sample:
         if not isinstance(self.formula, str) or not self.formula.lstrip().startswith("~"):

@@ -1,24 +1,34 @@
-"""A sample from `endog` and `exog`: each column of `exog` is a term of its own."""
+"""A sample from `endog` and `exog`.
+
+Each column of `exog` is a term of its own, but a wide sparse matrix is one term, and stays sparse.
+"""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from multinomial.data.assembly import columns_described
 from multinomial.data.build import build_sample
 from multinomial.data.options import DataOptions
-from multinomial.data.sample import Sample
+from multinomial.data.sample import Sample, Specification
 from multinomial.data.sources.memory import LocalSource
-from multinomial.data.sparse import made_dense
-from multinomial.errors import MultinomialError
-from multinomial.formula.design import told_apart
+from multinomial.data.sparse import by_rows, columns_of_ones, made_dense
+from multinomial.errors import MultinomialError, unknown
+from multinomial.formula.contrasts import Coding
+from multinomial.formula.design import SPARSE_EXOG, SPARSE_FROM, Design, Variable, told_apart
 from multinomial.formula.frames import as_frame, as_series, is_dask
+from multinomial.formula.nodes import Column
 from multinomial.formula.reading import read_column
 from multinomial.formula.terms import Formula
 from multinomial.formula.tree import Call, Expression, Name, text_of
-from multinomial.formula.values import Factor
+from multinomial.formula.values import Factor, Matrix
+
+Spec = TypeVar("Spec", bound=Specification)
 
 
 def _unwrapped(values: Any) -> Any:
@@ -68,14 +78,54 @@ def _array_frame(exog: Any, names: tuple[str, ...] | None) -> pd.DataFrame:
     if array.ndim != 2 or not array.shape[1]:
         raise MultinomialError("exog must have a row per observation and at least one column.")
     if names is None:
-        ones = np.flatnonzero((array == 1).all(axis=0))[:1]
-        numbered = [f"x{number}" for number in range(1, array.shape[1] + 1 - len(ones))]
-        names = (
-            (*numbered[: ones[0]], "const", *numbered[ones[0] :]) if len(ones) else tuple(numbered)
-        )
-    if len(names) != array.shape[1]:
-        raise MultinomialError(f"The new exog has {array.shape[1]} columns, not {len(names)}.")
+        names = _numbered(array.shape[1], np.flatnonzero((array == 1).all(axis=0)))
+    _check_width(array, names)
     return pd.DataFrame(array, columns=list(names), copy=False)
+
+
+def _numbered(width: int, ones: Any) -> tuple[str, ...]:
+    """Name columns as statsmodels does, given which are all 1."""
+    names = [f"x{number}" for number in range(1, width + 1 - len(ones[:1]))]
+    return (*names[: ones[0]], "const", *names[ones[0] :]) if len(ones) else tuple(names)
+
+
+def _check_width(exog: Any, names: Sequence[str]) -> None:
+    if len(names) != exog.shape[1]:
+        raise MultinomialError(f"The new exog has {exog.shape[1]} columns, not {len(names)}.")
+
+
+def not_ones(name: str) -> MultinomialError:
+    return MultinomialError(
+        f"Column {name!r} of the new exog must be all 1s, as in the fit. Are the columns in the "
+        "same order?"
+    )
+
+
+def outline(index: pd.Index, names: Sequence[str]) -> pd.DataFrame:
+    """Return a frame that has the labels of a sparse `exog`, and takes no memory."""
+    zeros = np.broadcast_to(0.0, (len(index), len(names)))
+    return pd.DataFrame(zeros, index, list(names), copy=False)
+
+
+def _as_variable(rows: Any) -> Matrix:
+    return Matrix(rows.T, tuple(map(str, range(rows.shape[1]))))
+
+
+def read_like_sparse(exog: Any, spec: Specification) -> tuple[pd.Index, Matrix]:
+    """Read new rows, sparse or not, for a fit to a sparse `exog`."""
+    names, intercept = spec.design.names, int(spec.design.intercept)
+    if sparse.issparse(exog):
+        rows = by_rows(exog.reshape(1, -1) if exog.ndim == 1 else exog)
+        index: pd.Index = pd.RangeIndex(rows.shape[0])
+    else:
+        frame = exog_frame(exog, names)
+        for name in (name for name in names if name not in frame):
+            raise unknown("column", name, frame.columns)
+        rows, index = by_rows(_array_frame(frame[list(names)], names).to_numpy()), frame.index
+    _check_width(rows, names)
+    if intercept and 0 not in columns_of_ones(rows):
+        raise not_ones(names[0])
+    return index, _as_variable(rows[:, intercept:])
 
 
 def outcome_of_arrays(endog: Any, exog: pd.DataFrame) -> tuple[Expression, dict[str, Any]]:
@@ -103,27 +153,85 @@ def outcome_of_arrays(endog: Any, exog: pd.DataFrame) -> tuple[Expression, dict[
     return Call("cbind", arguments), dict(zip(names, columns, strict=True))
 
 
-def array_sample(
-    endog: Any, exog: Any, options: DataOptions, may_have_intercept: bool = True
-) -> Sample:
-    """Build the sample. The first column of ones, wherever it is, is the intercept."""
-    if options.imputations:
-        raise MultinomialError("imputations needs a formula, so that the copies share one design.")
-    frame = exog_frame(exog)
-    response, scope = outcome_of_arrays(endog, frame)
-    source = LocalSource(frame)
-    names = options.other_columns(source)
-    ones = (at for at, name in enumerate(names) if may_have_intercept and (frame[name] == 1).all())
-    constant = next(ones, None)
-    intercept = constant == 0
+def _formula(response: Expression, names: Sequence[str], intercept: bool) -> Formula:
     variables: dict[str, Expression] = {
         text_of(Name(name, True)): Name(name, True) for name in names[intercept:]
     }
-    formula = Formula(response, variables, tuple((text,) for text in variables), intercept)
-    sample = build_sample(source, formula, scope, options)
+    return Formula(response, variables, tuple((text,) for text in variables), intercept)
+
+
+def array_sample(
+    endog: Any,
+    exog: Any,
+    options: DataOptions,
+    may_have_intercept: bool = True,
+    names: Sequence[str] | None = None,
+) -> Sample:
+    """Build the sample. The first column of ones, wherever it is, is the intercept.
+
+    `names` are for the columns of an array, dense or sparse.
+    """
+    if options.imputations:
+        raise MultinomialError("imputations needs a formula, so that the copies share one design.")
+    if sparse.issparse(exog) and exog.ndim == 2 and exog.shape[1] >= SPARSE_FROM:
+        rows = by_rows(exog)
+        ones = columns_of_ones(rows)
+        names = told_apart(names or _numbered(rows.shape[1], ones))
+        constant = int(ones[0]) if may_have_intercept and len(ones) else None
+        sample = _sparse_sample(endog, rows, names, constant == 0, options)
+    else:
+        if names is not None:
+            exog = pd.DataFrame(made_dense(exog), columns=list(names), copy=False)
+        frame = exog_frame(exog)
+        response, scope = outcome_of_arrays(endog, frame)
+        source = LocalSource(frame)
+        names = options.other_columns(source)
+        ones = (j for j, name in enumerate(names) if (frame[name] == 1).all())
+        constant = next(ones, None) if may_have_intercept else None
+        sample = build_sample(source, _formula(response, names, constant == 0), scope, options)
     recipe = replace(sample.recipe, design=sample.design.renamed(names))
     if recipe.count_columns is not None and isinstance(endog, pd.DataFrame):
         own = {str(label): label for label in endog.columns.tolist()}
         classes = tuple(own.get(label, label) for label in sample.classes)
         recipe = replace(recipe, outcome=replace(recipe.outcome, levels=classes))
     return replace(sample, recipe=recipe, from_arrays=True, constant_column=constant)
+
+
+def _sparse_sample(
+    endog: Any, rows: Any, names: Sequence[str], intercept: bool, options: DataOptions
+) -> Sample:
+    index = pd.RangeIndex(rows.shape[0])
+    response, scope = outcome_of_arrays(endog, outline(index, names))
+    source = LocalSource(pd.DataFrame(index=index))
+    source.keep_as(SPARSE_EXOG, _as_variable(rows[:, 1:] if intercept else rows))
+    formula = Formula(response, {SPARSE_EXOG: Name(SPARSE_EXOG)}, ((SPARSE_EXOG,),), intercept)
+    return build_sample(source, formula, scope, options, known={SPARSE_EXOG: Column(SPARSE_EXOG)})
+
+
+def term_by_column(spec: Spec) -> Spec:
+    """Give each column of a sparse `exog` a term of its own, as a dense one's has."""
+    if not spec.is_sparse:
+        return spec
+    names, intercept = spec.design.names, spec.design.intercept
+    formula = _formula(spec.formula.response, names, intercept)
+    nodes = dict(zip(formula.variables, map(Column, names[intercept:]), strict=True))
+    variables = {text: Variable(text, node, Coding(("",))) for text, node in nodes.items()}
+    selection = spec.recipe.selection
+    if SPARSE_EXOG in (required := dict(selection.required)):
+        del required[SPARSE_EXOG]
+        selection = replace(selection, required=required | nodes)
+    design = Design.of(formula, variables).renamed(names)
+    recipe = replace(spec.recipe, design=design, selection=selection)
+    return replace(spec, formula=formula, recipe=recipe)
+
+
+def dense_sample(sample: Sample) -> Sample:
+    """Return the sample that a sparse `exog` would have given as an array."""
+    whole: Any = sample.source
+    dense = made_dense(whole.column(SPARSE_EXOG).values.T)
+    names = list(sample.design.names[sample.design.intercept :])
+    source = whole.with_frame(pd.DataFrame(dense, whole.frame.index, names, copy=False))
+    sample = term_by_column(sample)
+    described = columns_described(source, sample.recipe)
+    described["outside"] = {name: sample.outside[name] for name in described["outside"]}
+    return replace(sample, source=source, **described)

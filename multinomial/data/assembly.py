@@ -113,7 +113,7 @@ def _variable(
             raise MultinomialError(
                 f"{text} is numeric, so it takes no contrasts. Use factor({text})."
             )
-        wide = isinstance(template, Matrix) and len(template.values) > 1
+        wide = isinstance(template, Matrix) and template.values.shape[0] > 1
         return Variable(text, node, Coding(template.suffixes if wide else ("",)))
     factor, present = as_factor(template), counted_rows.level_counts[text] > 0
     levels = tuple(level for level, kept in zip(factor.levels, present, strict=True) if kept)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multinomial.data.arrays import exog_frame
+from multinomial.data.arrays import exog_frame, not_ones
 from multinomial.data.recipe import Recipe
 from multinomial.data.sample import Specification
 from multinomial.data.selection import check_finite, count_undefined
 from multinomial.errors import MultinomialError, counted, unknown, warn
 from multinomial.formula.frames import as_frame, column_labels, only_place
 from multinomial.formula.reading import read_like
-from multinomial.formula.values import ColumnValues, Matrix, Value
+from multinomial.formula.values import ColumnValues, Matrix, Value, row_sizes
 from multinomial.numerics import Array
 
 # Takes the design and the offsets of some complete rows; gives values with rows last.
@@ -47,10 +47,7 @@ class Reader:
             return as_frame(data)
         frame, first = exog_frame(data, self.exog_names), self.exog_names[0]
         if self.recipe.design.intercept and first in frame and not (frame[first] == 1).all():
-            raise MultinomialError(
-                f"Column {first!r} of the new exog must be all 1s, as in the fit. Are the columns "
-                "in the same order?"
-            )
+            raise not_ones(first)
         return frame
 
     def table(self, frame: pd.DataFrame) -> ColumnValues:
@@ -96,9 +93,10 @@ def design_rows(recipe: Recipe, table: ColumnValues) -> DesignRows:
     undefined: Counter[str] = Counter()
     for text, own in (values if offset is None else {**values, "The offset": offset}).items():
         # Numbers are columns x rows, and a factor is one row of codes.
-        if own.ndim == 2 and not np.isfinite(own).all():
-            check_finite(text, Matrix(own, ()), slice(None))
-        lost: Any = np.isnan(own).any(axis=0) if own.ndim == 2 else own < 0
+        sizes = row_sizes(own)
+        if own.ndim == 2 and not np.isfinite(sizes).all():
+            check_finite(text, Matrix(sizes, ()), slice(None))
+        lost: Any = np.isnan(sizes).any(axis=0) if own.ndim == 2 else own < 0
         complete &= ~lost
         if text in values and lost.any():
             undefined += Counter({text: count_undefined(design.variables[text].node, table, lost)})

@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from multinomial.data.arrays import read_like_sparse
 from multinomial.data.cases import CaseRecipe, arranged, by_case, classes_in, rows_of
 from multinomial.data.new import DesignRows, Reader, RowFunction, design_rows, warn_undefined
 from multinomial.data.sample import Rows, Specification
@@ -17,6 +18,7 @@ from multinomial.data.subsets import compile_subset
 from multinomial.data.survey import CASE
 from multinomial.errors import MultinomialError
 from multinomial.formula.compiler import Compiler
+from multinomial.formula.design import SPARSE_EXOG
 from multinomial.formula.frames import is_dask
 from multinomial.formula.labels import label_text
 from multinomial.formula.nodes import DataSummaries
@@ -55,6 +57,9 @@ class PredictionRows:
 
     @classmethod
     def read(cls, spec: Specification, data: Any) -> "PredictionRows":
+        if spec.is_sparse:
+            index, matrix = read_like_sparse(data, spec)
+            return cls(spec, ColumnValues({SPARSE_EXOG: matrix}, len(index)), index)
         reader = Reader.of(spec)
         frame = reader.frame(data)
         return cls(spec, reader.table(frame), frame.index)

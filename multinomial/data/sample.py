@@ -11,7 +11,7 @@ import pandas as pd
 from multinomial.data.recipe import Chunk, Recipe
 from multinomial.data.selection import Dropped
 from multinomial.errors import MultinomialError, unknown
-from multinomial.formula.design import Design
+from multinomial.formula.design import SPARSE_EXOG, Design
 from multinomial.formula.labels import label_key
 from multinomial.formula.nodes import Column, DataSummaries, Node
 from multinomial.formula.source import Source, tables
@@ -77,6 +77,11 @@ class Specification:
     def intercept_at(self) -> int | None:
         """The intercept's column. Only in a design from arrays can it be other than the first."""
         return 0 if self.design.intercept else self.constant_column
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the design is a sparse `exog`, whose columns are no variables of their own."""
+        return SPARSE_EXOG in self.design.variables
 
     @property
     def design(self) -> Design:

@@ -18,6 +18,7 @@ from multinomial.formula.values import (
     is_complete,
     is_missing,
     numbers,
+    row_sizes,
 )
 from multinomial.numerics import Array
 
@@ -155,7 +156,7 @@ def count_undefined(node: Node, table: ColumnValues, missing: Array) -> int:
 def check_finite(text: str, value: Value, rows: Array | slice) -> None:
     if isinstance(value, Factor):
         return
-    values = value.values if isinstance(value, Matrix) else numbers(value)[None]
+    values = row_sizes(value.values) if isinstance(value, Matrix) else numbers(value)[None]
     infinite = int(np.isinf(values[:, rows]).any(axis=0).sum())
     if infinite:
         raise MultinomialError(

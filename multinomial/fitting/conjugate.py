@@ -7,7 +7,7 @@ import numpy as np
 
 from multinomial.models.family import Distribution
 from multinomial.models.likelihood import Likelihood
-from multinomial.numerics import Array
+from multinomial.numerics import Array, as_array
 from multinomial.numerics.blocks import Blocks
 from multinomial.numerics.newton import Penalised, Point, Solve, solver
 from multinomial.numerics.rows import Block
@@ -95,7 +95,8 @@ class HessianFree:
                 found.append(block.x.take(kept).grams((variances * block.totals)[None, kept])[0])
             return np.array(found)
 
-        solves = [solver(gram + self.penalised.penalty.columns, None) for gram in rows.sum(grams)]
+        penalty = as_array(self.penalised.penalty.columns)
+        solves = [solver(gram + penalty, None) for gram in rows.sum(grams)]
 
         def precondition(vector: Array) -> Array:
             by_class = vector.reshape(len(solves) - 1, -1)

@@ -21,27 +21,26 @@ def checked_size(sample: Sample, settings: Settings, baseline: int) -> int:
     width, equations = len(sample.design.names), len(sample.classes) - 1
     widest = max(sample.design.terms, key=lambda term: term.stop - term.start, default=None)
     hint = f"The widest term is {widest.label}. " if widest else ""
+    if sample.is_sparse:
+        hint = "" if settings.takes_sparse else "ridge and lasso can take more. "
     size = len(settings.structure.parameters(sample, baseline).column_of)
-    if settings.structure.kinds != ["multinomial"]:
-        # Only the plain multinomial logit's ridge does without the information matrix.
-        check_shape(sample.dropped.kept, size, 1, False, hint)
-    else:
-        check_shape(sample.dropped.kept, width, equations, bool(settings.model.ridge), hint)
+    # Only the plain multinomial logit's ridge does without the information matrix.
+    plain, most = settings.structure.kinds == ["multinomial"], limits.COEFFICIENTS
+    stays_sparse = sample.is_sparse and settings.takes_sparse
+    if plain and settings.model.ridge:
+        most = limits.SPARSE_COEFFICIENTS if stays_sparse else limits.RIDGE_COEFFICIENTS
+    if size > most:
+        each = f" ({width:,} columns for each of {equations:,} equations)"
+        raise MultinomialError(
+            f"The model has {size:,} coefficients{each * (plain and equations > 1)}, and the limit "
+            f"is {most:,}. {hint}Use fewer terms, levels or classes."
+        )
+    if plain and not stays_sparse and min(sample.shape) > limits.COEFFICIENTS:
+        raise MultinomialError(
+            f"With ridge, the rows or the columns must number {limits.COEFFICIENTS:,} at most, "
+            "unless exog is a sparse matrix."
+        )
     return size
-
-
-def check_shape(n_rows: int, width: int, equations: int, ridge: bool, hint: str = "") -> None:
-    most = limits.RIDGE_COEFFICIENTS if ridge else limits.COEFFICIENTS
-    if width * equations > most:
-        each = f" ({width:,} columns for each of {equations:,} equations)" * (equations > 1)
-        raise MultinomialError(
-            f"The model has {width * equations:,} coefficients{each}, and the limit is {most:,}. "
-            f"{hint}Use fewer terms, levels or classes."
-        )
-    if ridge and min(width, n_rows) > limits.COEFFICIENTS:
-        raise MultinomialError(
-            f"With ridge, the rows or the columns must number {limits.COEFFICIENTS:,} at most."
-        )
 
 
 def check_spread(sample: Sample, fit: Fit) -> None:

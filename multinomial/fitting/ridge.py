@@ -16,7 +16,7 @@ from multinomial.models.model import Model
 from multinomial.models.parameters import Parameters
 from multinomial.models.structures import Structure
 from multinomial.numerics import Array
-from multinomial.numerics.basis import Moments
+from multinomial.numerics.basis import column_squares
 from multinomial.numerics.blocks import LocalBlocks
 from multinomial.numerics.newton import Optimum, Penalised, maximise
 from multinomial.numerics.rows import Block
@@ -51,7 +51,7 @@ def choose_ridge(sample: Sample, baseline: int, structure: Structure, seed: int)
     columns = sample.chunks(collapse=False).map(
         lambda chunk: Block(design.matrix(chunk.table), chunk.counts, chunk.totals)
     )
-    squares = Moments.of(columns, design.intercept).gram.diagonal()[int(design.intercept) :]
+    squares = column_squares(columns, design.intercept)[0][int(design.intercept) :]
     squares = squares[squares > 1e-20 * squares.max(initial=0)]
     if not len(squares):
         raise MultinomialError('ridge="cv" needs a predictor that varies.')

@@ -125,7 +125,14 @@ class Settings:
         found = model.structure.mixing_kinds(spec)
         found += [f'method="{self.method}"'] * (self.method != "newton")
         found += [name for name in ("ridge", "decay", "lasso") if getattr(model, name)]
+        found += ["sparse input"] * spec.is_sparse
         return model.structure.kinds + found + ['ridge="cv"'] * (model.ridge == "cv")
+
+    @property
+    def takes_sparse(self) -> bool:
+        """Whether a sparse `exog` can stay so. Other fits need p x p matrices anyway."""
+        is_plain = self.structure.kinds == ["multinomial"] and self.method == "newton"
+        return is_plain and bool(self.model.ridge or self.model.lasso)
 
     @property
     def chooses_penalty(self) -> bool:

@@ -20,8 +20,10 @@ from multinomial.numerics import Array
 from multinomial.numerics.columns import Columns
 
 INTERCEPT = "(Intercept)"
-# A term with this many dummies is stored sparse.
-_SPARSE_FROM = 40
+# The one variable, and column of the data, that holds all of a sparse `exog`.
+SPARSE_EXOG = "(sparse exog)"
+# A term with this many dummies is stored sparse, and so is a sparse `exog` of this many columns.
+SPARSE_FROM = 40
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,7 @@ class Design:
                 )
         if not wide:
             return Columns(dense)
-        return Columns(dense, sparse.hstack(wide, format="csr"), is_sparse)
+        return Columns(dense, sparse.hstack(wide, "csr") if wide[1:] else wide[0], is_sparse)
 
     def term_columns(self, term: TermColumns, values: Mapping[str, Array]) -> Array:
         """Build one term, densely. A factor may be given as levels x rows of shares."""
@@ -156,7 +158,9 @@ class Design:
         return columns
 
     def _sparse_columns(self, term: TermColumns, values: Mapping[str, Array], n_rows: int) -> Any:
-        """Build a term that has at most one entry in each row, as a sparse n x width matrix."""
+        """Build a sparse `exog`, or a term with at most one entry in each row, as n x width."""
+        if term.variables == (SPARSE_EXOG,):
+            return values[SPARSE_EXOG].T
         place, entry = np.zeros(n_rows, int), np.ones(n_rows)
         filled, stride = np.ones(n_rows, bool), 1
         for text, coding in zip(term.variables, term.codings, strict=True):
@@ -231,7 +235,7 @@ def _lay_out(formula: Formula, variables: dict[str, Variable]) -> tuple[TermColu
             len(coding.suffixes) == 1 if variables[text].levels is None else coding.matrix is None
             for text, coding in zip(term, codings, strict=True)
         )
-        is_sparse = one_entry_a_row and width >= _SPARSE_FROM
+        is_sparse = term == (SPARSE_EXOG,) or (one_entry_a_row and width >= SPARSE_FROM)
         terms.append(TermColumns(term, tuple(codings), start, start + width, is_sparse))
         start += width
     return tuple(terms)

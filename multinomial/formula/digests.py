@@ -41,6 +41,16 @@ def digest(columns: Iterable[Value], n_rows: int) -> int:
     return sum(map(block, range(0, n_rows, _ROWS_IN_CACHE))) % MODULUS
 
 
+def row_hashes(entries: Array, places: Array, starts: Array) -> Array:
+    """Return a number for each row of a CSR array, from its entries and their places."""
+    hashes = places.astype(np.uint64)
+    for more in (np.uint64(1), entries.view(np.uint64), np.uint64(1)):
+        hashes = (hashes + more) * _ODD
+        hashes ^= hashes >> 32
+    running = np.append(np.uint64(0), hashes.cumsum())
+    return (np.diff(running[starts]) >> 11).astype(float)
+
+
 def data_changed() -> MultinomialError:
     return MultinomialError(
         "The data have changed since the model first read them, so they no longer match its "

@@ -127,6 +127,8 @@ def read_identifiers(column: pd.Series, name: str) -> Factor:
 
 def read_vector(values: Any, name: str) -> Value:
     """Read a list, array, Series or frame that doesn't belong to the data."""
+    if isinstance(values, Matrix):
+        return values
     nested = isinstance(values, list | tuple) and all(map(types.is_list_like, values[:1] or [0]))
     values = as_frame(values) if hasattr(values, "schema") else values
     if not nested and getattr(values, "ndim", 1) < 2:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from multinomial.errors import MultinomialError, quoted
 from multinomial.formula.labels import label_key, text_for_numbers
@@ -46,7 +47,10 @@ class Factor:
 
 @dataclass(frozen=True)
 class Matrix:
-    """Several numeric columns, m x n, and the endings of their names."""
+    """Several numeric columns, m x n, and the endings of their names.
+
+    For a sparse `exog`, the values are a CSC array: its transpose has the rows of data in turn.
+    """
 
     values: Array
     suffixes: tuple[str, ...]
@@ -80,6 +84,12 @@ def take(value: Any, rows: Array | slice) -> Any:
     if isinstance(value, Factor):
         return replace(value, codes=value.codes[rows])
     return replace(value, values=value.values[..., rows])
+
+
+def row_sizes(values: Any) -> Array:
+    """Return m x n numbers as they are or, if they are sparse, 1 x n that are missing or infinite
+    in the same rows."""
+    return abs(values).sum(axis=0)[None] if sparse.issparse(values) else values
 
 
 def scattered(value: Value, rows: Array, n_rows: int) -> Value:
@@ -126,7 +136,7 @@ def is_long(value: Any) -> bool:
 def _array(value: Value) -> Array:
     if isinstance(value, np.ndarray):
         return value.astype(float) if value.dtype == object else value
-    return value.codes if isinstance(value, Factor) else value.values
+    return value.codes if isinstance(value, Factor) else row_sizes(value.values)
 
 
 def length(value: Value) -> int:
@@ -153,7 +163,7 @@ def numbers(value: Any) -> Array:
         raise MultinomialError(f"it needs numbers, but {problem}")
     if is_time(value):
         raise MultinomialError("it needs numbers, but has dates or times; as.numeric() gives days")
-    if isinstance(value, Matrix) and len(value.values) == 1:
+    if isinstance(value, Matrix) and value.values.shape[0] == 1:
         return value.values[0]
     if not isinstance(value, np.ndarray | Logical):
         raise MultinomialError("it needs a single column of numbers")

@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from multinomial import progress
+from multinomial.data.arrays import dense_sample
 from multinomial.data.rebuild import kept_baseline, rebuild_sample
 from multinomial.data.redesign import redesigned
 from multinomial.data.sample import Rows, Sample
 from multinomial.errors import MultinomialError
+from multinomial.fitting.guards import checked_size
 from multinomial.fitting.settings import Settings
 from multinomial.fitting.solving import SharedColumns, check_supported, fit_model, threads_for
 from multinomial.formula.nodes import Node
@@ -33,6 +35,9 @@ def analyse(
     `model_based` stands in for the inverse of the information, where that is no covariance.
     """
     check_supported(sample, settings)
+    if sample.is_sparse and not settings.takes_sparse:
+        checked_size(sample, settings, baseline)
+        sample = dense_sample(sample)
     sample = settings.structure.prepared(sample)
     variance_of = variance_for(sample, settings, model_based)
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from multinomial.models.family import Distribution, Family
 from multinomial.models.parameters import Parameters, spread_of_classes
@@ -153,12 +152,13 @@ class ByClass(ColumnPredictor):
     def nearest(self, reported: Array) -> Array:
         by_equation = reported.reshape(len(reported), self.n_classes - 1, -1)
         raw = np.linalg.inv(self.parameters.equations[:, 1:]) @ by_equation
-        working = linalg.lstsq(self.basis.transform, raw.reshape(-1, raw.shape[2]).T)[0]
-        return working.T.reshape(len(reported), self.size)
+        return self.basis.nearest(raw.reshape(-1, raw.shape[2]).T).T.reshape(
+            len(reported), self.size
+        )
 
     def ridge(self, strength: float) -> Quadratic:
         intercept_at, centred = self.parameters.intercept_at, self.basis.centred
-        slopes = centred if intercept_at is None else np.delete(centred, intercept_at, 0)
+        slopes = centred[np.flatnonzero(np.arange(centred.shape[0]) != intercept_at)]
         return Quadratic(spread_of_classes(self.n_classes), strength * (slopes.T @ slopes))
 
 

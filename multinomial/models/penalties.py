@@ -14,7 +14,7 @@ from multinomial.errors import MultinomialError, check_whole, listing
 from multinomial.formula.terms import Formula, Term
 from multinomial.models.parameters import Parameters
 from multinomial.models.predictor import Predictor
-from multinomial.numerics import Array
+from multinomial.numerics import Array, as_array
 from multinomial.numerics.covariance import invert
 from multinomial.numerics.newton import Penalised
 from multinomial.text import Note
@@ -137,8 +137,8 @@ class Ridge(Penalty):
             return np.nan  # it needs the whole information matrix
         penalty, theta = predictor.ridge(self.strength), theta[: predictor.size]
         inverse = invert(Penalised(likelihood(), penalty).at(theta, curvature=True).curvature, None)
-        by_class = inverse.reshape((len(penalty.classes), len(penalty.columns)) * 2)
-        traces = np.einsum("kilj,ij->kl", by_class, penalty.columns)
+        by_class = inverse.reshape((len(penalty.classes), penalty.columns.shape[0]) * 2)
+        traces = np.einsum("kilj,ij->kl", by_class, as_array(penalty.columns))
         return float(len(theta) - np.vdot(traces, penalty.classes))
 
     def is_slow_to_count(self, predictor: Predictor) -> bool:

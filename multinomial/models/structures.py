@@ -21,7 +21,7 @@ from multinomial.models.predictor import Predictor
 from multinomial.models.shared_slopes import SharedSlopes
 from multinomial.models.softmax import SOFTMAX
 from multinomial.models.support import require_support
-from multinomial.models.working_columns import design_basis
+from multinomial.models.working_columns import design_basis, sparse_basis
 from multinomial.numerics.blocks import Blocks
 from multinomial.numerics.rows import Block
 
@@ -110,6 +110,8 @@ class Structure:
     def _unconstrained(
         self, sample: Sample, parameters: Any, rows: Blocks[Block], ridge: float
     ) -> Predictor:
+        if ridge and sample.is_sparse:
+            return ByClass(parameters, sparse_basis(rows, sample.intercept_at, ridge))
         in_span = not self.constraints and sample.shape[0] < sample.shape[1]
         return ByClass(parameters, design_basis(rows, sample.intercept_at, ridge, in_span))
 

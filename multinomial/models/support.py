@@ -206,6 +206,14 @@ LACKS: dict[str, list[Lack]] = {
         _SHRUNK,
         Lack("standard errors, robust errors", "is not available for the lasso."),
     ],
+    "sparse input": [
+        Lack(
+            "margins, marginal_effects, plot.probabilities, plot.odds_ratios, vif, equation, "
+            "table_one",
+            "needs each column as a variable, but a penalised fit keeps a sparse matrix whole. "
+            "Fit to exog.toarray().",
+        )
+    ],
     "recalibrated": [
         Lack(
             f"{_SHRUNK.features}, standard errors, robust errors, R², validate, margins, "

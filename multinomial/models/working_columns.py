@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from scipy.linalg import lapack
 
 from multinomial.errors import MultinomialError
 from multinomial.numerics import Array
-from multinomial.numerics.basis import Basis, Moments, whiten
+from multinomial.numerics.basis import Basis, Moments, column_squares, whiten
 from multinomial.numerics.blocks import Blocks, LocalBlocks
 from multinomial.numerics.columns import Columns
 from multinomial.numerics.newton import cholesky
@@ -34,6 +34,33 @@ def design_basis(
 
 # A typical p (1 - p) at the optimum. It sets the working columns, so it affects only the speed.
 _TYPICAL_VARIANCE = 0.03
+# A sparse column with entries in this share of the rows is whitened with the dense ones, unless
+# there are too many such.
+_WELL_FILLED, _MOST_WHITENED = 0.3, 2000
+
+
+def sparse_basis(rows: Blocks[Block], intercept_at: int | None, strength: float) -> Basis:
+    """Find ridge's working columns for a sparse `exog`, in memory that goes with its entries."""
+    squares, filled = column_squares(rows, intercept_at == 0)
+    weight, n_rows = rows.sum(lambda block: (block.totals.sum(), len(block.totals)))
+    width, is_sparse = len(filled), filled < _WELL_FILLED
+    if np.count_nonzero(~is_sparse) > min(n_rows, _MOST_WHITENED):
+        is_sparse = np.arange(width) != intercept_at
+    dense, scaled = np.flatnonzero(~is_sparse), np.flatnonzero(is_sparse)
+    shift, constant = np.zeros(width), None
+    scales = np.sqrt(weight / (squares[scaled] + strength / _TYPICAL_VARIANCE))
+    centred = sparse.csc_array((scales, (scaled, scaled)), (width, width))
+    if len(dense):
+        at = None if intercept_at is None else int(np.searchsorted(dense, intercept_at))
+        part = rows.map(lambda b: replace(b, x=Columns(b.x.select(~is_sparse).to_array()))).cache()
+        inner = _ridge_basis(part, at, strength, False)
+        place = sparse.eye_array(width, format="csc")[:, dense]
+        centred += (
+            place @ sparse.csc_array(inner.transform if intercept_at else inner.centred) @ place.T
+        )
+        shift = place @ inner.shift * (not intercept_at)
+        constant = None if inner.constant is None else place @ inner.constant
+    return Basis(shift, centred, np.ones(width, bool), np.empty((width, 0)), constant, is_sparse)
 
 
 def _ridge_basis(

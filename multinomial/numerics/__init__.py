@@ -11,6 +11,23 @@ Shapes, for n rows, K classes, p design columns and r working columns:
 
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
+from multinomial import limits
+from multinomial.errors import MultinomialError
+
 Array: TypeAlias = NDArray[Any]
+
+
+def as_array(matrix: Any) -> Array:
+    """Return a matrix that may be sparse as a dense one."""
+    if isinstance(matrix, np.ndarray):
+        return matrix
+    n_rows, n_columns = matrix.shape
+    if n_rows * n_columns > limits.DENSE_CELLS:
+        raise MultinomialError(
+            f"This would make a sparse matrix of {n_rows:,} by {n_columns:,} dense, and the limit "
+            f"is {limits.DENSE_CELLS:,} values."
+        )
+    return matrix.toarray()

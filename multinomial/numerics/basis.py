@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from scipy.linalg import lapack
 
 from multinomial.errors import MultinomialError
-from multinomial.numerics import Array
+from multinomial.numerics import Array, as_array
 from multinomial.numerics.blocks import Blocks
 from multinomial.numerics.columns import Columns
 from multinomial.numerics.rows import Block
@@ -31,7 +31,8 @@ class Basis:
 
     `centred` is p x r, and `kept` marks the columns that aren't aliased. Each column a of
     `aliases` is a collinearity: a'x = 0 in every row. `constant` is the c with c'z = 1 in every
-    row, if there is one.
+    row, if there is one. The columns that stay sparse are only scaled, and for a sparse `exog`,
+    `centred` is sparse itself.
     """
 
     shift: Array
@@ -61,6 +62,14 @@ class Basis:
         on_kept = (raw - self.aliases @ raw[~self.kept])[self.kept]
         return np.linalg.solve(self.transform[self.kept], on_kept)
 
+    def nearest(self, raw: Array) -> Array:
+        """Return the working coefficients that come nearest to giving p x s raw ones."""
+        if not sparse.issparse(self.centred):
+            return linalg.lstsq(self.transform, raw)[0]
+        from scipy.sparse.linalg import splu
+
+        return splu(self.transform).solve(raw)
+
     @cached_property
     def collinearities(self) -> Array:
         """`aliases`, without the rounding error on columns that take no part."""
@@ -84,16 +93,19 @@ class Basis:
         """Turn design columns into working columns."""
         if self.is_sparse is None or x.sparse is None:
             return Columns(x.shifted_times(self.shift, self.centred.T))
-        x, working = x.shifted(self.shift), self.is_sparse[self.kept]
-        sparse = x.select(self.kept & self.is_sparse).sparse.copy()
-        scales = self.centred[self.kept & self.is_sparse, np.flatnonzero(working)]
-        sparse.data *= scales[sparse.indices]
-        dense = self.centred[np.ix_(~self.is_sparse, ~working)].T @ x.dense
-        return Columns(dense, sparse, working)
+        x, working = x.sparse_only(self.is_sparse).shifted(self.shift), self.is_sparse[self.kept]
+        scaled = (x if self.kept.all() else x.select(self.kept)).sparse.copy()
+        scales = self.centred[np.flatnonzero(self.kept & self.is_sparse), np.flatnonzero(working)]
+        scaled.data *= scales[scaled.indices]
+        dense = as_array(self.centred[np.ix_(~self.is_sparse, ~working)]).T @ x.dense
+        return Columns(dense, scaled, working)
 
 
 def _uncentred(vectors: Array, shift: Array) -> Array:
     """Turn coefficients on x - shift into ones on x, by adjusting the intercept."""
+    if sparse.issparse(vectors):
+        first = sparse.eye_array(len(shift), 1)
+        return (vectors - first @ sparse.csr_array((shift @ vectors)[None])).tocsc()
     raw = vectors.copy()
     raw[:1] -= shift @ vectors
     return raw
@@ -127,8 +139,7 @@ class Moments:
             return cls(shift, weight, sums, gram, x.is_sparse)
 
         total = rows.sum(moments, cls._merge)
-        if not np.isfinite(total.gram).all():
-            raise MultinomialError("A predictor is too large to square. Rescale it.")
+        _check_squares(total.gram)
         return total
 
     def _merge(self, other: "Moments") -> "Moments":
@@ -145,6 +156,33 @@ class Moments:
         cross = np.outer(move, self.sums + self.weight / 2 * move)
         sums = self.sums + self.weight * move
         return replace(self, shift=shift, sums=sums, gram=self.gram + cross + cross.T)
+
+
+def column_squares(rows: Blocks[Block], intercept: bool) -> tuple[Array, Array]:
+    """Return the diagonal of `Moments.gram`, and each column's share of rows with an entry."""
+
+    def of_sparse(block: Block) -> tuple[Array, Array, int]:
+        part, n_rows = block.x.sparse, len(block.totals)
+        with np.errstate(over="ignore"):
+            squares = block.totals @ part.power(2)
+        return squares, np.bincount(part.indices, minlength=part.shape[1]), n_rows
+
+    is_sparse = rows.sum(lambda block: block.x.is_sparse, lambda first, _: first)
+    if is_sparse is None:
+        squares = Moments.of(rows, intercept).gram.diagonal()
+        return squares, np.ones(len(squares))
+    squares, filled = np.ones((2, len(is_sparse)))
+    squares[is_sparse], entries, n_rows = rows.sum(of_sparse)
+    _check_squares(squares)
+    filled[is_sparse] = entries / n_rows
+    dense = rows.map(lambda block: replace(block, x=Columns(block.x.dense)))
+    squares[~is_sparse] = Moments.of(dense, intercept).gram.diagonal()
+    return squares, filled
+
+
+def _check_squares(squares: Array) -> None:
+    if not np.isfinite(squares).all():
+        raise MultinomialError("A predictor is too large to square. Rescale it.")
 
 
 def whiten(rows: Blocks[Block], intercept: bool) -> Basis:

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from multinomial.numerics import Array
+from multinomial.numerics import Array, as_array
 
 _CACHE_FLOATS = 2**17
 
 
 @dataclass(frozen=True)
 class Columns:
-    """A p x n design. The dummies of large factors are kept apart, as a sparse matrix.
+    """A p x n design. A sparse `exog` and large factors' dummies are kept apart, as sparse.
 
     `sparse` is n x s, by rows, and `is_sparse` marks its places among the p columns.
     """
@@ -99,6 +99,12 @@ class Columns:
             self.is_sparse[keep],
         )
 
+    def sparse_only(self, chosen: Array) -> "Columns":
+        """Make dense all the sparse columns but some."""
+        if np.array_equal(chosen, self.is_sparse):
+            return self
+        return Columns(self.select(~chosen).to_array(), self.select(chosen).sparse, chosen)
+
     def scaled(self, weights: Array) -> "Columns":
         """Multiply each row of data by its weight."""
         sparse = None if self.sparse is None else self.sparse.multiply(weights[:, None]).tocsr()
@@ -149,9 +155,10 @@ class Columns:
     def to_array(self) -> Array:
         if self.sparse is None:
             return self.dense
+        made_dense = as_array(self.sparse.T)
         full = np.empty((self.width, self.dense.shape[1]))
         full[~self.is_sparse] = self.dense
-        full[self.is_sparse] = self.sparse.T.toarray()
+        full[self.is_sparse] = made_dense
         return full
 
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import lapack
 
-from multinomial.numerics import Array
+from multinomial.numerics import Array, as_array
 from multinomial.numerics.newton import cholesky, project, restrict
 
 
@@ -37,7 +37,8 @@ Gradient: TypeAlias = Array | Products
 def dense(gradient: Gradient) -> Array:
     if not isinstance(gradient, Products):
         return gradient
-    whole = gradient.classes.transpose(0, 2, 1)[..., None] * gradient.columns.T[:, None]
+    columns = as_array(gradient.columns)
+    whole = gradient.classes.transpose(0, 2, 1)[..., None] * columns.T[:, None]
     return whole.reshape(whole.shape[0] * whole.shape[1], whole.shape[2] * whole.shape[3])
 
 
@@ -59,7 +60,7 @@ def among_all(gradient: Gradient, present: Array, count: int) -> Gradient:
 def lengths_of(gradient: Gradient) -> Array:
     if not isinstance(gradient, Products):
         return np.linalg.norm(gradient, axis=1)
-    classes, columns = gradient.classes, gradient.columns
+    classes, columns = gradient.classes, as_array(gradient.columns)
     return (np.linalg.norm(classes, axis=1) * np.linalg.norm(columns, axis=0)).ravel()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from multinomial.errors import MultinomialError
-from multinomial.numerics import Array
+from multinomial.numerics import Array, as_array
 
 Solve: TypeAlias = Callable[[Array], Array]
 
@@ -247,7 +247,7 @@ class Quadratic:
 
     @property
     def matrix(self) -> Array:
-        return np.kron(self.classes, self.columns)
+        return np.kron(self.classes, as_array(self.columns))
 
     def times(self, theta: Array) -> Array:
         """Return S θ, without forming S."""

@@ -25,7 +25,13 @@ from multinomial.output.language import listed, say
 from multinomial.output.names import Names, names_of, outcome_name, variable_names
 from multinomial.output.notes import MARKS, Marks
 from multinomial.output.tables.cells import REFERENCE, Entry
-from multinomial.output.terms import Group, factor_key, intercept_group, level_row, term_group
+from multinomial.output.terms import (
+    Group,
+    factor_key,
+    intercept_group,
+    level_row,
+    term_groups,
+)
 from multinomial.text import one_line
 
 Fits: TypeAlias = (
@@ -153,10 +159,10 @@ def add_coefficients(
     for model, analysis in members:
         if ratios:
             analysis.fit.require("odds ratios", "An odds ratio")
-        spec, plain = analysis.spec, variable_names(analysis.spec)
+        spec = analysis.spec
         parameters = analysis.fit.parameters.beside([each.fit.parameters for _, each in members])
         found, classes = entries_of(tidy(analysis, alpha, ratios, method)), names.classes(spec)
-        groups = [term_group(spec, term, plain, names) for term in spec.design.terms]
+        groups = term_groups(spec, names)
         if parameters.constants_title != Parameters.constants_title:
             groups = [each for each in groups if spec.intercept_at not in each[1].values()]
             title = parameters.constants_title
@@ -181,8 +187,8 @@ def _sections(
     found: list[Entry],
 ) -> Iterable[tuple[Group, dict[str, dict[Hashable, Entry]]]]:
     """Group the parameters that belong under no term, such as SDs and the nests' scales."""
-    plain, titles = variable_names(spec), {INTERCEPT: say("Intercept")}
-    for group, columns in (term_group(spec, term, plain, names) for term in spec.design.terms):
+    titles = {INTERCEPT: say("Intercept")}
+    for group, columns in term_groups(spec, names):
         against = "".join(f" vs {group.rows[row]}" for row, at in columns.items() if at is None)
         for row, at in ((row, at) for row, at in columns.items() if at is not None):
             level = group.rows[row] and group.rows[row] + against * (against.count(" vs ") == 1)

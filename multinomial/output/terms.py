@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from multinomial.data.arrays import term_by_column
 from multinomial.data.sample import Specification
 from multinomial.formula.contrasts import Coding
 from multinomial.formula.design import INTERCEPT, TermColumns
@@ -17,7 +18,7 @@ from multinomial.formula.labels import label_text
 from multinomial.formula.nodes import columns_of
 from multinomial.output.curves import curve_of
 from multinomial.output.language import say
-from multinomial.output.names import Names
+from multinomial.output.names import Names, variable_names
 from multinomial.text import one_line
 
 _TRENDS = {".L": "Linear trend", ".Q": "Quadratic trend", ".C": "Cubic trend"}
@@ -94,6 +95,14 @@ def _part(spec: Specification, text: str, name: str, coding: Coding, names: Name
     # The prefix keeps the key of contrast 1 apart from that of a level called 1.
     keys = [f"contrast {suffix}" for suffix in suffixes]
     return _Part(name, title, meaning, list(zip(keys, labels, strict=True)))
+
+
+def term_groups(
+    spec: Specification, names: Names
+) -> list[tuple[Group, dict[Hashable, int | None]]]:
+    spec = term_by_column(spec)
+    plain = variable_names(spec)
+    return [term_group(spec, term, plain, names) for term in spec.design.terms]
 
 
 def term_group(

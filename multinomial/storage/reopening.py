@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from multinomial.data.arrays import exog_frame, outcome_of_arrays
+from multinomial.data.arrays import exog_frame, outcome_of_arrays, outline, read_like_sparse
 from multinomial.data.assembly import columns_described
 from multinomial.data.build import source_for
 from multinomial.data.sample import DOMAIN, FITTED, Rows, RowsNotStored, Sample, Specification
@@ -15,6 +16,7 @@ from multinomial.data.sources.memory import LocalSource
 from multinomial.data.subsets import compile_subset
 from multinomial.errors import MultinomialError, quoted
 from multinomial.formula.compiler import Compiler
+from multinomial.formula.design import SPARSE_EXOG
 from multinomial.formula.nodes import Column
 from multinomial.formula.source import Source, tables
 from multinomial.formula.tree import Call, names_in, parts_of, text_of
@@ -108,7 +110,14 @@ def _found_in(
             "The fit's rows could not be read when it was stored, so no data can be checked "
             "against them. Fit again."
         )
-    if spec.from_arrays and isinstance(data, tuple) and len(data) == 2:
+    if spec.is_sparse:
+        if not isinstance(data, tuple) or len(data) != 2:
+            raise MultinomialError("For a fit to a sparse matrix, pass data=(endog, exog).")
+        index, matrix = read_like_sparse(data[1], spec)
+        outcome = outcome_of_arrays(data[0], outline(index, spec.design.names))[1]
+        data = pd.DataFrame(index=index)
+        names = {**outcome, **names, spec.outside[SPARSE_EXOG]: matrix}
+    elif spec.from_arrays and isinstance(data, tuple) and len(data) == 2:
         frame = exog_frame(data[1], spec.design.names)
         data, names = frame, {**outcome_of_arrays(data[0], frame)[1], **names}
     source, rows = (

@@ -7,6 +7,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Rows, Sample, Specification
@@ -14,7 +15,7 @@ from multinomial.data.selection import Selection
 from multinomial.data.sources.memory import LocalSource
 from multinomial.data.survey import CASE
 from multinomial.errors import MultinomialError, warn
-from multinomial.formula.digests import digest
+from multinomial.formula.digests import digest, row_hashes
 from multinomial.formula.labels import label_text
 from multinomial.formula.nodes import Column, Constant, DataSummaries, Node
 from multinomial.formula.operators import is_in
@@ -207,7 +208,9 @@ def _rounded(value: Value) -> Any:
     """Drop the last 22 bits of a fraction, which a round trip through text can change."""
     if is_time(value):
         return value
-    given = value.values if isinstance(value, Matrix) else numbers(value)
+    given: Any = value.values if isinstance(value, Matrix) else numbers(value)
+    if sparse.issparse(given):
+        return row_hashes(_rounded(given.data), given.indices, given.indptr)
     x = np.nan_to_num(given, nan=np.pi) + 0.0
     bits = np.uint64(22)
     rounded = ((x.view(np.uint64) + np.uint64(2**21)) >> bits << bits).view(float)

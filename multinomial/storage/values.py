@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from multinomial.errors import MultinomialError
 from multinomial.numerics import Array
@@ -54,6 +55,12 @@ def _frame(index: pd.Index, columns: pd.Index, values: Any) -> pd.DataFrame:
     return pd.DataFrame(dict(enumerate(values))).set_axis(index).set_axis(columns, axis=1)
 
 
+def _sparse(shape: tuple[int, int], *arrays: Array) -> Any:
+    matrix = sparse.csc_array(arrays, shape)
+    matrix.check_format()  # products don't check their indices, and a file may be damaged
+    return matrix
+
+
 def _duration_fields(value: timedelta) -> tuple[str, str]:
     duration = pd.Timedelta(value)
     return str(duration), duration.unit
@@ -91,6 +98,12 @@ TYPES: list[tuple[str, Any, Callable[[Any], Any], Callable[..., Any]]] = [
     ("duration", timedelta, _duration_fields, lambda text, unit: pd.Timedelta(text).as_unit(unit)),
     ("period", pd.Period, lambda value: (value.ordinal, value.freqstr), _period),
     ("interval", pd.Interval, lambda v: (v.left, v.right, v.closed), pd.Interval),
+    (
+        "sparse",
+        sparse.csc_array,
+        lambda v: (v.shape, v.data, v.indices, v.indptr),
+        _sparse,
+    ),
     ("index", pd.Index, _index_fields, _index),
     (
         "frame",

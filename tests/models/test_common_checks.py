@@ -154,7 +154,8 @@ def repeated(data, counts):
 
 def test_every_kind_of_model_is_checked():
     kinds = {kind for name in MODELS for kind in plain(name)._analysis.fit.kinds}
-    assert LACKS.keys() - kinds == {"decay", 'ridge="cv"', "recalibrated"}  # no new models
+    no_new_models = {"decay", 'ridge="cv"', "recalibrated", "sparse input"}
+    assert LACKS.keys() - kinds == no_new_models
 
 
 @having()

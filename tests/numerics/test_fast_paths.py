@@ -28,7 +28,7 @@ def plain_fit(monkeypatch):
             patch.setattr(likelihood.Likelihood, "thinned", lambda self: self)
             patch.setattr(likelihood.Likelihood, "patience", 0)
             patch.setattr(recipe, "_COLLAPSE_FROM_ROWS", np.inf)
-            patch.setattr(design, "_SPARSE_FROM", np.inf)
+            patch.setattr(design, "SPARSE_FROM", np.inf)
             return quiet_fit(*arguments, **options)
 
     return fit

@@ -129,6 +129,13 @@ class LocalSource:
         fork._adopted, fork._read = dict(self._adopted), self._read
         return fork
 
+    def with_frame(self, frame: pd.DataFrame) -> Self:
+        """Return it with more columns for the same rows, which are private already."""
+        fork = self.forked()
+        fork.frame, fork.places = frame, self.places | column_labels(frame)
+        fork._read = {}
+        return fork
+
     def check_range(self, name: str, values: Any) -> None:
         """Refuse a range that is far too long, before it takes any memory."""
         if isinstance(values, range) and values[2 * len(self.frame) :]:
