@@ -21,6 +21,9 @@ from multinomial.numerics.together import Points, Preconditioner, batches, climb
 _STARTS, _STARTS_EACH, _STARTS_IF_RUGGED = 64, 24, 192
 _MOST_OBSERVATIONS_EACH = 100
 _MOST_COEFFICIENTS = 60
+# A second peak needs a row whose log-odds are poorly known. In simulated hard cases, some row's
+# variance was always above 5.
+_LEAST_VARIANCE = 2
 
 
 @dataclass(frozen=True)
@@ -92,11 +95,13 @@ def highest_peaks(
 
     Each keeps still along its own of the B x m x q `held`. The penalty is not concave, so a small
     sample, or one with outliers, can have several maxima. The search is skipped for large samples,
-    for large models and on Dask.
+    for large models, on Dask, and where every row's log-odds are well known.
     """
     likelihood, best = objective.likelihood, list(found)
     small = likelihood.weight <= _MOST_OBSERVATIONS_EACH * likelihood.size
     if not small or likelihood.size > _MOST_COEFFICIENTS or not likelihood.n_local_rows:
+        return best
+    if max(_largest_variance(likelihood, each) for each in best) < _LEAST_VARIANCE:
         return best
     generator, searched = np.random.default_rng(0), list(range(len(best)))
     fixed = [None] * len(best) if held is None else list(held)
@@ -116,6 +121,19 @@ def highest_peaks(
         if count < _STARTS_IF_RUGGED and (searched or (at_peak & (gains < -1e-3)).any()):
             count, searched = _STARTS_IF_RUGGED, list(range(len(best)))
     return best
+
+
+def _largest_variance(likelihood: Likelihood, peak: Point) -> float:
+    information = (
+        likelihood.at(peak.coef, True).curvature if peak.curvature is None else peak.curvature
+    )
+    inverse, penalty = _inverses_and_penalties(information[None])
+
+    def largest(block: Block) -> float:
+        found = likelihood.predictor.linear_covariance(block.x, len(block.totals), inverse[0])
+        return float(np.einsum("kkn->kn", found).max(initial=0))
+
+    return likelihood.rows.sum(largest, max) if np.isfinite(penalty[0]) else np.inf
 
 
 def _disturbances(generator: np.random.Generator, count: int, size: int) -> tuple[Array, Array]:

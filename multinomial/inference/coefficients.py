@@ -1,7 +1,5 @@
 """The fit's parameters, with their tests and intervals."""
 
-from itertools import product
-
 import numpy as np
 import pandas as pd
 
@@ -10,7 +8,7 @@ from multinomial.fitting.fit import Fit
 from multinomial.fitting.profile import profile_intervals
 from multinomial.inference import multiplicity
 from multinomial.inference.analysis import Analysis, Estimand, Linear
-from multinomial.inference.distributions import critical_value
+from multinomial.inference.distributions import critical_value, two_sided_p
 from multinomial.inference.intervals import estimate, exponentiated
 from multinomial.inference.quantities import parameters_of
 from multinomial.inference.variances.delta import ModelBased
@@ -35,12 +33,17 @@ def coefficient_columns(
     analysis: Analysis, fit: Fit, alpha: float, method: str = "wald"
 ) -> dict[str, Array]:
     """`fit` is the analysis's, against any baseline."""
-    nulls = np.zeros(len(fit.estimates))
+    columns = estimate(analysis, relevelled(fit.baseline), alpha, 0, method)
     for at, each in fit.parameters.extras:
-        nulls[at] = each.null
-    columns = estimate(analysis, relevelled(fit.baseline), alpha, nulls, method)
-    for (at, each), end in product(fit.parameters.extras, ("conf_low", "conf_high")):
-        columns[end][at] = np.clip(columns[end][at], *each.bounds)
+        if each.is_ratio:  # its test and interval are made on its logarithm
+            value, df = columns["estimate"][at], columns["df"][at]
+            error = columns["std_error"][at] / value
+            columns["statistic"][at] = statistic = np.log(value) / error
+            columns["p_value"][at] = two_sided_p(statistic, df)
+            ends = value * np.exp(critical_value(alpha, df) * error * np.array([-1, 1]))
+        else:
+            ends = np.clip([columns["conf_low"][at], columns["conf_high"][at]], *each.bounds)
+        columns["conf_low"][at], columns["conf_high"][at] = ends
     return columns
 
 

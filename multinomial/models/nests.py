@@ -54,7 +54,7 @@ class Nests(Mixing):
 
     def parameters(self, plain: Parameters) -> Parameters:
         own = [
-            Extra(ALL, f"lambda({name})", "Nest scales", (name,), null=1, bounds=(0, np.inf))
+            Extra(ALL, f"lambda({name})", "Nest scales", (name,), is_ratio=True)
             for name in self.names
         ]
         return MixedParameters.of(plain, "Nested logit", own)

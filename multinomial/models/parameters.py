@@ -32,8 +32,8 @@ def spread_of_classes(n_classes: int) -> Array:
 class Extra(NamedTuple):
     """A parameter of a mixing. A table has it in the `section`'s `row`, under any `heading`.
 
-    It may belong to a `column` of the design. Its test is against `null`, and its interval stays
-    within the `bounds`.
+    It may belong to a `column` of the design. One that `is_ratio` is tested against 1. Any other's
+    interval stays within the `bounds`.
     """
 
     outcome: Any
@@ -42,7 +42,7 @@ class Extra(NamedTuple):
     row: tuple[str, ...]
     heading: str | None = None
     column: int = -1
-    null: float = 0.0
+    is_ratio: bool = False
     bounds: tuple[float, float] = (-np.inf, np.inf)
 
 

@@ -232,9 +232,12 @@ class Posterior:
         product[low, high] = product[high, low] = np.arange(len(low))
         lower, upper = self.family.related_pairs(n_classes)
         found = np.zeros((count, first + len(effect), first + len(effect)))
-        gaps = (self._columns[:, lower] - self._columns[:, upper])[..., effect]
+        # Where the columns are alike in all rows, those can be added up first.
+        columns = self._columns[:, :, :1] if self._quick else self._columns
+        summed = moments.sum(axis=2, keepdims=True) if self._quick else moments
+        gaps = (columns[:, lower] - columns[:, upper])[..., effect]
         for each in np.unique(multiplier):
-            own, weighted = multiplier == each, moments[..., product[each, multiplier]] * gaps
+            own, weighted = multiplier == each, summed[..., product[each, multiplier]] * gaps
             found[:, first:, first:][:, own] = squares_by(count, gaps[..., own], weighted)
         signs = np.eye(n_classes)[:, lower] - np.eye(n_classes)[:, upper]
         weighted = moments[..., product[0, multiplier]] * gaps

@@ -69,7 +69,9 @@ def test_the_nested_logit_of_travel_against_mlogit():
     assert_allclose([plain.llf, fit.llf], [-199.128369, -194.943939], atol=1e-6)
     assert_allclose(fit.params[["cost", "lambda(ground)"]], [-0.01506, 0.51708], atol=5e-6)
     assert_allclose(fit.bse[["cost", "lambda(ground)"]], [0.00333, 0.12631], atol=5e-6)
-    assert fit.tvalues["lambda(ground)"] == pytest.approx((0.51708 - 1) / 0.12631, abs=1e-3)
+    assert fit.tvalues["lambda(ground)"] == pytest.approx(
+        np.log(0.51708) * 0.51708 / 0.12631, abs=1e-3
+    )
     test = mn.compare(plain, fit).iloc[1]
     assert (test.df, test.statistic) == (1, pytest.approx(2 * (199.128369 - 194.943939)))
     assert "outside 0 to 1" not in str(fit.summary())
