@@ -50,8 +50,8 @@ def given_name(given: Any, role: str) -> str:
 def _check_random_intercepts(group: str, source: Source, has_survey: bool) -> None:
     if not source.in_memory:
         raise MultinomialError(
-            "Random intercepts need data in memory, not a Dask frame. Use data.compute(), or "
-            "cluster=."
+            "Random effects, nests and latent classes need data in memory, not a Dask frame. Use "
+            "data.compute(), or cluster=."
         )
     if has_survey:
         raise MultinomialError(

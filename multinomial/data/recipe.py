@@ -121,6 +121,11 @@ class Recipe:
         return self.offset.n_classes
 
     @property
+    def several(self) -> bool:
+        """Whether one observation can be of several classes at once."""
+        return False
+
+    @property
     def tallied_by(self) -> Variable | None:
         """What a table counts the rows by, if that is not their class."""
         return None

@@ -68,7 +68,7 @@ def redesigned(first: Sample, changes: Mapping[str, Any], scope: Mapping[str, An
     case = first.outside.get(CASE)
     sample = build_sample(source, first.formula, scope, options, others, case, offered, first.nodes)
     if case is not None:
-        sample = with_whole_cases(sample, offered, scope)
+        sample = with_whole_cases(sample, offered, scope, bool(others))
     if not chooses_rows and first.is_local:
         weightless = first.dropped.weightless + sample.dropped.weightless
         sample = replace(sample, dropped=replace(first.dropped, weightless=weightless))

@@ -8,6 +8,7 @@ import numpy as np
 
 from multinomial.errors import MultinomialError, counted
 from multinomial.formula.compiler import naming
+from multinomial.formula.design import Variable
 from multinomial.formula.nodes import Node, columns_of, evaluate
 from multinomial.formula.values import (
     ColumnValues,
@@ -34,6 +35,8 @@ class Dropped:
     # In a choice model: alternatives that were not on offer, and rows whose case lost its choice.
     unavailable: int = 0
     without_choice: int = 0
+    # Rows of matched sets that have no case or no control, beside sets with several cases.
+    uninformative: int = 0
     by_variable: Counter[str] = field(default_factory=Counter)
     # Rows where a transform, such as log, had no value although its columns did.
     undefined: Counter[str] = field(default_factory=Counter)
@@ -64,7 +67,7 @@ class Dropped:
 
     @property
     def kept(self) -> int:
-        left_out = self.outside_subset + self.missing + self.weightless
+        left_out = self.outside_subset + self.missing + self.weightless + self.uninformative
         return self.total - left_out - self.unavailable - self.without_choice
 
     def reasons(self) -> list[str]:
@@ -77,6 +80,7 @@ class Dropped:
             (self.weightless, "with a weight or total count of 0"),
             (self.unavailable, "that were not available"),
             (self.without_choice, "of cases whose chosen row was left out"),
+            (self.uninformative, "of sets with no case or no control"),
         ]
         return [f"{counted(count, 'row')} {why}" for count, why in clauses if count]
 
@@ -84,18 +88,31 @@ class Dropped:
 @dataclass(frozen=True)
 class Selection:
     """Rows are fitted if they are in the subset, have all `required` values, and have
-    weight."""
+    weight.
+
+    On Dask, where rows have no marks, `cases` and `chosen` leave out the cases that then have no
+    chosen row or, if they may have `several`, no other.
+    """
 
     required: dict[str, Node]
     counts: Node | None
     subset: Node | None
     weights: Node | None
     weights_name: str
+    cases: Node | None = None
+    chosen: Variable | None = None
+    several: bool = False
 
     @property
     def columns(self) -> list[str]:
-        optional = [node for node in (self.counts, self.subset, self.weights) if node is not None]
-        return columns_of(*self.required.values(), *optional)
+        optional = (
+            self.counts,
+            self.subset,
+            self.weights,
+            self.cases,
+            self.chosen and self.chosen.node,
+        )
+        return columns_of(*self.required.values(), *(n for n in optional if n is not None))
 
     def apply(self, table: ColumnValues) -> tuple[Array | None, Dropped]:
         """Return the positions of the fitted rows, or None for all."""
@@ -120,7 +137,16 @@ class Selection:
         dropped.weightless = int(np.count_nonzero(keep) - np.count_nonzero(weighed))
         for text, value in incomplete.items():
             check_finite(text, value, weighed)
-        return None if dropped.kept == table.n_rows else np.flatnonzero(weighed), dropped
+        whole = self._in_whole_cases(table, weighed)
+        dropped.without_choice = int(np.count_nonzero(weighed) - np.count_nonzero(whole))
+        return None if dropped.kept == table.n_rows else np.flatnonzero(whole), dropped
+
+    def _in_whole_cases(self, table: ColumnValues, keep: Array) -> Array:
+        if self.cases is None or self.chosen is None:
+            return keep
+        codes, picked = evaluate(self.cases, table).codes, self.chosen.values(table) == 1
+        keep = keep & np.isin(codes, codes[keep & picked])
+        return keep & np.isin(codes, codes[keep & ~picked]) if self.several else keep
 
     def _with_weight(self, table: ColumnValues, keep: Array) -> Array:
         if self.weights is not None:

@@ -83,7 +83,7 @@ def predict(analysis: Analysis, data: Any, which: str) -> Any:
         analysis.fit.require("linear predictors", 'which="linear"')
     fits = [copy.fit for copy in analysis.copies]
     if is_dask(data) or (data is None and not analysis.sample.is_local):
-        analysis.fit.require("Dask")
+        analysis.fit.require("predictions on Dask")
         return _predict_lazily(analysis, data, _predictor(fits, which, data is not None), which)
     layouts = _layouts(analysis, data, "predict")
     first = layouts[analysis.copies[0].rows]

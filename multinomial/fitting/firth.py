@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 
 from multinomial.models.likelihood import Likelihood
 from multinomial.models.predictor import Predictor, sets_in_cache
+from multinomial.models.several_cases import SEVERAL_CASES
 from multinomial.models.softmax import softmax
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import LocalBlocks
@@ -41,11 +42,12 @@ class FirthObjective:
         points = self.likelihood.at_each(coefs, sets, curvature=True)
         predictor = self.likelihood.predictor
         inverse, penalty = _inverses_and_penalties(points.curvature)
+        of_family = _of_sets if self.likelihood.family == SEVERAL_CASES else _penalty_gradients
 
         def gradients(block: Block) -> Array:
             found = np.empty(coefs.shape)
             for part in sets_in_cache(len(coefs), len(block.totals) * coefs.shape[1] // 2):
-                found[part] = _penalty_gradients(
+                found[part] = of_family(
                     predictor, block.of_sets(sets[part]), coefs[part], inverse[part]
                 )
             return found
@@ -86,6 +88,18 @@ def _penalty_gradients(predictor: Predictor, block: Block, coefs: Array, inverse
         if block.factors is not None:
             a *= block.factors[:, None]
         return predictor.pull_back(block.x, a.swapaxes(0, 1))
+
+
+def _of_sets(predictor: Predictor, block: Block, coefs: Array, inverse: Array) -> Array:
+    """With I^-1 = R R', the penalty's derivative in eta is half the sum of the second derivatives
+    of E(y) along the columns of R."""
+    (count, size), (counts, totals) = coefs.shape, block.side_by_side(len(coefs))
+    variances, axes = np.linalg.eigh(inverse)
+    roots = (axes * np.sqrt(variances.clip(0))[:, None]).transpose(2, 0, 1).reshape(-1, size)
+    along = predictor.changes(block.x, roots)[1:].reshape(len(counts) - 1, size, len(totals))
+    fitted = SEVERAL_CASES(predictor.linear_each(block, coefs).reshape(counts.shape))
+    bends = fitted.derivatives(counts, along.swapaxes(0, 1), twice=True).sum(axis=0)[1:]
+    return predictor.pull_back(block.x, (bends * totals / 2).reshape(len(bends), count, -1))
 
 
 def highest_peaks(

@@ -77,6 +77,8 @@ def check_identified(likelihood: Likelihood) -> None:
         raise MultinomialError(
             "There is nothing to fit: no term of the formula varies within cases, or is left free."
         )
+    if (few := likelihood.thinned()) is not likelihood and not unmoved_space(few, None).size:
+        return
     if (null := unmoved_space(likelihood, None)).size:
         moved = Limit(null[:, 0], null).diverges(predictor.reported_gradient)
         raise MultinomialError(

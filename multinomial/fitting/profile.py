@@ -164,7 +164,7 @@ def _one_sided(fit: Fit, likelihood: Likelihood, contrast: Array, target: float)
 
     def differing(block: Block) -> int:
         ours, theirs = (
-            family.removed(predictor.change(block.x, each.direction), block.offset)
+            family.settled(block, predictor.change(block.x, each.direction))
             for each in (limit, cast(Limit, held))
         )
         return int((ours != theirs).sum())

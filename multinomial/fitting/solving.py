@@ -56,7 +56,8 @@ class SharedColumns:
         )  # frees the old columns before the new are built
         if isinstance(rows, LocalBlocks) and len(rows.items) == 1:
             rows = rows.cache()  # small enough to keep, and not to build twice
-        model = Model(structure.predictor(sample, baseline, rows, ridge), structure.family)
+        predictor = structure.predictor(sample, baseline, rows, ridge)
+        model = Model(predictor, structure.family_for(sample))
         self._last = sample, ridge, model.likelihood(rows)
         return self._last[2]
 

@@ -125,6 +125,17 @@ class RowContributions:
         if not with_variance:
             return UnitSums(*sums)
         fitted, ones = self.family(self.linear), np.ones(len(self.sizes))
+        if not getattr(self.predictor.parameters, "named", True):
+            # Unnamed alternatives share nothing from one case to the next.
+            within = self.row_information() * (self.weights * ones)[:, None, None]
+            tallies = np.outer(self.sizes, [0, 0, 0, 1])
+            return UnitSums(
+                *sums,
+                self.predictor.information_by(z, within, *by),
+                np.zeros((*sums[0].shape, 1)),
+                np.zeros((n_groups, 1)),
+                group_sums(*by, ones, tallies),
+            )
         probs = np.where(fitted.probabilities > VANISHED, fitted.probabilities, 0)
         # Class k's score times the root of its probability. Their squares add up to W.
         classes = np.eye(len(probs))[:, :, None] * ones
@@ -144,13 +155,7 @@ class RowContributions:
             [self.predictor.gradients_by(z, each * self.sizes, *by) for each in roots], axis=2
         )
         counts, sizes = self.block.counts / self.weights, self.sizes / self.weights
-        # Unnamed alternatives share nothing from one case to the next.
-        inverse = np.divide(
-            getattr(self.predictor.parameters, "named", 1),
-            probs,
-            out=np.zeros(probs.shape),
-            where=probs > 0,
-        )
+        inverse = np.divide(1, probs, out=np.zeros(probs.shape), where=probs > 0)
         residuals = (counts - sizes * probs) * np.sqrt(inverse)
         lengths, dimensions = (
             (counts * inverse * (1 - probs)).sum(axis=0),
@@ -210,7 +215,9 @@ def contribution_of(
     model, solution = fit.exact.model, fit.exact.solution
     predictor, family = model.predictor, model.family
     block, units = predictor.working(recipe.block(chunk)), chunk.units
-    if by_count:
+    if by_count and recipe.several:
+        units = Units(block.totals)
+    elif by_count:
         classes, rows = block.observed()
         units = Units(block.counts[classes, rows])
         counts = (classes == np.arange(len(block.counts))[:, None]) * units.copies

@@ -98,6 +98,8 @@ def unasked_statistics(analysis: Analysis) -> dict[str, float]:
 
 def pseudo_r_squared(analysis: Analysis) -> dict[str, float]:
     llf, llnull, nobs = log_likelihood(analysis), null_log_likelihood(analysis), analysis.spec.nobs
+    if not analysis.fit.supports("Cox and Snell's R²"):
+        nobs = np.nan
     cox_snell = float(-np.expm1(2 * (llnull - llf) / nobs))
     return {
         "mcfadden": 1 - llf / llnull,

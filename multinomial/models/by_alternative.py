@@ -166,7 +166,9 @@ def _flat(values: Array) -> Array:
 def _differences(parameters: ChoiceParameters, x: CaseColumns) -> Array:
     """Return v on raw columns, s x (K-1) x n. An alternative that is absent has 0."""
     shared, own = list(parameters.shared), list(parameters.by_alternative)
-    found = x.varying[shared, 1:] - x.of_cases.dense[shared, None]
+    found = np.empty((len(shared), x.varying.shape[1] - 1, x.varying.shape[2]))
+    for each, column in zip(found, shared, strict=True):
+        np.subtract(x.varying[column, 1:], x.of_cases.dense[column], out=each)
     if not own:
         return found
     classes, present = np.arange(len(parameters.classes)), np.asarray(x.present)

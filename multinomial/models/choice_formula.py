@@ -23,8 +23,10 @@ from multinomial.formula.terms import Formula, Term, label, split_parts
 from multinomial.formula.tree import Name, names_in, text_of
 from multinomial.models.by_alternative import ByAlternative
 from multinomial.models.choice_mixing import ChoiceMixing, is_named
+from multinomial.models.family import Family
 from multinomial.models.parameters import ChoiceParameters
 from multinomial.models.predictor import Predictor
+from multinomial.models.several_cases import SEVERAL_CASES
 from multinomial.models.structures import (
     Structure,
     check_single_offsets,
@@ -71,7 +73,11 @@ class Choice(Structure):
         repeats = (
             has_counts and "cases as units" in self.asked.kinds and GROUP not in recipe.groups.inner
         )
-        return [*self.asked.kinds, "no random intercepts", *["repeated cases"] * repeats]
+        found = ["several cases"] * recipe.several + self.asked.kinds
+        return [*found, "no random intercepts", *["repeated cases"] * repeats]
+
+    def family_for(self, spec: Specification) -> Family:
+        return SEVERAL_CASES if spec.recipe.several else self.family
 
     def mixed(self, formula: Formula, given: Mapping[str, Any]) -> tuple[Formula, Self]:
         given, source = dict(given), formula
@@ -216,9 +222,9 @@ class Choice(Structure):
         others = by_case + own + apart
         shared = tuple(at for at in range(1, len(spec.design.names)) if at not in others)
         columns = shared, (0,) * self.constants + by_case, own, self.alternative is not None
-        intercept_at = 0 if self.constants else None
+        intercept_at, several = 0 if self.constants else None, spec.recipe.several
         return ChoiceParameters(
-            spec.classes, spec.design.names, baseline, intercept_at, (), *columns
+            spec.classes, spec.design.names, baseline, intercept_at, (), *columns, several=several
         )
 
     def _unconstrained(
@@ -254,8 +260,6 @@ def choice_sample(
 ) -> tuple[Sample, Choice]:
     """Read a choice model's formula and its long data."""
     source = source_for(data, options.imputations)
-    if not source.in_memory:
-        raise MultinomialError("A choice model needs data in memory, not a Dask frame.")
     compiler, person = Compiler(source, scope), mixing.get("person")
     for keyword, given in (("case", case), ("alternative", alternative), ("person", person)):
         if (given is not None or keyword == "case") and (
@@ -283,4 +287,4 @@ def choice_sample(
     offered = compile_subset(compiler, available, "available")
     options = replace(options, baseline=None)  # it is an alternative, and no value of the outcome
     sample = build_sample(source, formula, scope, options, outcomes, str(case), offered)
-    return structure.gathered(with_whole_cases(sample, offered, scope)), structure
+    return structure.gathered(with_whole_cases(sample, offered, scope, bool(outcomes))), structure

@@ -111,6 +111,16 @@ class Family(ABC):
     def removed(self, along: Array, offset: Array | None) -> Array:
         """Mark the cells whose probability goes to 0."""
 
+    def settled(self, block: Block, along: Array) -> Array:
+        """The same for fitted rows, whose counts a family may need."""
+        return self.removed(along, block.offset)
+
+    def distance(self, block: Block, eta: Array, along: Array, log_odds: float) -> float:
+        """Return how far to go, and at least 1, for those cells' log-odds to run off so far."""
+        rates = self.separation_rates(along, block.offset)
+        behind = self.fallen(eta, along, block.offset)
+        return float(((log_odds - behind[rates > 0.5]) / rates[rates > 0.5]).max(initial=1))
+
     @abstractmethod
     def limited(self, block: Block, along: Array) -> Block:
         """Return the rows as they are at the end of the direction."""

@@ -413,6 +413,7 @@ class ChoiceParameters(_InOneSeries):
     named: bool = True
     # Which of those three kinds of column the equations are of.
     part: int = 0
+    several: bool = False
 
     constants_title: ClassVar[str] = "Constants"
     shared_title: ClassVar[str] = "All alternatives"
@@ -525,7 +526,11 @@ class ChoiceParameters(_InOneSeries):
 
     def counted(self, n_rows: int) -> list[Note]:
         units = "choices" if self.named else "sets"
-        return [Note.everywhere(f"The observations are {units}, with {n_rows:,} rows in all.")]
+        notes = [f"The observations are {units}, with {n_rows:,} rows in all."]
+        notes += [
+            "Some sets have several cases: the likelihood is the exact conditional one."
+        ] * self.several
+        return list(map(Note.everywhere, notes))
 
     def weights_of(self, row: Array) -> list[tuple[Any, int, float]]:
         keys = zip(self.keys["outcome"], self.column_of, row.tolist(), strict=True)

@@ -75,6 +75,10 @@ class Structure:
     def family(self) -> Family:
         return SOFTMAX
 
+    def family_for(self, spec: Specification) -> Family:
+        """Return the family that some data need."""
+        return self.family
+
     def describe(self, title: str, spec: Specification) -> list[str]:
         """Tell the model from others in a comparison, given its `Parameters.title`."""
         return [spec.title]

@@ -92,8 +92,12 @@ LACKS: dict[str, list[Lack]] = {
             "takes each row for an observation, but in a choice model a case has several rows.",
         ),
         Lack(
-            f"{_OTHER_FITS}, ordinal, Dask, between-within errors",
+            f"{_OTHER_FITS}, ordinal, between-within errors",
             "is not available for a choice model.",
+        ),
+        Lack(
+            "predictions on Dask",
+            "need whole cases in memory. Pass data.compute() to predict, or one partition of it.",
         ),
     ],
     "unnamed alternatives": [
@@ -101,6 +105,22 @@ LACKS: dict[str, list[Lack]] = {
             "relevel, baseline, pred_table, outcomes",
             "is about named alternatives, which this model lacks. Fit it with alternative=.",
         )
+    ],
+    "several cases": [
+        Lack(
+            "predict, predict_interval, residuals, endog",
+            "is for sets with one case. With several, a row's chance of being one depends on how "
+            "many its set has. Show the odds ratios.",
+        ),
+        Lack(
+            'score tests, ridge="cv", Cox and Snell\'s R²',
+            "is not available for sets with several chosen rows.",
+        ),
+        Lack(
+            "nests, random coefficients, latent classes",
+            "can't go with sets that have several chosen rows. If those are separate choices, give "
+            "each a case of its own.",
+        ),
     ],
     "nests": [
         *_MIXED_CHOICE,

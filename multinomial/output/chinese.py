@@ -274,6 +274,9 @@ _NOTES = {
     "Sampling weights were applied.": "使用了抽样权重。",
     "N is the total count in {number} rows of data.": "N为{number}行数据的总频数。",
     "The observations are choices, with {number} rows in all.": "观测单位为一次选择，共{number}行。",
+    "Some sets have several cases: the likelihood is the exact conditional one.": (
+        "部分匹配组含多个病例，采用精确条件似然。"
+    ),
     "The observations are sets, with {number} rows in all.": "观测单位为匹配组，共{number}行。",
     "Conditional logit": "条件logit模型",
     "Conditional logit.": "条件logit模型。",
@@ -486,6 +489,7 @@ _FLOW = {
     "Missing {name}": "{name}缺失",
     "With missing values": "存在缺失值",
     "With a weight or count of 0": "权重或频数为0",
+    "In sets with no case or no control": "所在匹配组无病例或无对照",
     "In cases whose choice was left out": "所选选项已被排除",
     "These rows hold {number} observations.": "这些行共含{number}例观测。",
     "Missing values were imputed {number} times.": "缺失值经{number}次插补。",

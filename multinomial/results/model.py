@@ -25,6 +25,7 @@ from multinomial.inference.variances.choosing import suits
 from multinomial.keywords import takes_synonyms
 from multinomial.models.choice_mixing import MIXING_KEYWORDS
 from multinomial.models.structures import Structure
+from multinomial.models.support import require_support
 from multinomial.numerics import Array
 from multinomial.output.descriptions import with_labels
 from multinomial.output.notes import aliasing_note, crossing_note
@@ -144,6 +145,7 @@ class MultinomialLogit(
     def endog(self) -> pd.Series | pd.DataFrame:
         """The fitted rows' classes, or their weighted counts for a count matrix."""
         sample = self._rows()
+        require_support(self._structure.mixing_kinds(sample), "endog")
         counts = sample.by_row(lambda chunk: chunk.counts, "endog")
         labels, index = sample.labels, layout_of(self._rows, None, "endog").index
         if sample.recipe.count_columns is not None:

@@ -217,7 +217,8 @@ class Decoder:
         copies: list[tuple[Any, ...]] = []
         for each in stored["estimates"]:
             predictor = self._predictor(each["predictor"], parameters)
-            model = Model(predictor, structure.family, self(each["mixing"]), self(each["penalty"]))
+            family = structure.family_for(rows.spec)
+            model = Model(predictor, family, self(each["mixing"]), self(each["penalty"]))
             copies.append(
                 (model, *(self(each[key]) for key in ("solution", "variance", "class_totals")))
             )

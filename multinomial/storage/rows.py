@@ -196,6 +196,8 @@ def _collected(sample: Sample) -> Sample:
     source, table = LocalSource(frame), lazy.reader(sample.recipe.columns)(frame)
     for name, value in table.columns.items():
         source.keep_as(name, value)
+    if CASE in table.columns:  # partitions have only the cases' codes
+        source.keep_as(CASE, replace(lazy.template(CASE), codes=table.columns[CASE].codes))
     rows = sample.recipe.selection.apply(table)[0]
     return replace(sample, source=source, rows=rows)
 

@@ -99,13 +99,13 @@ for _name, _cls, _stores in [
     ("design", Design, "variables terms intercept names"),
     # The data.
     ("offset", Offset, "nodes n_classes single_class pattern"),
-    ("selection", Selection, "required counts subset weights weights_name"),
+    ("selection", Selection, "required counts subset weights weights_name cases chosen several"),
     (
         "dropped",
         Dropped,
         (
             "total outside_subset missing weightless unavailable without_choice by_variable "
-            "undefined in_turn kept_by_copy"
+            "undefined in_turn kept_by_copy uninformative"
         ),
     ),
     (
@@ -120,7 +120,7 @@ for _name, _cls, _stores in [
     ),
     ("replicate weights", ReplicateWeights, "columns kind scales about_estimate df unit"),
     ("recipe", Recipe, _RECIPE),
-    ("recipe of cases", CaseRecipe, f"{_RECIPE} chosen alternative available"),
+    ("recipe of cases", CaseRecipe, f"{_RECIPE} chosen alternative available most_chosen"),
     (
         "specification",
         Specification,

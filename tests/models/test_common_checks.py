@@ -57,6 +57,7 @@ def panel():
 
 
 ROWS, OFFERS, PANEL = people(3), offers(), panel()
+SETS = OFFERS.assign(y=lambda d: d.y | (d.v > 0.6))[lambda d: ~d.groupby("case").y.transform("all")]
 PEOPLE = {"case": "case", "alternative": "option", "person": "site"}
 PLAIN, GROUPED, NAMED = "y ~ x + z + g", "y ~ x + z + (1 | site)", "y ~ x | z + g | v"
 CASES = {"case": "case", "alternative": "option"}
@@ -94,6 +95,13 @@ MODELS = {
     "choice ridge": (mn.choice, NAMED, OFFERS, CASES | {"ridge": 2.0}),
     "choice constrained": (mn.choice, NAMED, OFFERS, CASES | {"constraints": "0:v = 1:v"}),
     "matched firth": (mn.choice, "y ~ x + x:z + v", OFFERS, {"case": "case", "method": "firth"}),
+    "several cases": (mn.choice, "y ~ x + x:z + v", SETS, {"case": "case"}),
+    "several cases firth": (
+        mn.choice,
+        "y ~ x + x:z + v",
+        SETS,
+        {"case": "case", "method": "firth"},
+    ),
     "random slopes": (mn.ordinal, "y ~ x + z + (1 + z | site)", ROWS, {"points": 17}),
     "nested": (mn.choice, NAMED, OFFERS, CASES | {"nests": {"near": [1, 2]}}),
     "mixed": (
@@ -120,6 +128,7 @@ TOLERANCE = {"nnet": 1e-4, "descent": 1e-4, "lasso": 1e-4, "random intercepts": 
 TOLERANCE |= dict.fromkeys(["probit with groups", "random slopes", "mixed"], 1e-4)
 # In these, z has one slope for all the classes.
 ONE_SLOPE = [n for n, (kind, *_) in MODELS.items() if kind is mn.ordinal] + ["matched firth"]
+ONE_SLOPE += ["several cases", "several cases firth"]
 
 
 def fitted(name, data=None, formula=None, **options):
@@ -170,6 +179,8 @@ def test_derivatives_against_differences(name):
     )
     bending = jacobian(lambda t: likelihood.at(t, False).gradient, own)
     assert_allclose(point.curvature, -bending, atol=1e-6)
+    if not fit.supports("predict"):
+        return
 
     [block] = sample.blocks().sum(lambda block: [block.take(np.arange(4))])
 
@@ -210,7 +221,8 @@ def test_the_derivatives_of_units_against_differences(name):
 def test_row_order(name):
     other = fitted(name, data_of(name).sample(frac=1, random_state=1))
     assert_same(name, other.tidy(), plain(name).tidy())
-    assert_allclose(other.predict(data_of(name)), plain(name).predict(), atol=1e-5)
+    if hasattr(other, "predict"):
+        assert_allclose(other.predict(data_of(name)), plain(name).predict(), atol=1e-5)
 
 
 @having("tests", but=["nnet"])  # R's path depends on them
@@ -251,7 +263,10 @@ def test_the_baseline_changes_only_how_it_is_reported(name):
 
 @having("anova", "likelihood ratios in anova")
 def test_submodels_against_fresh_fits(name):
-    fit, term = plain(name), "x:h" if name == "multinomial" else "x:z" if "matched" in name else "x"
+    fit, term = (
+        plain(name),
+        "x:h" if name == "multinomial" else "x:z" if "x:z" in MODELS[name][1] else "x",
+    )
     first, bar, rest = MODELS[name][1].partition(" | z")
     smaller = fitted(name, formula=f"{first} - {term}{bar}{rest}")
     assert_same(name, fit.update(f". ~ . - {term}").tidy(), smaller.tidy())
@@ -426,9 +441,10 @@ def test_a_block_of_terms_against_its_hypothesis(name, errors):
 @having("influence", but=["separated"])
 def test_residuals_and_influence(name):
     fit, data = plain(name), data_of(name)
-    chosen = data[data.y].option if data.y.dtype == bool else data.y
-    observed = data.y if "matched" in name else np.eye(len(fit.classes))[chosen]
-    assert_allclose(fit.residuals(), observed - fit.predict(), atol=1e-12)
+    if hasattr(fit, "residuals"):
+        chosen = data[data.y].option if data.y.dtype == bool else data.y
+        observed = data.y if "matched" in name else np.eye(len(fit.classes))[chosen]
+        assert_allclose(fit.residuals(), observed - fit.predict(), atol=1e-12)
     found = fit.influence()
     assert found.leverage.sum() == pytest.approx(fit.effective_df)
     # One Newton step comes near to the fit without the case.
@@ -445,7 +461,8 @@ def test_saved_against_live(name, tmp_path):
     fit.save(path := tmp_path / "fit.json")
     for stored in (mn.load(path), mn.load(path, data), pickle.loads(pickle.dumps(fit))):
         assert type(stored) is type(fit) and str(stored.summary()) == str(fit.summary())
-        assert_allclose(stored.predict(data[:9]), fit.predict(data[:9]), 1e-12)
+        if hasattr(fit, "predict"):
+            assert_allclose(stored.predict(data[:9]), fit.predict(data[:9]), 1e-12)
     assert_same(name, mn.load(path, data).update().tidy(), fit.tidy())
     assert_same(name, fit.model.fit(**fit._analysis.fit.settings.keywords).tidy(), fit.tidy())
 

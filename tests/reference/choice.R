@@ -19,7 +19,17 @@ local({
     trips$x <- trips$x[, -columns]
     2 * (whole$loglik[2] - fit(chosen ~ x + strata(trip), trips)$loglik[2])
   }
+  # Matched sets with several cases, by a rule that the tests repeat.
+  exact <- function(sizes) {
+    i <- seq_len(sum(sizes))
+    sets <- data.frame(set = rep(seq_along(sizes), sizes), x = sin(1.7 * i), z = as.numeric(i %% 7 < 3))
+    sets$ill <- (i * sqrt(2)) %% 1 < plogis(sets$x + sets$z - 2)
+    found <- clogit(ill ~ x + z + strata(set), sets, method = "exact", control = tight)
+    c(figures(found), llnull = found$loglik[1])
+  }
   found <- list(
+    small_sets = exact(2 + 1:60 %% 9),
+    large_sets = exact(c(500, 3, 40, 300, 8)),
     whole = figures(whole),
     fewer = figures(fit(chosen ~ x + strata(trip), fewer)),
     offset = figures(fit(chosen ~ x + offset(fare / 50) + strata(trip), trips)),

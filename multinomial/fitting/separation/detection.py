@@ -25,10 +25,7 @@ def drift(likelihood: Likelihood, limit: Limit, coef: Array) -> Array:
 
     def distance(block: Block) -> float:
         along = predictor.change(block.x, limit.direction)
-        margins = family.separation_rates(along, block.offset)
-        behind = family.fallen(predictor.linear(block, coef), along, block.offset)
-        needed = (_NEGLIGIBLE_LOG_ODDS - behind[margins > 0.5]) / margins[margins > 0.5]
-        return float(needed.max(initial=1))
+        return family.distance(block, predictor.linear(block, coef), along, _NEGLIGIBLE_LOG_ODDS)
 
     return likelihood.rows.sum(distance, max) * limit.direction
 

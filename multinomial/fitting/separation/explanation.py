@@ -67,11 +67,10 @@ def describe_separation(fit: Fit, sample: Sample) -> Separation:
     return replace(found, advice=f"{_LIKE_R} {remedy}" if differs_from_r else remedy)
 
 
-def _removed(fit: Fit, x: Any, offset: Array | None) -> Array:
+def _along(fit: Fit, x: Any) -> Array:
     model, limit = fit.exact.model, fit.exact.solution.limit
     assert limit is not None
-    along = model.predictor.change(model.predictor.working_columns(x), limit.direction)
-    return model.family.removed(along, offset)
+    return model.predictor.change(model.predictor.working_columns(x), limit.direction)
 
 
 def _among_alternatives(fit: Fit, sample: Sample) -> Separation:
@@ -79,12 +78,15 @@ def _among_alternatives(fit: Fit, sample: Sample) -> Separation:
     unchosen = (sample.class_totals == 0) & (fit.parameters.intercept_at is not None)
 
     def n_cases(block: Block) -> float:
-        return float(_removed(fit, block.x, block.offset)[~unchosen].any(axis=0) @ block.totals)
+        settled = fit.exact.model.family.settled(block, _along(fit, block.x))
+        return float(settled[~unchosen].any(axis=0) @ block.totals)
 
     causes = [f"no case chose {listing(sample.labels[unchosen])}"] * bool(unchosen.any())
     if count := sample.blocks().sum(n_cases):
-        cases = counted(round(count, 1), "case")
-        causes.append(f"the values of {_separating_terms(fit)} rule out alternatives in {cases}")
+        named = getattr(fit.parameters, "named", True)
+        what = "rule out alternatives" if named else "tell cases from controls"
+        where = counted(round(count, 1), "case" if named else "set")
+        causes.append(f"the values of {_separating_terms(fit)} {what} in {where}")
     return Separation(tuple(causes), (), ())
 
 
@@ -105,7 +107,7 @@ def _among_classes(fit: Fit, sample: Sample) -> Separation:
             )
             for grouping in groupings
         ]
-        return ~_removed(fit, x, None), codes
+        return ~fit.exact.model.family.removed(_along(fit, x), None), codes
 
     sizes = [int(np.prod([len(levels[text]) for text in grouping])) for grouping in groupings]
 

@@ -139,6 +139,7 @@ def _stages(
         "Analysed": [
             (say("With a weight or count of 0"), dropped.weightless),
             (say("In cases whose choice was left out"), dropped.without_choice),
+            (say("In sets with no case or no control"), dropped.uninformative),
         ],
     }
     return ((name, [each for each in own if each[1]]) for name, own in stages.items())
