@@ -105,13 +105,8 @@ class Selection:
 
     @property
     def columns(self) -> list[str]:
-        optional = (
-            self.counts,
-            self.subset,
-            self.weights,
-            self.cases,
-            self.chosen and self.chosen.node,
-        )
+        chosen = None if self.chosen is None else self.chosen.node
+        optional = self.counts, self.subset, self.weights, self.cases, chosen
         return columns_of(*self.required.values(), *(n for n in optional if n is not None))
 
     def apply(self, table: ColumnValues) -> tuple[Array | None, Dropped]:

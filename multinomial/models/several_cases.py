@@ -24,7 +24,7 @@ from multinomial.numerics.rows import REMOVED, Block, possible_cells
 _FLOATS_AT_ONCE = 2**21
 
 
-def _no_probabilities(*_: Any) -> NoReturn:
+def _no_probabilities(*_: Any, **__: Any) -> NoReturn:
     raise MultinomialError(f"A prediction {refusal(['several cases'], 'predict')}")
 
 

@@ -48,7 +48,7 @@ def test_refits_and_stored_fits(tmp_path):
 
 
 def test_cases_must_not_cross_partitions():
-    with refused(r"Case 71, 141: .*several partitions.*shuffle\('trip'\)"):
+    with refused(r"Case 71 and 141: .*several partitions.*shuffle\('trip'\)"):
         choice(lazy(rows=281))
     assert choice(lazy(rows=281).shuffle("trip")).llf == pytest.approx(choice(GAPS).llf)
 
