@@ -116,6 +116,9 @@ class CaseChunk(Chunk):
     def design_rows(self) -> ColumnValues:
         return self.long
 
+    def with_rows(self, rows: ColumnValues) -> "CaseChunk":
+        return replace(self, long=rows)
+
     @property
     def on_offer(self) -> Array:
         return self.places >= 0

@@ -115,16 +115,9 @@ class PredictionCases(PredictionRows):
         reader, source, name = Reader.of(spec), LocalSource(data), spec.outside[CASE]
         if name not in source.places:
             raise MultinomialError(f"The new data have no column {name!r} for the cases.")
-        table, offered = reader.table(source.frame), np.ones(len(source.frame), bool)
+        table = reader.table(source.frame)
         table.columns[CASE] = read_identifiers(source.series(name), name)
-        text = cast(CaseRecipe, spec.recipe).available
-        # Data without the columns that say what is available have only rows that are.
-        if text is not None and (
-            text in source.places
-            or set(names_in(parse_expression(text, "available"))) & source.places.keys()
-        ):
-            node: Any = compile_subset(Compiler(source, {}), text, "available")
-            offered = truth_of(DataSummaries(source).summarise(node, lambda v: v), "available")
+        offered = offered_rows(cast(CaseRecipe, spec.recipe), source)
         return cls(spec, table, source.frame.index, offered)
 
     def slices(self) -> list[slice]:
@@ -165,6 +158,17 @@ class PredictionCases(PredictionRows):
         flat = {name: own.T.ravel()[present] for name, own in columns.items()}
         frame = pd.DataFrame({"outcome": self.recipe.outcome.text, **flat}, self._row_index[rows])
         return frame.iloc[np.argsort(rows)]
+
+
+def offered_rows(recipe: CaseRecipe, source: LocalSource) -> Array:
+    """Data without the columns that say what is available have only rows that are."""
+    if (text := recipe.available) is None or not (
+        text in source.places
+        or set(names_in(parse_expression(text, "available"))) & source.places.keys()
+    ):
+        return np.ones(len(source.frame), bool)
+    node: Any = compile_subset(Compiler(source, {}), text, "available")
+    return truth_of(DataSummaries(source).summarise(node, lambda v: v), "available")
 
 
 def layout_of(rows: Rows, data: Any, what: str) -> PredictionRows:

@@ -53,6 +53,9 @@ class Chunk:
     def design_rows(self) -> ColumnValues:
         return self.table
 
+    def with_rows(self, rows: ColumnValues) -> "Chunk":
+        return replace(self, table=rows)
+
     @property
     def on_offer(self) -> Array:
         """Mark the K x n classes that the observations can have."""

@@ -1,21 +1,30 @@
-"""Probabilities and their slopes, averaged over rows, with gradients for the delta method.
+"""Probabilities and their slopes, averaged over observations, with their gradients.
 
 Only sums of coefficient size are kept, so memory doesn't grow with the rows.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from multinomial.data.recipe import Recipe
+from multinomial.data.recipe import Chunk, Recipe
 from multinomial.effects.outcomes import variation
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.separation.estimability import VANISHED, Estimability
 from multinomial.formula.design import Design
 from multinomial.formula.nodes import Constant
 from multinomial.formula.slopes import slope
-from multinomial.formula.values import ColumnValues, Matrix, Value, numbers
+from multinomial.formula.values import (
+    ColumnValues,
+    Factor,
+    Matrix,
+    Value,
+    concatenated,
+    numbers,
+    take,
+)
 from multinomial.models.predictions import Move
 from multinomial.numerics import Array
 from multinomial.numerics.columns import Columns
@@ -32,26 +41,59 @@ class ByRow:
 
 
 @dataclass(frozen=True)
-class Scenario:
-    """The columns to set, and those to differentiate in.
+class Slope:
+    """A column to differentiate in, `only` in the rows of any alternatives that are listed.
 
-    `slopes` maps each of the latter to its scale, which sizes numerical differences. If they are
-    `relative`, they are those of log p in log x. `shifts` has amounts to add to columns, after they
-    are set.
+    Its `scale` sizes numerical differences.
+    """
+
+    name: str
+    scale: float
+    only: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """The columns to set, `before` which another scenario may apply, and the slopes to take.
+
+    `shifts` has amounts to add to columns, after they are set. Both change a column in `only` just
+    for those alternatives. The cases do `without` some, and `like` is as in `CaseColumns`. If the
+    slopes are `relative` they are in log x, and if they are `of_logs` they are those of log p.
     """
 
     settings: Mapping[str, Value | ByRow]
-    slopes: dict[str, float] = field(default_factory=dict)
+    slopes: tuple[Slope, ...] = ()
     shifts: dict[str, float] = field(default_factory=dict)
     relative: bool = False
+    of_logs: bool = False
+    only: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    without: tuple[int, ...] = ()
+    like: Array | None = None
+    before: "Scenario | None" = None
 
-    def applied(self, table: ColumnValues) -> ColumnValues:
-        table = set_columns(table, self.settings)
-        shifted = {name: numbers(table.columns[name]) + by for name, by in self.shifts.items()}
-        return replace(table, columns=table.columns | shifted) if shifted else table
+    def offered(self, chunk: Any) -> Chunk:
+        """Give some observations the alternatives that are on offer."""
+        chunk = chunk if self.like is None else replace(chunk, like=self.like)
+        return chunk.without(self.without) if self.without else chunk
+
+    def applied(self, table: ColumnValues, chunk: Any) -> ColumnValues:
+        """Change a table of a chunk's `design_rows`."""
+        table = table if self.before is None else self.before.applied(table, chunk)
+        new = set_columns(table, self.settings).columns
+        new = new | {name: numbers(new[name]) + by for name, by in self.shifts.items()}
+        for name in self.only.keys() & {*self.settings, *self.shifts}:
+            new[name] = _where(chunk.rows_with(self.only[name]), new[name], table.columns[name])
+        return replace(table, columns=new)
 
     def then(self, other: "Scenario") -> "Scenario":
-        return replace(other, settings={**self.settings, **other.settings})
+        return replace(other, before=self, without=self.without, like=self.like)
+
+
+def _where(marked: Array, new: Any, old: Any) -> Value:
+    if isinstance(old, Factor):  # a stored fit may not know a column's levels
+        levels = list(dict.fromkeys([*old.levels, *new.levels]))
+        old, new = (e.recoded(list(map(levels.index, e.levels)), levels) for e in (old, new))
+    return take(concatenated(old, new), np.arange(len(marked)) + len(marked) * marked)
 
 
 @dataclass(frozen=True)
@@ -66,6 +108,7 @@ class Inputs:
 class Averages:
     """Weighted sums over rows of Q quantities: the probabilities, then each slope.
 
+    Beside slopes of logarithms, the first is 1 for an outcome that is on offer, and otherwise 0.
     For J outcomes, `values` is Q x J and `gradients` Q x J x m. `undetermined` has Q entries, which
     are positive where the data don't determine some row. `p_times_rest` has each one's p (1 - p).
     """
@@ -93,18 +136,23 @@ def set_columns(table: ColumnValues, settings: Mapping[str, Value | ByRow]) -> C
 
 
 def inputs_of(
-    recipe: Recipe, table: ColumnValues, scenario: Scenario, numeric: ColumnValues | None = None
+    recipe: Recipe, chunk: Any, scenario: Scenario, numeric: ColumnValues | None = None
 ) -> Inputs:
     """Evaluate the variables. If `numeric` is given, those that aren't factors read it."""
-    table = scenario.applied(table)
-    numeric = table if numeric is None else scenario.applied(numeric)
+    table = scenario.applied(chunk.design_rows, chunk)
+    numeric = table if numeric is None else scenario.applied(numeric, chunk)
     variables = recipe.design.variables
     values = {t: v.values(table if v.levels else numeric) for t, v in variables.items()}
     if (offset := recipe.offset.values(numeric)) is not None:
         values[OFFSET] = offset
-    slopes = [slopes_in(recipe, numeric, *each) for each in scenario.slopes.items()]
-    for name, own in zip(scenario.slopes if scenario.relative else (), slopes, strict=False):
-        own.update({text: each * numbers(numeric.columns[name]) for text, each in own.items()})
+    slopes = []
+    for each in scenario.slopes:
+        own = slopes_in(recipe, numeric, each.name, each.scale)
+        if scenario.relative:
+            own = {text: dx * numbers(numeric.columns[each.name]) for text, dx in own.items()}
+        if each.only:
+            own = {text: np.where(chunk.rows_with(each.only), dx, 0) for text, dx in own.items()}
+        slopes.append(own)
     return Inputs(values, slopes)
 
 
@@ -175,28 +223,37 @@ def _design_slope(
     return np.concatenate(places), np.vstack([np.empty((0, n_rows)), *columns])
 
 
-def moves_of(design: Design, inputs: Inputs, scenario: Scenario) -> list[Move]:
-    """For each slope, return the design's columns that move, their slopes, and the offsets'."""
+def _at(
+    design: Design, chunk: Chunk, inputs: Inputs, scenario: Scenario
+) -> tuple[Any, Array | None, list[Move]]:
+    """Return the observations' design and offsets, and how those move along each slope."""
+    x = design_of(design, inputs.values, chunk.design_rows.n_rows)
     moves = []
-    for slopes, spread in zip(inputs.slopes, scenario.slopes.values(), strict=True):
+    for slopes, each in zip(inputs.slopes, scenario.slopes, strict=True):
         if not all(np.isfinite(derivative).all() for derivative in slopes.values()):
             slopes = {text: np.full_like(derivative, np.nan) for text, derivative in slopes.items()}
-        step = 1e-5 if scenario.relative else 1e-4 * spread
-        moves.append(
-            Move(*_design_slope(design, inputs.values, slopes), slopes.get(OFFSET, 0), step)
-        )
-    return moves
+        places, dx = _design_slope(design, inputs.values, slopes)
+        of_offset: Any = 0
+        if OFFSET in slopes:
+            of_offset = chunk.by_observation(slopes[OFFSET]).reshape(len(chunk.counts), -1)
+        step = 1e-5 if scenario.relative else 1e-4 * each.scale
+        moves.append(Move(places, chunk.by_observation(dx), of_offset, step))
+    return *chunk.gathered(x, inputs.values.get(OFFSET)), moves
 
 
-def row_values(fit: Fit, outcomes: Array, scenario: Scenario, table: ColumnValues) -> Array:
+def _on_offer(outcomes: Array, chunk: Chunk) -> Array:
+    return np.abs(outcomes) @ chunk.on_offer > 0
+
+
+def row_values(fit: Fit, outcomes: Array, scenario: Scenario, chunk: Chunk) -> Array:
     """Return the Q x J x n values that `average` adds up."""
-    inputs = inputs_of(fit.spec.recipe, table, scenario)
-    x = design_of(fit.spec.design, inputs.values, table.n_rows)
-    found = fit.at(x, inputs.values.get(OFFSET)).by_row(moves_of(fit.spec.design, inputs, scenario))
-    found = outcomes @ found
-    if scenario.relative:
+    chunk = scenario.offered(chunk)
+    inputs = inputs_of(fit.spec.recipe, chunk, scenario)
+    x, offset, moves = _at(fit.spec.design, chunk, inputs, scenario)
+    found = outcomes @ fit.at(x, offset).by_row(moves)
+    if scenario.of_logs:
         with np.errstate(all="ignore"):
-            found[1:] /= found[0]
+            found = np.where(_on_offer(outcomes, chunk), found / found[0], 0)
     return found
 
 
@@ -205,34 +262,34 @@ def average(
     estimability: Estimability,
     outcomes: Array,
     scenario: Scenario,
+    chunk: Chunk,
     inputs: Inputs,
     weights: Array,
-    origin: Columns | None,
+    origin: Any,
 ) -> Averages:
-    """Sum the J x K `outcomes` of the probabilities, and their slopes, over rows. `origin` is their
-    design as it was fitted."""
-    x, moves = (
-        design_of(fit.spec.design, inputs.values, len(weights)),
-        moves_of(fit.spec.design, inputs, scenario),
-    )
-    determined = [estimability.always or estimability.everywhere(x, origin)]
-    for (places, dx, *_), spread in zip(moves, scenario.slopes.values(), strict=True):
-        nearby = (x.moved(places, way * spread * dx) for way in (-1e-3, 1e-3))
-        determined.append(estimability.always or estimability.everywhere(x, origin, list(nearby)))
-    found = fit.at(x, inputs.values.get(OFFSET))
-    undetermined = 1.0 - np.array(determined)
-    by_row = variation(outcomes, found.probabilities)
-    values, gradients = found.totals(weights, [] if scenario.relative else moves)
-    values, gradients = values @ outcomes.T, outcomes @ gradients
-    if scenario.relative:
+    """Sum the J x K `outcomes` of the probabilities, and their slopes, over observations. `origin`
+    is their design as it was fitted."""
+    x, offset, moves = _at(fit.spec.design, chunk, inputs, scenario)
+    determined = [estimability.always or estimability.everywhere(x, offset, origin)]
+    for (places, dx, *_), each in zip(moves, scenario.slopes, strict=True):
+        step = 1e-3 * (1 if scenario.relative else each.scale)
+        nearby = (x.moved(places, way * step * dx) for way in (-1, 1))
+        determined.append(
+            estimability.always or estimability.everywhere(x, offset, origin, list(nearby))
+        )
+    found, offered = fit.at(x, offset), _on_offer(outcomes, chunk)
+    if scenario.of_logs:
+        own = weights if offered.all() else weights * offered
         with np.errstate(all="ignore"):
             slopes, their = zip(
-                *(found.relative_totals(weights, m, outcomes) for m in moves), strict=True
+                *(found.relative_totals(own, m, outcomes) for m in moves), strict=True
             )
         # A probability that separation sends to 0 has no logarithm. An infinite slope gives NaN.
-        lost = (np.abs(outcomes) @ found.probabilities < VANISHED).any(axis=1) & fit.is_separated
-        values, gradients = (
-            np.vstack([values, np.where(lost, np.inf, slopes)]),
-            np.vstack([gradients, their]),
-        )
-    return Averages(values, gradients, undetermined, by_row @ weights)
+        lost = (np.abs(outcomes) @ found.probabilities < VANISHED) & offered & fit.is_separated
+        values = np.vstack([offered @ weights, np.where(lost.any(axis=1), np.inf, slopes)])
+        gradients = np.array([np.zeros_like(their[0]), *their])
+    else:
+        values, gradients = found.totals(weights, moves)
+        values, gradients = values @ outcomes.T, outcomes @ gradients
+    by_row = variation(outcomes, found.probabilities)
+    return Averages(values, gradients, 1.0 - np.array(determined), by_row @ weights)

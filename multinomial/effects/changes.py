@@ -12,7 +12,7 @@ from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
 from multinomial.effects.averaging import Scenario
 from multinomial.effects.grid import AtGrid
-from multinomial.effects.variables import Steps, effect_variables, names_list
+from multinomial.effects.variables import Steps, changeable, effect_variables, names_list
 from multinomial.errors import MultinomialError, quoted, unknown
 from multinomial.formula.labels import label_text
 from multinomial.formula.values import is_number, numbers
@@ -54,7 +54,7 @@ def changes_of(
     sample: Sample, variables: Any, change: Any, all_pairs: bool, measure: str = "difference"
 ) -> dict[str, float | Change]:
     """Return each variable's change or, for a slope, its scale."""
-    known, named = sample.design.columns, names_list(variables)
+    known, named = changeable(sample), names_list(variables)
     by_name = {str(k): v for k, v in change.items()} if isinstance(change, Mapping) else {}
     for name in (*named, *by_name):
         if name not in known:
@@ -137,15 +137,21 @@ def _change(sample: Sample, name: str, how: Any) -> Change:
 
 
 def standard_deviation(sample: Sample, name: str) -> float:
-    """Return a column's weighted SD in the fitted rows, with n - 1."""
+    """Return a column's weighted SD, with n - 1: among the observations or, if it varies within
+    those, among their rows."""
+
+    def varies(chunk: Chunk) -> bool:
+        return chunk.varies(numbers(chunk.design_rows.columns[name])[None])
 
     def total(power: int, centre: float) -> float:
         def of_chunk(chunk: Chunk) -> float:
             return float((numbers(chunk.table.columns[name]) - centre) ** power @ chunk.totals)
 
-        return sample.chunks().sum(of_chunk)
+        return chunks.sum(of_chunk)
 
-    return float(np.sqrt(total(2, total(1, 0) / sample.nobs) / (sample.nobs - 1)))
+    chunks = sample.chunks() if sample.observations().sum(varies) else sample.observations()
+    count = total(0, 0)
+    return float(np.sqrt(total(2, total(1, 0) / count) / (count - 1)))
 
 
 def _zero_or_one(sample: Sample, names: list[str]) -> list[str]:

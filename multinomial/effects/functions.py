@@ -93,14 +93,17 @@ class StandIn:
 
     def _evaluated(self, asked: Margins) -> Estimates:
         request = asked.request
-        if request.sampled or request.said_predictors or request.at_means:
+        is_settled = request.sampled or request.said_predictors or request.at_means
+        if is_settled or not self._at.fit.supports("sampled predictors"):
             quantity = asked(self._at)
         else:
             quantity = replace(asked, request=replace(request, sampled=True))(self._at)
             self._optional.update(quantity.by_row)
         labels = asked.labels(quantity)
         levels = {dict(own)["contrast"]: level for own, _, (level, _) in quantity.keys if level}
-        as_observed = frozenset(not (point or asked.has_tests) for point in request.grid.settings)
+        as_observed = frozenset(
+            not (point.settings or point.without or asked.has_tests) for point in request.points
+        )
         scale = "logit" if quantity.scale == "probability" else "identity"
         if asked.link is not None:
             quantity, scale = applied(np.exp, quantity), "log"

@@ -117,8 +117,14 @@ def is_profiles(at: Any) -> bool:
 
 def check_predictors(spec: Specification, names: Iterable[str]) -> None:
     for name in names:
+        if name == spec.recipe.classes_column:
+            raise MultinomialError(
+                f"{name!r} names the alternatives, so it can't be set. Use without= or like=."
+            )
         if name not in spec.recipe.predictors:
-            raise unknown("predictor", name, spec.recipe.predictors)
+            raise unknown(
+                "predictor", name, [n for n in spec.recipe.predictors if n in spec.templates]
+            )
 
 
 def values_by_row(sample: Sample, name: str, given: Any) -> Value | None:

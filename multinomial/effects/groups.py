@@ -1,4 +1,4 @@
-"""One pass over the fitted rows that averages each scenario within each subgroup."""
+"""One pass over the observations that averages each scenario within each subgroup."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -21,6 +21,7 @@ from multinomial.effects.averaging import (
     summed,
     unsummed,
 )
+from multinomial.effects.markets import Market
 from multinomial.errors import MultinomialError
 from multinomial.fitting.refits import Reweighting
 from multinomial.formula import factors
@@ -28,7 +29,7 @@ from multinomial.formula.compiler import Compiler, naming
 from multinomial.formula.nodes import DataSummaries, Node, evaluate
 from multinomial.formula.values import ColumnValues, Value, is_number, numbers, take
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.quantities import RowTerms
+from multinomial.inference.quantities import POSITION, RowTerms
 from multinomial.inference.statistics import estimability_of
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import add
@@ -65,41 +66,42 @@ class ByGroups:
         places = np.unravel_index(code, [len(levels) for levels in self.levels])
         return tuple(levels[at] for levels, at in zip(self.levels, places, strict=True))
 
-    def codes(self, table: ColumnValues) -> Array:
-        """Return each row's group."""
-        codes = [evaluate(node, table).codes for node in self.nodes]
-        for name, column in zip(self.names, codes, strict=True):
-            if (column < 0).any():
+    def codes(self, chunk: Chunk) -> Array:
+        """Return each observation's group."""
+        for name, node in zip(self.names, self.nodes, strict=True):
+            if ((column := evaluate(node, chunk.design_rows).codes) < 0).any():
                 raise MultinomialError(f"by={name!r} is missing in some fitted rows. Fill it in.")
+            if chunk.varies(column[None]):
+                raise MultinomialError(f"by={name!r} varies within cases, but must group them.")
+        table = chunk.table
+        codes = [evaluate(node, table).codes for node in self.nodes]
         sizes = [len(levels) for levels in self.levels]
         return (
             np.asarray(np.ravel_multi_index(codes, sizes)) if codes else np.zeros(table.n_rows, int)
         )
 
-    def parts(
-        self, table: ColumnValues, weights: Array
-    ) -> Iterator[tuple[int, ColumnValues, Array]]:
-        """Split some rows by group, giving each group's number, rows and weights."""
+    def parts(self, chunk: Chunk, weights: Array) -> Iterator[tuple[int, Chunk, Array]]:
+        """Split some observations by group, giving each group's number, chunk and weights."""
         if not self.names:
-            yield 0, table, weights
+            yield 0, chunk, weights
             return
-        joint = self.codes(table)
+        joint = self.codes(chunk)
         for code in np.unique(joint):
             rows = np.flatnonzero(joint == code)
-            yield int(code), table.take(rows), weights[rows]
+            yield int(code), chunk.take(rows), weights[rows]
 
     def sum(
         self,
         sample: Sample,
-        function: Callable[[int, ColumnValues, Array], Any],
+        function: Callable[[int, Chunk, Array], Any],
         reweighting: Reweighting | None = None,
     ) -> dict[int, Any]:
         """Return, by group number, the group's total weight and the sum of a function over it."""
 
         def by_group(chunk: Chunk) -> dict[int, Any]:
             weights = chunk.totals if reweighting is None else chunk.totals * reweighting(chunk)
-            parts = self.parts(chunk.table, weights)
-            return {g: (w.sum(), function(g, table, w)) for g, table, w in parts}
+            parts = self.parts(chunk, weights)
+            return {g: (w.sum(), function(g, own, w)) for g, own, w in parts}
 
         def merge(left: dict[int, Any], right: dict[int, Any]) -> dict[int, Any]:
             return left | {
@@ -108,7 +110,7 @@ class ByGroups:
 
         return dict(
             sorted(
-                sample.chunks(reweighting is None, self.names + self.carried)
+                sample.observations(reweighting is None, self.names + self.carried)
                 .sum(by_group, merge)
                 .items()
             )
@@ -122,40 +124,40 @@ def averages_by_group(
     scenarios: list[Scenario],
     at_means: bool,
     by_row: dict[str, Value],
+    market: Market,
 ) -> dict[int, tuple[float, list[Averages]]]:
     """Return each group's weight, and its weighted average under each scenario.
 
     `by_row` has the columns that the scenarios name.
     """
     fit, recipe, estimability = analysis.fit, analysis.spec.recipe, estimability_of(analysis)
-    design, sample = recipe.design, replace(analysis.sample, source=analysis.sample.source.forked())
+    sample = market.new or analysis.sample
+    sample = replace(sample, source=sample.source.forked())
     for name, column in by_row.items():
         sample.source.keep_as(name, column)
     groups = replace(groups, carried=tuple(by_row))
 
-    def over_rows(_: int, table: ColumnValues, weights: Array) -> tuple[Averages, ...]:
-        origin = None if estimability.always else design.matrix(table)
-        return tuple(
-            average(
-                fit,
-                estimability,
-                outcomes,
-                each,
-                _checked(inputs_of(recipe, table, each)),
-                weights,
-                origin,
-            )
-            for each in scenarios
-        )
+    def over_rows(_: int, chunk: Chunk, weights: Array) -> tuple[Averages, ...]:
+        origin = None if estimability.always or market.new else recipe.block(chunk).x
+        found = []
+        for each in scenarios:
+            own = each.offered(chunk)
+            inputs = _checked(inputs_of(recipe, own, each))
+            for text in (t for t in market.of_cases if own.varies(np.atleast_2d(inputs.values[t]))):
+                raise MultinomialError(f"{text} describes the case, so it can't vary within one.")
+            given = each, own, inputs, weights, None if each.without else origin
+            found.append(average(fit, estimability, outcomes, *given))
+        return tuple(found)
 
     def at_mean(scenario: Scenario, inputs: Inputs) -> Averages:
-        return average(fit, estimability, outcomes, scenario, inputs, np.ones(1), None)
+        one = Chunk(ColumnValues({}, 1), np.ones((fit.n_classes, 1)))
+        return average(fit, estimability, outcomes, scenario, one, inputs, np.ones(1), None)
 
     if at_means:
         rows = _mean_rows(sample, groups, scenarios)
         return {group: (1.0, list(map(at_mean, scenarios, own))) for group, own in rows.items()}
-    found = {}
-    for group, (weight, sums) in groups.sum(sample, over_rows, analysis.reweighting).items():
+    found, reweighting = {}, None if market.new else analysis.reweighting
+    for group, (weight, sums) in groups.sum(sample, over_rows, reweighting).items():
         scale = 1 / (weight or np.nan)  # a replicate may lack the group
         means = [
             Averages(s.values * scale, s.gradients * scale, s.undetermined, s.p_times_rest * scale)
@@ -174,22 +176,20 @@ def row_terms(
     found: dict[int, tuple[float, list[Averages]]],
 ) -> RowTerms:
     """Describe how the averages that were `found` depend on the rows."""
-    fit, sample, present = analysis.fit, analysis.sample, np.array(list(found))
+    fit, present = analysis.fit, np.array(list(found))
     weights = np.array([weight for weight, _ in found.values()])
     means = np.array(
         [np.concatenate([each.values.ravel() for each in own]) for _, own in found.values()]
     )
-    rows = sample.rows
-    columns = {name: own if rows is None else take(own, rows) for name, own in by_row.items()}
+
+    def with_values(table: ColumnValues) -> ColumnValues:
+        own = {name: take(each, table.columns[POSITION]) for name, each in by_row.items()}
+        return replace(table, columns=table.columns | own)
 
     def of_rows(chunk: Chunk) -> tuple[Array, Array]:
-        codes, table = np.searchsorted(present, groups.codes(chunk.table)), chunk.table
-        table = replace(
-            table,
-            columns=table.columns
-            | {n: take(own, chunk.rows or slice(0)) for n, own in columns.items()},
-        )
-        values = np.concatenate([row_values(fit, outcomes, each, table) for each in scenarios])
+        codes = np.searchsorted(present, groups.codes(chunk))
+        chunk = chunk.with_rows(with_values(chunk.design_rows))
+        values = np.concatenate([row_values(fit, outcomes, each, chunk) for each in scenarios])
         terms = np.ones((len(codes), means.shape[1] + 1))
         terms[:, :-1] = np.nan_to_num(
             values.reshape(means.shape[1], len(codes)).T - means[codes], posinf=0, neginf=0
@@ -197,7 +197,7 @@ def row_terms(
         terms *= (chunk.totals / weights[codes])[:, None]
         return terms, codes
 
-    return RowTerms(of_rows, groups.names, len(present))
+    return RowTerms(of_rows, groups.names + (POSITION,) * bool(by_row), len(present))
 
 
 def _checked(inputs: Inputs) -> Inputs:
@@ -218,21 +218,22 @@ def _mean_rows(
     templates |= {name: sample.source.template(name) for name in groups.carried}
     numeric = [name for name, template in templates.items() if is_number(template)]
     totals = groups.sum(
-        sample, lambda _, table, w: np.array([numbers(table.columns[n]) @ w for n in numeric])
+        sample, lambda _, own, w: np.array([numbers(own.table.columns[n]) @ w for n in numeric])
     )
     means = {
         g: dict(zip(numeric, sums[:, None] / weight, strict=True))
         for g, (weight, sums) in totals.items()
     }
 
-    def sums(group: int, table: ColumnValues, weights: Array) -> tuple[Any, ...]:
-        centred = set_columns(table, means[group])
+    def sums(group: int, chunk: Chunk, weights: Array) -> tuple[Any, ...]:
+        centred = set_columns(chunk.table, means[group])
         return tuple(
-            summed(recipe.design, _checked(inputs_of(recipe, table, each, centred)), weights)
+            summed(recipe.design, _checked(inputs_of(recipe, chunk, each, centred)), weights)
             for each in scenarios
         )
 
-    shapes = [inputs_of(recipe, ColumnValues(templates, 0), each) for each in scenarios]
+    no_rows = Chunk(ColumnValues(templates, 0), np.empty((0, 0)))
+    shapes = [inputs_of(recipe, no_rows, each) for each in scenarios]
     return {
         group: [unsummed(like, total, weight) for like, total in zip(shapes, found, strict=True)]
         for group, (weight, found) in groups.sum(sample, sums).items()

@@ -10,10 +10,11 @@ import pandas as pd
 from scipy import sparse
 
 from multinomial import progress
-from multinomial.effects.averaging import Scenario
+from multinomial.effects.averaging import Scenario, Slope
 from multinomial.effects.changes import LINKS, Change, Measure, changes_of
 from multinomial.effects.comparisons import Cell, check_adjust, comparisons_of, is_pairwise
 from multinomial.effects.derived import check_moved
+from multinomial.effects.markets import ALTERNATIVE, FEATURE, Market
 from multinomial.effects.request import Request
 from multinomial.errors import MultinomialError, check_choice, quoted, warn
 from multinomial.inference import multiplicity
@@ -22,6 +23,12 @@ from multinomial.inference.distributions import critical_value
 from multinomial.inference.intervals import columns_from, exponentiated, with_meaning
 from multinomial.inference.quantities import Quantity, applied, with_fixed_marked
 from multinomial.models.status import Status
+
+_AGGREGATE = (
+    "Elasticities are aggregate: those of the shares, which weight each case's by its probability."
+)
+ROWS_CHANGE = "Under an attribute, each row names the alternative whose value changes."
+_MEAN_OF_CASES = "Elasticities are plain means over the cases that have the outcome on offer."
 
 
 class _Part(NamedTuple):
@@ -47,6 +54,11 @@ class Margins:
     name: str
     compare: Any = None
     link: Any = None
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.request.notes, *self.remarks]
 
     @property
     def has_tests(self) -> bool:
@@ -60,6 +72,11 @@ class Margins:
         mixing = sparse.coo_array(
             (weights, (rows, places)), (len(parts), len(averages.values) // size)
         )
+        if self.states[0].relative:
+            # Each slope is divided by its cell's first average: the share, or that on offer.
+            firsts = np.arange(len(averages.values)).reshape(len(cells), -1, size)
+            firsts = np.broadcast_to(firsts[:, :1], firsts.shape).ravel()
+            averages = applied(np.divide, averages, averages.take(firsts))
         linked = averages if self.link is None else applied(self.link, averages)
         found = replace(
             linked.combined(sparse.kron(mixing, sparse.eye_array(size))),
@@ -72,6 +89,10 @@ class Margins:
         outcomes, count = self.request.outcomes.labels, len(quantity.keys)
         rows, classes = np.divmod(np.arange(len(quantity.values)), len(outcomes))
         frame = pd.DataFrame([dict(labels) for labels, *_ in quantity.keys], range(count))
+        if self.request.market.attributes and ALTERNATIVE in frame and frame[ALTERNATIVE].hasnans:
+            # Beside NaN, whole numbers would turn into floats.
+            own = [dict(labels)[ALTERNATIVE] for labels, *_ in quantity.keys]
+            frame[ALTERNATIVE] = pd.Series(own, dtype=object)
         frame = frame.iloc[rows].reset_index(drop=True)
         frame.insert(0, "outcome", outcomes[classes])
         return frame
@@ -127,22 +148,28 @@ def margins(
     measure: str = "difference",
     outcomes: Any = None,
     predictors: str | None = None,
+    **alternatives: Any,
 ) -> Margins:
+    """`alternatives` are the keywords of a `Market`."""
     _check(compare, measure)
     if measure == "elasticity":
         raise MultinomialError("An elasticity is a slope: ask it of marginal_effects.")
     if compare is None and measure != "difference":
         raise MultinomialError('measure says how margins are compared: add compare="reference".')
-    request = Request.of(analysis, at, by, at_means, outcomes, predictors, compare is not None)
+    compares = compare is not None
+    request = Request.of(analysis, at, by, at_means, outcomes, predictors, compares, alternatives)
+    (market := request.market).check_changes(request.set_names)
+    whose = {ALTERNATIVE: market.label(market.changed)} if market.changed else {}
 
     def parts_of(cells: list[Cell], averages: Quantity) -> list[_Part]:
         if compare is None:
             labels = (dict(zip(request.names, cell, strict=True)) for cell in cells)
-            return [_Part(each, {place: 1}) for place, each in enumerate(labels)]
+            return [_Part(whose | each, {place: 1}) for place, each in enumerate(labels)]
         wanted = comparisons_of(compare, request.names, cells, len(request.grid.labels))
         return [
             _Part(
                 {"term": ", ".join(wanted.varied), "contrast": one.label}
+                | whose
                 | dict(zip(wanted.fixed, one.shared, strict=True)),
                 one.weights,
                 one.shared,
@@ -167,33 +194,27 @@ def marginal_effects(
     measure: str = "difference",
     outcomes: Any = None,
     predictors: str | None = None,
+    aggregate: bool | None = None,
+    **alternatives: Any,
 ) -> Margins:
     _check(compare, measure)
     compares = compare is not None and not is_pairwise(compare)
-    request = Request.of(analysis, at, by, at_means, outcomes, predictors, compares)
+    request = Request.of(analysis, at, by, at_means, outcomes, predictors, compares, alternatives)
     kinds = changes_of(analysis.sample, variables, change, is_pairwise(compare), measure)
-    scales = {name: kind for name, kind in kinds.items() if not isinstance(kind, Change)}
-    for name in kinds:
-        check_moved(analysis, [name], slope=name in scales)
-    states = [Scenario({}, scales, relative=measure == "elasticity")]
-    # Each effect within one cell, whose averages start with the probability and the slopes.
-    effects = []
+    (market := request.market).check_changes([*kinds, *request.set_names])
     for name, kind in kinds.items():
-        if not isinstance(kind, Change):
-            place = 1 + list(scales).index(name)
-            effects.append(_Part({"term": name, "contrast": "slope"}, {place: 1}))
-            continue
-        first = len(scales) + len(states)
-        states += kind.states
-        effects += [
-            _Part(
-                {"term": name, "contrast": label},
-                {first + start: -1, first + end: 1},
-                sides=(kind.levels[end], kind.levels[start]),
-            )
-            for label, start, end in kind.contrasts
-        ]
-    size, checked = len(scales) + len(states), list[bool]()
+        check_moved(analysis, [name], slope=not isinstance(kind, Change))
+    states, effects = _effects(kinds, market)
+    slopes, remarks = states[0].slopes, list[str]()
+    if measure == "elasticity":
+        of_shares = analysis.fit.supports(FEATURE)
+        aggregate = of_shares if aggregate is None else aggregate
+        states[0] = replace(states[0], relative=True, of_logs=not aggregate)
+        remarks += [_AGGREGATE] if aggregate else [_MEAN_OF_CASES] * of_shares
+    elif aggregate is not None:
+        raise MultinomialError('aggregate says how to average for measure="elasticity".')
+    remarks += [ROWS_CHANGE] * (not market.attributes.isdisjoint(kinds))
+    size, checked = len(slopes) + len(states), list[bool]()
 
     def parts_of(cells: list[Cell], averages: Quantity) -> list[_Part]:
         if not checked:
@@ -201,10 +222,11 @@ def marginal_effects(
             lost = ~np.isfinite(averages.values) & (averages.status != Status.CURVES_CROSS)
             lost &= averages.status != Status.UNDEFINED
             steep = lost.reshape(len(cells), size, -1).all(axis=2).any(axis=0)[1:]
-            _report_steep(list(compress(scales, steep)), len(kinds) * (variables is not None))
+            names = list(dict.fromkeys(each.name for each in compress(slopes, steep)))
+            _report_steep(names, len(kinds) * (variables is not None))
         if compare is None or (isinstance(compare, str) and len(cells) == 1):
             return [
-                _in_cells(each, {at: 1}, size, request.names, cell, (each.labels["term"], cell))
+                _in_cells(each, {at: 1}, size, request.names, cell, (each.family, cell))
                 for at, cell in enumerate(cells)
                 for each in effects
             ]
@@ -220,7 +242,39 @@ def marginal_effects(
         ]
 
     name = _name(request, measure, "effect" if at_means else "effects")
-    return Margins(request, states, parts_of, name, compare, LINKS.get(measure))
+    return Margins(request, states, parts_of, name, compare, LINKS.get(measure), tuple(remarks))
+
+
+def _effects(
+    kinds: dict[str, float | Change], market: Market
+) -> tuple[list[Scenario], list[_Part]]:
+    """Return the states to average in, and each effect within one cell.
+
+    A cell's averages start with the first state's probability and slopes.
+    """
+    changes = [(name, kind, only) for name, kind in kinds.items() for only in market.targets(name)]
+    slopes = [Slope(n, kind, only) for n, kind, only in changes if not isinstance(kind, Change)]
+    states, effects = [Scenario({}, tuple(slopes))], []
+    for name, kind, only in changes:
+        whose = {} if market.attributes.isdisjoint(kinds) else {ALTERNATIVE: market.label(only)}
+        if not isinstance(kind, Change):
+            labels = {"term": name, "contrast": "slope"} | whose
+            effects.append(
+                _Part(labels, {1 + slopes.index(Slope(name, kind, only)): 1}, (name, only))
+            )
+            continue
+        first = len(slopes) + len(states)
+        states += [replace(each, only={name: only} if only else {}) for each in kind.states]
+        effects += [
+            _Part(
+                {"term": name, "contrast": label} | whose,
+                {first + start: -1, first + end: 1},
+                (name, only),
+                (kind.levels[end], kind.levels[start]),
+            )
+            for label, start, end in kind.contrasts
+        ]
+    return states, effects
 
 
 def _in_cells(

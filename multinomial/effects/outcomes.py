@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from multinomial.data.ordering import has_order
-from multinomial.data.sample import class_number
+from multinomial.data.sample import Specification, class_number
 from multinomial.errors import MultinomialError, listing, quoted
 from multinomial.formula.labels import label_text
 from multinomial.inference.analysis import Analysis
@@ -28,13 +28,17 @@ class Outcomes:
     are_probabilities: bool = True
 
     @classmethod
-    def of(cls, analysis: Analysis, given: Any) -> "Outcomes":
-        spec = analysis.spec
+    def of(cls, analysis: Analysis, given: Any, spec: Specification | None = None) -> "Outcomes":
+        """`spec` has the classes, if those may not be the fitted ones."""
+        if spec is None and given is not None:
+            analysis.fit.require("outcomes")
+        spec = spec or analysis.spec
         identity, texts = np.eye(len(spec.classes)), [label_text(each) for each in spec.classes]
         if given is None:
             return cls(spec.labels, identity)
-        analysis.fit.require("outcomes")
         if isinstance(given, str) and given in ("cumulative", MEAN):
+            if spec.classes != analysis.spec.classes:
+                raise MultinomialError(f'outcomes="{given}" is for the fitted classes. Use a dict.')
             return cls._in_order(analysis, given, texts)
         if not isinstance(given, Mapping):
             chosen = _numbers(spec.classes, given)

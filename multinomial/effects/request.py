@@ -15,8 +15,9 @@ from multinomial.data.sample import Rows, Sample
 from multinomial.effects.averaging import Averages, ByRow, Scenario
 from multinomial.effects.comparisons import Cell
 from multinomial.effects.derived import check_moved
-from multinomial.effects.grid import AtGrid, is_profiles, values_by_row
+from multinomial.effects.grid import AS_OBSERVED, CHANGED, AtGrid, is_profiles, values_by_row
 from multinomial.effects.groups import ByGroups, averages_by_group, row_terms
+from multinomial.effects.markets import ALTERNATIVE, Market
 from multinomial.effects.outcomes import Outcomes
 from multinomial.effects.predictions import boundary_status
 from multinomial.effects.variables import names_list
@@ -38,6 +39,9 @@ class Request:
     """`at`'s points, `by`'s groups, and what is averaged in each."""
 
     grid: AtGrid
+    # The scenario at each of the grid's points.
+    points: list[Scenario]
+    market: Market
     # The grid's columns of values by row, in each imputed copy.
     by_row: dict[Rows, dict[str, Any]]
     groups: ByGroups
@@ -57,12 +61,21 @@ class Request:
         outcomes: Any,
         predictors: str | None,
         compares: bool,
+        alternatives: Mapping[str, Any],
     ) -> "Request":
         analysis.fit.require("margins")
-        sample = analysis.copies[0].sample
+        if at_means:
+            analysis.fit.require("at_means")
+        market = Market.of(analysis, **alternatives)
+        sample = market.new or analysis.copies[0].sample
         _check_plain_columns(sample)
         at = at if is_profiles(at) or not isinstance(at, Mapping) else {str(n): at[n] for n in at}
-        grid = _grid_of(sample, at, compares and not names_list(by))
+        needs_two = compares and not names_list(by)
+        grid, has_reference = _grid_of(sample, at, needs_two, bool(market.added or market.removed))
+        points = [
+            market.scenario(point, has_reference and not number)
+            for number, point in enumerate(grid.settings)
+        ]
         crossed = (
             []
             if is_profiles(at)
@@ -78,10 +91,13 @@ class Request:
         ):
             check_moved(analysis, moved, False, changed, crossed, at_means)
         by_row = {
-            copy.rows: {k: values_by_row(copy.sample, *each) for k, each in grid.by_row.items()}
+            copy.rows: {
+                key: values_by_row(market.new or copy.sample, *each)
+                for key, each in grid.by_row.items()
+            }
             for copy in analysis.copies
         }
-        groups = ByGroups.of(analysis.sample, names_list(by))
+        groups = ByGroups.of(market.new or analysis.sample, names_list(by))
         for name in (name for name in groups.names if any(name in each for each in grid.settings)):
             raise MultinomialError(f"{name!r} is in both at and by. Set it, or group by it.")
         if (cells := len(grid.settings) * math.prod(map(len, groups.levels))) > limits.CELLS:
@@ -94,19 +110,29 @@ class Request:
             raise MultinomialError(
                 "at_means predicts for one fixed row, so its predictors aren't sampled."
             )
+        if market.new and predictors == "sampled":
+            raise MultinomialError("The cases of data= are taken as given, so they aren't sampled.")
+        predictors = "fixed" if market.new else predictors
         by_default = analysis.copies[0].variance.samples_predictors and not at_means
         sampled = predictors == "sampled" if predictors else by_default
         if sampled:
             analysis.fit.require("sampled predictors", 'predictors="sampled"')
-        outcomes = Outcomes.of(analysis, outcomes)
-        return cls(grid, by_row, groups, outcomes, at_means, sampled, predictors is not None)
+        outcomes = Outcomes.of(analysis, outcomes, market.new)
+        said = predictors is not None
+        return cls(grid, points, market, by_row, groups, outcomes, at_means, sampled, said)
 
     @property
     def names(self) -> list[str]:
         """The columns that label a cell."""
-        names = list(told_apart([*RESERVED, *self.groups.names, *self.grid.names]))
-        names[len(RESERVED) + len(self.groups.names) : 0] = ["profile"] * bool(self.grid.titles)
-        return names[len(RESERVED) :]
+        taken = RESERVED + [ALTERNATIVE] * bool(self.market.attributes)
+        names = list(told_apart([*taken, *self.groups.names, *self.grid.names]))
+        names[len(taken) + len(self.groups.names) : 0] = ["profile"] * bool(self.grid.titles)
+        return names[len(taken) :]
+
+    @property
+    def set_names(self) -> list[str]:
+        """The columns that `at` sets."""
+        return list(dict.fromkeys(name for point in self.grid.settings for name in point))
 
     def described(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Record what was set that the frame's rows may not show."""
@@ -124,7 +150,7 @@ class Request:
         changed = dict.fromkeys(name for name, _ in self.grid.by_row.values())
         notes = [f"{name} is set to a value of its own in each row." for name in changed]
         notes += ["Other predictors are at their means."] * self.at_means
-        return [*notes, *self.outcomes.notes]
+        return [*notes, *self.market.notes(self.set_names), *self.outcomes.notes]
 
     def averages(self, analysis: Analysis, states: list[Scenario]) -> tuple[list[Cell], Quantity]:
         """Return the cells' labels, and their averages.
@@ -132,9 +158,9 @@ class Request:
         Those run by cell, by state, by the probability and then each slope, and by outcome.
         """
         grid, by_row, weights = self.grid, self.by_row[analysis.rows], self.outcomes.weights
-        scenarios = [Scenario(point).then(state) for point in grid.settings for state in states]
+        scenarios = [point.then(state) for point in self.points for state in states]
         given = analysis, self.groups, weights, scenarios
-        found = averages_by_group(*given, self.at_means, by_row)
+        found = averages_by_group(*given, self.at_means, by_row, self.market)
         cells = [
             (*self.groups.label(group), *(grid.titles or [])[at : at + 1], *point)
             for group in found
@@ -160,20 +186,25 @@ def _quantity(fit: Fit, averages: Averages) -> Quantity:
     return Quantity(values.ravel(), gradient.reshape(values.size, -1), status.ravel())
 
 
-def _grid_of(sample: Sample, at: Any, needs_two: bool) -> AtGrid:
-    """Read `at`. One changed column that `needs_two` points is set against the data as they are."""
+def _grid_of(sample: Sample, at: Any, needs_two: bool, new_offer: bool) -> tuple[AtGrid, bool]:
+    """Read `at`, and say whether its first point is a reference that was added.
+
+    If one point `needs_two`, its changed columns and any `new_offer` of alternatives are set
+    against the data as they are.
+    """
     if is_profiles(at):
-        return AtGrid.of_profiles(sample, at)
+        return AtGrid.of_profiles(sample, at), False
     if not isinstance(at, Mapping | None):
         raise MultinomialError(
             'at must be a dict of values, such as {"age": [30, 60]}, or a list of profiles. '
             "For the means, use at_means=True."
         )
     grid = AtGrid.on_rows(sample, at or {})
-    if not (needs_two and grid.by_row and len(grid.labels) == 1):
-        return grid
+    if not (needs_two and (grid.by_row or new_offer) and len(grid.labels) == 1):
+        return grid, False
     fixed = dict(zip(grid.names, grid.labels[0], strict=True))
-    return AtGrid.of_profiles(sample, [fixed, dict(at or {}) | fixed])
+    both = {AS_OBSERVED: fixed, CHANGED: dict(at or {}) | fixed}
+    return AtGrid.of_profiles(sample, both if new_offer else list(both.values())), True
 
 
 def _check_plain_columns(sample: Sample) -> None:

@@ -33,18 +33,23 @@ def names_list(names: Any) -> list[str]:
     return list(dict.fromkeys(str(name) for name in (names if np.ndim(names) else [names])))
 
 
+def changeable(sample: Sample) -> list[str]:
+    """List the design's columns, but for one that names the alternatives."""
+    return [name for name in sample.design.columns if name != sample.recipe.classes_column]
+
+
 def effect_variables(
     sample: Sample, variables: Any, skip: Container[str] = ()
 ) -> dict[str, float | Steps]:
     """Return the steps of each discrete predictor, and the scale of each continuous one."""
-    known = sample.design.columns
+    known = changeable(sample)
     names = (
         [name for name in known if name not in skip] if variables is None else names_list(variables)
     )
     for name in names:
         if name not in known:
             raise unknown("predictor", name, known)
-    no_rows = ColumnValues({name: sample.templates[name] for name in sample.recipe.predictors}, 0)
+    no_rows = ColumnValues(dict(sample.templates), 0)
     smooth = [
         name
         for name in names

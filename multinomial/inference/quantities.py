@@ -13,6 +13,9 @@ from multinomial.models.status import Status
 from multinomial.numerics import Array
 from multinomial.numerics.covariance import Gradient, dense, lengths_of
 
+# A column that `RowTerms` may ask for, with each row's position in the data.
+POSITION = "(position)"
+
 
 @dataclass(frozen=True)
 class RowTerms:

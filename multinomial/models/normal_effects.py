@@ -26,6 +26,7 @@ AT_BOUNDARY = (
     "Their covariance is at a boundary: a variance is 0, or they are perfectly correlated. The "
     "other estimates hold."
 )
+_MERGE_FROM_POINTS = 256
 _LARGEST_SD = 25
 
 
@@ -198,13 +199,27 @@ class Averaged:
     multiplier: Array
     to_theta: Array
 
+    @cached_property
+    def _distinct(self) -> tuple[Array, Array, Any]:
+        """Return `eta` and `columns` for the rows that differ, and each row's place among those.
+
+        A designed experiment repeats a few choice sets. With few points, looking doesn't pay.
+        """
+        if self.effects.shape[1] < _MERGE_FROM_POINTS or not self.eta.size:
+            return self.eta, self.columns, slice(None)
+        rows = np.vstack([self.eta, *self.columns]).T.copy()
+        keys = rows.view(f"V{rows[0].nbytes}").ravel()
+        _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+        return self.eta[:, first], self.columns[..., first], places
+
     def _runs(self) -> Iterator[tuple[slice, Distribution]]:
-        """Yield the family at some of the rows, each at all the points."""
-        size, n_rows = self.eta.shape
+        """Yield the family at some of the distinct rows, each at all the points."""
+        fixed, columns, _ = self._distinct
+        size, n_rows = fixed.shape
         step = max(1, _FLOATS_AT_ONCE // (size * self.effects.shape[1]))
         for run in (slice(at, at + step) for at in range(0, n_rows, step)):
-            eta = self.columns[..., run].mT @ self.effects
-            eta += self.eta[:, run, None]
+            eta = columns[..., run].mT @ self.effects
+            eta += fixed[:, run, None]
             yield run, self.family(eta.reshape(size, -1))
 
     def _means(self, values: Array, weights: Array) -> Array:
@@ -212,21 +227,25 @@ class Averaged:
 
     @cached_property
     def probabilities(self) -> Array:
-        found = np.empty(self.eta.shape)
+        fixed, _, places = self._distinct
+        found = np.empty(fixed.shape)
         for run, fitted in self._runs():
             found[:, run] = self._means(fitted.probabilities, self.weights[:1])
-        return found
+        return found[:, places]
 
     def slopes(self) -> Slopes:
-        (size, n_rows), probabilities = self.eta.shape, np.empty(self.eta.shape)
+        fixed, columns, places = self._distinct
+        (size, n_rows), probabilities = fixed.shape, np.empty(fixed.shape)
         means = np.empty((size, size, n_rows, len(self.weights)))
         for run, fitted in self._runs():
             probabilities[:, run] = self._means(fitted.probabilities, self.weights[:1])
             jacobian = fitted.jacobian(lambda values: self._means(values, self.weights))
             means[:, :, run] = jacobian.reshape(size, size, -1, len(self.weights))
-        vars(self)["probabilities"] = probabilities
+        vars(self)["probabilities"] = probabilities[:, places]
         in_features = [
-            np.einsum("kln,ln->kn", means[..., multiplier], self.columns[:, effect])
+            np.einsum("kln,ln->kn", means[..., multiplier], columns[:, effect])
             for effect, multiplier in zip(self.effect, self.multiplier, strict=True)
         ]
-        return Slopes(means[..., 0], np.stack(in_features, axis=1), self.to_theta)
+        return Slopes(
+            means[:, :, places, 0], np.stack(in_features, axis=1)[..., places], self.to_theta
+        )

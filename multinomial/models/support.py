@@ -49,7 +49,8 @@ _MIXED_CHOICE = [
     Lack('method="firth"', "is for a fit without nests, random or latent_classes."),
 ]
 _OF_CHOICES = Lack(
-    "willingness_to_pay, person_coefficients, memberships", "is for a fit from mn.choice."
+    "willingness_to_pay, person_coefficients, memberships, scenarios by alternative",
+    "is for a fit from mn.choice.",
 )
 _NO_SUBMODELS = Lack(
     "likelihood ratios in anova",
@@ -88,8 +89,13 @@ LACKS: dict[str, list[Lack]] = {
         Lack(
             f"{_PAIRS}, proportional_odds_test, goodness_of_fit, vif, evaluate, validate, "
             "recalibrate, equation, "
-            "subgroups, table_one, margins, marginal_effects, trend_test, plot.probabilities",
+            "subgroups, table_one, trend_test",
             "takes each row for an observation, but in a choice model a case has several rows.",
+        ),
+        Lack(
+            "at_means",
+            "needs one average row, but a case has several, and choice sets may differ. Average "
+            "over the cases, or pass a typical one as data=.",
         ),
         Lack(
             f"{_OTHER_FITS}, ordinal, between-within errors",
@@ -104,11 +110,16 @@ LACKS: dict[str, list[Lack]] = {
         Lack(
             "relevel, baseline, pred_table, outcomes",
             "is about named alternatives, which this model lacks. Fit it with alternative=.",
-        )
+        ),
+        Lack(
+            "shares of the fitted cases, plot.probabilities",
+            "needs named alternatives. Fit with alternative=, or give margins or marginal_effects "
+            "long data= and the column that they are named_by=.",
+        ),
     ],
     "several cases": [
         Lack(
-            "predict, predict_interval, residuals, endog",
+            "predict, predict_interval, margins, marginal_effects, residuals, endog",
             "is for sets with one case. With several, a row's chance of being one depends on how "
             "many its set has. Show the odds ratios.",
         ),

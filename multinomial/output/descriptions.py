@@ -64,6 +64,8 @@ class Description:
     predictors: list[str] = field(default_factory=list)
     baselines: dict[str, str] = field(default_factory=dict)
     thresholds: dict[str, list[str]] = field(default_factory=dict)
+    # The column that names a choice model's alternatives.
+    alternatives: str = ""
     owners: dict[str, list[str]] = field(default_factory=dict)
     sections: dict[str, list[Any]] = field(default_factory=dict)
 
@@ -107,6 +109,7 @@ def finished_frame(
     method: str = "wald",
     adjust: str | None = None,
     details: Iterable[str] = (),
+    alternatives: str | None = None,
 ) -> pd.DataFrame:
     """Finish a long frame for the user."""
     spec, test, said = analysis.spec, frame.attrs.get("test"), list(notes)
@@ -143,6 +146,7 @@ def finished_frame(
         list(spec.design.columns) * (measure != "wtp"),
         _baselines(parameters, frame) if by_equation and baseline is None else {},
         _thresholds(parameters) if by_equation else {},
+        alternatives or spec.recipe.classes_column or "",
         {
             outcome: [heading, *[label_text(own)] * (own is not None)]
             for outcome, (heading, own) in parameters.owners.items()
@@ -173,11 +177,11 @@ def margins_frame(
         name = {"effects": "second difference", "effect": "second difference", "rr": "ratio"}.get(
             name, name
         )
-    notes = found.request.notes + [NOT_RRR] * (name == "rr")
+    notes = found.notes + [NOT_RRR] * (name == "rr")
     details = [SAMPLED] * found.request.sampled
-    return finished_frame(
-        frame, analysis, name, alpha, notes, method=method, adjust=adjust, details=details
-    )
+    options: dict[str, Any] = {"method": method, "adjust": adjust, "details": details}
+    options["alternatives"] = found.request.market.spec.recipe.classes_column
+    return finished_frame(frame, analysis, name, alpha, notes, **options)
 
 
 def function_frame(

@@ -10,6 +10,7 @@ import pandas as pd
 from multinomial.data.sample import Specification
 from multinomial.effects.crude import CrudeModels
 from multinomial.effects.margins import marginal_effects
+from multinomial.effects.markets import ALTERNATIVE
 from multinomial.effects.outcomes import AT_MOST, MEAN
 from multinomial.effects.trend import trend_test
 from multinomial.effects.variables import Steps, effect_variables
@@ -63,6 +64,8 @@ class ShownModel:
     notes: list[str] = field(default_factory=list)
     details: list[str] = field(default_factory=list)
     measure: str = "estimate"
+    # Whether its rows are alternatives, as its headings are.
+    is_matrix: bool = False
 
     def add(self, group: Group, entries: dict[str, dict[Hashable, Entry]]) -> None:
         if self.groups.setdefault(group.key, group) is not group:
@@ -271,6 +274,16 @@ def _effect_group(fit: Analysis, column: str, kind: Any, names: Names) -> Group:
     return Group(factor_key(name), label, {column, name}, rows)
 
 
+def _by_alternative(group: Group, rows: pd.DataFrame, spec: Specification, names: Names) -> Group:
+    """Give an attribute's effects a row for each alternative that changes."""
+    levels, titles = list(group.rows.values()), []
+    steps = [heading_text(f"{each} vs {levels[0]}") for each in levels[1:]] or [""]
+    for label, step in zip(rows[ALTERNATIVE], cycle(steps)):
+        own = names.level(str(spec.recipe.classes_column), label)
+        titles.append(say(", ").join(filter(None, [own, step])))
+    return replace(group, rows={title: title for title in titles})
+
+
 def add_effects(
     model: ShownModel,
     names: Names,
@@ -297,22 +310,28 @@ def add_effects(
         if wanted:
             asked = marginal_effects(fit, wanted, **options)
             frame, labels = asked.frame(fit, alpha, method), asked.request.outcomes.labels
-            model.notes += asked.request.notes
+            model.notes += asked.notes
             model.details += [SAMPLED] * asked.request.sampled
             names.classes(fit.spec)
-            classes = [outcome_text(names, outcome_name(fit.spec), label) for label in labels]
+            classes = [
+                outcome_text(names, fit.spec.recipe.classes_column or outcome_name(fit.spec), label)
+                for label in labels
+            ]
         for column, kind in kinds.items():
             group = groups[column]
             if column not in wanted:
                 model.add(group, {})
                 continue
             rows = frame[frame["term"] == column]
+            if column in asked.request.market.attributes:
+                group = _by_alternative(group, rows[:: len(classes)], fit.spec, names)
+                model.is_matrix = True
             found = entries_of(rows)
             if not isinstance(kind, Steps) and rows["contrast"].iloc[0] == "1 vs 0":
                 model.details.append(
                     f"The effect of {group.label} is that of a change from 0 to 1."
                 )
-            reference = [Entry(mark=REFERENCE)] * isinstance(kind, Steps)
+            reference = [Entry(mark=REFERENCE)] * (len(group.rows) - len(found) // len(classes))
             model.add(
                 group,
                 {

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from multinomial.effects.grid import AS_OBSERVED, CHANGED
+from multinomial.effects.markets import ALTERNATIVE
 from multinomial.errors import MultinomialError, quoted
 from multinomial.formula.design import INTERCEPT
 from multinomial.formula.labels import label_text
@@ -57,6 +58,7 @@ class RowReader:
         said, errors = self.said, bool(frame["std_error"].notna().any())
         outcome = [f"Outcome: {self.names.column(said.outcome)}."] * bool(said.outcome)
         model = ShownModel(name, [], has_errors=errors, measure=self.measure)
+        model.is_matrix = self._names_alternatives(frame) and frame[ALTERNATIVE].nunique() > 1
         model.notes, model.details = (
             [*outcome, *own, *notes, *self._adjustment(frame), *_mixture(frame)]
             for own in (said.notes, said.details)
@@ -73,6 +75,10 @@ class RowReader:
                 )
             block[key, row] = Entry(mark=REFERENCE) if self._is_reference(entry) else entry
         return model
+
+    def _names_alternatives(self, frame: Any) -> bool:
+        """Say whether a frame or a row says whose attribute changes."""
+        return bool(self.said.alternatives) and ALTERNATIVE in frame
 
     def _is_reference(self, entry: Entry) -> bool:
         # A curve's own reference value has no error.
@@ -107,7 +113,7 @@ class RowReader:
                 return say(", ").join([say(heading), *map(named, own)])
             if str(label) == ALL:
                 return say(said.shared_title)
-            return outcome_text(self.names, said.outcome, label)
+            return outcome_text(self.names, said.alternatives or said.outcome, label)
 
         if "outcome" not in frame:
             return [""] * len(frame)
@@ -178,6 +184,10 @@ class RowReader:
         if has_terms and "variable" not in self.said.predictors:
             named.add("variable")
         named |= set((meanings := self._meanings(frame)).values())
+        if self._names_alternatives(frame) and (
+            "term" in frame or frame[ALTERNATIVE].nunique() < 2
+        ):
+            named.add(ALTERNATIVE)
         profiles, rows = frame.attrs.get("profiles", {}), frame.to_dict("records")
         notes = [
             title + say(": ") + self._settings(each, list(each)) + say(".")
@@ -214,6 +224,9 @@ class RowReader:
         if "variable" in row and "variable" not in columns:
             inner = self.term(str(row["variable"]), sides)
             line = line._replace(row=say(", ").join(filter(None, [inner.title, inner.row])))
+        if self._names_alternatives(row):
+            whose = self.names.level(self.said.alternatives, row[ALTERNATIVE])
+            line = line._replace(row=say(", ").join(filter(None, [whose, line.row])))
         if columns == [row["term"]] and not contrast:  # the points of a curve
             return line._replace(row=self.value(columns[0], row[columns[0]])), ""
         comparison = self._comparison(row.get("comparison", ""))

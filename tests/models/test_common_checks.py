@@ -247,7 +247,7 @@ def test_weights_against_repeated_rows(name, errors):
         return
     weighted = fitted(name, data, weights="w", **errors)
     longer = fitted(name, repeated(data, data.w), **errors)
-    for result in {"tidy", "glance", "marginal_effects"} & set(dir(fit)):
+    for result in (each for each in ("tidy", "glance", "marginal_effects") if has(fit, each)):
         assert_same(name, getattr(weighted, result)(), getattr(longer, result)())
 
 
@@ -340,7 +340,7 @@ def test_every_kind_of_error_reaches_every_output(name, errors):
     outputs = {"anova": lambda f: f.anova("wald").statistic}
     outputs["predict_interval"] = lambda f: f.predict_interval().std_error
     outputs["marginal_effects"] = lambda f: f.marginal_effects("x").std_error
-    for output in (outputs[each] for each in outputs if hasattr(fit, each)):
+    for output in (outputs[each] for each in outputs if has(fit, each)):
         assert np.nanmax(np.abs(np.log(output(fit) / output(plain(name))))) > 1e-4
 
 
@@ -357,7 +357,7 @@ def assert_same_figures(one, other):
     assert_allclose(one[figures], other[figures], rtol=1e-7, atol=1e-10)
 
 
-@having("margins")
+@having("shares of the fitted cases")
 def test_measures_and_outcomes_against_differences(name):
     """A numerical gradient of each estimate, in the fit's own parameters."""
     analysis, classes = plain(name)._analysis, plain(name).classes
@@ -366,28 +366,41 @@ def test_measures_and_outcomes_against_differences(name):
         marginal_effects(analysis, "x", measure="odds ratio", outcomes=outcomes),
         marginal_effects(analysis, "z", by="h", measure="elasticity", outcomes=outcomes),
         marginal_effects(analysis, "x", measure="elasticity", outcomes="mean"),
+        marginal_effects(analysis, "x", measure="elasticity", outcomes=[1], aggregate=False),
     ):
 
         def values(theta, asked=asked):
             moved = replace(fit, solution=replace(fit.solution, theta=theta))
             return asked(replace(analysis, fit=moved)).values
 
-        expected = jacobian(values, fit.solution.theta, 1e-4)
+        expected = jacobian(values, fit.solution.theta, 5e-4)
         assert_allclose(dense(asked(analysis).gradient), expected, rtol=1e-5, atol=1e-7)
 
 
-@having("margins")
+def whose(fit):
+    """In a choice model, x changes for one alternative."""
+    return {"alternative": 1} if isinstance(fit, mn.ChoiceResults) else {}
+
+
+def has(fit, result):
+    has_shares = fit._analysis.fit.supports("shares of the fitted cases")
+    return hasattr(fit, result) and (has_shares or not result.startswith("margin"))
+
+
+@having("shares of the fitted cases")
 def test_measures_and_outcomes_against_predictions(name):
     fit, data = plain(name), data_of(name)
-    now, moved = (fit.predict(data.assign(x=data.x + by)).to_numpy() for by in (0, 1))
-    ratios = fit.marginal_effects("x", measure="ratio", outcomes="cumulative")
+    rows = data.option == 1 if whose(fit) else 1
+    now, moved = (fit.predict(data.assign(x=data.x + by * rows)).to_numpy() for by in (0, 1))
+    ratios = fit.marginal_effects("x", measure="ratio", outcomes="cumulative", **whose(fit))
     assert_allclose(ratios.estimate, (moved.mean(0).cumsum() / now.mean(0).cumsum())[:-1], 1e-6)
     assert_allclose(fit.margins(outcomes="mean").estimate, now.mean(0) @ fit.classes)
     if hasattr(fit, "predict_interval"):
-        means = fit.predict_interval(data[:5], outcomes="mean")
+        means = fit.predict_interval(data[data.case.isin(data.case.unique()[:5])], outcomes="mean")
         assert_allclose(means.estimate, now[:5] @ fit.classes)
     up, down = (fit.predict(data.assign(z=data.z * np.exp(by))) for by in (1e-5, -1e-5))
-    slopes = fit.marginal_effects("z", measure="elasticity", outcomes=[0, 1])
+    plainly = {"aggregate": False} if whose(fit) else {}
+    slopes = fit.marginal_effects("z", measure="elasticity", outcomes=[0, 1], **plainly)
     assert_allclose(slopes.estimate, np.log(up[[0, 1]] / down[[0, 1]]).mean() / 2e-5, 1e-5, 1e-8)
 
 
@@ -397,10 +410,12 @@ def test_estimate_against_the_fits_own_results(name, errors):
     if (fit := with_errors(name, errors)) is None:
         return
     assert_same_figures(mn.estimate(lambda m: m["x"], fit), fit.tidy().query("term == 'x'"))
-    if hasattr(fit, "margins"):
-        at = [{"x": 0}, {"x": 1}]
-        found = mn.estimate(lambda m: m.margins(at[1]) / m.margins(at[0]), fit, scale="log")
-        assert_same_figures(found, fit.margins(at, compare="reference", measure="ratio"))
+    if has(fit, "margins"):
+        at, own = [{"x": 0}, {"x": 1}], whose(fit)
+        found = mn.estimate(
+            lambda m: m.margins(at[1], **own) / m.margins(at[0], **own), fit, scale="log"
+        )
+        assert_same_figures(found, fit.margins(at, compare="reference", measure="ratio", **own))
 
 
 @having("robust errors", but=["separated"])
@@ -488,10 +503,10 @@ CALLS = {
     "nnet's printout": lambda fit: fit.summary("r"),
     "table_one": mn.table_one,
     "subgroups": lambda fit: mn.subgroups(fit, "x", "case %% 2 == 0"),
-    "plot.probabilities": lambda fit: mn.plot.probabilities(fit, "x", values=[0, 1]),
+    "plot.probabilities": lambda fit: mn.plot.probabilities(fit, "x", values=[0, 1], **whose(fit)),
     "plot.caterpillar": mn.plot.caterpillar,
     "evaluate": mn.plot.roc,
-    "marginal_effects": lambda fit: mn.table(fit, "effects"),
+    "shares of the fitted cases": lambda fit: mn.table(fit, "effects"),
     "pred_table": mn.plot.confusion,
 }
 MEMBERS = {name for cls in (mn.MultinomialResults, mn.ChoiceResults) for name in dir(cls)}

@@ -57,14 +57,14 @@ class Estimability:
         return self._check(x, None, None, quick=False, offset=offset)
 
     def everywhere(
-        self, x: Columns, origin: Columns | None, nearby: Sequence[Columns] = ()
+        self, x: Any, offset: Array | None, origin: Any, nearby: Sequence[Any] = ()
     ) -> bool:
         """Say whether all rows are determined, and with them their slopes towards `nearby`.
 
         `origin` has the fitted rows from which those of `x` were made.
         """
         checks = [(x, None), *((each, x) for each in nearby)]
-        return all(self._check(each, origin, centre, quick=True).all() for each, centre in checks)
+        return all(self._check(own, origin, at, True, offset).all() for own, at in checks)
 
     def _check(
         self,
@@ -95,7 +95,7 @@ class Estimability:
             # A cell that is removed at `centre` has no slope: its probability falls exponentially
             # along the separating direction, and the slope of its log-odds grows only linearly.
             before = predictor.change(predictor.working_columns(centre), limit.direction)
-            doubtful &= family.separation_rates(before, None) <= 0.5
+            doubtful &= family.separation_rates(before, offset) <= 0.5
         winners, losers, rows = winners[doubtful], losers[doubtful], np.nonzero(doubtful)[1]
         linear = self.fit.at(x, None).fixed_part
         determined[rows[linear[winners, rows] - linear[losers, rows] < _SETTLED]] = False

@@ -15,7 +15,7 @@ from scipy import sparse
 from multinomial.data.recipe import Chunk
 from multinomial.fitting.unit_scores import contribution_of
 from multinomial.inference.analysis import Analysis
-from multinomial.inference.quantities import Quantity, RowTerms
+from multinomial.inference.quantities import POSITION, Quantity, RowTerms
 from multinomial.inference.variances.scores import centred, cluster_scores, summed_scores, units_of
 from multinomial.models.predictor import group_sums
 from multinomial.numerics import Array
@@ -48,7 +48,11 @@ class _Terms:
         return sum(each.n_groups for each in self.sets)
 
     def chunks(self, analysis: Analysis) -> Blocks[Chunk]:
-        return analysis.sample.chunks(False, tuple(n for e in self.sets for n in e.columns))
+        sample, names = analysis.sample, tuple(n for each in self.sets for n in each.columns)
+        if POSITION in names:
+            sample = replace(sample, source=sample.source.forked())
+            sample.source.keep_as(POSITION, np.arange(len(sample.source.frame)))
+        return sample.observations(False, names)
 
     def of_rows(self, chunk: Chunk) -> tuple[Array, Array]:
         """Return the rows' terms and groups for one set after another."""
@@ -194,12 +198,11 @@ def _sums(analysis: Analysis, terms: _Terms, by_scores: bool, corrects: bool) ->
 
 def _pieces(terms: _Terms, chunk: Chunk) -> Iterator[tuple[Chunk, Array, Array]]:
     """Yield runs of a chunk's rows, with their terms and their groups."""
-    n_rows, start = chunk.table.n_rows, getattr(chunk.rows, "start", 0)
+    n_rows = chunk.table.n_rows
     step = max(64, _FLOATS_AT_ONCE // (terms.width * len(terms.sets)))
     for at in range(0, max(n_rows, 1), step):
-        end = min(at + step, n_rows)
-        piece = chunk if step >= n_rows else chunk.take(np.arange(at, end))
-        yield piece, *terms.of_rows(replace(piece, rows=slice(start + at, start + end)))
+        piece = chunk if step >= n_rows else chunk.take(np.arange(at, min(at + step, n_rows)))
+        yield piece, *terms.of_rows(piece)
 
 
 def _by_cluster(terms: _Terms, chunk: Chunk) -> tuple[Array, Array]:

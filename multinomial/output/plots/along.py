@@ -4,17 +4,19 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 import pandas as pd
 
+from multinomial.data.cases import CaseRecipe
 from multinomial.data.recipe import Chunk
 from multinomial.data.sample import Sample
 from multinomial.data.tallies import Tallies
 from multinomial.effects.doses import fitted_quantiles
 from multinomial.effects.grid import check_predictors, is_profiles, values_by_row
-from multinomial.effects.margins import Margins, marginal_effects, margins
+from multinomial.effects.margins import ROWS_CHANGE, Margins, marginal_effects, margins
+from multinomial.effects.markets import ALTERNATIVE, Market
 from multinomial.effects.variables import names_list
 from multinomial.errors import MultinomialError, check_choice, listing, unknown
 from multinomial.formula.labels import label_text
@@ -44,6 +46,7 @@ def probabilities(
     *,
     values: Sequence[Any] | None = None,
     at: Mapping[str, Any] | None = None,
+    alternative: Any = None,
     at_means: bool = False,
     outcomes: Any = None,
     measure: Literal["difference", "ratio", "odds ratio"] | None = None,
@@ -70,6 +73,8 @@ def probabilities(
         The values of `variable`; by default its 1st to its 99th percentile, or its levels.
     at : dict, optional
         Values to set for everyone. Several, such as {"income": [20, 80]}, give a curve each.
+    alternative : label or list, optional
+        In a choice model, whose attribute `variable` is. The curves are then the shares.
     at_means, outcomes, predictors
         As for `fit.margins`.
     measure : {"difference", "ratio", "odds ratio"}, optional
@@ -94,10 +99,12 @@ def probabilities(
         by, at = None, _settings(at, by)
     elif not isinstance(by, str | None):
         raise MultinomialError('by must be one other column, or a dict such as {"age": [30, 60]}.')
-    path = _Path.of(analysis, variable, values, at, by, labels, level_labels, outcomes)
+    given = labels, level_labels, outcomes, alternative
+    path = _Path.of(analysis, variable, values, at, by, *given)
     if measure is not None:
         path = path.against(reference)
     options: dict[str, Any] = {"at_means": at_means, "outcomes": outcomes, "predictors": predictors}
+    options["alternative"] = alternative
     options |= {"compare": "reference", "measure": measure} if measure else {}
     return path.draw(lambda grid: margins(analysis, grid, by, **options), alpha, ax)
 
@@ -116,7 +123,8 @@ def effect_along(
 ) -> "Figure":
     """Plot the effect of one variable. `options` are those of `marginal_effects`."""
     analysis.fit.require("marginal_effects")
-    path = _Path.of(analysis, along, None, at, by, labels, level_labels, options.get("outcomes"))
+    given = labels, level_labels, options.get("outcomes"), options.get("alternative")
+    path = _Path.of(analysis, along, None, at, by, *given)
     return path.draw(
         lambda grid: marginal_effects(analysis, variable, grid, by, **options), alpha, ax, variable
     )
@@ -165,6 +173,8 @@ class _Path:
     at: dict[str, Any]
     lists: dict[str, list[Any]]
     by: list[str]
+    # The rows whose values of the variable are set.
+    sample: Sample
     # If the points are compared with one value, that value.
     reference: tuple[Any, ...] = ()
 
@@ -179,29 +189,35 @@ class _Path:
         labels: Labels,
         level_labels: LevelLabels,
         outcomes: Any,
+        alternative: Any,
     ) -> "_Path":
         sample, at, by = analysis.sample, _settings(at), names_list(by)
         names = words.naming_sums(Names.of([sample], labels, level_labels, by), sample, outcomes)
         names.classes(sample)
         if not isinstance(variable, str) or variable not in sample.recipe.predictors:
             raise unknown("predictor", variable, sample.recipe.predictors)
+        check_predictors(sample, [variable])
+        if variable in (market := Market.of(analysis, alternative)).attributes:
+            sample = _rows_of_alternatives(sample, variable, market)
         if variable in at and values is not None:
             raise MultinomialError(f"{variable!r} has values in both at and values.")
-        values, levels = at.pop(variable, values), _levels(sample, variable)
+        values, levels = at.pop(variable, values), _levels(analysis.sample, variable)
         if values is not None and (np.ndim(values) != 1 or len(set(values)) < 2):
             raise MultinomialError(f"The values of {variable!r} must be a list of two or more.")
         points = (levels or _grid(sample, variable)) if values is None else [*dict.fromkeys(values)]
         if values is None and not levels and (points[0], points[-1]) == (0, 1):
             is_binary = _distinct(sample, variable) == [0, 1]
             points, levels = ([0, 1], [0, 1]) if is_binary else (points, None)
-        return cls(analysis, names, variable, points, bool(levels), at, _lists(sample, at), by)
+        lists = _lists(analysis.sample, at)
+        return cls(analysis, names, variable, points, bool(levels), at, lists, by, sample)
 
     def against(self, reference: Any) -> "_Path":
         if reference is None and self.is_factor:
             reference = self.points[0]
         elif reference is None:
-            sample = self.analysis.sample
-            reference = fitted_quantiles(sample, self.variable, [0.5], "give reference=").item()
+            reference = fitted_quantiles(
+                self.sample, self.variable, [0.5], "give reference="
+            ).item()
         elif np.ndim(reference):
             raise MultinomialError(f"reference must be one value of {self.variable!r}.")
         return replace(self, reference=(reference,))
@@ -226,7 +242,10 @@ class _Path:
             contrast = self._contrasts(frame, effect_of) if effect_of else ""
             kept = frame[["outcome", *_ENDS, "status"]]
             frames.append(kept.assign(group=keys, contrast=contrast))
-        frame, notes = pd.concat(frames, ignore_index=True), self._notes(request.notes)
+        frame, notes = (
+            pd.concat(frames, ignore_index=True),
+            self._notes([each for each in found.notes if each != ROWS_CHANGE]),
+        )
 
         measure, contrasts = MEASURES[found.name], frame["contrast"].unique()
         y, apart = words.axis_name(measure), [*self.by, *varied]
@@ -266,7 +285,8 @@ class _Path:
     def _curves(
         self, frame: pd.DataFrame, points: list[Any], null: float | None, apart: list[str]
     ) -> list[Curve]:
-        shown, outcome = self._all_points(points), outcome_name(self.analysis.spec)
+        shown, spec = self._all_points(points), self.analysis.spec
+        outcome = spec.recipe.classes_column or outcome_name(spec)
         x = np.arange(len(shown)) if self.is_factor else np.array(shown, float)
         places = pd.Index(points, dtype=object).get_indexer(pd.Index(shown, dtype=object))
         curves = []
@@ -288,12 +308,16 @@ class _Path:
 
     def _contrasts(self, frame: pd.DataFrame, variable: str) -> list[str]:
         sides = (frame[meaning_column(frame, name)] for name in ("level", "reference"))
-        return [
+        found = [
             say("per unit" if contrast == "slope" else contrast)
             if pd.isna(level)
             else say(" vs ".join(self.names.level(variable, side) for side in (level, reference)))
             for contrast, level, reference in zip(frame["contrast"], *sides, strict=True)
         ]
+        if (column := self.analysis.spec.recipe.classes_column) and ALTERNATIVE in frame:
+            whose = (self.names.level(column, each) for each in frame[ALTERNATIVE])
+            return [say(", ").join(each) for each in zip(whose, found, strict=True)]
+        return found
 
     def _notes(self, said: list[str]) -> list[str]:
         fixed = [
@@ -331,6 +355,19 @@ class _Path:
                 f"{reason}.{advice}"
             )
         return reason
+
+
+def _rows_of_alternatives(sample: Sample, name: str, market: Market) -> Sample:
+    """Keep the long rows of the alternatives whose attribute changes."""
+    if not market.changed:
+        raise MultinomialError(
+            f"{name!r} varies by alternative. Say whose is to change, as in "
+            f"alternative={sample.classes[0]!r}."
+        )
+    table, recipe = sample.table("A plot"), cast(CaseRecipe, sample.recipe)
+    assert recipe.alternative is not None
+    own = np.flatnonzero(np.isin(recipe.alternative.values(table), market.changed))
+    return replace(sample, rows=own if sample.rows is None else sample.rows[own])
 
 
 def _levels(sample: Sample, name: str) -> list[Any] | None:

@@ -121,6 +121,7 @@ def marginal_effects(
     by: Variables = None,
     *,
     along: str | None = None,
+    alternative: Any = None,
     change: Any = None,
     at_means: bool = False,
     measure: EffectMeasure = "difference",
@@ -145,7 +146,7 @@ def marginal_effects(
     ----------
     fit : results or dict
         A fit or, for rows, several by name.
-    variables, at, by, change, at_means, measure, outcomes, predictors
+    variables, at, by, alternative, change, at_means, measure, outcomes, predictors
         As for `fit.marginal_effects`. Ratios have a logarithmic axis.
     along : str, optional
         The moderator. Its values are those in `at`, or else its 1st to its 99th percentile, or its
@@ -165,6 +166,7 @@ def marginal_effects(
     """
     models, asked = _models(fit, "marginal_effects", alpha, None), names_list(variables)
     options = {"change": change, "outcomes": outcomes, "predictors": predictors}
+    options["alternative"] = alternative
     options = {name: given for name, given in options.items() if given is not None}
     options |= {"at_means": at_means} if at_means else {}
     options |= {"measure": measure} if measure != "difference" else {}
@@ -220,7 +222,7 @@ def _effect_frames(
             if own["variables"] is None or len(own["variables"]):
                 asked = margins.marginal_effects(fit, **own)
                 parts.append(margins_frame(asked, fit, alpha, "wald", None))
-                said += asked.request.notes
+                said += asked.notes
         frames[model.name] = pd.concat(parts, ignore_index=True)
         frames[model.name].attrs = parts[0].attrs
     found = read_frames(frames, None, names.labels, names.levels)

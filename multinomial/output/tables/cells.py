@@ -55,7 +55,11 @@ class CellStyle:
             ends = (entry.conf_low, entry.conf_high)
             bounded = any(math.isfinite(end) and end != 0 for end in ends) and self.intervals
             return f"{entry.mark}\n({low}, {high})" if bounded else entry.mark
-        if math.isnan(entry.std_error) or entry.status == "fixed":
+        if (
+            math.isnan(entry.std_error)
+            or entry.status == "fixed"
+            or entry.estimate == entry.std_error == 0
+        ):
             return middle + entry.mark
         stars = "*" * sum(entry.p_value < level for level in self.stars)
         spread = f" ({low}, {high})" if self.intervals else f"\n({error})"

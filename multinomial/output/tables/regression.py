@@ -47,6 +47,7 @@ from multinomial.output.tables.term_tests import heterogeneity_columns, overall_
 from multinomial.output.terms import Group
 from multinomial.output.writers.table import Table
 
+_WIDEST_MATRIX = 6
 _SWITCHES = "p_values overall_p heterogeneity counts intercept compact percent details".split()
 
 
@@ -274,7 +275,10 @@ def _laid_out(
     models, statuses = found.models, statuses_shown(found.models, groups)
     cells = (text for column in found.after for text in column.cells.values())
     statuses |= {"few clusters" for text in cells if text.endswith(MARKS["few clusters"].cell)}
-    with_p = any(has_p_values(each, styles[each.measure], options.p_values) for each in models)
+    p_values, layout = options.p_values, options.layout
+    if len(models) == 1 and models[0].is_matrix and len(models[0].entries) <= _WIDEST_MATRIX:
+        p_values, layout = bool(p_values), layout or (None if p_values else "wide")
+    with_p = any(has_p_values(each, styles[each.measure], p_values) for each in models)
     own_notes = [
         *model_notes(models, names, groups, options.details, chosen_statistics(options.statistics)),
         joined([legend_text(models, styles, options.uncertainty, with_p), *said]),
@@ -285,11 +289,11 @@ def _laid_out(
         compacted(models, groups, found.before + found.after) if options.compact else groups,
         styles,
         alpha=found.alpha,
-        p_values=options.p_values,
+        p_values=p_values,
         before=found.before,
         after=found.after,
         foot=[*foot, *own_rows(models, options.rows), *statistic_rows(models, options.statistics)],
-        layout=options.layout,
+        layout=layout,
         compact=options.compact,
         corner=corner,
         own_notes=own_notes,
