@@ -55,8 +55,8 @@ def _check_random_intercepts(group: str, source: Source, has_survey: bool) -> No
         )
     if has_survey:
         raise MultinomialError(
-            "Random intercepts can't go with sampling_weights, strata, fpc or replicate_weights. "
-            f"For a survey, take out (1 | {group}) and use cluster=."
+            "Random effects can't go with sampling_weights, strata, fpc or replicate_weights. "
+            f"For a survey, take out those of {group} and use cluster=."
         )
 
 

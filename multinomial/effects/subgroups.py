@@ -109,12 +109,14 @@ class _Stratifier:
         terms = [
             tuple(self.text if v in self.same else v for v in term) for term in self.formula.terms
         ]
-        formula = self.formula.with_terms([*terms, (self.text,), product])
+        pairs = list(zip(terms, self.formula.terms, strict=True))
+        slopes = tuple(new for new, old in pairs if self.formula.has_slope(old))
+        formula = replace(self.formula, slopes=slopes).with_terms([*terms, (self.text,), product])
         known = Apply(lambda factor: 1.0 * (factor.codes >= 0), (self.node,))
         sample = subgroup_sample(self.sample, formula, {self.text: self.node}, known)
         analysis.fit.require("tests between subgroups", "The product")
         structure = analysis.fit.settings.structure.treating(product, like=(exposure,))
-        for new, old in zip(terms, self.formula.terms, strict=True):
+        for new, old in pairs:
             structure = structure.treating(new, like=old)
         whole = _analysed(analysis, sample, structure)
         (joint,) = term_tests(whole, None, only=product).values()

@@ -184,6 +184,7 @@ def _with_scores(
     changed = replace(
         formula,
         variables={**formula.variables, text: expression},
+        slopes=(*formula.slopes, *[(text,)] * formula.has_slope((variable.text,))),
         intercept=formula.intercept or analysis.fit.exact.model.predictor.constants is not None,
     ).with_terms([*(term for term in formula.terms if term != (variable.text,)), (text,)])
     node = Apply(_scored, (variable.node,), (scores,))

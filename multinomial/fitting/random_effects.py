@@ -105,12 +105,47 @@ def _effects_of_rows(plain: Fit, sample: Sample, rows: UnitRows, structure: str)
     centres = x @ weights * (structure == "unstructured" and formula.random_intercept)
     scales = np.sqrt((x - centres[:, None]) ** 2 @ weights)
     _check_varying(plain, slopes, scales)
+    if formula.slopes:
+        _check_margins(sample)
+        standard = [np.ones(x.shape[1])] * formula.random_intercept
+        standard += list((x - centres[:, None]) / scales[:, None])
+        _check_covariance(sample, np.array(standard), rows.groups, structure)
     centres, scales = (
         np.append([of_constant] * formula.random_intercept, own).repeat(len(patterns))
         for of_constant, own in ((0, centres), (1, scales))
     )
     effects = Effects.of(columns.repeat(len(patterns)), np.tile(patterns, (len(columns), 1)))
     return replace(effects, centres=centres, scales=scales)
+
+
+def _check_margins(sample: Sample) -> None:
+    """A factor's contrasts against a level that has no effect would make the fit depend on which
+    level that is."""
+    formula, variables = sample.formula, sample.design.variables
+    for term in (each for each in sample.design.terms if formula.has_slope(each.variables)):
+        for text, coding in zip(term.variables, term.codings, strict=True):
+            margin = tuple(each for each in term.variables if each != text)
+            has_margin = formula.has_slope(margin) if margin else formula.random_intercept
+            if len(variables[text].levels or ()) > len(coding.suffixes) and not has_margin:
+                raise MultinomialError(
+                    f"The random slopes of {term.label} are differences between levels of {text}, "
+                    f"so the bracket needs {':'.join(margin) or '1'} too."
+                )
+
+
+def _check_covariance(sample: Sample, z: Array, groups: Array, structure: str) -> None:
+    """The data see a covariance S of the b x n columns Z only as each group's Z' S Z, whose squared
+    norm is tr(S M S M) with M = Z Z'. No S may make all of those 0."""
+    a, b = np.tril_indices(len(z)) if structure == "unstructured" else np.diag_indices(len(z))
+    m = np.array([[np.bincount(groups, left * right) for right in z] for left in z])
+    norms = np.einsum("ijg,ijg->ij", m[a][:, a], m[b][:, b])
+    norms += np.einsum("ijg,ijg->ij", m[a][:, b], m[b][:, a])
+    sizes = np.sqrt(norms.diagonal()).clip(1e-300)
+    if np.linalg.matrix_rank(norms / np.outer(sizes, sizes), 1e-10) < len(a):
+        raise MultinomialError(
+            "The data don't determine the covariance of the random effects. A random slope needs "
+            f"a term that varies within each {sample.formula.group}, and apart from the others."
+        )
 
 
 def _check_varying(plain: Fit, columns: Array, scales: Array) -> None:

@@ -121,6 +121,8 @@ class _Parser:
         hint = f" {_BACKTICKS}" if self.token.kind in ("name", "number") else ""
         if self.token.text in ("and", "or"):
             hint = " Write & for and, and | for or."
+        if self.text[: self.position].endswith("||"):
+            hint = ' Write one bar. For uncorrelated effects, pass re_covariance="independent".'
         return self.error(f"Expected {wanted}, not {self.token.text[:40]!r}.{hint}")
 
     def expect(self, symbol: str) -> None:

@@ -166,9 +166,14 @@ def _group_in(expression: Expression) -> str | None:
 
 def _effects_in(expression: Any) -> "Formula":
     """Expand what stands before the bar."""
-    found = _Expander([]).formula(Name(""), expression.arguments[0][1].operands[0])
-    if found.group or found.offsets or not (found.terms or found.intercept):
-        raise MultinomialError(f"{text_of(expression)} needs a 1 or some terms before its bar.")
+    effects = expression.arguments[0][1].operands[0]
+    found = _Expander([]).formula(Name(""), effects)
+    has_others = found.group or found.offsets or "." in names_in(effects)
+    if has_others or not (found.terms or found.intercept):
+        raise MultinomialError(
+            f"{text_of(expression)} needs a 1 or some terms before its bar, and takes no offset "
+            "or `.` there."
+        )
     return found
 
 
@@ -214,16 +219,15 @@ class _Expander:
         groups = {n: name for n in used if (name := _group_in(self.expressions[n])) is not None}
         apart = offsets | groups.keys()
         if any(len(term) > 1 and term & apart for term in found):
-            raise MultinomialError(
-                "An offset or a random intercept can't be part of an interaction."
-            )
+            raise MultinomialError("An offset or a random effect can't be part of an interaction.")
         if len(groups) > 1:
             raise MultinomialError(
                 f"Crossed and nested groups are not supported: random effects take one grouping, "
                 f"not {listing(groups.values())}. Keep one, and enter the other as a factor."
                 if len(set(groups.values())) > 1
                 else "Write a group's random effects in one bracket, as in (1 + x | id). To leave "
-                'them uncorrelated, pass re_covariance="independent".'
+                'them uncorrelated, pass re_covariance="independent". In update, take out the old '
+                'bracket: ". ~ . - (1 | id) + (1 + x | id)".'
             )
         terms = tuple(tuple(texts[n] for n in sorted(term)) for term in found if not term & apart)
         effects = _effects_in(self.expressions[min(groups)]) if groups else None
@@ -231,7 +235,8 @@ class _Expander:
             if set(slope) not in map(set, terms):
                 raise MultinomialError(
                     f"A random slope varies about its mean, so {label(slope)} must also be a term "
-                    f"of the formula. For a logical 'or', use I()."
+                    "of the formula. Add it there, or take it out of the bracket. For a logical "
+                    "'or', use I()."
                 )
         variables = {texts[n]: self.expressions[n] for n in used if n not in apart}
         if text_of(response) in variables:
@@ -280,10 +285,9 @@ class _Expander:
             case Chain(_, ("|", *_)):
                 raise MultinomialError(
                     f"Random effects such as ({text_of(expression)}) are not supported: they "
-                    "take one column, as in (1 + x | id), and no crossed or nested groups. For ||, "
-                    'use re_covariance="independent". '
-                    "A formula with parts is for mn.choice and its update. For a "
-                    "logical 'or', use I()."
+                    "take one column, as in (1 + x | id), and no crossed or nested groups. A "
+                    "formula with parts is for mn.choice and its update. For a logical 'or', "
+                    "use I()."
                 )
             case Chain((base, exponent), ("^",)):
                 return self.power(base, exponent, adding)

@@ -166,6 +166,7 @@ class NormalEffects(Mixing):
         kind = "intercepts" if self.effects.are_constant else "effects"
         whose = f"for a group whose {kind} are 0" if self.shift_root is None else "for one group"
         slopes = "Odds ratios" if parameters.is_log_ratio.any() else "Coefficients"
+        slopes += " at the mean slopes" * (not self.effects.are_constant)
         text = (
             f"Random {kind}{structure} for {self.n_groups:,} groups of {self.column}. {slopes} "
             "are within-group; probabilities are "

@@ -581,6 +581,7 @@ _MIXINGS = {
     "Nested logit.": "嵌套logit模型。",
     "Mixed logit.": "混合logit模型。",
     "Latent-class logit.": "潜在类别logit模型。",
+    "{words} at the mean slopes": "平均斜率下的{words}",
     "Constant": "常数项",
     "Nest scales": "巢的尺度参数",
     "Standard deviations": "标准差",

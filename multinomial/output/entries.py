@@ -182,6 +182,18 @@ def add_coefficients(
                 model.add(group, {ours.get(key, key): own for key, own in entries.items()})
 
 
+def _columns(spec: Specification, names: Names) -> dict[str, tuple[str, set[str]]]:
+    """Give each column of the design a title that can stand alone, and its term's aliases."""
+    found = {INTERCEPT: (say("Intercept"), {INTERCEPT})}
+    for group, columns in term_groups(spec, names):
+        references = [group.rows[row] for row, at in columns.items() if at is None]
+        against = f" vs {references[0]}" if len(references) == 1 else ""
+        for row, at in ((row, at) for row, at in columns.items() if at is not None):
+            level = group.rows[row] and say(", ") + group.rows[row] + against
+            found[spec.design.names[at]] = group.label + level, group.aliases
+    return found
+
+
 def _sections(
     spec: Specification,
     parameters: Parameters,
@@ -190,25 +202,23 @@ def _sections(
     found: list[Entry],
 ) -> Iterable[tuple[Group, dict[str, dict[Hashable, Entry]]]]:
     """Group the parameters that belong under no term, such as SDs and the nests' scales."""
-    titles = {INTERCEPT: say("Intercept")}
-    for group, columns in term_groups(spec, names):
-        against = "".join(f" vs {group.rows[row]}" for row, at in columns.items() if at is None)
-        for row, at in ((row, at) for row, at in columns.items() if at is not None):
-            level = group.rows[row] and group.rows[row] + against * (against.count(" vs ") == 1)
-            titles[spec.design.names[at]] = say(", ").join(filter(None, [group.label, level]))
+    columns = _columns(spec, names) if parameters.extras else {}
 
-    def title(name: str) -> str:
+    def described(name: str) -> tuple[str, set[str]]:
         owner, column = parameters.parts(name)
-        if owner is ALL:
-            return titles.get(column, one_line(column))
-        first = say("Constant") if column == INTERCEPT else titles[column]
-        return say(", ").join([first, classes[spec.classes.index(owner)]])
+        # What is of no column, as a nest is, is shown where the intercept is.
+        title, aliases = columns.get(column, (one_line(column), {INTERCEPT}))
+        if owner is not ALL:
+            title = say("Constant") if column == INTERCEPT else title
+            title += say(", ") + classes[spec.classes.index(owner)]
+        return title, aliases
 
     sections: dict[str, tuple[Group, dict[str, dict[Hashable, Entry]]]] = {}
     for at, each in parameters.extras:
         group = Group(each.section, say(each.section), {each.section, LAST})
         group, entries = sections.setdefault(each.section, (group, {}))
-        group.rows[each.row] = listed(map(title, each.row))
+        titles, about = zip(*map(described, each.row), strict=True)
+        group.rows[each.row], group.about[each.row] = listed(titles), list(about)
         heading = each.heading or parameters.headings(classes)[0]
         entries.setdefault(heading, {})[each.row] = found[at]
     return sections.values()
@@ -219,12 +229,13 @@ def heading_text(heading: str) -> str:
     return say(heading) if " vs " in heading else heading
 
 
-def effect_titles(analysis: Analysis, names: Names) -> list[str]:
-    """Title each random effect by its comparison and, if there are slopes, by its column."""
+def effect_titles(analysis: Analysis, names: Names, by_term: bool) -> list[str]:
+    """Title each random effect by its comparison and, if asked, by its column."""
     headings = analysis.fit.parameters.on([]).headings(names.classes(analysis.spec))
-    if "term" not in (labels := effect_labels(analysis.fit)):
+    if not by_term:
         return headings
-    terms = (say("Intercept") if t == "(Intercept)" else names.column(t) for t in labels["term"])
+    columns, labels = _columns(analysis.spec, names), effect_labels(analysis.fit)
+    terms = (columns[term][0] for term in labels.get("term", [INTERCEPT] * len(labels)))
     if len(headings) == 1:
         return list(terms)
     return [f"{t} ({heading_text(h)})" for t, h in zip(terms, cycle(headings))]
@@ -371,12 +382,14 @@ def chosen_groups(
     """Merge the models' groups, then choose and order them. The intercept comes last."""
     merged: dict[Hashable, Group] = {}
     for group in (group for model in models for group in model.groups.values()):
-        own = merged.setdefault(group.key, replace(group, aliases=set(), rows={}))
+        own = merged.setdefault(group.key, replace(group, aliases=set(), rows={}, about={}))
         own.aliases |= group.aliases
+        own.about |= group.about
         own.rows |= {key: label for key, label in group.rows.items() if key not in own.rows}
         own.rows |= {_TREND: own.rows.pop(_TREND)} if _TREND in own.rows else {}
     groups = sorted(merged.values(), key=lambda g: (LAST in g.aliases, INTERCEPT in g.aliases))
-    known = [alias for group in groups for alias in sorted(group.aliases)]
+    known = [alias for group in groups for alias in sorted(group.aliases - {LAST})]
+    known += sorted({n for g in groups for terms in g.about.values() for t in terms for n in t})
 
     def read(given: Any, option: str) -> list[str]:
         for name in (asked := names_of(given, option)):
@@ -386,9 +399,15 @@ def chosen_groups(
 
     first, kept, dropped = read(order, "order"), set(read(keep, "keep")), set(read(drop, "drop"))
 
+    def is_asked(aliases: set[str]) -> bool:
+        by_default = intercept if INTERCEPT in aliases else keep is None
+        return bool(by_default or aliases & kept) and not aliases & dropped
+
     def shown(group: Group) -> bool:
-        by_default = intercept if INTERCEPT in group.aliases else keep is None
-        return bool(by_default or group.aliases & kept) and not group.aliases & dropped
+        for row, terms in group.about.items():
+            if not all(is_asked(group.aliases | each) for each in terms):
+                del group.rows[row]
+        return bool(group.rows) if group.about else is_asked(group.aliases)
 
     def rank(group: Group) -> int:
         return min(

@@ -13,7 +13,7 @@ from multinomial.inference.statistics import (
     unasked_statistics,
 )
 from multinomial.output.curves import curve_of
-from multinomial.output.entries import ShownModel
+from multinomial.output.entries import LAST, ShownModel
 from multinomial.output.language import joined, listed, say
 from multinomial.output.names import Names, outcome_name, variable_names
 from multinomial.output.notes import (
@@ -65,9 +65,18 @@ def _of_fits(model: ShownModel, names: Names, details: bool, in_rows: Collection
 
 
 def _hidden(model: ShownModel, shown: list[Group]) -> list[str]:
-    keys = {group.key for group in shown}
-    hidden = (group for key, group in model.groups.items() if key not in keys)
-    labels = [group.label for group in hidden if INTERCEPT not in group.aliases]
+    rows = {group.key: group.rows for group in shown}
+    hidden = (group for key, group in model.groups.items() if key not in rows)
+    labels = [group.label for group in hidden if not {INTERCEPT, LAST} & group.aliases]
+    # A predictor of membership may be in no other row.
+    terms = [group.aliases for group in model.groups.values()]
+    labels += [
+        group.rows[row]
+        for group in model.groups.values()
+        for row, about in group.about.items()
+        if row not in rows.get(group.key, ())
+        and not any(INTERCEPT in each or each in terms for each in about)
+    ]
     return [f"Also adjusted for {listed(labels)}."] if labels and not model.crude else []
 
 

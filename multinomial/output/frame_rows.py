@@ -17,6 +17,7 @@ from multinomial.inference.intervals import meaning_column
 from multinomial.models.parameters import ALL
 from multinomial.output.descriptions import Description, unsuffixed
 from multinomial.output.entries import (
+    LAST,
     ShownModel,
     entries_of,
     heading_text,
@@ -63,11 +64,13 @@ class RowReader:
             [*outcome, *own, *notes, *self._adjustment(frame), *_mixture(frame)]
             for own in (said.notes, said.details)
         )
+        sections = {section for section, *_ in said.sections.values()}
         for line, heading, entry in zip(
             lines, self.headings(frame), entries_of(frame), strict=True
         ):
             key, row = (line.name, line.part) if line.part else line.name, line.row or None
-            model.groups.setdefault(key, Group(key, line.title, {line.name})).rows[row] = line.row
+            aliases = {line.name, LAST} if line.name in sections else {line.name}
+            model.groups.setdefault(key, Group(key, line.title, aliases)).rows[row] = line.row
             if (key, row) in (block := model.entries.setdefault(heading, {})):
                 raise MultinomialError(
                     f"The frame has two rows for {quoted(filter(None, [heading, *line[1:3]]))}. "
@@ -138,6 +141,8 @@ class RowReader:
         return self.names.level(unsuffixed(column), rounded)
 
     def _settings(self, row: _Row, columns: list[str]) -> str:
+        if (columns, self.measure) == (["group"], "random effect"):
+            return self.value("group", row["group"])
         present = (column for column in columns if not pd.isna(row[column]))
         return say(", ").join(
             f"{self.names.column(unsuffixed(c))} = {self.value(c, row[c])}" for c in present
@@ -154,7 +159,8 @@ class RowReader:
             return Line(section, say(section), listed(self._parameter(*each) for each in parts))
         name, code, *levels = self.said.terms.get(term, [unsuffixed(term), ""])
         title = self.names.term(code) if code else self.names.column(name)
-        title = say(term) if self.measure == "random effect" else self.names.labels.get(name, title)
+        is_component = self.measure == "random effect" and not code
+        title = say(term) if is_component else self.names.labels.get(name, title)
         texts = [self.names.level(name, level) for level in list(sides) or levels]
         texts = [say(each) if each in (CHANGED, AS_OBSERVED) else each for each in texts]
         return Line(
@@ -165,7 +171,7 @@ class RowReader:
 
     def _parameter(self, outcome: str, column: str) -> str:
         line = self.term(column)
-        owner = self.names.level(self.said.outcome, outcome) * (outcome != ALL)
+        owner = self.names.level(self.said.alternatives or self.said.outcome, outcome) * (outcome != ALL)
         return say(", ").join(filter(None, [line.title, line.row, owner]))
 
     def _comparison(self, text: str) -> str:

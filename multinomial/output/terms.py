@@ -28,13 +28,15 @@ _TRENDS = {".L": "Linear trend", ".Q": "Quadratic trend", ".C": "Cubic trend"}
 class Group:
     """A term's heading and rows. A term of one column has just the row None.
 
-    `aliases` are the names by which `keep`, `drop` and `order` find it.
+    `aliases` are the names by which `keep`, `drop` and `order` find it. In a section such as the
+    SDs, each row is `about` some terms, which are given by their aliases.
     """
 
     key: Hashable
     label: str
     aliases: set[str]
     rows: dict[Hashable, str] = field(default_factory=dict)
+    about: dict[Hashable, list[set[str]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -33,9 +33,10 @@ def _scope_text(scope: Scope) -> str:
 
 def _scope_formula(first: Formula, scope: Scope) -> Formula:
     formula = first.updated(_scope_text(scope))
-    if formula.group not in (None, first.group):
+    if formula.group not in (None, first.group) or not all(map(first.has_slope, formula.slopes)):
         raise MultinomialError(
-            f"A scope can't add (1 | {formula.group}). Add it with update, and use compare."
+            f"A scope can't add random effects, such as (1 | {formula.group}). Add them with "
+            "update, and use compare."
         )
     return formula
 
@@ -92,6 +93,11 @@ def drop1(analysis: Analysis, scope: Scope | None) -> pd.DataFrame:
             if relatives := formula.relatives(term):
                 raise MultinomialError(
                     f"{label(term)} can't be dropped while {listing(map(label, relatives))} stays."
+                )
+            if formula.has_slope(term):
+                raise MultinomialError(
+                    f"{label(term)} can't be dropped while its random slope stays. anova tests "
+                    "its mean slope."
                 )
             if frozenset(term) not in own:
                 raise unknown("term", label(term), map(label, terms))

@@ -1,4 +1,4 @@
-"""Each group's random intercept, in order of size."""
+"""Each group's random effects, in order of size."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -28,16 +28,16 @@ def caterpillar(
     language: Language = "en",
     ax: Any = None,
 ) -> "Figure":
-    """Plot the groups' random intercepts and their intervals, with a panel for each equation.
+    """Plot the groups' random effects and their intervals, with a panel for each effect.
 
     Parameters
     ----------
     fit : results
-        A fit whose formula has `(1 | id)`. Up to 40 groups are named.
+        A fit whose formula has `(1 | id)` or `(1 + x | id)`. Up to 40 groups are named.
     alpha, labels, level_labels, language
         As for `table`.
     ax : Axes or list of Axes, optional
-        One for each equation.
+        One for each equation's intercept or slope.
 
     Returns
     -------
@@ -46,14 +46,14 @@ def caterpillar(
     analysis = analysis_of(fit, "caterpillar")
     analysis.fit.require("plot.caterpillar")
     frame, names = random_effects(analysis, alpha), Names.of([analysis.spec], labels, level_labels)
-    titles = effect_titles(analysis, names)
+    titles = effect_titles(analysis, names, "term" in frame)
     count, group = len(frame) // len(titles), str(analysis.spec.formula.group)
     named, (down, across) = count <= _MOST_NAMED, canvas.grid_shape(len(titles), 3)
     if ax is None:
         height = down * (1 + 0.15 * count if named else 3.5)
         panels = canvas.new_axes(len(titles), across, (canvas.PAGE_INCHES, height))
     elif len(panels := canvas.given_axes(ax, len(titles))) != len(titles):
-        raise MultinomialError(f"ax needs {len(titles)} axes, one for each equation.")
+        raise MultinomialError(f"ax needs {len(titles)} axes, one for each effect.")
     for place, (axes, title) in enumerate(zip(panels, titles, strict=True)):
         rows, ranks = frame[place :: len(titles)].sort_values("estimate"), np.arange(count)
         style = {"color": canvas.colour(0), "rasterized": count > 5000}

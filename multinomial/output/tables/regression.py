@@ -190,7 +190,8 @@ class _Options(SimpleNamespace):
         refuse_options(needed, **dict.fromkeys(self.asked(*names), True))
 
     def groups(self, models: list[ShownModel]) -> list[Group]:
-        by_default = all(MEASURES[model.measure].is_coefficient for model in models)
+        measures = (MEASURES[model.measure] for model in models)
+        by_default = all(each.by_equation and not each.is_ratio for each in measures)
         intercept = by_default if self.intercept is None else self.intercept
         return chosen_groups(models, self.order, self.keep, self.drop, intercept)
 

@@ -69,20 +69,20 @@ def statistic_rows(models: list[ShownModel], statistics: Any) -> list[FootRow]:
 
 
 def variance_rows(models: list[ShownModel], names: Names, digits: int) -> list[FootRow]:
-    """Give the random intercepts' variances: each under its comparison, or else in its own row."""
+    """Give the random effects' variances: each under its comparison, or else in its own row."""
     groups: dict[str, str] = {}
     # By the comparisons that they are about, or "" if a model has no others, and then by model.
     variances: dict[str, dict[str, str]] = {}
     covariances: dict[str, dict[str, str]] = {}
     of_slopes: dict[str, dict[str, str]] = {}
+    slopes = any(model.fits[0].spec.formula.slopes for model in models if not model.crude)
     for model in (each for each in models if each.fits[0].fit.supports("random_effects")):
         analysis = model.fits[0]
         groups[model.name] = count_text(random_of(analysis.fit).n_groups)
         if model.crude:
             continue
-        headings = effect_titles(analysis, names)
+        headings = effect_titles(analysis, names, slopes)
         entries, size = covariance_entries(analysis), len(headings)
-        slopes = bool(analysis.spec.formula.slopes)
         for at, heading in enumerate(headings):
             own = (of_slopes if slopes else variances).setdefault(
                 heading * (size > 1 or slopes), {}
@@ -90,7 +90,7 @@ def variance_rows(models: list[ShownModel], names: Names, digits: int) -> list[F
             own[model.name] = _with_error(entries[at, at], digits)
         is_free = random_of(analysis.fit).structure != "independent"
         for a, b in combinations(range(size), 2) if is_free else ():
-            pair = listed(heading_text(headings[at]) for at in (a, b)) * (size > 2)
+            pair = listed(heading_text(headings[at]) for at in (a, b)) * (size > 2 or slopes)
             covariances.setdefault(pair, {})[model.name] = _with_error(entries[a, b], digits)
     if not groups:
         return []

@@ -90,7 +90,8 @@ def _formulas(titles: list[str], names: Names) -> list[str]:
 def _setting(text: str, names: Names) -> str:
     word, _, terms = text.partition(" ")
     if word in ("random:", "membership:"):
-        return say(f"{word} {listed(map(names.term, terms.split(', ')))}")
+        own = (re.sub(r"(.+):\(Intercept\)$", r"`\1`", each) for each in terms.split(", "))
+        return say(f"{word} {listed(map(names.term, own))}")
     return say(f"nominal {names.term(terms)}" if word == "nominal" else text)
 
 
