@@ -237,7 +237,7 @@ class Fit:
         term_of = np.full(len(self.parameters.columns), -1)
         for number, term in enumerate(terms):
             term_of[term.span] = number
-        term_of = term_of[columns]
+        term_of = np.where(columns < 0, -1, term_of[columns])
         for members, own in zip(predictor.collinearities.T != 0, term_of[aliased], strict=True):
             others = set(term_of[members].tolist()) - {-1, own}
             partly = bool(others) and not aliased[term_of == own].all()

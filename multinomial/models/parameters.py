@@ -159,7 +159,7 @@ class Parameters:
         return list(
             dict.fromkeys(
                 self.columns[columns[at]]
-                if marked[columns == columns[at]].all()
+                if columns[at] >= 0 and marked[columns == columns[at]].all()
                 else self.names[at]
                 for at in np.flatnonzero(marked)
             )

@@ -141,8 +141,6 @@ class RowReader:
         return self.names.level(unsuffixed(column), rounded)
 
     def _settings(self, row: _Row, columns: list[str]) -> str:
-        if (columns, self.measure) == (["group"], "random effect"):
-            return self.value("group", row["group"])
         present = (column for column in columns if not pd.isna(row[column]))
         return say(", ").join(
             f"{self.names.column(unsuffixed(c))} = {self.value(c, row[c])}" for c in present
@@ -235,6 +233,8 @@ class RowReader:
             line = line._replace(row=say(", ").join(filter(None, [whose, line.row])))
         if columns == [row["term"]] and not contrast:  # the points of a curve
             return line._replace(row=self.value(columns[0], row[columns[0]])), ""
+        if (columns, self.measure) == (["group"], "random effect"):
+            return line, self.value("group", row["group"])
         comparison = self._comparison(row.get("comparison", ""))
         where = [comparison, row.get("profile"), self._settings(row, columns)]
         return line, one_line(say("; ").join(filter(None, where)))

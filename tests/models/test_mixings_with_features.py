@@ -63,7 +63,7 @@ def with_slopes():
 
 
 def text(given, **options):
-    return re.sub(" +", " ", mn.table(given, **options).to_text(1000))
+    return re.sub(r"\s+", " ", mn.table(given, **options).to_text(1000))
 
 
 # Willingness to pay.
@@ -130,12 +130,12 @@ def test_tables_of_willingness():
 
 
 def test_a_frame_s_table_has_the_sections_and_classes_of_the_fit_s():
-    assert "Standard deviations\n Hours" in text(plain("mixed").tidy(), **LABELS)
-    assert "Nest scales\n public" in text(plain("nested").tidy())
+    assert "Standard deviations Hours" in text(plain("mixed").tidy(), **LABELS)
+    assert "Nest scales public" in text(plain("nested").tidy())
     frame = plain("latent").tidy()
     assert list(frame.outcome[frame.baseline.notna()].str[7:]) == ["car", "rail"] * 2
     found = text(frame, **LABELS)
-    assert "Class 2, Auto vs bus" in found and "Class 2: Membership vs class 1\nAge" in found
+    assert "Class 2, Auto vs bus" in found and "Class 2: Membership vs class 1" in found
 
 
 def test_a_factor_of_membership_has_no_rows_among_the_slopes():
@@ -149,7 +149,8 @@ def test_keep_and_drop_reach_the_sections():
     assert "Standard deviations" not in dropped and "SDs of logs" in dropped
     assert "Also adjusted for price and seat." in kept
     found = text(plain("latent"), keep=["time", "age"])
-    assert "\n age" in found and "Also adjusted for price, seat and sex, m vs f." in found
+    assert "Membership vs class 1 Intercept" in found and ") age " in found
+    assert "Also adjusted for price, seat and sex, m vs f." in found
 
 
 def test_a_forest_draws_no_scale_against_0():
@@ -163,7 +164,7 @@ def test_variances_of_intercepts_share_a_row_with_or_without_slopes():
     slopes = with_slopes()
     intercepts = slopes.update(". ~ . - (1 + x | id) + (1 | id)")
     found = text({"A": intercepts, "B": slopes})
-    [row] = [line for line in found.splitlines() if "Variance (SE), Intercept" in line]
+    row = found.partition("Variance (SE), Intercept")[2].partition("Variance")[0]
     expected = [f"{each.cov_re.iloc[0, 0]:.2f}" for each in (intercepts, slopes)]
     assert re.findall(r" ([\d.]+) ", row) == expected
 
@@ -171,7 +172,7 @@ def test_variances_of_intercepts_share_a_row_with_or_without_slopes():
 def test_tables_of_random_slopes():
     fit, labels = with_slopes(), {"x": "Dose"}
     assert "Dose and Intercept" in text(fit.variance_components(), labels=labels)
-    assert "Intercept\n someone0" in text(fit.random_effects.head(2))
+    assert "Intercept someone0" in text(fit.random_effects.head(4))
     # z varies within groups, so its test is χ², and x's is F.
     tests = fit.anova("wald")
     assert f"z {tests.statistic['z']:.2f} 1, ∞" in text(tests)
