@@ -25,6 +25,7 @@ nav:
       - plots.md
       - ordinal.md
       - choice.md
+      - choice-models.md
       - random-intercepts.md
       - lasso.md
       - prediction.md
@@ -35,6 +36,7 @@ nav:
   - From other software:
       - coming-from-r.md
       - coming-from-statsmodels.md
+      - coming-from-mlogit.md
   - Large data:
       - speed.md
       - dask.md

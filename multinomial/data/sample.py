@@ -10,6 +10,7 @@ import pandas as pd
 
 from multinomial.data.recipe import Chunk, Recipe
 from multinomial.data.selection import Dropped
+from multinomial.data.survey import CASE, GROUP
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula.design import SPARSE_EXOG, Design
 from multinomial.formula.labels import label_key
@@ -72,6 +73,14 @@ class Specification:
             columns = [name for place, name in enumerate(self.design.names) if place != at]
             text = f"{self.recipe.outcome.text} ~ {' + '.join(columns) or 1}{' - 1' * (at is None)}"
         return text if len(text) <= 400 else f"{text[:400].rpartition(' + ')[0]} + ..."
+
+    @property
+    def unit(self) -> str:
+        """Say what the clusters are. In a choice model with none given, they are what it mixes."""
+        inner, group = self.recipe.groups.inner, self.formula.group
+        if group is None or CASE not in inner or GROUP in inner:
+            return "cluster"
+        return "case" if group == self.outside.get(CASE) else "person"
 
     @property
     def intercept_at(self) -> int | None:

@@ -271,7 +271,8 @@ class Groups:
 
     def _check_sizes(self, sampling: Sampling, labels: tuple[Any, ...]) -> None:
         if not sampling.df:
-            each = " in each stratum" * self.stratified
+            each = " or person" * (self.clustered and CASE in self.inner)
+            each += " in each stratum" * self.stratified
             raise MultinomialError(
                 f"There is only one {self._unit}{each}; standard errors need two or more."
             )

@@ -169,7 +169,9 @@ class RowReader:
 
     def _parameter(self, outcome: str, column: str) -> str:
         line = self.term(column)
-        owner = self.names.level(self.said.alternatives or self.said.outcome, outcome) * (outcome != ALL)
+        owner = self.names.level(self.said.alternatives or self.said.outcome, outcome) * (
+            outcome != ALL
+        )
         return say(", ").join(filter(None, [line.title, line.row, owner]))
 
     def _comparison(self, text: str) -> str:

@@ -175,7 +175,8 @@ def _errors_in_plain_words(analysis: Analysis) -> str:
         return _MODEL_BASED[kind]
     name = analysis.spec.outside.get(CLUSTER, "cluster")
     by = "clustered" + f" by {one_line(name)}" * (name != "cluster")
-    design = "design-based" if groups.survey else by if groups.clustered else ""
+    is_clustered = groups.clustered and analysis.spec.unit != "case"
+    design = "design-based" if groups.survey else by if is_clustered else ""
     if kind in ("bootstrap", "jackknife"):
         return f"{kind}, {design}" if design else kind
     return design or "robust"

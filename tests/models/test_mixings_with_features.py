@@ -178,6 +178,21 @@ def test_tables_of_random_slopes():
     assert f"z {tests.statistic['z']:.2f} 1, ∞" in text(tests)
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "words"),
+    [
+        ("nested", {"cov_type": "HC1"}, "robust."),
+        ("nested", {"sampling_weights": DATA.town + 9}, "720 cases"),
+        ("mixed", {"sampling_weights": DATA.town + 9, "strata": DATA.town % 2}, "120 people"),
+        ("mixed", {"cluster": "town"}, "30 clusters"),
+    ],
+)
+def test_errors_name_their_units(name, options, words):
+    fit = choice(name, **options)
+    assert words in text(fit, details=words != "robust.")
+    assert words not in text(fit, details=True, language="zh")
+
+
 # Changing and saving a model.
 
 

@@ -71,7 +71,7 @@ class Replicates(Variance):
 
     def describe(self, spec: Specification) -> str:
         parts = [counted(len(self.coefs), "replicate")]
-        return described(self.method, parts, spec.recipe.groups)
+        return described(self.method, parts, spec)
 
     def warning(self) -> str:
         if not self.limits:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from multinomial.data.sample import Sample, Specification
-from multinomial.data.survey import FEW_DF, Groups
+from multinomial.data.survey import FEW_DF
 from multinomial.errors import MultinomialError, counted
 from multinomial.inference.analysis import Analysis, Estimand, Spread, Variance
 from multinomial.inference.joint import VANISHING, Style
@@ -57,9 +57,9 @@ class Sandwich(Variance):
         if self.cov_type in ("HC0", "HC1"):
             return f"robust ({self.cov_type})"
         return (
-            described("design-based", [self.cov_type] * (self.cov_type not in LINEARISED), groups)
+            described("design-based", [self.cov_type] * (self.cov_type not in LINEARISED), spec)
             if groups.survey
-            else described("clustered", [self.cov_type], groups)
+            else described("clustered", [self.cov_type], spec)
         )
 
     def notes(self, spec: Specification) -> list[str]:
@@ -114,10 +114,10 @@ def joint_style(survey: bool, df: float) -> Style:
     return Style.RAO_SCOTT if survey else Style.ADJUSTED if df < math.inf else Style.CHI_SQUARED
 
 
-def described(kind: str, parts: list[str], groups: Groups) -> str:
+def described(kind: str, parts: list[str], spec: Specification) -> str:
     """Follow the kind of standard error with its details and the size of the design."""
-    if groups.keys is not None:
-        parts = [*parts, counted(len(groups.keys), "cluster")]
+    if (groups := spec.recipe.groups).keys is not None:
+        parts = [*parts, counted(len(groups.keys), spec.unit).replace("persons", "people")]
     if groups.sampling is not None and (n_strata := np.count_nonzero(groups.sampling.sizes)) > 1:
         parts = [*parts, f"{n_strata:,} strata"]
     return f"{kind} ({', '.join(parts)})" if parts else kind
