@@ -319,7 +319,7 @@ def test_refusals(formula, data, options, words):
 
 
 def test_validation_and_the_lasso_refuse_them():
-    with refused("random intercepts"):
+    with refused("random effects"):
         FIT.validate(cv=3)
     with refused("random intercept"):
         mn.lasso(FORMULA, DATA)
