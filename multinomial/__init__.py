@@ -39,6 +39,7 @@ from multinomial.api import (
     pool,
     subgroups,
 )
+from multinomial.data.wide import to_long
 from multinomial.ensembles.classes import one_vs_baseline, one_vs_one, one_vs_rest, output_codes
 from multinomial.ensembles.labels import multilabel
 from multinomial.errors import MultinomialError, MultinomialWarning, SeparationWarning
@@ -108,6 +109,7 @@ __all__ = [
     "subgroups",
     "table",
     "table_one",
+    "to_long",
     "train_test_split",
 ]
 

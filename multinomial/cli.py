@@ -7,8 +7,9 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import pandas as pd
 
@@ -16,25 +17,28 @@ from multinomial import __version__, datasets
 from multinomial.data.build import build_sample, read_formula
 from multinomial.data.options import DataOptions
 from multinomial.data.replicate_weights import TYPES
-from multinomial.data.sample import Rows, class_number
+from multinomial.data.sample import Rows, Sample, class_number
 from multinomial.data.survey import LONE_CLUSTER
 from multinomial.errors import MultinomialError, MultinomialWarning, listing, quoted
 from multinomial.files import Contents, read_contents
 from multinomial.fitting.settings import split_keywords
 from multinomial.formula.parser import parse_expression, parse_formula
-from multinomial.formula.terms import Formula
+from multinomial.formula.terms import Formula, split_parts
 from multinomial.formula.tree import Name, names_in
 from multinomial.inference.variances.choosing import COV_TYPES
+from multinomial.models.choice_formula import choice_sample
+from multinomial.models.choice_mixing import MIXING_KEYWORDS
 from multinomial.models.links import LINKS
-from multinomial.models.structures import KINDS, ordinal_formula
+from multinomial.models.structures import KINDS, Structure, ordinal_formula
 from multinomial.output.tables.regression import table
 from multinomial.output.writers.table import FORMATS, format_of
-from multinomial.results import MultinomialLogit, MultinomialResults
-from multinomial.results.model import Method
+from multinomial.results import MultinomialLogit
+from multinomial.results.model import Method, Results
 
 _READING_HINT = " If the file was misread, see --sep, --decimal, --skiprows and --sheet."
 _USABLE = ("caution", "shortened")  # kinds of problem
 _COLUMN_OPTIONS = ("weights", "sampling_weights", "cluster", "strata", "fpc", "imputations")
+_CHOICE_COLUMNS = ("case", "alternative", "person")
 _DESIGN_OPTIONS = (
     "lone_cluster replicate_weights replicate_type replicate_rho replicate_scales replicate_center"
 )
@@ -52,7 +56,8 @@ def _separator(text: str) -> str:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="multinomial", description="Fit a multinomial logit and print its summary."
+        prog="multinomial",
+        description="Fit a multinomial, ordinal or choice model and print its summary.",
     )
     parser.add_argument("formula", help='an R formula, such as "Species ~ ."')
     parser.add_argument(
@@ -74,12 +79,29 @@ def _parser() -> argparse.ArgumentParser:
     add("--method", choices=get_args(Method), default="newton")
     add("--ridge", type=_ridge, metavar="PENALTY", help='a number, or "cv"')
     add("--constraints", metavar="EQUATIONS", help='such as "b:x = c:x, b:z = 0"')
-    add("--re-covariance", choices=["unstructured", "independent", "shared"], help="of (1 | id)")
+    add(
+        "--re-covariance",
+        choices=["unstructured", "independent", "shared"],
+        help="of (1 | id), or --random",
+    )
     add = parser.add_argument_group("ordered classes").add_argument
     add("--ordinal", dest="kind", nargs="?", const="cumulative", choices=list(KINDS))
     add("--link", choices=list(LINKS))
     add("--order", nargs="+", metavar="CLASS", help="the classes, from the lowest")
     add("--nominal", metavar="TERMS", help="terms whose slopes differ by threshold")
+    add = parser.add_argument_group("choices and matched sets").add_argument
+    add("--case", metavar="COLUMN", help="the choice or matched set that a row belongs to")
+    add("--alternative", metavar="COLUMN", help="names the alternatives")
+    add("--available", metavar="CONDITION", help="the rows that were on offer")
+    add("--nests", nargs="+", action="extend", metavar="NAME=A,B", help="such as public=bus,train")
+    add("--person", metavar="COLUMN", help="who made each choice")
+    add(
+        "--random", nargs="+", action="extend", metavar="TERM", help="such as time price=-lognormal"
+    )
+    add("--draws", type=int, metavar="N", help="by default the fit chooses")
+    add("--latent-classes", type=int, metavar="N")
+    add("--membership", metavar="TERMS", help="what predicts a person's class")
+    add("--starts", type=int, metavar="N", help="for latent classes")
     add = parser.add_argument_group("standard errors").add_argument
     add("--cov-type", choices=COV_TYPES, help="by default they follow the design")
     add("--replications", type=int, metavar="N", help="the number of bootstrap samples")
@@ -106,6 +128,25 @@ def _parser() -> argparse.ArgumentParser:
     add("--table", metavar="PATH", help=f"also save the regression table: {', '.join(FORMATS)}")
     add("--save", metavar="PATH", help="also save the fit as JSON, with none of its rows")
     return parser
+
+
+def _nests(texts: list[str]) -> dict[str, list[str]]:
+    parts = [text.partition("=") for text in texts]
+    found = {
+        name: [each.strip() for each in own.split(",")] for name, _, own in parts if name and own
+    }
+    if len(found) < len(texts):
+        raise MultinomialError(
+            "--nests gives each nest a name of its own and its alternatives, as in "
+            "--nests public=bus,train private=car,taxi."
+        )
+    return found
+
+
+def _random(texts: list[str]) -> dict[str, str]:
+    """A term may have an = of its own, as in I(mode == "air")."""
+    matches = ((text, re.fullmatch(r"(.*[^=])=(-?\w+)", text)) for text in texts)
+    return {own[1] if own else text: own[2] if own else "normal" for text, own in matches}
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
@@ -135,15 +176,15 @@ def _read(arguments: argparse.Namespace) -> Contents:
 
 
 def _names_in_options(arguments: argparse.Namespace, columns: list[str]) -> Iterator[str]:
-    yield from filter(None, (getattr(arguments, name) for name in _COLUMN_OPTIONS))
-    if (subset := arguments.subset) is None:
-        return
-    if subset.casefold() in map(str.casefold, columns):
-        yield subset
-    else:
-        yield from set(names_in(parse_expression(subset, "subset"))) - _CONSTANTS.difference(
-            columns
-        )
+    yield from filter(None, (getattr(arguments, n) for n in (*_COLUMN_OPTIONS, *_CHOICE_COLUMNS)))
+    for option in ("subset", "available", "membership"):
+        if (text := getattr(arguments, option)) is None:
+            continue
+        if text.casefold() in map(str.casefold, columns):
+            yield text
+        else:
+            expression = parse_expression(text.strip().removeprefix("~"), option)
+            yield from set(names_in(expression)) - _CONSTANTS.difference(columns)
 
 
 def _as_typed(arguments: argparse.Namespace, contents: Contents) -> Contents:
@@ -169,6 +210,12 @@ def _as_typed(arguments: argparse.Namespace, contents: Contents) -> Contents:
 
 def _check_problems(arguments: argparse.Namespace, formula: Formula, contents: Contents) -> None:
     """Report the bad cells of the columns that the model uses."""
+    if "``" in formula.variables:
+        raise MultinomialError(
+            f"A column of {arguments.data} has no name, and . would make it a predictor. If it "
+            "holds row numbers, delete it or list the predictors; if there is a title above the "
+            "header, use --skiprows."
+        )
     parts = (formula.response, *formula.variables.values(), *formula.offsets)
     used = {name for part in parts for name in names_in(part)}
     used.update(_names_in_options(arguments, [str(name) for name in contents.frame.columns]))
@@ -206,39 +253,65 @@ def _show(text: object) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _whole_classes(formula: str, frame: pd.DataFrame) -> pd.DataFrame:
+def _whole_classes(arguments: argparse.Namespace, frame: pd.DataFrame) -> pd.DataFrame:
     """Have the classes print as 1 and 2, where the file or a gap made them 1.0 and 2.0."""
-    outcome = parse_formula(formula)[0]
+    named = arguments.alternative
+    outcome = parse_formula(arguments.formula)[0] if named is None else Name(named)
     column = frame.get(outcome.name) if isinstance(outcome, Name) else None
     if not isinstance(column, pd.Series) or column.dtype != float or column.abs().max() > 1e15:
         return frame
     return frame.assign(**{str(column.name): column.convert_dtypes()})
 
 
-def _fit(arguments: argparse.Namespace, contents: Contents) -> MultinomialResults:
-    names = ("baseline", *_COLUMN_OPTIONS, "subset", *_DESIGN_OPTIONS.split())
-    options = DataOptions(**{name: getattr(arguments, name) for name in names})
-    frame = _whole_classes(arguments.formula, contents.frame)
-    source, formula = read_formula(arguments.formula, frame, {}, options)
-    if "``" in formula.variables:
-        raise MultinomialError(
-            f"A column of {arguments.data} has no name, and . would make it a predictor. If it "
-            "holds row numbers, delete it or list the predictors; if there is a title above the "
-            "header, use --skiprows."
-        )
-    fitting = {
-        name: value
-        for name, value in split_keywords(vars(arguments))[1].items()
-        if value is not None
-    }
-    if "kind" in fitting:
+def _of_rows(
+    arguments: argparse.Namespace, contents: Contents, options: DataOptions
+) -> tuple[Sample, Structure]:
+    for name in ("alternative", "available", *MIXING_KEYWORDS):
+        if getattr(arguments, name) is not None:
+            raise MultinomialError(
+                f"--{name.replace('_', '-')} is for a choice model, so it needs --case, the column "
+                "that says which choice a row belongs to."
+            )
+    source, formula = read_formula(arguments.formula, contents.frame, {}, options)
+    if arguments.kind is not None:
         if options.baseline is not None:
             raise MultinomialError("An ordinal model has no baseline. To reverse it, use --order.")
-        formula = ordinal_formula(formula, fitting.get("nominal"))
+        formula = ordinal_formula(formula, arguments.nominal)
     _check_problems(arguments, formula, contents)
-    sample = build_sample(source, formula, {}, options)
-    model = MultinomialLogit._of(Rows.of(sample), class_number(options.baseline, sample.classes))
-    return model.fit(**fitting)
+    return build_sample(source, formula, {}, options), Structure()
+
+
+def _of_cases(
+    arguments: argparse.Namespace, contents: Contents, options: DataOptions
+) -> tuple[Sample, Structure]:
+    columns = [str(name) for name in contents.frame.columns]
+    named = set(_names_in_options(arguments, columns))
+    others = [name for name in columns if name not in named]
+    first, *rest = (Formula.parse(part, others) for part in split_parts(arguments.formula))
+    for part in rest:
+        first = replace(
+            first, variables=first.variables | part.variables, offsets=first.offsets + part.offsets
+        )
+    _check_problems(arguments, first, contents)
+    mixing = {name: getattr(arguments, name) for name in MIXING_KEYWORDS}
+    mixing["nests"] = arguments.nests and _nests(arguments.nests)
+    mixing["random"] = arguments.random and _random(arguments.random)
+    given = arguments.case, arguments.alternative, arguments.available
+    return choice_sample(arguments.formula, contents.frame, {}, options, *given, mixing)
+
+
+def _fit(arguments: argparse.Namespace, contents: Contents) -> Results[Any]:
+    names = ("baseline", *_COLUMN_OPTIONS, "subset", *_DESIGN_OPTIONS.split())
+    options = DataOptions(**{name: getattr(arguments, name) for name in names})
+    contents = Contents(_whole_classes(arguments, contents.frame), contents.problems)
+    read = _of_rows if arguments.case is None else _of_cases
+    sample, structure = read(arguments, contents, options)
+    baseline = class_number(options.baseline, sample.classes)
+    if structure.mixing:
+        structure.mixing.check(sample, structure.parameters(sample, baseline))
+    fitting = split_keywords(vars(arguments))[1]
+    model = MultinomialLogit._of(Rows.of(sample), baseline, structure)
+    return model.fit(**{name: value for name, value in fitting.items() if value is not None})
 
 
 def main(argv: Sequence[str] | None = None) -> int:

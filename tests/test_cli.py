@@ -198,3 +198,54 @@ def test_kinds_of_standard_error(flags, options, tmp_path, capsys):
     expected = str(mn.multinom("y ~ x", data, **options).summary())
     assert capsys.readouterr().out.strip() == expected
     assert str(mn.load(tmp_path / "fit.json").summary()) == expected
+
+
+@pytest.mark.parametrize(
+    ("typed", "options"),
+    [
+        (
+            "--baseline bus --available chosen==1|time<900",
+            {"baseline": "bus", "available": "chosen==1|time<900"},
+        ),
+        ("--nests ground=train,bus,car", {"nests": {"ground": ["train", "bus", "car"]}}),
+        ("--random wait=-lognormal --draws 64", {"random": {"wait": "-lognormal"}, "draws": 64}),
+        (
+            "--person income --latent-classes 2 --membership ~income --starts 2",
+            {"person": "income", "latent_classes": 2, "membership": "~income", "starts": 2},
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::multinomial.MultinomialWarning")
+def test_choice_models(typed, options, capsys, tmp_path):
+    formula, trips = "chosen ~ cost + wait | 0", mn.datasets.load("travel")
+    given = [formula, "travel", "--case", "trip", "--alternative", "mode", *typed.split()]
+    assert (
+        main([*given, "--table", str(tmp_path / "t.md"), "--save", str(tmp_path / "f.json")]) == 0
+    )
+    fit = mn.choice(formula, trips, case="trip", alternative="mode", **options)
+    assert capsys.readouterr().out == f"{fit.summary()}\n"
+    assert mn.load(tmp_path / "f.json").llf == fit.llf
+
+
+@pytest.mark.parametrize(
+    ("typed", "words"),
+    [
+        ("--alternative mode", "needs --case"),
+        ("--case trip --alternative mode --nests bus,train", "public=bus,train"),
+        ("--case trip --alternative mode --nests a=bus,boat", "boat"),
+        ("--case trip --random wait=gamma", "gamma"),
+        ("--case trip --ordinal", "choice model"),
+    ],
+)
+def test_refusals_of_choice_models(typed, words, capsys):
+    assert main(["chosen ~ cost + wait", "travel", *typed.split()]) == 2
+    assert words in capsys.readouterr().err
+
+
+def test_a_bad_cell_in_a_later_part_of_a_choice_formula(tmp_path, capsys):
+    trips = mn.datasets.load("travel").astype({"income": object})
+    trips.loc[5, "income"] = "#DIV/0!"
+    trips.to_csv(path := tmp_path / "d.csv", index=False)
+    given = [str(path), "--case", "Trip", "--alternative", "MODE"]
+    assert main(["chosen ~ cost", *given]) == 0
+    assert main(["chosen ~ cost | income", *given]) == 2 and "#DIV/0!" in capsys.readouterr().err

@@ -1,6 +1,7 @@
 """Independence of irrelevant alternatives: a Hausman-type test with a joint covariance."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,10 +20,11 @@ from multinomial.inference.variances.sandwich import n_units
 from multinomial.inference.variances.scores import score_spread
 from multinomial.models.by_class import ByClass
 from multinomial.models.likelihood import Likelihood, limited_block
+from multinomial.models.predictor import Predictor
 from multinomial.models.softmax import SOFTMAX
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks
-from multinomial.numerics.covariance import invert
+from multinomial.numerics.covariance import dense, invert
 from multinomial.numerics.newton import project
 from multinomial.numerics.rows import Block
 from multinomial.numerics.threads import blas_threads_for
@@ -70,33 +72,82 @@ def iia_test(analysis: Analysis, test: str) -> pd.DataFrame:
     return frame
 
 
-def _change(
-    analysis: Analysis, likelihood: Likelihood, omitted: int, by_score: bool
-) -> tuple[JointEstimate, Array, Array]:
-    """Return the change in the other equations, the restricted fit's own covariance, and the
-    directions that it can't estimate, which include those that the full fit can't.
+class _Change(NamedTuple):
+    """With the restricted fit's own covariance, and the directions that it can't estimate, which
+    include those that the full fit can't. It is `partial` if empty cells add to those."""
+
+    estimate: JointEstimate
+    bread: Array
+    unknown: Array
+    partial: bool
+
+
+@dataclass(frozen=True)
+class _TwoFits:
+    """Takes two fits' stacked scores in the linear predictors to their scores in θ, side by
+    side."""
+
+    predictor: Predictor
+
+    def row_gradients(self, z: Any, d: Array) -> Array:
+        return np.hstack([self.predictor.row_gradients(z, own) for own in np.split(d, 2)])
+
+    def pull_back(self, z: Any, d: Array) -> Array:
+        return np.hstack([self.predictor.pull_back(z, own) for own in np.split(d, 2)])
+
+    gradients_by, squares = Predictor.gradients_by, Predictor.squares
+
+
+def _without(likelihood: Likelihood, omitted: int) -> tuple[Any, Predictor, Array, Any]:
+    """Return the function that takes an outcome out of a block; the predictor of what is left; the
+    map to its θ; and a predictor for both fits' scores.
+
+    A multinomial model loses an equation. A choice model keeps θ, but the rest can't determine the
+    alternative's own parameters.
+    """
+    predictor = likelihood.predictor
+    n_classes = predictor.n_classes
+    if not isinstance(predictor, ByClass):
+
+        def withdrawn(block: Block) -> Block:
+            gone = np.broadcast_to(np.arange(n_classes)[:, None] == omitted, block.counts.shape)
+            counts = block.counts * ~gone
+            return replace(block.without(gone), counts=counts, totals=counts.sum(axis=0))
+
+        return withdrawn, predictor, np.eye(predictor.size), _TwoFits(predictor)
+    width, kept = predictor.size // (n_classes - 1), np.delete(np.arange(n_classes), omitted)
+
+    def deleted(block: Block) -> Block:
+        counts = block.counts[kept]
+        offset = None if block.offset is None else block.offset[kept]
+        return Block(block.x, counts, counts.sum(axis=0), offset)
+
+    differences = np.eye(n_classes)[kept[1:]] - np.eye(n_classes)[kept[0]]
+    fewer, both_fits = (ByClass.unlabelled(k, width) for k in (n_classes - 1, 2 * n_classes - 2))
+    return deleted, fewer, np.kron(differences[:, 1:], np.eye(width)), both_fits
+
+
+def _change(analysis: Analysis, likelihood: Likelihood, omitted: int, by_score: bool) -> _Change:
+    """Return the change in the other equations.
 
     As in `suest`, the change is to the restricted fit's maximum, and its covariance a sandwich. Or,
     `by_score`, it is one step of Fisher's scoring, whose covariance under the model is exact.
     """
-    fit, n_classes = analysis.fit.exact, analysis.fit.n_classes
-    width, theta = likelihood.size // (n_classes - 1), fit.solution.theta
-    kept = np.delete(np.arange(n_classes), omitted)
+    fit, theta = analysis.fit.exact, analysis.fit.exact.solution.theta
+    restricted, predictor, shared, stacked = _without(likelihood, omitted)
 
-    def restricted(block: Block) -> Block:
-        counts = block.counts[kept]
-        offset = None if block.offset is None else block.offset[kept]
-        return Block(block.x, counts, counts.sum(axis=0), offset)
+    def of_the_rest(whole: Likelihood) -> Likelihood:
+        rows = whole.rows.map(restricted).map(lambda b: b.take(np.flatnonzero(b.totals)))
+        return Likelihood(rows.cache(), predictor)
 
     def as_expected(block: Block) -> Block:
         expected = likelihood.fitted(block, theta).probabilities * block.totals
         return restricted(replace(block, counts=expected))
 
+    keeps_theta = predictor is likelihood.predictor
+    n_own = unmoved_space(of_the_rest(likelihood), None).shape[1] if keeps_theta else 0
     likelihood = likelihood.limited(fit.solution.limit if by_score else None)
-    rows = likelihood.rows.map(restricted).map(lambda b: b.take(np.flatnonzero(b.totals)))
-    fewer = Likelihood(rows.cache(), ByClass.unlabelled(n_classes - 1, width))
-    differences = np.eye(n_classes)[kept[1:]] - np.eye(n_classes)[kept[0]]
-    shared = np.kron(differences[:, 1:], np.eye(width))
+    fewer = of_the_rest(likelihood)
     unknown, coef, limit = unmoved_space(fewer, None), shared @ theta, None
     fixed = unknown if unknown.size else None
     if by_score:
@@ -114,12 +165,8 @@ def _change(
         )
     model, variance = bread - shared @ fit.covariance @ shared.T, analysis.variance
     if by_score and variance.likelihood_ratios:
-        return (
-            JointEstimate(change, variance.dispersion * model, variance.df, model),
-            bread,
-            unknown,
-        )
-    stacked = ByClass.unlabelled(2 * n_classes - 2, width)
+        estimate = JointEstimate(change, variance.dispersion * model, variance.df, model)
+        return _Change(estimate, bread, unknown, unknown.shape[1] > n_own)
 
     def with_both_scores(full: RowContributions) -> RowContributions:
         part = limited_block(fewer.predictor, SOFTMAX, limit, restricted(full.block))
@@ -130,25 +177,20 @@ def _change(
         return row_contributions(fit, analysis.sample, clusters, by_count).map(with_both_scores)
 
     by_count = analysis.variance.likelihood_ratios
-    spread = score_spread(analysis.spec, units, stacked.size, by_count)
+    spread = score_spread(analysis.spec, units, sum(shared.shape), by_count)
     if analysis.spec.recipe.groups.sampling is None:
         count = analysis.spec.nobs if by_count else n_units(analysis.sample)
         spread *= count / (count - 1)
     influence = np.hstack([-shared @ fit.covariance, bread])
     covariance = influence @ spread @ influence.T
-    return (
-        JointEstimate(change, covariance, variance.df, model if by_score else None),
-        bread,
-        unknown,
-    )
+    estimate = JointEstimate(change, covariance, variance.df, model if by_score else None)
+    return _Change(estimate, bread, unknown, unknown.shape[1] > n_own)
 
 
-def _test(
-    analysis: Analysis, changes: list[tuple[JointEstimate, Array, Array]], by_score: bool
-) -> tuple[Test, str]:
+def _test(analysis: Analysis, changes: list[_Change], by_score: bool) -> tuple[Test, str]:
     """Return the test, and a key of `_NOTES` if it is missing or partial."""
-    copies = [each.fit.exact.model.predictor.bases[0][0] for each in analysis.copies]
-    basis, (first, bread, unknown) = copies[0], changes[0]
+    copies = [each.fit.exact.model.predictor for each in analysis.copies]
+    first, bread, unknown, partial = changes[0]
     size = len(first.values)
     known = linalg.null_space(unknown.T) if unknown.size else np.eye(size)
     if not known.size:
@@ -163,12 +205,8 @@ def _test(
     if not free.any():
         return Test("", np.nan, 0), "saturated"
     estimates = []
-    for (change, _, own_unknown), other in zip(changes, copies, strict=True):
-        # Each imputation has working columns of its own; these are the first's.
-        to_first = linalg.solve_triangular(basis.transform[basis.kept], other.transform[basis.kept])
-        rows = (axes[:, free] / np.sqrt(variances[free])).T @ np.kron(
-            np.eye(size // basis.width), to_first
-        )
+    for (change, _, own_unknown, _), other in zip(changes, copies, strict=True):
+        rows = (axes[:, free] / np.sqrt(variances[free])).T @ _to_first(copies[0], other, size)
         if np.linalg.norm(rows @ own_unknown) > 1e-7 * np.linalg.norm(rows):
             return Test("", np.nan, len(rows)), "separated"
         covariance, model = (
@@ -181,4 +219,15 @@ def _test(
     test = replace(analysis.variance.test(estimates, wald=not by_score), few_clusters=few)
     if by_score:
         test = replace(test, name=test.name.replace("Wald", "score"))
-    return test, "unsupported" if np.isnan(test.p_value) else "partial" * bool(unknown.size)
+    return test, "unsupported" if np.isnan(test.p_value) else "partial" * partial
+
+
+def _to_first(first: Predictor, other: Predictor, size: int) -> Array:
+    """Each imputation has working columns of its own. Map a restricted fit's θ to the first's."""
+    if not isinstance(first, ByClass):
+        ours, theirs = (dense(each.reported_gradient)[~first.aliased] for each in (first, other))
+        scales = np.linalg.norm(ours, axis=1, keepdims=True)
+        return linalg.lstsq(ours / scales, theirs / scales)[0]
+    basis, theirs = first.bases[0][0], other.bases[0][0].transform
+    each = linalg.solve_triangular(basis.transform[basis.kept], theirs[basis.kept])
+    return np.kron(np.eye(size // basis.width), each)

@@ -19,7 +19,7 @@ class Lack(NamedTuple):
     reason: str
 
 
-_PAIRS = "pairwise, merge_tests, softmax_params, iia_test, plot.odds_ratios, nnet's printout"
+_PAIRS = "pairwise, merge_tests, softmax_params, plot.odds_ratios, nnet's printout"
 _OTHER_FITS = 'lasso, method="nnet", method="gd"'
 _OF_GROUPS = (
     "cov_re, icc, random_effects, variance_components, random_effects_test, conditional, "
@@ -62,7 +62,7 @@ LACKS: dict[str, list[Lack]] = {
     "ordinal": [
         _OF_CHOICES,
         Lack(
-            f"{_PAIRS}, relevel, baseline",
+            f"{_PAIRS}, iia_test, relevel, baseline",
             "is about pairs of classes, which an ordinal model doesn't compare. Ask it of a fit "
             "from multinom.",
         ),
@@ -108,7 +108,7 @@ LACKS: dict[str, list[Lack]] = {
     ],
     "unnamed alternatives": [
         Lack(
-            "relevel, baseline, pred_table, outcomes",
+            "relevel, baseline, iia_test, pred_table, outcomes",
             "is about named alternatives, which this model lacks. Fit it with alternative=.",
         ),
         Lack(

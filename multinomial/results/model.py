@@ -37,7 +37,7 @@ from multinomial.results.choices import Choices
 from multinomial.results.coefficients import Labelled
 from multinomial.results.dose_response import DoseResponse
 from multinomial.results.members import ShowsWhatApplies, public_methods
-from multinomial.results.of_rows import PairsOfClasses, RowAnalyses, Validation
+from multinomial.results.of_rows import Independence, PairsOfClasses, RowAnalyses, Validation
 from multinomial.results.prediction_model import PredictionModel
 from multinomial.results.random_effects import RandomEffects
 from multinomial.selection import stepwise
@@ -434,6 +434,7 @@ class MultinomialResults(
     _WithBaseline[pd.DataFrame],
     RowAnalyses,
     PairsOfClasses,
+    Independence,
     RandomEffects,
     Validation,
     PredictionModel,
@@ -451,7 +452,7 @@ class OrdinalResults(Results[pd.Series], RowAnalyses, RandomEffects, Validation,
     """
 
 
-class ChoiceResults(_WithBaseline[pd.Series], Choices):
+class ChoiceResults(_WithBaseline[pd.Series], Choices, Independence):
     """A fitted conditional, nested, mixed or latent-class logit, from `choice`. Its observations
     are the cases.
 

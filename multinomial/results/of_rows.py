@@ -330,6 +330,11 @@ class PairsOfClasses(Coefficients[Any]):
         """
         return finished_frame(model_tests.merge_tests(self._analysis, test), self._analysis)
 
+
+@public_methods
+class Independence(Coefficients[Any]):
+    """What tests the logit's assumption that a class draws on all the others in proportion."""
+
     def iia_test(self, test: Literal["score", "suest"] = "score") -> pd.DataFrame:
         """Test the independence of irrelevant alternatives, leaving out each outcome in turn.
 
