@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
@@ -209,15 +210,10 @@ def test_kinds_of_standard_error(flags, options, tmp_path, capsys):
         ),
         ("--nests ground=train,bus,car", {"nests": {"ground": ["train", "bus", "car"]}}),
         ("--random wait=-lognormal --draws 64", {"random": {"wait": "-lognormal"}, "draws": 64}),
-        (
-            "--person income --latent-classes 2 --membership ~income --starts 2",
-            {"person": "income", "latent_classes": 2, "membership": "~income", "starts": 2},
-        ),
     ],
 )
-@pytest.mark.filterwarnings("ignore::multinomial.MultinomialWarning")
 def test_choice_models(typed, options, capsys, tmp_path):
-    formula, trips = "chosen ~ cost + wait | 0", mn.datasets.load("travel")
+    formula, trips = "chosen ~ cost + wait | income", mn.datasets.load("travel")
     given = [formula, "travel", "--case", "trip", "--alternative", "mode", *typed.split()]
     assert (
         main([*given, "--table", str(tmp_path / "t.md"), "--save", str(tmp_path / "f.json")]) == 0
@@ -249,3 +245,18 @@ def test_a_bad_cell_in_a_later_part_of_a_choice_formula(tmp_path, capsys):
     given = [str(path), "--case", "Trip", "--alternative", "MODE"]
     assert main(["chosen ~ cost", *given]) == 0
     assert main(["chosen ~ cost | income", *given]) == 2 and "#DIV/0!" in capsys.readouterr().err
+
+
+def test_latent_classes(tmp_path, capsys):
+    generator, rows = np.random.default_rng(0), np.arange(1200)
+    data = pd.DataFrame({"task": rows // 2, "id": rows // 20, "age": rows // 20 % 5})
+    data["x"] = generator.normal(size=len(data)).round(3)
+    utility = np.where(data.id % 2, 2, -1) * data.x + generator.gumbel(size=len(data))
+    data["y"] = 1 * (utility == utility.groupby(data.task).transform("max"))
+    data.to_csv(path := tmp_path / "d.csv", index=False)
+    typed = "--case task --person id --latent-classes 2 --membership ~age --starts 2"
+    assert main(["y ~ x", str(path), *typed.split()]) == 0
+    options = {"person": "id", "latent_classes": 2, "membership": "~age", "starts": 2}
+    assert (
+        capsys.readouterr().out == f"{mn.choice('y ~ x', data, case='task', **options).summary()}\n"
+    )
