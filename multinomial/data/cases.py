@@ -142,9 +142,9 @@ class CaseChunk(Chunk):
         places[list(alternatives)] = -1
         if len(empty := np.flatnonzero((places < 0).all(axis=0))):
             cases = as_factor(self.table.columns[CASE])
-            raise MultinomialError(
-                f"Case {_named(cases, cases.codes[empty])} would have no alternative left."
-            )
+            # A partition of a Dask frame has only the cases' codes.
+            which = f"Case {_named(cases, cases.codes[empty])}" if cases.levels else "A case"
+            raise MultinomialError(f"{which} would have no alternative left.")
         long, places = rows_of(self.long, places)
         return replace(self, long=long, places=places)
 

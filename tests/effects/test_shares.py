@@ -1,5 +1,6 @@
 """Shares and elasticities of choice models, against `predict` and written-out formulas."""
 
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -118,6 +119,33 @@ def test_the_logits_closed_forms():
     found = fit.marginal_effects("cost", measure="elasticity")
     assert_allclose(found.estimate, ((slopes * cost[..., None]).sum(0) / p.sum(0)).ravel(), 1e-7)
     assert list(found.alternative) == np.repeat(MODES, 4).tolist()
+
+
+def test_against_mlogit():
+    """From mlogit 1.1.3: effects(type="rr"), and the mean of a nested fit's predictions."""
+    trips = mn.datasets.load("travel").astype({"mode": str})
+    fit = mn.choice("chosen ~ cost + wait | income", trips, case="trip", alternative="mode")
+    means = trips.groupby("mode", as_index=False).mean().assign(trip=1)
+    own, cross = (
+        [-0.81804471, -1.11180151, -0.69309902, -1.02885690],
+        [0.30361814, 0.14764955, 0.34952292, 0.39387948],
+    )
+    found = fit.marginal_effects("cost", data=means, measure="elasticity")
+    assert_allclose(found.estimate, np.where(np.eye(4), own, np.c_[cross]).ravel(), 1e-5)
+    nested = fit.update(nests={"public": ["bus", "train"], "other": ["air", "car"]})
+    found = nested.margins(DEARER, alternative="bus")
+    assert_allclose(found.estimate, [0.27644586, 0.12657087, 0.29005781, 0.30692546], 1e-5)
+
+
+def test_dask_against_memory():
+    frames = pytest.importorskip("dask.dataframe")
+    data = DATA.sort_values("case").set_index("case", drop=False).rename_axis(None)
+    lazy, fit = (choice(data=e, cov_type="HC1") for e in (frames.from_pandas(data, 2), data))
+    options = {"by": "g", "without": "a", "measure": "elasticity", "outcomes": ["b", "c"]}
+    found, expected = (each.marginal_effects("cost", **options) for each in (lazy, fit))
+    assert_allclose(found[FIGURES], expected[FIGURES], 1e-6)
+    with refused("no alternative left"):
+        lazy.margins(without=["b", "c"])
 
 
 def test_steps_change_one_alternative():
@@ -312,9 +340,7 @@ def test_tables_and_plots():
     assert cells.loc[("seat", "b, soft vs hard")].iloc[2].startswith(f"{found.estimate[6]:.3f} (")
     found = fit.margins(DEARER, alternative="c", without="a", data=LARGER, like={"e": "b"})
     assert "(, )" not in str(mn.table(found))
-    assert not {"set", "Added", "Removed", "Averages"} & set(
-        str(mn.table(found, language="zh")).replace(":", " ").split()
-    )
+    assert not re.search("set|Added|Removed|Averages", str(mn.table(found, language="zh")))
     figure = mn.plot.probabilities(fit, "cost", alternative="c", values=[1, 2, 3])
     expected = fit.margins({"cost": [1, 2, 3]}, alternative="c", outcomes="a").estimate
     assert_allclose(figure.axes[0].lines[0].get_ydata(), expected)

@@ -358,12 +358,14 @@ class _Path:
 
 
 def _rows_of_alternatives(sample: Sample, name: str, market: Market) -> Sample:
-    """Keep the long rows of the alternatives whose attribute changes."""
+    """Keep the long rows of the alternatives whose attribute changes, if they are in memory."""
     if not market.changed:
         raise MultinomialError(
             f"{name!r} varies by alternative. Say whose is to change, as in "
             f"alternative={sample.classes[0]!r}."
         )
+    if not sample.is_local:
+        return sample
     table, recipe = sample.table("A plot"), cast(CaseRecipe, sample.recipe)
     assert recipe.alternative is not None
     own = np.flatnonzero(np.isin(recipe.alternative.values(table), market.changed))
