@@ -106,6 +106,7 @@ ALSO_REFUSED = {
     "binary": ["proportional_odds_test", "iia_test"],
     **{name: ["drop1", "step"] for name in MODELS if "constrained" in name or "matched" in name},
 }
+ALSO_REFUSED["matched firth"] += ["margins", "marginal_effects"]  # they need new data
 ERRORS = {
     "robust": {"cov_type": "HC1"},
     "clustered": {"cluster": "地区"},
@@ -155,7 +156,7 @@ def test_the_tables_of_a_fit(name):
     assert_decent(with_square(fit), counts=True, compact=True, overall_p=supports("tests"))
     assert_decent(mn.compare(fit, with_square(fit)))
     assert_chinese(mn.flow(fit, language="zh"))
-    if supports("marginal_effects"):
+    if supports("marginal_effects") and supports("shares of the fitted cases"):
         assert_decent(fit, "effects", percent=True)
         assert_decent(fit, "rr", keep="甲")
     if supports("table_one"):
