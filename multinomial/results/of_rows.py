@@ -342,7 +342,7 @@ class Independence(Coefficients[Any]):
         ----------
         test : {"score", "suest"}
             McFadden's score test, or the comparison of two fits that Stata's `suest` makes, which
-            rejects too seldom.
+            holds its level less well.
 
         Returns
         -------
