@@ -49,7 +49,7 @@ class Basis:
     @classmethod
     def of_columns(cls, selector: Array, constant: Array | None = None) -> "Basis":
         """Return the basis whose working columns are the p x r `picks` of the raw ones."""
-        size = len(selector)
+        size = selector.shape[0]
         return cls(np.zeros(size), selector, np.ones(size, bool), np.empty((size, 0)), constant)
 
     @cached_property

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import multinomial as mn
 from multinomial.data.folds import held_out_counts
-from multinomial.fitting.lasso import quadratic
+from multinomial.fitting.lasso import hessians
 from support import load, reference, simulate
 
 GLMNET, DATA, FORMULA = reference("lasso"), simulate(), "y ~ x + z + g + h"
@@ -107,7 +107,7 @@ def test_the_optimality_conditions(seed, grouped):
 
 @pytest.mark.parametrize("grouped", [True, False])
 def test_the_optimality_conditions_with_no_hessian(grouped, monkeypatch):
-    monkeypatch.setattr(quadratic, "MOST_TO_FORM", 0)
+    monkeypatch.setattr(hessians, "MOST_TO_FORM", 0)
     assert_optimal(1, grouped, [5, 50])
 
 

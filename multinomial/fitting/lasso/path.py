@@ -4,15 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from multinomial import progress
 from multinomial.data.folds import held_out_counts
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError, quoted
 from multinomial.fitting.fit import Fit
-from multinomial.fitting.lasso.design import check_sample, check_unpenalised, dense_rows
-from multinomial.fitting.lasso.problem import Problem, cross_entropy
-from multinomial.fitting.lasso.solver import PATH_TOLERANCE, Solver
+from multinomial.fitting.lasso.design import all_rows, check_sample, check_unpenalised
+from multinomial.fitting.lasso.problem import Scaling, cross_entropy, set_up
+from multinomial.fitting.lasso.solver import PathSolver
 from multinomial.fitting.settings import Settings
 from multinomial.models.by_class import ByClass
 from multinomial.models.model import Model
@@ -38,14 +39,14 @@ class CoefficientPath:
     deviations: Array
 
 
-def _solver(sample: Sample, options: LassoOptions) -> Solver:
+def _solver(sample: Sample, options: LassoOptions) -> tuple[PathSolver, Scaling]:
     check_sample(sample)
-    problem = Problem.of(dense_rows(sample), sample, options)
+    problem, scaling = set_up(all_rows(sample, options), sample, options)
     check_unpenalised(problem)
-    return Solver(problem)
+    return PathSolver(problem, scaling.intercept_at), scaling
 
 
-def _penalties(sample: Sample, solver: Solver) -> Array:
+def _penalties(sample: Sample, solver: PathSolver) -> Array:
     """Return glmnet's grid, which stops sooner if there are more columns than observations."""
     if solver.top < 1e-9:
         raise MultinomialError(
@@ -56,21 +57,21 @@ def _penalties(sample: Sample, solver: Solver) -> Array:
 
 
 def trace_path(sample: Sample, options: LassoOptions) -> CoefficientPath:
-    solver = _solver(sample, options)
+    solver, scaling = _solver(sample, options)
     penalties, problem = _penalties(sample, solver), solver.problem
     coef, losses = np.empty((len(penalties), *problem.shape)), np.empty(len(penalties))
-    for at, (found, losses[at]) in enumerate(solver.along(penalties, PATH_TOLERANCE)):
-        coef[at] = problem.raw(found)
+    for at, point in enumerate(solver.along(penalties)):
+        coef[at], losses[at] = scaling.raw(point.coef), point.loss
         progress.advance()
-    deviations = 1 / np.where(problem.scales > 0, problem.scales, np.inf)
-    return CoefficientPath(penalties, coef, 1 - losses / solver.null_loss, deviations)
+    deviations = 1 / np.where(scaling.scales > 0, scaling.scales, np.inf)
+    return CoefficientPath(penalties, coef, 1 - losses / solver.null.loss, deviations)
 
 
 def cross_validate(sample: Sample, options: LassoOptions, penalties: Array) -> pd.DataFrame:
     """Return each penalty's held-out log-loss, and its standard error over the folds."""
     if options.cv is None:
         raise MultinomialError("Choosing the penalty needs cross-validation, so cv can't be None.")
-    rows, sizes, losses = dense_rows(sample), [], []
+    rows, sizes, losses = all_rows(sample, options), [], []
     for held_out in held_out_counts(sample, rows.counts, options.cv, options.seed):
         training, test = (
             replace(rows, counts=counts, totals=counts.sum(axis=0)).take(
@@ -85,9 +86,10 @@ def cross_validate(sample: Sample, options: LassoOptions, penalties: Array) -> p
                 "mn.lasso(..., cv=None).at(penalty)."
             )
         # Each fold standardises anew, so that it learns nothing from the rows held out.
-        problem, offset = Problem.of(training, sample, options), test.offset
-        for coef, _ in Solver(problem).along(penalties, PATH_TOLERANCE):
-            linear = test.x.times(problem.raw(coef)) + (0 if offset is None else offset)
+        problem, scaling = set_up(training, sample, options)
+        offset = 0 if test.offset is None else test.offset
+        for point in PathSolver(problem, scaling.intercept_at).along(penalties):
+            linear = test.x.times(scaling.raw(point.coef)) + offset
             losses.append(cross_entropy(linear, test.counts)[0] / test.totals.sum())
             progress.advance()
         sizes.append(test.totals.sum())
@@ -110,20 +112,23 @@ def lasso_fit(sample: Sample, baseline: int, settings: Settings) -> Fit:
     """Fit at the settings' penalty, which cross-validation first chooses if it is a rule."""
     options = settings.model.lasso
     assert options is not None
-    solver, strength = _solver(sample, options), options.penalty
+    (solver, scaling), strength = _solver(sample, options), options.penalty
     if isinstance(strength, str):
         validation = cross_validate(sample, options, _penalties(sample, solver))
         strength = chosen_penalty(validation, strength)
-    coef, loss = solver.at(strength)
+    coef, loss, _ = solver.at(strength)
     objective = -sample.nobs * (loss + strength * solver.problem.penalty.value(coef))
-    raw = solver.problem.raw(coef)
+    raw = scaling.raw(coef)
     raw = raw - raw[0]
     # The working columns are the selected ones, as they are. None counts as aliased.
-    width, intercept_at = raw.shape[1], solver.problem.intercept_at
+    width, intercept_at = raw.shape[1], scaling.intercept_at
     used = np.union1d(np.flatnonzero(raw.any(axis=0)), [intercept_at])
-    selector = (np.arange(width)[:, None] == used).astype(float)
+    selector = sparse.eye_array(width, format="csc")[:, used]
+    basis = Basis.of_columns(
+        selector if sample.is_sparse else selector.toarray(), (used == intercept_at).astype(float)
+    )
     parameters = settings.structure.parameters(sample, baseline)
-    predictor = ByClass(parameters, Basis.of_columns(selector, selector[intercept_at]))
+    predictor = ByClass(parameters, basis)
     model = Model(predictor, SOFTMAX, penalty=Lasso(float(strength), options))
     solution = Solution(raw[1:, used].ravel(), -sample.nobs * loss, objective, None, (objective,))
     return Fit(sample.specification(), settings, model, solution)
