@@ -20,7 +20,7 @@ from multinomial.numerics.threads import in_order
 
 T = TypeVar("T")
 _MOST_CELLS_COPIED = 10**7
-_LONG = 100_000
+_LONG, _MANY = 100_000, 8
 _NO_ROWS = np.empty(0, int)
 
 
@@ -66,7 +66,8 @@ class LocalSource:
             return
         columns = [own.to_numpy() for _, own in self.frame.items() if _is_plain(own.dtype)]
         columns.append(np.arange(len(self.frame)))
-        parts = np.linspace(0, len(self.frame), 9).astype(int)
+        # Each part costs some calls for each column, so a short frame has few.
+        parts = np.linspace(0, len(self.frame), min(9, 2 + len(self.frame) // 5000)).astype(int)
         found = LocalBlocks(list(pairwise(parts))).sum(
             lambda ends: digest([own[slice(*ends)] for own in columns], ends[1] - ends[0])
         )
@@ -95,7 +96,8 @@ class LocalSource:
     def read_ahead(self, names: Iterable[str]) -> None:
         """Read long columns on threads, since finding the levels of text is slow.
 
-        If most columns are wanted, take the numbers in one walk, which costs less than look-ups.
+        Take many numeric columns of one type as one array, which costs far less than look-ups.
+        That may copy them, so it is not done for a large frame.
         """
         wanted = dict.fromkeys(name for name in names if name in self.places)
         kinds = self.frame.dtypes.tolist()
@@ -103,14 +105,15 @@ class LocalSource:
         check_sparse_size(len(self.frame), n_sparse)
         if len(self.frame) >= _LONG:
             list(in_order(self.column, list(wanted)))
-        elif 2 * len(wanted) > len(self.places):
-            for label, series in self.frame.items():
-                if (
-                    (name := str(label)) in wanted
-                    and len(self.places[name]) == 1
-                    and _is_plain(series.dtype)
-                ):
-                    self._read.setdefault(name, read_column(series, name))
+        elif self.frame.size <= _MOST_CELLS_COPIED:
+            by_type: dict[Any, dict[str, int]] = {}
+            for name in wanted:
+                if len(places := self.places[name]) == 1 and name not in self._read:
+                    by_type.setdefault(kinds[places[0]], {})[name] = places[0]
+            for kind, found in by_type.items():
+                if len(found) >= _MANY and _is_plain(kind) and kind.kind != "b" and kind.isnative:
+                    columns = self.frame.iloc[:, list(found.values())].to_numpy().T
+                    self._read.update(zip(found, np.ascontiguousarray(columns), strict=True))
 
     def template(self, name: str) -> Value:
         return take(self.column(name), _NO_ROWS)
