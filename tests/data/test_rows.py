@@ -187,3 +187,17 @@ class TestNewData:
     def test_a_level_that_was_dropped_is_unseen(self):
         with refused("g has 'c', which the fit never saw"):
             mn.multinom("y ~ g", DATA, subset="g != 'c'").predict(DATA)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "u1", "bool"])
+def test_many_columns_of_one_type_give_the_design_of_each_alone(dtype):
+    generator = np.random.default_rng(0)
+    block = (generator.random((len(DATA), 12)) * 9 * (DATA[["x"]].to_numpy() > 0)).astype(dtype)
+    data = pd.DataFrame(block).add_prefix("v").assign(y=DATA.y)
+    data.insert(5, "g", DATA.g)
+    names = [name for name in reversed(data.columns) if name not in ("y", "v3")]
+
+    def design(terms):
+        return mn.MultinomialLogit.from_formula("y ~ " + " + ".join(terms), data).exog[:, 1:]
+
+    assert np.array_equal(design(names), np.hstack([design([name]) for name in names]))

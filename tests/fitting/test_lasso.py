@@ -1,13 +1,18 @@
 """The lasso's estimates: against glmnet, and against the conditions that define them."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import multinomial as mn
 from multinomial.data.folds import held_out_counts
-from multinomial.fitting.lasso import hessians
+from multinomial.fitting.lasso import design, hessians, newton_step
+from multinomial.fitting.lasso.penalty import GroupPenalty
+from multinomial.sklearn import MultinomialClassifier
 from support import load, reference, simulate
 
 GLMNET, DATA, FORMULA = reference("lasso"), simulate(), "y ~ x + z + g + h"
@@ -109,6 +114,92 @@ def test_the_optimality_conditions(seed, grouped):
 def test_the_optimality_conditions_with_no_hessian(grouped, monkeypatch):
     monkeypatch.setattr(hessians, "MOST_TO_FORM", 0)
     assert_optimal(1, grouped, [5, 50])
+
+
+@pytest.mark.parametrize("grouped", [True, False])
+def test_the_optimality_conditions_with_no_iterations(grouped, monkeypatch):
+    monkeypatch.setattr(newton_step, "_LEAST_ITERATIONS", np.inf)
+    assert_optimal(1, grouped, [5, 50])
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0.5])
+def test_every_point_of_a_wide_path_is_optimal_in_the_columns_screened_out(l1_ratio):
+    generator = np.random.default_rng(0)
+    x = generator.normal(size=(60, 1500)) + 2 * generator.normal(size=(60, 1))
+    y = (x[:, :3] + generator.gumbel(size=(60, 3))).argmax(axis=1)
+    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    path = mn.lasso(
+        "y ~ .", pd.DataFrame(x).add_prefix("x").assign(y=y), l1_ratio=l1_ratio, cv=None
+    )
+    by_penalty = path.softmax_params.to_numpy().reshape(100, -1, 3)
+    for penalty, coef in zip(path.penalties, by_penalty, strict=True):
+        odds, slopes = np.exp(coef[0] + x @ coef[1:]), coef[1:]
+        scores = x.T @ (np.eye(3)[y] - odds / odds.sum(axis=1, keepdims=True)) / 60
+        lengths = np.linalg.norm(slopes, axis=1, keepdims=True)
+        pull = l1_ratio * slopes / lengths.clip(1e-300) + (1 - l1_ratio) * slopes
+        missed = np.linalg.norm(scores - penalty * pull, axis=1)
+        assert (missed - penalty * l1_ratio * (lengths[:, 0] == 0)).max() < 1.001e-6
+
+
+@pytest.mark.parametrize("l2", [0, 0.3, 30])
+@pytest.mark.parametrize("n_classes", [2, 3, 4])
+def test_recentring_finds_the_shift_of_least_penalty(n_classes, l2):
+    penalty = GroupPenalty(np.ones(1), np.full(1, l2), grouped=False)
+    coef = np.random.default_rng(0).normal(1, size=(n_classes, 1))
+    best = penalty.recentred(coef)
+    assert np.ptp(best - coef) < 1e-14
+    least = min(penalty.value(coef - shift) for shift in np.linspace(-1, 3, 401))
+    assert penalty.value(best) <= least + 1e-12
+
+
+@pytest.fixture(params=[False, True])
+def kept_sparse(request, monkeypatch):
+    """Keep even a small design sparse, and solve by factors or by conjugate gradients."""
+    monkeypatch.setattr(design, "FEW_CELLS", 0)
+    monkeypatch.setattr(hessians, "MOST_TO_FORM", 0 if request.param else 6000)
+
+
+@pytest.mark.parametrize("grouped", [True, False])
+def test_the_optimality_conditions_on_sparse_columns(grouped, kept_sparse):
+    generator = np.random.default_rng(0)
+    x = generator.lognormal(size=(300, 80)) * (generator.random((300, 80)) < 0.05)
+    # A column that is full and far from 0, one that is half full, and an empty one.
+    x[:, 0], x[:, 1], x[:, -1] = 1e5 + generator.normal(size=300), np.arange(300) % 2, 0
+    y = (x[:, :3] - x[:, :3].mean(axis=0) + generator.gumbel(size=(300, 3))).argmax(axis=1)
+    weights = generator.uniform(0.2, 3, 300)
+    classifier = MultinomialClassifier(lasso=0.01, grouped=grouped)
+    fit = classifier.fit(sparse.csr_array(x), y, sample_weight=weights).results_
+    assert fit.params.iloc[1].any() and not fit.params.iloc[-1].any()
+    assert worst_violation(x, y, weights, fit, 1, grouped) < 1e-9
+
+
+@pytest.mark.parametrize("options", [{}, {"unpenalised": "g"}, {"whole_terms": True}])
+def test_a_large_factor_gives_the_path_of_its_dense_dummies(options, monkeypatch):
+    data = DATA.assign(many=pd.Categorical(np.arange(len(DATA)) % 70))
+
+    def path():
+        return mn.lasso("y ~ x + many + g", data, cv=2, **options)
+
+    dense = path()
+    monkeypatch.setattr(design, "FEW_CELLS", 0)
+    kept = path()
+    assert_same_path(kept, dense, data, data)
+    assert_allclose(kept.summary().log_loss, dense.summary().log_loss, 1e-4)
+
+
+def test_a_corpus_is_fitted_in_little_memory():
+    x = sparse.random_array((50_000, 30_000), density=1e-4, format="csc", rng=0)
+    y = np.random.default_rng(0).integers(3, size=50_000)
+    tracemalloc.start()
+    fit = MultinomialClassifier(lasso=0.007).fit(x, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1e8
+    scores = x.T @ (np.eye(3)[y] - fit.predict_proba(x)) / len(y)
+    limits = 0.007 * np.sqrt(x.power(2).mean(axis=0) - x.mean(axis=0) ** 2)
+    lengths, kept = np.linalg.norm(scores, axis=1), fit.coef_.any(axis=0)
+    assert kept.sum() > 100 and (lengths <= limits)[~kept].all()
+    assert_allclose(lengths[kept], limits[kept], 1e-7)
 
 
 def assert_same_path(one, other, data=DATA, other_data=DATA):
