@@ -126,7 +126,7 @@ class Settings:
         found += [f'method="{self.method}"'] * (self.method != "newton")
         found += [name for name in ("ridge", "decay", "lasso") if getattr(model, name)]
         found += ["sparse input"] * spec.is_sparse
-        return model.structure.kinds + found + ['ridge="cv"'] * (model.ridge == "cv")
+        return model.structure.kinds + found + ['ridge="cv"'] * isinstance(model.ridge, str)
 
     @property
     def takes_sparse(self) -> bool:

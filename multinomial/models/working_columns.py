@@ -42,9 +42,9 @@ _WELL_FILLED, _MOST_WHITENED = 0.3, 2000
 def sparse_basis(rows: Blocks[Block], intercept_at: int | None, strength: float) -> Basis:
     """Find ridge's working columns for a sparse `exog`, in memory that goes with its entries."""
     squares, filled = column_squares(rows, intercept_at == 0)
-    weight, n_rows = rows.sum(lambda block: (block.totals.sum(), len(block.totals)))
+    weight = rows.sum(lambda block: block.totals.sum())
     width, is_sparse = len(filled), filled < _WELL_FILLED
-    if np.count_nonzero(~is_sparse) > min(n_rows, _MOST_WHITENED):
+    if np.count_nonzero(~is_sparse) > _MOST_WHITENED:
         is_sparse = np.arange(width) != intercept_at
     dense, scaled = np.flatnonzero(~is_sparse), np.flatnonzero(is_sparse)
     shift, constant = np.zeros(width), None

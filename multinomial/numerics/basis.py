@@ -94,10 +94,12 @@ class Basis:
         if self.is_sparse is None or x.sparse is None:
             return Columns(x.shifted_times(self.shift, self.centred.T))
         x, working = x.sparse_only(self.is_sparse).shifted(self.shift), self.is_sparse[self.kept]
+        dense = as_array(self.centred[np.ix_(~self.is_sparse, ~working)]).T @ x.dense
+        if not working.any():
+            return Columns(dense)
         scaled = (x if self.kept.all() else x.select(self.kept)).sparse.copy()
         scales = self.centred[np.flatnonzero(self.kept & self.is_sparse), np.flatnonzero(working)]
         scaled.data *= scales[scaled.indices]
-        dense = as_array(self.centred[np.ix_(~self.is_sparse, ~working)]).T @ x.dense
         return Columns(dense, scaled, working)
 
 

@@ -5,7 +5,7 @@ Sums over rows use np.dot, because @ keeps the GIL when its result is small.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -35,21 +35,35 @@ class Columns:
     def n_floats(self) -> int:
         return self.width * self.dense.shape[1]
 
+    @cached_property
+    def _places(self) -> list[Array | slice]:
+        """The places of the dense and the sparse columns: slices if they can be, for speed."""
+        found = np.flatnonzero(~self.is_sparse), np.flatnonzero(self.is_sparse)
+        return [
+            slice(at[0], at[-1] + 1) if len(at) and at[-1] - at[0] < len(at) else at for at in found
+        ]
+
+    @cached_property
+    def _transposed(self) -> Any:
+        return self.sparse.T
+
     def times(self, coef: Array) -> Array:
         """Multiply E x p coefficients into E x n values."""
         if self.sparse is None:
             return coef @ self.dense
-        values = coef[:, ~self.is_sparse] @ self.dense
-        values += (self.sparse @ coef[:, self.is_sparse].T).T
+        dense, sparse = self._places
+        values = np.dot(coef[:, dense], self.dense)
+        values += _sparse_times(self.sparse, coef[:, sparse])
         return values
 
     def cross(self, values: Array) -> Array:
         """Multiply E x n values into E x p sums over the rows."""
         if self.sparse is None:
             return np.dot(values, self.dense.T)
-        sums = np.empty((len(values), self.width))
-        sums[:, ~self.is_sparse] = np.dot(values, self.dense.T)
-        sums[:, self.is_sparse] = (self.sparse.T @ values.T).T
+        dense, sparse = self._places
+        sums = np.empty((len(values), self.width), np.result_type(values, self.dense))
+        sums[:, dense] = np.dot(values, self.dense.T)
+        sums[:, sparse] = _sparse_times(self._transposed, values)
         return sums
 
     def grams(self, weights: Array) -> Array:
@@ -110,6 +124,10 @@ class Columns:
         sparse = None if self.sparse is None else self.sparse.multiply(weights[:, None]).tocsr()
         return Columns(self.dense * weights, sparse, self.is_sparse)
 
+    def squared(self) -> "Columns":
+        sparse = None if self.sparse is None else self.sparse.power(2)
+        return Columns(self.dense**2, sparse, self.is_sparse)
+
     def shifted(self, shift: Array) -> "Columns":
         """Subtract a number from each dense column."""
         dense_shift = shift if self.sparse is None else shift[~self.is_sparse]
@@ -160,6 +178,17 @@ class Columns:
         full[~self.is_sparse] = self.dense
         full[self.is_sparse] = made_dense
         return full
+
+
+def _sparse_times(matrix: Any, vectors: Array) -> Array:
+    """Multiply an m x s sparse matrix by E x s vectors, into E x m."""
+    count = len(vectors)
+    # SciPy's loop over the vectors is slow for a few, and quickest for a multiple of 4.
+    if 0 < count < 4:
+        return np.array([matrix @ each for each in vectors])
+    padded = np.zeros((matrix.shape[1], count + -count % (16 // vectors.itemsize)), vectors.dtype)
+    padded[:, :count] = vectors.T
+    return (matrix @ padded)[:, :count].T
 
 
 def _dense_grams(x: Array, weights: Array) -> Array:

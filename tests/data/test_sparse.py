@@ -108,6 +108,12 @@ def test_ridge_on_a_sparse_matrix_is_the_dense_fit(shape, ones_at):
     assert str(fit.summary()).splitlines()[:12] == str(dense.summary()).splitlines()[:12]
 
 
+def test_a_sparse_matrix_may_be_full():
+    y, x = wide()
+    fit, dense = both_fits(y, sparse.csr_array(x.toarray() + 1), ridge=1)
+    assert_allclose(fit.params, dense.params, atol=1e-8)
+
+
 def test_a_sparse_fit_names_its_columns_and_says_what_it_lacks():
     fit, dense = both_fits(*wide(), ridge=1)
     assert str(mn.table(fit)) == str(mn.table(dense))

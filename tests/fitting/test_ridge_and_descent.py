@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 import multinomial as mn
@@ -56,6 +57,48 @@ def test_ridge_matches_scikit_learn(formula, data, weights, ridge):
     assert_allclose(fit.predict(), peer.predict_proba(x), atol=1e-7)
     weights = fit.params if len(fit.classes) == 2 else fit.softmax_params
     assert_allclose(weights.iloc[int(intercept) :].T, peer.coef_, atol=1e-6)
+
+
+def hard_case(kind):
+    generator = np.random.default_rng(0)
+    x = generator.normal(size=(100, 45)) * (generator.random((100, 45)) < 0.2)
+    y = (x @ generator.normal(size=(45, 4)) + generator.gumbel(size=(100, 4))).argmax(axis=1)
+    weights, ridge = np.ones(100), 0.01
+    if kind == "outlier":
+        x[3, 9], y[0] = 1e5, 4
+    elif kind == "units":
+        x, ridge = x * np.logspace(-4, 4, 45), 1e-4
+    elif kind == "separated":
+        ridge = 1e-7
+    else:
+        weights, ridge = weights * kind, ridge * kind
+    x[:, 0] = 1
+    return y, x, weights, ridge
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kind", ["outlier", "units", "separated", 1e-40, 1e40])
+def test_conjugate_gradients_reach_the_maximum_that_the_hessian_does(kind, form, monkeypatch):
+    y, x, weights, ridge = hard_case(kind)
+    exact = mn.MultinomialLogit(y, x, weights=weights).fit(ridge=ridge)
+    monkeypatch.setattr("multinomial.fitting.ridge._MOST_TO_FACTOR", 0)
+    fit = mn.MultinomialLogit(y, form(x), weights=weights).fit(ridge=ridge)
+    assert_allclose(fit.predict(), exact.predict(), atol=1e-8)
+    assert_allclose(fit.params, exact.params, atol=1e-5 * exact.params.abs().max(axis=None))
+
+
+def test_conjugate_gradients_take_offsets_and_large_factors(monkeypatch):
+    data = simulate(600).assign(f=pd.Categorical(np.arange(600) % 45))
+    formula = "y ~ x + f + g + offset(cbind(0, z, 2 * z))"
+    exact = mn.multinom(formula, data, ridge=0.3, weights="w")
+    monkeypatch.setattr("multinomial.fitting.ridge._MOST_TO_FACTOR", 0)
+    assert_allclose(
+        mn.multinom(formula, data, ridge=0.3, weights="w").params, exact.params, 0, 1e-9
+    )
+
+
+def test_the_strength_may_be_one_of_numpys_numbers():
+    assert_same_fit(*(mn.multinom("y ~ x", simulate(), ridge=r) for r in (np.float64(2), 2)))
 
 
 def test_ridge_reports_effective_df_and_no_p_values():
