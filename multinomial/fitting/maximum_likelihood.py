@@ -37,7 +37,10 @@ def maximum_likelihood(
     Under separation the optimum is that of the limiting model.
     """
     if (near := _from_few_blocks(likelihood, start, fixed)) is not None:
-        return maximise(likelihood, near, fixed=fixed, maxiter=maxiter).checked(), None
+        # Each pass reads the data, so stop at a step of about 1e-7. The error left is its square.
+        enough = 1e-15 * likelihood.weight
+        found = maximise(likelihood, near, fixed=fixed, enough=enough, maxiter=maxiter)
+        return found.checked(), None
     subsample = likelihood.thinned()
     trial = explore(subsample, start, fixed)
     if maximum_exists(subsample, trial, fixed):
