@@ -70,8 +70,7 @@ class Leverages:
     @property
     def unestimable(self) -> Array | None:
         """The part of the inverse information along the eigenvalues of 1."""
-        directions = self.root @ self.vectors.transpose(1, 0, 2)[:, self.values >= _FULL_LEVERAGE]
-        return directions @ directions.T if directions.size else None
+        return _along_full(self.root, self.values, self.vectors)
 
     @cached_property
     def moments(self) -> UnitMoments:
@@ -79,14 +78,32 @@ class Leverages:
         return UnitMoments.of(self.corrections, leverages, self.variances, self.weights)
 
 
-def leverages_of(analysis: Analysis, units: UnitsOf, kind: str) -> Leverages:
-    """For BRL, the scores' variances allow for weights, and for correlation within units."""
+def _selected(analysis: Analysis, units: UnitsOf, kind: str) -> tuple[Array, _Selected]:
+    """Return a root of the inverse information, and the units that have their own leverage."""
     variances, axes = linalg.eigh(expected_covariance(analysis.fit, analysis.sample))
     lost = max(analysis.fit.solution.n_undetermined, int((variances < 1e-14 * variances[-1]).sum()))
     root, groups = axes[:, lost:] * np.sqrt(variances[lost:].clip(0)), analysis.spec.recipe.groups
-    sampling: Any = groups.sampling
     select = _selected_clusters if groups.clustered else _selected_rows
-    found = select(sampling, units, len(root), kind == "BRL")
+    return root, select(groups.sampling, units, len(root), kind)
+
+
+def _along_full(root: Array, values: Array, vectors: Array) -> Array | None:
+    directions = root @ vectors.transpose(1, 0, 2)[:, values >= _FULL_LEVERAGE]
+    return directions @ directions.T if directions.size else None
+
+
+def unestimable_of(analysis: Analysis, units: UnitsOf, kind: str) -> Array | None:
+    """Return just `Leverages.unestimable`. An eigenvalue of 1 needs a trace of 1 or more."""
+    root, found = _selected(analysis, units, kind)
+    information = found.sums.information
+    large = information[np.tensordot(information, root @ root.T) >= _FULL_LEVERAGE]
+    return _along_full(root, *np.linalg.eigh(root.T @ large @ root))
+
+
+def leverages_of(analysis: Analysis, units: UnitsOf, kind: str) -> Leverages:
+    """For BRL, the scores' variances allow for weights, and for correlation within units."""
+    (root, found), groups = _selected(analysis, units, kind), analysis.spec.recipe.groups
+    sampling: Any = groups.sampling
     sums, counts, n_others = found.sums, found.counts, found.n_others
 
     each = root.T @ sums.information @ root
@@ -152,9 +169,10 @@ def _others(
     return weighted**2 / squares, weighted / rough, size_squares
 
 
-def _selected_clusters(sampling: Any, units: UnitsOf, size: int, working: bool) -> _Selected:
-    count, others = len(sampling.stratum_of_cluster), list[float]()
-    most = _LARGEST if working else min(max(_MOST_WORK // size**3, 100), _MOST_CLUSTERS)
+def _selected_clusters(sampling: Any, units: UnitsOf, size: int, kind: str) -> _Selected:
+    count, others, working = len(sampling.stratum_of_cluster), list[float](), kind == "BRL"
+    exact = min(max(_MOST_WORK // size**3, 100), _MOST_CLUSTERS)
+    most = exact if kind in ("CR2", "CR3") else _LARGEST
     wanted, room = np.ones(count, bool), _room(size, working)
     if count > min(most, room):
 
@@ -179,8 +197,8 @@ def _selected_clusters(sampling: Any, units: UnitsOf, size: int, working: bool) 
     return _Selected(found, sampling.stratum_of_cluster[wanted], np.ones(n_wanted), *others)
 
 
-def _selected_rows(sampling: Any, units: UnitsOf, size: int, working: bool) -> _Selected:
-    room = _room(size, working)
+def _selected_rows(sampling: Any, units: UnitsOf, size: int, kind: str) -> _Selected:
+    room = _room(size, working := kind == "BRL")
     most = min(max(_LARGEST, round(size / _NOTABLE)), room) + 1
 
     def tallied(rows: Any, rough: Array) -> Array:

@@ -14,7 +14,7 @@ from multinomial.inference.joint import VANISHING, Style
 from multinomial.inference.quantities import Quantity
 from multinomial.inference.statistics import n_parameters
 from multinomial.inference.variances.delta import with_status
-from multinomial.inference.variances.leverages import leverages_of
+from multinomial.inference.variances.leverages import unestimable_of
 from multinomial.inference.variances.predictors import with_sampled_predictors
 from multinomial.inference.variances.scores import centred, summed_scores, units_of
 from multinomial.models.status import Status
@@ -159,7 +159,7 @@ def sandwich(analysis: Analysis, kind: str) -> Sandwich:
         meat *= count / (count - size)
     df = sampling.df if kind in LINEARISED and sampling is not None else math.inf
     clustered = sample.recipe.groups.clustered
-    unestimable = leverages_of(analysis, units, kind).unestimable if clustered else None
+    unestimable = unestimable_of(analysis, units, kind) if clustered else None
     return Sandwich(kind, bread @ meat @ bread, df, unestimable)
 
 
