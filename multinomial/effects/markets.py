@@ -164,5 +164,5 @@ def _attributes(sample: Sample, of_cases: tuple[str, ...]) -> frozenset[str]:
         return columns_of(*(design.variables[text].node for text in texts))
 
     alone = (read_by(term.variables) for term in design.terms)
-    found = sample.observations().sum(varying, set.union)
+    found = sample.observations().sum(varying, lambda left, right: left | right)
     return frozenset(found.union(*(e for e in alone if len(e) == 1)) - set(read_by(of_cases)))
