@@ -21,6 +21,7 @@ from multinomial.models.normal_effects import NormalEffects
 from multinomial.models.parameters import ALL, OrdinalParameters, Parameters
 from multinomial.models.random_coefficients import RandomCoefficients
 from multinomial.models.random_likelihood import Rule
+from multinomial.models.status import Status
 from multinomial.models.structures import design_columns
 from multinomial.numerics import Array
 from multinomial.numerics.rows import Block
@@ -150,11 +151,11 @@ def _check_covariance(sample: Sample, z: Array, groups: Array, structure: str) -
 
 def _check_varying(plain: Fit, columns: Array, scales: Array) -> None:
     parameters = plain.parameters
-    aliased = np.isin(columns, parameters.column_of[plain.model.predictor.aliased])
-    if len(lost := columns[aliased | (scales == 0)]):
+    unknown = plain.model.predictor.aliased | (plain.status == Status.SEPARATED)
+    if len(lost := columns[np.isin(columns, parameters.column_of[unknown]) | (scales == 0)]):
         raise MultinomialError(
             f"The slope of {quoted(parameters.columns[at] for at in lost)} can't be random, since "
-            "the data don't determine it. Take it out."
+            "the data don't determine it, or are separated by it. Take it out."
         )
 
 

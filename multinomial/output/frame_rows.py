@@ -92,7 +92,7 @@ class RowReader:
         """Name the predictors that the frame doesn't show."""
         terms = {self.said.terms.get(t, [t, t])[1] for t in map(str, frame.get("term", ()))}
         shown = {*map(unsuffixed, map(str, frame.columns)), *terms}
-        shown |= {name for term in terms for name in re.findall(r"[\w.]+", term)}
+        shown |= {name.strip("`") for term in terms for name in re.findall(r"`.+?`|[\w.]+", term)}
         others = [self.names.column(n) for n in self.said.predictors if n not in shown]
         is_adjusted = others and self.measure != "random effect"
         is_predicted = not (shown & set(self.said.predictors))

@@ -138,6 +138,11 @@ def test_a_frame_s_table_has_the_sections_and_classes_of_the_fit_s():
     assert "Class 2, Auto vs bus" in found and "Class 2: Membership vs class 1" in found
 
 
+def test_a_frame_is_not_adjusted_for_its_own_term_in_backticks():
+    fit = choice("nested", "chosen ~ price + `my time`", DATA.rename(columns={"time": "my time"}))
+    assert "Adjusted" not in text(fit.tidy())
+
+
 def test_a_factor_of_membership_has_no_rows_among_the_slopes():
     found = text(plain("latent"))
     assert "sex, m vs f" in found and found.count("Reference") == 2
@@ -204,6 +209,15 @@ def test_an_aliased_term_changes_nothing(name):
     assert "aliased" in str(fit.summary()) and "Not estimable" in text(fit)
     found = fit.willingness_to_pay("price")
     assert list(found.estimate.isna()) == list(found.term == "minutes")
+
+
+def test_a_separated_slope_can_t_be_random():
+    data = DATA.assign(z=1.0 * (DATA.chosen & (DATA.task < 15)))
+    with refused("'z' can't be random"), quietly():
+        choice("mixed", FORMULA + " + z", data, random=["z"])
+    visits = VISITS.assign(rare=1.0 * (VISITS.ill & (VISITS.index % 9 == 0)))
+    with refused("'rare' can't be random"), quietly():
+        mn.multinom("ill ~ x + rare + (1 + rare | id)", visits)
 
 
 def test_a_dot_in_membership_is_its_present_terms():
