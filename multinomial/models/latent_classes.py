@@ -125,6 +125,12 @@ class LatentClasses(Mixing):
                 f"with shares of {shares}."
             )
         ]
+        if self.unbounded is not None and self.unbounded.size:
+            text = (
+                "Some coefficients have no finite estimate: a class rules out some choices, or "
+                "the predictors of membership rule out a class. The other estimates hold."
+            )
+            notes.append(Note(text))
         text = f"{self.n_best} of {counted(self.n_starts, 'start')} reached the best fit."
         if self.n_best == 1:
             return [*notes, Note.everywhere(f"{text} More starts may find a better one.")]

@@ -220,6 +220,16 @@ def test_a_separated_slope_can_t_be_random():
         mn.multinom("ill ~ x + rare + (1 + rare | id)", visits)
 
 
+def test_a_summary_says_why_a_class_has_no_estimate():
+    shuns, noise = DATA.town < 12, np.random.default_rng(0).gumbel(size=len(DATA))
+    utility = noise - DATA.price - 2 * ~shuns * DATA.time - 99 * (shuns & (DATA["mode"] == "rail"))
+    data = DATA.assign(chosen=utility == utility.groupby(DATA.task).transform("max"))
+    fit = choice("latent", data=data, membership=None)
+    assert list(fit.params.index[fit.params.isna()]) == ["class2:rail:(Intercept)"]
+    assert "a class rules out" in " ".join(fit.summary().notes)
+    assert "rules out" not in " ".join(plain("latent").summary().notes)
+
+
 def test_a_dot_in_membership_is_its_present_terms():
     fit = plain("latent").update(membership="~ . - sex")
     assert_allclose(fit.params, choice("latent", membership="age").params)
