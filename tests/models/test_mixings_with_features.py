@@ -222,7 +222,7 @@ def test_a_separated_slope_can_t_be_random():
 
 def test_a_summary_says_why_a_class_has_no_estimate():
     shuns, noise = DATA.town < 12, np.random.default_rng(0).gumbel(size=len(DATA))
-    utility = noise - DATA.price - 2 * ~shuns * DATA.time - 99 * (shuns & (DATA["mode"] == "rail"))
+    utility = noise - DATA.price + np.where(shuns, -99, 2) * (DATA["mode"] == "rail")
     data = DATA.assign(chosen=utility == utility.groupby(DATA.task).transform("max"))
     fit = choice("latent", data=data, membership=None)
     assert list(fit.params.index[fit.params.isna()]) == ["class2:rail:(Intercept)"]
