@@ -219,6 +219,8 @@ def _design_slope(
         if parts:
             places.append(np.arange(term.start, term.stop))
             columns.append(sum(parts[1:], parts[0]))
+    if len(columns) == 1:  # as is usual, and then it needs no copy
+        return places[1], columns[0]
     n_rows = next(iter(slopes.values())).shape[1]
     return np.concatenate(places), np.vstack([np.empty((0, n_rows)), *columns])
 
@@ -266,6 +268,7 @@ def average(
     inputs: Inputs,
     weights: Array,
     origin: Any,
+    with_gradients: bool = True,
 ) -> Averages:
     """Sum the J x K `outcomes` of the probabilities, and their slopes, over observations. `origin`
     is their design as it was fitted."""
@@ -288,6 +291,9 @@ def average(
         lost = (np.abs(outcomes) @ found.probabilities < VANISHED) & offered & fit.is_separated
         values = np.vstack([offered @ weights, np.where(lost.any(axis=1), np.inf, slopes)])
         gradients = np.array([np.zeros_like(their[0]), *their])
+    elif not with_gradients:
+        values = found.total_values(weights, moves) @ outcomes.T
+        gradients = np.zeros((*values.shape, fit.model.size))
     else:
         values, gradients = found.totals(weights, moves)
         values, gradients = values @ outcomes.T, outcomes @ gradients

@@ -146,7 +146,7 @@ def averages_by_group(
             for text in (t for t in market.of_cases if own.varies(np.atleast_2d(inputs.values[t]))):
                 raise MultinomialError(f"{text} describes the case, so it can't vary within one.")
             given = each, own, inputs, weights, None if each.without else origin
-            found.append(average(fit, estimability, outcomes, *given))
+            found.append(average(fit, estimability, outcomes, *given, analysis.needs_gradients))
         return tuple(found)
 
     def at_mean(scenario: Scenario, inputs: Inputs) -> Averages:

@@ -166,6 +166,8 @@ class Analysis:
     statistics: dict[str, Any] = field(default_factory=dict)
     # In a replicate, it gives the factors of the rows' weights.
     reweighting: Reweighting | None = None
+    # Most replicates want only a quantity's values, so its gradient may be left at 0.
+    needs_gradients: bool = True
 
     @property
     def spec(self) -> Specification:

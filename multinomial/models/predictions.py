@@ -114,6 +114,10 @@ class Predictions:
             found.append((up.probabilities - down.probabilities) / (2 * move.step))
         return np.array(found)
 
+    def total_values(self, weights: Array, moves: Sequence[Move]) -> Array:
+        """Return `totals` without their gradients."""
+        return self.by_row(moves) @ weights
+
     def _total(self, weights: Array) -> Array:
         """Return each class's gradient, and last its value."""
         gradient = self.summed_gradient(np.broadcast_to(weights, self.fixed_part.shape))
@@ -158,6 +162,22 @@ class _ByColumn(Predictions):
     def by_row(self, moves: Sequence[Move]) -> Array:
         slopes = (self._fitted.slopes(self._direction(move)) for move in moves)
         return np.array([self.probabilities, *slopes])
+
+    def total_values(self, weights: Array, moves: Sequence[Move]) -> Array:
+        """All the moves share the derivatives dp / d eta."""
+        if not moves or any(np.ndim(move.of_offset) for move in moves):
+            return super().total_values(weights, moves)
+        predictor: Any = self.model.predictor
+
+        def over_rows(by_row: Array) -> Array:
+            weighted = by_row * weights
+            return np.hstack([weighted @ move.slopes.T for move in moves])
+
+        jacobian = self._fitted.jacobian(over_rows)
+        places = np.concatenate([move.places for move in moves])
+        by_column = (jacobian * predictor.coefficients(self.theta)[:, places]).sum(axis=1)
+        parts = np.split(by_column, np.cumsum([len(move.places) for move in moves])[:-1], axis=1)
+        return np.array([self.probabilities @ weights, *(each.sum(axis=1) for each in parts)])
 
     def totals(self, weights: Array, moves: Sequence[Move]) -> tuple[Array, Array]:
         predictor: Any = self.model.predictor

@@ -127,7 +127,8 @@ class Replicates(Variance):
         at_full = dense(full.gradient) if self.limits else None
         with progress.task("Averaging", fit.settings.progress, "replicate", len(self.coefs)):
             for number, reweighting in self._reweighted(analysis, full):
-                quantity = of(at_replicate(analysis, self.coefs[number], reweighting))
+                replicate = at_replicate(analysis, self.coefs[number], reweighting)
+                quantity = of(replace(replicate, needs_gradients=number in self.limits))
                 values = quantity.values
                 if (limit := self.limits.get(number)) is not None:
                     values = _at_limit(values, dense(quantity.gradient), at_full, limit)
