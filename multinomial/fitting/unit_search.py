@@ -117,7 +117,7 @@ class UnitSearch:
             sizes, axes = linalg.eigh(here.information)
             step = axes @ (here.gradient @ axes / np.abs(sizes).clip(1e-10 * sizes[-1]))
             move, decrement = free @ step, here.gradient @ step
-            move *= _LONGEST_STEP / max(_LONGEST_STEP, np.abs(move).max())
+            move /= max(1, np.abs(move / (np.abs(theta) / 4).clip(1)).max() / _LONGEST_STEP)
             is_precise = decrement < 1e-4 or (decrement < 0.1 and np.abs(move).max() < 0.008)
             top = here._replace(value=here.value + decrement / 2)
             peak, least = (

@@ -117,6 +117,13 @@ class LatentClasses(Mixing):
         moved = np.linalg.norm(gradient @ self.unbounded, axis=1)
         return moved > 1e-3 * np.linalg.norm(gradient, axis=1)
 
+    @property
+    def separation(self) -> str:
+        return (self.unbounded is not None and self.unbounded.size > 0) * (
+            "Some coefficients have no finite estimate: a class rules out some choices, or the "
+            "predictors of membership rule out a class. The other estimates hold."
+        )
+
     def notes(self, parameters: Parameters, theta: Array) -> list[Note]:
         shares = listing((f"{each:.1%}" for each in np.asarray(self.shares)), self.n_copies)
         notes = [
@@ -125,12 +132,7 @@ class LatentClasses(Mixing):
                 f"with shares of {shares}."
             )
         ]
-        if self.unbounded is not None and self.unbounded.size:
-            text = (
-                "Some coefficients have no finite estimate: a class rules out some choices, or "
-                "the predictors of membership rule out a class. The other estimates hold."
-            )
-            notes.append(Note(text))
+        notes += [Note(self.separation)] * bool(self.separation)
         text = f"{self.n_best} of {counted(self.n_starts, 'start')} reached the best fit."
         if self.n_best == 1:
             return [*notes, Note.everywhere(f"{text} More starts may find a better one.")]

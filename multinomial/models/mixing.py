@@ -100,6 +100,11 @@ class Mixing:
         """Mark the functions of θ that it leaves with no finite estimate."""
         return False
 
+    @property
+    def separation(self) -> str:
+        """Say why, if there are any such."""
+        return ""
+
     def notes(self, parameters: Parameters, theta: Array) -> list[Note]:
         return []
 

@@ -23,7 +23,7 @@ from multinomial.numerics import Array
 from multinomial.text import Note
 
 # A scale beyond these is on its way to 0 or to infinity.
-_LEAST_SCALE, _MOST_SCALE = 1e-3, 50
+_LEAST_SCALE, _MOST_SCALE = 1e-3, 1e3
 
 
 @dataclass(frozen=True)

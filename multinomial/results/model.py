@@ -218,6 +218,8 @@ class Results(Analyses[Labelled], DoseResponse, Storable):
         """Warn of anything that a user who reads only `params` must know."""
         if self.separation is not None:
             warn(self.separation.text, SeparationWarning)
+        if text := self._analysis.fit.model.mixing.separation:
+            warn(text, SeparationWarning)
         for note in filter(
             None,
             [

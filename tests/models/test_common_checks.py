@@ -163,7 +163,7 @@ def repeated(data, counts):
 
 def test_every_kind_of_model_is_checked():
     kinds = {kind for name in MODELS for kind in plain(name)._analysis.fit.kinds}
-    no_new_models = {"decay", 'ridge="cv"', "recalibrated", "sparse input"}
+    no_new_models = {"decay", 'ridge="cv"', "recalibrated", "sparse input", "repeated cases"}
     assert LACKS.keys() - kinds == no_new_models
 
 

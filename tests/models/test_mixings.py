@@ -280,6 +280,43 @@ def test_a_class_that_always_takes_the_cheapest_has_no_finite_slope():
     data["chosen"] = np.where(
         data.person % 3 < 2, data.chosen, np.where(data.case % 2, cheapest, tied)
     )
-    found = mn.choice("chosen ~ x0 + x1", data, **CASES, latent_classes=2).tidy()
+    with pytest.warns(mn.SeparationWarning, match="a class rules out"):
+        found = mn.choice("chosen ~ x0 + x1", data, **CASES, latent_classes=2).tidy()
     assert list(found.status) == ["ok", "ok", "separated", "ok", "ok"]
     assert found.estimate.isna().tolist() == [False, False, True, False, False]
+
+
+@pytest.mark.parametrize("design", [{}, {"sampling_weights": "w"}, {"cluster": "site"}], ids=str)
+def test_a_nested_and_a_conditional_fit_have_a_covariance(design):
+    """With every case as its own cluster, the same two fits give it by another route."""
+    trips = mn.datasets.load("travel").sample(frac=1, random_state=0)
+    trips = trips.assign(w=1 + trips.trip % 3, site=trips.trip % 40)
+    options = {"case": "trip", "alternative": "mode", "cov_type": "linearized" if design else None}
+
+    def difference(**more):
+        plain = mn.choice("chosen ~ cost + wait", trips, **options | design | more)
+        nested = plain.update(
+            nests={"ground": ["train", "bus", "car"]}, cov_type=(options | more)["cov_type"]
+        )
+        return mn.estimate(lambda a, b: a["wait"] - b["wait"], plain, nested).std_error
+
+    assert_allclose(
+        difference(), difference(cluster=design.get("cluster", "trip"), cov_type="linearized")
+    )
+
+
+def test_a_large_scale_is_found():
+    """Choices within each nest are nearly random."""
+    generator = np.random.default_rng(10)
+    x = generator.normal(size=(3000, 2, 1)) + 60 * generator.normal(size=(3000, 2, 2)) * [1, 0]
+    x -= 80 * special.logsumexp(x / 80, axis=2, keepdims=True) - generator.normal(size=(3000, 2, 1))
+    among = special.softmax(80 * special.logsumexp(x / 80, axis=2), axis=1)
+    picked = generator.multinomial(
+        1, (special.softmax(x / 80, axis=2) * among[..., None]).reshape(-1, 4)
+    )
+    case, option = np.divmod(np.arange(12000), 4)
+    data = pd.DataFrame({"x": x.ravel(), "y": picked.ravel(), "case": case, "option": option})
+    fit = mn.choice(
+        "y ~ x | 0", data, case="case", alternative="option", nests={"a": [0, 1], "b": [2, 3]}
+    )
+    assert_allclose((fit.params - [1, 80, 80]) / fit.bse, 0, atol=3)

@@ -1,6 +1,7 @@
 """The sampling units of a fit, and whether another fit shares them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 from multinomial.data.overlap import are_one_table, cannot_tell
 from multinomial.data.prediction_rows import layout_of
 from multinomial.data.recipe import Chunk
-from multinomial.data.survey import CASE, CLUSTER, STRATA
+from multinomial.data.survey import CASE, CLUSTER, GROUP, STRATA
 from multinomial.errors import MultinomialError
 from multinomial.fitting.unit_scores import contribution_of
 from multinomial.formula.labels import label_text
@@ -33,6 +34,10 @@ class Units:
     def __init__(self, analysis: Analysis, by_position: bool) -> None:
         self.analysis, self.sample, self.by_position = analysis, analysis.sample, by_position
         self.groups = self.sample.recipe.groups
+        # A mixing whose units are the cases has those as its clusters, unless there are others.
+        self._by_case = not analysis.fit.supports("shared units") and GROUP not in self.groups.inner
+        if self._by_case:
+            self.groups = replace(self.groups, clustered=False, keys=None)
 
     def _levels(self, role: str) -> Sequence[Any]:
         is_given = role in self.groups.unit_columns
@@ -101,13 +106,17 @@ class Units:
         analysis, fit, recipe = self.analysis, self.analysis.fit, self.sample.recipe
         directions = times(quantity.gradient, fit.covariance).T
         by_row = row_influences(analysis, quantity) if quantity.by_row else None
-        if (sampling := self.groups.sampling) is not None and self.groups.clustered:
+        if (sampling := self.groups.sampling) is not None and (
+            self.groups.clustered or self._by_case
+        ):
             runs = cluster_scores(analysis.spec, units_of(analysis), fit.model.size)
             found = np.vstack([scores @ directions for _, scores in runs])
+            clusters = self.sample.by_row(lambda c: np.asarray(c.units.clusters), "estimate")
             if by_row is not None:
-                clusters = self.sample.by_row(lambda c: np.asarray(c.units.clusters), "estimate")
                 found += group_sums(clusters, len(found), np.ones(len(clusters)), by_row)
-            return self.labels, np.asarray(sampling.stratum_of_cluster), np.ones(len(found)), found
+            units = clusters if self._by_case else np.arange(len(found))
+            strata = np.asarray(sampling.stratum_of_cluster)[units]
+            return self.labels, strata, np.ones(len(units)), found[units]
         by_count = recipe.count_columns is not None and analysis.variance.cov_type in BY_COUNT
 
         def of_chunk(chunk: Chunk) -> list[tuple[Array, ...]]:
