@@ -63,7 +63,7 @@ class MultinomialLogit(
         Each row's class, or a matrix with a column of counts for each class.
     exog : array-like
         The design: an array, a frame, or a patsy or formulaic matrix. As in statsmodels,
-        no intercept is added.
+        no intercept is added. SciPy's sparse matrix stays sparse in a fit with `ridge`.
     **options
         The keywords of `multinom` from `baseline` to `replicate_center`, but `contrasts`.
     """
