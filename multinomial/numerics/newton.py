@@ -251,7 +251,8 @@ class Quadratic:
 
     def times(self, theta: Array) -> Array:
         """Return S θ, without forming S."""
-        return (self.classes @ theta.reshape(len(self.classes), -1) @ self.columns).ravel()
+        by_class = self.classes @ theta.reshape(len(self.classes), -1)
+        return (self.columns @ by_class.T).T.ravel()  # quicker from the left, if it is sparse
 
     def at(self, theta: Array) -> tuple[float, Array]:
         """Return the value and the gradient."""
