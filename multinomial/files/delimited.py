@@ -2,9 +2,9 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from multinomial.files.bulk import read_in_bulk
 from multinomial.files.columns import SAMPLE_ROWS
 from multinomial.files.contents import Contents, Origin, option
 from multinomial.files.layout import SheetLayout, check_header, locate
+from multinomial.files.lines import Lines, rows_of
 from multinomial.files.table import read_table
 
 # In order of preference: commas come last because they also occur in numbers and names.
@@ -29,20 +30,20 @@ def read_delimited(
     path: Path, sep: str | None = None, encoding: str = "UTF-8", quote: Any = None, **table: Any
 ) -> Contents:
     """Read a text file with one row to a line."""
-    # As UTF-8 bytes, which pandas parses, and which split only at \r and \n.
-    lines = path.read_bytes().decode(encoding).removeprefix("\ufeff").encode().splitlines(True)
-    top = table.get("skiprows", 0)
+    lines, top = Lines(_as_utf8(path.read_bytes(), encoding)), table.get("skiprows", 0)
     if top < len(lines) and (declared := _SEP_LINE.fullmatch(lines[top].decode())):
         sep, top = sep or declared[1], top + 1
-    found, padded = _dialect(path, b"".join(lines[top : top + _SNIFFED_LINES]).decode(), sep)
+    found, padded = _dialect(path, lines.joined(top, top + _SNIFFED_LINES).decode(), sep)
     if aligned := found == " " and padded:
-        lines = [line.expandtabs(1).strip() + b"\n" for line in lines]
+        lines = Lines(b"\n".join([*map(bytes.strip, lines.data.expandtabs(1).splitlines()), b""]))
     origin = Origin(str(path), found, **table)
     dialect: dict[str, Any] = {"delimiter": found, "skipinitialspace": padded}
     dialect |= {"quoting": csv.QUOTE_NONE} if quote == "" else {"quotechar": quote or '"'}
 
-    def layout_of(*parts: range) -> SheetLayout:
-        rows = (_rows(lines, part, dialect, origin, check=quote is None) for part in parts)
+    def rows_in(part: range) -> Iterator[tuple[int, list[str]]]:
+        return rows_of(lines, part, dialect, origin, check=quote is None)
+
+    def layout_of(*rows: Iterable[tuple[int, list[str]]]) -> SheetLayout:
         layout = locate(chain(*rows), origin)
         if sep is None and len(layout.names) == 1 and re.search(r"[,;\t|:]\S", layout.names[0]):
             raise MultinomialError(
@@ -53,18 +54,35 @@ def read_delimited(
 
     usual_limit, every = csv.field_size_limit(_LONGEST_CELL), range(top, len(lines))
     try:
-        if len(every) > _HEAD_LINES + _FOOT_LINES and len(found.encode()) == 1:
+        if len(every) > _HEAD_LINES + _FOOT_LINES and found.isascii() and not found.isalnum():
             # What the two ends refuse is judged again with all the rows, below.
             with suppress(MultinomialError, pd.errors.ParserError):
-                foot = every[-_FOOT_LINES:]
-                ends = layout_of(every[:_HEAD_LINES], foot)
-                reaches_foot = max(ends.body, default=0) > foot.start
-                if reaches_foot and (contents := read_in_bulk(lines, ends, dialect)):
-                    return contents
-        layout = layout_of(every)
-        return read_table(layout, layout.cells())
+                head = list(islice(rows_in(every), _HEAD_LINES))
+                foot = _foot(lines, dialect.get("quotechar"))
+                if head[-1][0] <= foot.start:
+                    ends = layout_of(head, rows_in(foot))
+                    if min(ends.body, default=0) <= foot.start < max(ends.body, default=0) and (
+                        contents := read_in_bulk(lines, ends, dialect, quote is None)
+                    ):
+                        return contents
+        return read_table(layout_of(rows_in(every)))
     finally:
         csv.field_size_limit(usual_limit)
+
+
+def _as_utf8(data: bytes, encoding: str) -> bytes:
+    """pandas parses UTF-8 bytes, and those split only at \\r and \\n."""
+    if encoding == "UTF-8" and data.isascii():
+        return data
+    return data.decode(encoding).removeprefix("\ufeff").encode()
+
+
+def _foot(lines: Lines, quote: str | None) -> range:
+    """Return the last lines, from one that seems not to be inside a quoted cell."""
+    stop = len(lines)
+    starts = range(stop - _FOOT_LINES, stop - 2 * _FOOT_LINES, -1)
+    even = (at for at in starts if quote and lines.joined(at, stop).count(quote.encode()) % 2 == 0)
+    return range(next(even, starts[0]), stop)
 
 
 def _dialect(path: Path, text: str, sep: str | None) -> tuple[str, bool]:
@@ -93,32 +111,6 @@ def _run(lines: list[str], sep: str) -> int:
     """Return the length of the longest run of lines with the same number of cells, 2 or more."""
     widths = (len(line.split(None if sep == " " else sep)) for line in lines)
     return max((len(list(run)) for width, run in groupby(widths) if width > 1), default=0)
-
-
-def _rows(
-    lines: list[bytes], part: range, dialect: dict[str, Any], origin: Origin, check: bool
-) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row of some lines with the line where it starts, and refuse stray quotes."""
-    # An empty last line is an empty row, unless a quote is still open and swallows it.
-    reader = csv.reader(chain((lines[at].decode() for at in part), ["\n"]), **dialect)
-    end, width = part.start, 0  # the width is that of the latest row of the table
-    # Spaces after a separator are padding or, if the file has none, a sign of prose.
-    after = " *" if dialect["skipinitialspace"] else "" if origin.sep == "\t" else "(?! )"
-    separators = re.compile((re.escape(dialect["delimiter"]) + after).encode()).findall
-    for row in reader:
-        start, end = end, part.start + reader.line_num
-        # A quote is stray if the lines of its row would be whole rows without it.
-        is_odd = check and (end - start > 1 or 0 < len(row) < width) and b'"' in lines[start]
-        odd = lines[start:end] if is_odd else []
-        whole = sum(len(separators(line)) == (width or len(row)) - 1 > 0 for line in odd)
-        if (row and end > part.stop) or 2 * whole > len(odd):
-            raise MultinomialError(
-                f'A quote (") that opens a cell in {origin.place(start + 1)} seems to swallow the '
-                f"cells after it. Set {option('quote')} to '' if quotes are plain text in this "
-                "file, or to '\"' if they are all meant and closed."
-            )
-        width = len(row) if len(row) > 1 else width
-        yield start + 1, row
 
 
 def _squared(layout: SheetLayout, quoted_header: bool, aligned: bool) -> SheetLayout:

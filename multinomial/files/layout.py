@@ -35,6 +35,9 @@ class SheetLayout:
     body: Rows
     has_row_names: bool = False
 
+    def name(self, place: int) -> str:
+        return "".join(self.names[place : place + 1])
+
     def cells(self) -> pd.DataFrame:
         """Return the data by line and by place in a row, at the places with a name or a value."""
         rows = self.body.values()

@@ -16,12 +16,26 @@ _MAYBE_TOTAL = re.compile(r"(all|both|overall|(sub-?)?totals?|sum|gesamt|summe)\
 _MOST_LABELS = 1000
 
 
-def read_table(layout: SheetLayout, cells: pd.DataFrame, marks: Iterable[str] = ()) -> Contents:
-    """Type the cells. Some columns may be numbers already, which had these decimal `marks`."""
-    names = {place: "".join(layout.names[place : place + 1]) for place in cells}
-    texts = [place for place in cells if cells[place].dtype.kind == "O"]
-    columns = {place: CodedCells(names[place], cells[place], layout.origin) for place in texts}
-    proven = {*marks, *filter(None, map(CodedCells.proven_mark, columns.values()))}
+def read_table(layout: SheetLayout) -> Contents:
+    """Type the cells of a layout that holds all its rows."""
+    cells = layout.cells()
+    columns = coded(layout, cells)
+    return typed_table(layout, cells, columns, proven_marks(columns.values()))
+
+
+def coded(layout: SheetLayout, cells: pd.DataFrame) -> dict[int, CodedCells]:
+    return {place: CodedCells(layout.name(place), cells[place], layout.origin) for place in cells}
+
+
+def proven_marks(columns: Iterable[CodedCells]) -> set[str]:
+    return {mark for column in columns if (mark := column.proven_mark)}
+
+
+def typed_table(
+    layout: SheetLayout, cells: pd.DataFrame, columns: dict[int, CodedCells], proven: set[str]
+) -> Contents:
+    """Type the `columns`, given the `proven` decimal marks. The other cells are numbers already."""
+    names = {place: layout.name(place) for place in cells}
     values, problems = {}, _repeated_header(layout, cells)
     for place, name in names.items():
         if place not in columns:
@@ -40,6 +54,8 @@ def read_table(layout: SheetLayout, cells: pd.DataFrame, marks: Iterable[str] = 
 
 def _repeated_header(layout: SheetLayout, cells: pd.DataFrame) -> dict[str, Problem]:
     named = {place: name for place, name in enumerate(layout.names) if name}
+    if any(cells[place].dtype.kind != "O" for place in named):  # a name is no parsed number
+        return {}
     for place, name in named.items():
         cells = cells[cells[place] == name]
     if len(named) < 2 or cells.empty:

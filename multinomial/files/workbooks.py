@@ -53,7 +53,7 @@ def read_workbook(path: Path, sheet: str | None = None, **table: Any) -> Content
     for each in (each for each in merged if each.top in layout.body):
         for line in range(each.top + 1, min(each.bottom, len(rows)) + 1):
             _put(layout.body.get(line, []), each.left, _cell(rows, each.top, each.left))
-    return read_table(check_header(layout), layout.cells())
+    return read_table(check_header(layout))
 
 
 def _has_table(rows: Rows) -> bool:

@@ -472,6 +472,7 @@ def test_a_bad_option_is_named(options, read):
             "6000,1.1E+11,1,a",
         ),
         *("1.100,0.75,1,a", "6000,0.75,1,a\n6001,1,1", "# a,b,c,d,e", "Total,1,1,a"),
+        *("+07,0.75,1,a", "6000,0.75,1,a 05", f"{-(2**63)},0.75,1,a", '6000,0.75,01,"a\r\n#b"'),
     ],
 )
 def test_long_files_are_read_as_short_ones_are(line, form, read, monkeypatch):
@@ -503,6 +504,12 @@ def test_pandas_parses_a_long_file_between_its_title_and_notes(read, monkeypatch
 
     monkeypatch.setattr(delimited, "read_in_bulk", spy)
     frame = pd.DataFrame({"id": range(3000), "x": np.arange(3000) / 8, "g": ["a;b", np.nan] * 1500})
+    frame["text"] = ["two\nlines", "at 05:00", "one"] * 1000
     text = frame.to_csv(index=False, sep=";", decimal=",")
     pd.testing.assert_frame_equal(read(f"Title\n{text}\nSource: census\n"), frame)
     assert results[0] is not None
+
+
+def test_empty_lines_of_a_long_column_are_no_rows(read):
+    assert read("x\n" + "1\n" * 2200 + "\n" + "2\n" * 200).x.tolist() == [1] * 2200 + [2] * 200
+    assert read("x\n" + "\n" * 2200 + "1\n" + "\n" * 200 + "2\n").x.tolist() == [1, 2]
