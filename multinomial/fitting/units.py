@@ -52,7 +52,7 @@ class UnitRows:
         self.groups = group_codes(sample)[1]
         self.n_groups = int(self.groups.max()) + 1
         # A weight counts repeats of a row within its group, unless it is that of a whole unit.
-        self._outside = sample.recipe.groups.sampling_weights or not fit.supports("shared units")
+        self._outside = sample.recipe.groups.sampling_weights or not fit.supports("panels")
         if self._outside:
             self.check_constant(self.raw.totals[None], ["The sampling weight"])
 

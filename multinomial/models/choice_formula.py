@@ -71,10 +71,12 @@ class Choice(Structure):
         recipe = spec.recipe
         has_counts = recipe.selection.weights is not None and not recipe.groups.sampling_weights
         repeats = (
-            has_counts and "cases as units" in self.asked.kinds and GROUP not in recipe.groups.inner
+            has_counts
+            and "a mixing with no person" in self.asked.kinds
+            and GROUP not in recipe.groups.inner
         )
         found = ["several cases"] * recipe.several + self.asked.kinds
-        return [*found, "no random intercepts", *["repeated cases"] * repeats]
+        return [*found, "no random intercepts", *["weights with no person"] * repeats]
 
     def family_for(self, spec: Specification) -> Family:
         return SEVERAL_CASES if spec.recipe.several else self.family

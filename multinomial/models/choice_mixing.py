@@ -39,7 +39,7 @@ class ChoiceMixing:
             "nests": self.nests,
             "random coefficients": self.random,
             "latent classes": self.latent_classes,
-            "cases as units": self and self.person is None,
+            "a mixing with no person": self and self.person is None,
             "fixed coefficients": not (self.random or self.latent_classes),
             "no latent classes": not self.latent_classes,
         }

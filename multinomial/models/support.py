@@ -154,10 +154,10 @@ LACKS: dict[str, list[Lack]] = {
             "is not available for latent classes, each of which has its own coefficients.",
         ),
     ],
-    "cases as units": [
-        Lack("shared units", "needs person=, the column that says who made each choice.")
+    "a mixing with no person": [
+        Lack("panels", "needs person=, the column that says who made each choice.")
     ],
-    "repeated cases": [
+    "weights with no person": [
         Lack(
             "robust errors, sampled predictors",
             "would take a case that weights repeats as a single unit. Repeat its rows instead.",

@@ -163,7 +163,13 @@ def repeated(data, counts):
 
 def test_every_kind_of_model_is_checked():
     kinds = {kind for name in MODELS for kind in plain(name)._analysis.fit.kinds}
-    no_new_models = {"decay", 'ridge="cv"', "recalibrated", "sparse input", "repeated cases"}
+    no_new_models = {
+        "decay",
+        'ridge="cv"',
+        "recalibrated",
+        "sparse input",
+        "weights with no person",
+    }
     assert LACKS.keys() - kinds == no_new_models
 
 

@@ -35,7 +35,7 @@ class Units:
         self.analysis, self.sample, self.by_position = analysis, analysis.sample, by_position
         self.groups = self.sample.recipe.groups
         # A mixing whose units are the cases has those as its clusters, unless there are others.
-        self._by_case = not analysis.fit.supports("shared units") and GROUP not in self.groups.inner
+        self._by_case = not analysis.fit.supports("panels") and GROUP not in self.groups.inner
         if self._by_case:
             self.groups = replace(self.groups, clustered=False, keys=None)
 
