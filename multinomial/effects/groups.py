@@ -135,7 +135,8 @@ def averages_by_group(
     sample = replace(sample, source=sample.source.forked())
     for name, column in by_row.items():
         sample.source.keep_as(name, column)
-    groups = replace(groups, carried=tuple(by_row))
+    # What goes to Dask's workers must not hold the analysis.
+    groups, with_gradients = replace(groups, carried=tuple(by_row)), analysis.needs_gradients
 
     def over_rows(_: int, chunk: Chunk, weights: Array) -> tuple[Averages, ...]:
         origin = None if estimability.always or market.new else recipe.block(chunk).x
@@ -146,7 +147,7 @@ def averages_by_group(
             for text in (t for t in market.of_cases if own.varies(np.atleast_2d(inputs.values[t]))):
                 raise MultinomialError(f"{text} describes the case, so it can't vary within one.")
             given = each, own, inputs, weights, None if each.without else origin
-            found.append(average(fit, estimability, outcomes, *given, analysis.needs_gradients))
+            found.append(average(fit, estimability, outcomes, *given, with_gradients))
         return tuple(found)
 
     def at_mean(scenario: Scenario, inputs: Inputs) -> Averages:
@@ -183,7 +184,8 @@ def row_terms(
     )
 
     def with_values(table: ColumnValues) -> ColumnValues:
-        own = {name: take(each, table.columns[POSITION]) for name, each in by_row.items()}
+        positions: Any = table.columns[POSITION]
+        own = {name: take(each, positions) for name, each in by_row.items()}
         return replace(table, columns=table.columns | own)
 
     def of_rows(chunk: Chunk) -> tuple[Array, Array]:

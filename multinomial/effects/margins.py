@@ -74,8 +74,8 @@ class Margins:
         )
         if self.states[0].relative:
             # Each slope is divided by its cell's first average: the share, or that on offer.
-            firsts = np.arange(len(averages.values)).reshape(len(cells), -1, size)
-            firsts = np.broadcast_to(firsts[:, :1], firsts.shape).ravel()
+            numbers = np.arange(len(averages.values)).reshape(len(cells), -1, size)
+            firsts = np.broadcast_to(numbers[:, :1], numbers.shape).ravel()
             averages = applied(np.divide, averages, averages.take(firsts))
         linked = averages if self.link is None else applied(self.link, averages)
         found = replace(

@@ -211,7 +211,7 @@ def test_the_derivatives_of_units_against_differences(name):
         fit.solution.theta,
     )
     found = search.height(model.mixing, theta := 0.9 * theta)
-    slopes = jacobian(lambda t: search.height(model.mixing, t).value, theta)
+    slopes = jacobian(lambda t: search.height(model.mixing, t, False).value, theta)
     assert_allclose(found.gradient, slopes, atol=1e-5)
     bending = jacobian(lambda t: search.height(model.mixing, t).gradient, theta)
     assert_allclose(found.information, -bending, atol=1e-4)

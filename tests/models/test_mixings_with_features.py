@@ -220,6 +220,7 @@ def test_a_separated_slope_can_t_be_random():
         mn.multinom("ill ~ x + rare + (1 + rare | id)", visits)
 
 
+@pytest.mark.filterwarnings("ignore::multinomial.SeparationWarning")
 def test_a_summary_says_why_a_class_has_no_estimate():
     shuns, noise = DATA.town < 12, np.random.default_rng(0).gumbel(size=len(DATA))
     utility = noise - DATA.price + np.where(shuns, -99, 2) * (DATA["mode"] == "rail")

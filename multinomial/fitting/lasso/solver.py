@@ -63,7 +63,7 @@ class PathSolver:
             size = 3 * np.count_nonzero(needed) + 100
             if 2 * size >= len(needed):
                 break
-            columns, rest = _nearest(needed, pulls, size), strengths[done:]
+            columns, rest = _nearest(needed, pulls, int(size)), strengths[done:]
             some = rest[rest >= _FALL * rest[0]]
             solver = Solver(problem.take(columns))
             points = list(solver.along(some, ratio, before.take(columns, 1), coef.take(columns, 1)))

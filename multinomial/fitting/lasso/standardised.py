@@ -72,7 +72,7 @@ def standardise(x: Columns, weights: Array, intercept_at: int) -> tuple[Standard
     is_sparse[x.is_sparse] = ~full
     dense = x.select(~is_sparse).to_array()
     means, scales = np.zeros(x.width), np.zeros(x.width)
-    place = np.count_nonzero(~is_sparse[:intercept_at])
+    place = int(np.count_nonzero(~is_sparse[:intercept_at]))
     means[~is_sparse], scales[~is_sparse] = _in_place(dense, weights, place)
     by_column = by_column[~full]
     means[is_sparse] = by_column @ weights
