@@ -184,7 +184,7 @@ def row_terms(
     )
 
     def with_values(table: ColumnValues) -> ColumnValues:
-        positions: Any = table.columns[POSITION]
+        positions: Any = table.columns.get(POSITION)
         own = {name: take(each, positions) for name, each in by_row.items()}
         return replace(table, columns=table.columns | own)
 
