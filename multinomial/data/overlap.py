@@ -159,9 +159,12 @@ def _check_no_recurrence(names: list[str], a: Array, b: Array, are_apart: bool) 
         if _match_beyond_chance(x[x != _MISSING], y[y != _MISSING]):
             raise cannot_tell(f"{unpaired} {name!r} has the same values")
     # A column with few values in common may have been recoded, so look without those.
-    intact = np.array([np.isin(x, y).mean() > _NEGLIGIBLE for x, y in zip(a, b, strict=True)])
+    # NumPy 2.0 overflows on large hashes unless it sorts them.
+    intact = np.array(
+        [np.isin(x, y, kind="sort").mean() > _NEGLIGIBLE for x, y in zip(a, b, strict=True)]
+    )
     x, y = _of_rows(a[intact]), _of_rows(b[intact])
-    alike = np.isin(_of_rows(a), _of_rows(b)).sum() > _NEGLIGIBLE * min(len(x), len(y))
+    alike = np.isin(_of_rows(a), _of_rows(b), kind="sort").sum() > _NEGLIGIBLE * min(len(x), len(y))
     if (
         _are_copies(a, b)
         or _match_beyond_chance(x, y)

@@ -28,7 +28,9 @@ def latent_classes(plain: Fit, rows: UnitRows, count: int, columns: Array) -> La
     centres = x @ weights
     scales = np.sqrt((x - centres[:, None]) ** 2 @ weights)
     varies = (cells == cells[:, :1]).all() and np.ptp(x, axis=1).all()
-    if not varies or np.linalg.matrix_rank((x.T - centres) / scales, rtol=1e-7) < len(x):
+    if len(x) and (
+        not varies or np.linalg.matrix_rank((x.T - centres) / scales, rtol=1e-7) < len(x)
+    ):
         raise MultinomialError(
             f"The predictors of membership, {quoted(names)}, must have one value for each "
             f"{rows.column}, and none may be constant or follow from the others."
