@@ -446,7 +446,7 @@ def impute(
     *,
     auxiliary: str | Sequence[str] | None = None,
     seed: int = 0,
-    rounds: int = 10,
+    rounds: int | None = None,
     ordinal: bool = False,
     progress: bool | None = None,
     **options: Any,
@@ -465,8 +465,9 @@ def impute(
     auxiliary : str or list of str, optional
         Other columns that predict the missing values, or their being missing. They are imputed too.
     seed : int
-    rounds : int
-        How many times each chain draws every column.
+    rounds : int, optional
+        How many times each chain draws every column: by default 10, or up to 100 where closely
+        correlated columns are missing together.
     ordinal : bool
         Whether the model is `ordinal`'s. Its `order`, `kind`, `link` or `nominal` implies that.
     progress : bool, optional

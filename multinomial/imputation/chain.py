@@ -7,6 +7,7 @@ the predictors), so squares, splines and interactions take part as the formula h
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ _FLOATS_AT_ONCE = 2**21
 # The cost of a factor's model goes with the square of its levels.
 _RESPONSE_LEVELS = 10
 _ALL = slice(None)
+_LEAST_ROUNDS, _MOST_ROUNDS, _LEFT_OF_START = 10, 100, 0.1
 
 # The log-probability of what some rows show, if some of their predictors had other codes.
 Evidence = Callable[[Array, Mapping[str, Array]], Array]
@@ -54,6 +56,20 @@ class Problem:
     @property
     def incomplete(self) -> list[CodedColumn]:
         return [each for each in (*self.predictors, *self.auxiliary) if len(each.missing)]
+
+    @property
+    def rounds_needed(self) -> int:
+        """Where two columns are missing together, a round keeps r² of their distance from the
+        chain's end, with r their largest canonical correlation."""
+        kept = 0.0
+        for pair in combinations(self.incomplete, 2):
+            seen = np.sum([each.codes >= 0 for each in pair], axis=0)
+            a, b = (each.features.take(each.codes[seen == 2], axis=1).T for each in pair)
+            if (seen == 0).mean() >= 0.01 and len(a) > 2 * (a.shape[1] + b.shape[1]):
+                a, b = (linalg.orth(each - each.mean(axis=0), 1e-8) for each in (a, b))
+                kept = max(kept, linalg.norm(a.T @ b, 2) ** 2) if a.size and b.size else kept
+        needed = np.log(_LEFT_OF_START) / np.log(np.clip(kept, 0.5, 0.999))
+        return int(np.clip(needed, _LEAST_ROUNDS, _MOST_ROUNDS))
 
     @cached_property
     def responses(self) -> list[CodedColumn]:

@@ -181,14 +181,14 @@ def impute_frames(
     data: Any,
     m: int,
     auxiliary: list[str],
-    rounds: int,
+    rounds: int | None,
     seed: int,
     options: DataOptions,
     structure_keywords: Mapping[str, Any],
     scope: Mapping[str, Any],
 ) -> Imputed:
     check_whole("m", m, 2, limits.IMPUTATIONS)
-    check_whole("rounds", rounds, 1, limits.IMPUTATIONS)
+    check_whole("rounds", 1 if rounds is None else rounds, 1, limits.IMPUTATIONS)
     check_whole("seed", seed, 0)
     if data is None or is_dask(data) or is_imputed(data, None):
         raise MultinomialError("impute needs one data frame, in memory.")
@@ -201,6 +201,7 @@ def impute_frames(
     _check_size(problem)
     for column in problem.incomplete if problem.sample.recipe.groups.clustered else ():
         column.check_varies_within(problem.groups[0])
+    rounds = rounds or problem.rounds_needed
     chains, frames, trace = Chains(problem, seed), [], []
     with progress.task("Imputing", unit="round", total=m * rounds), one_blas_thread():
         for copy in range(1, m + 1):
