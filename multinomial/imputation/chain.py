@@ -32,7 +32,7 @@ _FLOATS_AT_ONCE = 2**21
 # The cost of a factor's model goes with the square of its levels.
 _RESPONSE_LEVELS = 10
 _ALL = slice(None)
-_LEAST_ROUNDS, _MOST_ROUNDS, _LEFT_OF_START = 10, 100, 0.1
+_LEAST_ROUNDS, _MOST_ROUNDS, _LEFT_OF_START = 10, 100, 0.03
 
 # The log-probability of what some rows show, if some of their predictors had other codes.
 Evidence = Callable[[Array, Mapping[str, Array]], Array]

@@ -202,6 +202,6 @@ def test_refusals(options, words):
 
 @pytest.mark.parametrize(("noise", "least", "most"), [(1, 10, 10), (0.2, 40, 100), (0, 100, 100)])
 def test_closely_correlated_columns_get_more_rounds(noise, least, most):
-    """With r² = 1 / (1 + noise²), a tenth of the start is left after 3 rounds, or after 59."""
+    """With r² = 1 / (1 + noise²), 3% of the start is left after 5 rounds, or after 89."""
     data = holed(WHOLE.assign(z=WHOLE.x + noise * WHOLE.z), "x", "z")
     assert least <= mn.impute("y ~ x + z", data, 2).trace["round"].max() <= most
