@@ -274,6 +274,10 @@ class Penalised:
     def at(self, coef: Array, curvature: bool) -> Point:
         point, (value, pull) = self.objective.at(coef, curvature), self.penalty.at(coef)
         matrix = point.curvature + self.penalty.matrix if curvature else None
-        return replace(
-            point, value=point.value - value, gradient=point.gradient - pull, curvature=matrix
+        # The penalty's terms may be far larger than their sum, and its rounding goes with them.
+        squares = coef.reshape(len(self.penalty.classes), -1) ** 2
+        sizes = self.penalty.classes.diagonal() @ squares @ self.penalty.columns.diagonal()
+        rounding = point.rounding + 1e-15 * float(sizes)
+        return Point(
+            coef, point.value - value, point.gradient - pull, point.worst, rounding, matrix
         )
