@@ -26,7 +26,7 @@ _NEGLIGIBLE_VARIANCE = 2e-3
 # ill-conditioned, and rounding could hide what little curvature it has.
 _SINGLE_STEPS, _SINGLE_PRODUCTS = 14, 100
 # With up to this many coefficients, the Hessian is formed after all if double precision fails too.
-MOST_AS_LAST_RESORT = 3000
+_MOST_AS_LAST_RESORT = 3000
 # A step's error need not be below this, on working columns.
 _EXACT_ENOUGH = 1e-10
 _FLOATS_IN_CACHE = 100_000
@@ -139,7 +139,7 @@ class HessianFree:
         if not is_solved and dtype == np.float32:
             self._use_doubles()
             return self._solve(coef, gradient)
-        self._forms_hessian = not is_solved and len(coef) <= MOST_AS_LAST_RESORT
+        self._forms_hessian = not is_solved and len(coef) <= _MOST_AS_LAST_RESORT
         return (
             solver(self.at(coef, True).curvature, None)(gradient) if self._forms_hessian else step
         )

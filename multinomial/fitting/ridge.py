@@ -9,7 +9,7 @@ import pandas as pd
 from multinomial.data.folds import held_out_counts
 from multinomial.data.sample import Sample
 from multinomial.errors import MultinomialError, quoted
-from multinomial.fitting.conjugate import MOST_AS_LAST_RESORT, HessianFree
+from multinomial.fitting.conjugate import HessianFree
 from multinomial.models.by_class import ByClass
 from multinomial.models.likelihood import Likelihood
 from multinomial.models.model import Model
@@ -33,11 +33,8 @@ def ridge_maximum(
     penalised = Penalised(likelihood, likelihood.predictor.ridge(strength))
     is_large = likelihood.size > _MOST_TO_FACTOR and likelihood.n_local_rows
     plain = isinstance(likelihood.predictor, ByClass)
-    if is_large and plain:
-        found = maximise(HessianFree(penalised, likelihood), start, **stopping)
-        if found.converged or likelihood.size > MOST_AS_LAST_RESORT:
-            return found.checked()
-    return maximise(penalised, start, **stopping).checked()
+    objective = HessianFree(penalised, likelihood) if is_large and plain else penalised
+    return maximise(objective, start, **stopping).checked()
 
 
 def ridge_solution(optimum: Optimum, likelihood: Likelihood) -> Solution:
