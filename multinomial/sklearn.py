@@ -13,6 +13,7 @@ from multinomial.data.sample import Rows, Sample, class_number
 from multinomial.errors import MultinomialError, counted, missing_extra
 from multinomial.formula.design import INTERCEPT
 from multinomial.models.penalties import LassoOptions
+from multinomial.models.softmax import softmax
 from multinomial.numerics import Array
 from multinomial.results import MultinomialLogit
 
@@ -183,12 +184,13 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
         return options | {"lasso": LassoOptions(self.lasso, self.l1_ratio, self.grouped)}
 
     def _decision_values(self, X: Any) -> Array:
+        """Return them as K x n, in which sums over the classes are quick."""
         check_is_fitted(self)
         if self.formula is not None:
-            return self._formula_decision_values(X)
+            return self._formula_decision_values(X).T
         X = validate_data(self, X, reset=False, dtype=np.float64, accept_sparse="csr")
-        scores = X @ self.coef_.T + self.intercept_
-        return np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores
+        scores = np.add(self.coef_ @ X.T, self.intercept_[:, None], order="C")
+        return np.vstack([0 * scores, scores]) if len(scores) == 1 else scores
 
     def _formula_decision_values(self, X: Any) -> Array:
         scores = self.results_.predict(_frame(X), "linear").to_numpy()
@@ -202,19 +204,19 @@ class MultinomialClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> Array:
         """Return the linear predictors, or the log-odds if there are two classes."""
         scores = self._decision_values(X)
-        return scores[:, 1] if scores.shape[1] == 2 else scores
+        return scores[1] if len(scores) == 2 else scores.T
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probabilities, a column for each of `classes_`."""
-        return special.softmax(self._decision_values(X), axis=1)
+        return softmax(self._decision_values(X)).T
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithms of `predict_proba`."""
-        return special.log_softmax(self._decision_values(X), axis=1)
+        return special.log_softmax(self._decision_values(X), axis=0).T
 
     def predict(self, X: Any) -> Array:
         """Return the likeliest class of each row."""
-        best = self._decision_values(X).argmax(axis=1)
+        best = self._decision_values(X).argmax(axis=0)
         return self.classes_[best]
 
 

@@ -21,7 +21,7 @@ from multinomial.data.sparse import by_rows, columns_of_ones, made_dense
 from multinomial.errors import MultinomialError, unknown
 from multinomial.formula.contrasts import Coding
 from multinomial.formula.design import SPARSE_EXOG, SPARSE_FROM, Design, Variable, told_apart
-from multinomial.formula.frames import as_frame, as_series, is_dask
+from multinomial.formula.frames import as_frame, as_series, index_of, is_dask
 from multinomial.formula.nodes import Column
 from multinomial.formula.reading import read_column
 from multinomial.formula.terms import Formula
@@ -51,11 +51,11 @@ def exog_frame(exog: Any, names: tuple[str, ...] | None = None) -> pd.DataFrame:
     if isinstance(exog, pd.DataFrame | pd.Series):
         frame = pd.DataFrame(exog).copy(deep=False)
         frame.attrs = exog.attrs
-        frame.columns = pd.Index(told_apart([str(name) for name in frame.columns]))
+        frame.columns = index_of(told_apart([str(name) for name in frame.columns.tolist()]))
     else:
         frame = _array_frame(exog, names)
-    for name in frame.columns if names is None else ():
-        if frame[name].dtype.kind not in "iuf":
+    for name, dtype in frame.dtypes.items() if names is None else ():
+        if dtype.kind not in "iuf":
             if isinstance(read_column(frame[name], name), Factor):
                 raise MultinomialError(
                     f"Column {name!r} of exog is not numeric. Code it as dummies, or use a formula."
@@ -80,7 +80,7 @@ def _array_frame(exog: Any, names: tuple[str, ...] | None) -> pd.DataFrame:
     if names is None:
         names = _numbered(array.shape[1], np.flatnonzero((array == 1).all(axis=0)))
     _check_width(array, names)
-    return pd.DataFrame(array, columns=list(names), copy=False)
+    return pd.DataFrame(array, columns=index_of(names), copy=False)
 
 
 def _numbered(width: int, ones: Any) -> tuple[str, ...]:
@@ -142,12 +142,12 @@ def outcome_of_arrays(endog: Any, exog: pd.DataFrame) -> tuple[Expression, dict[
         )
     if np.ndim(endog) == 1:
         given = getattr(endog, "name", None)
-        name = told_apart([*exog.columns, "y" if given is None else str(given)])[-1]
+        name = told_apart([*exog.columns.tolist(), "y" if given is None else str(given)])[-1]
         return Name(name, True), {name: endog if isinstance(endog, pd.Series) else as_series(endog)}
     counts = pd.DataFrame(endog)
     # patsy and formulaic name an outcome's dummies "y[label]".
     labels = [re.sub(r"^[^\[]+\[(.*)\]$", r"\1", str(label)) for label in counts.columns]
-    names = told_apart([*exog.columns, *labels])[exog.shape[1] :]
+    names = told_apart([*exog.columns.tolist(), *labels])[exog.shape[1] :]
     columns = [counts.iloc[:, place] for place in range(len(names))]
     arguments = tuple((label, Name(name, True)) for label, name in zip(labels, names, strict=True))
     return Call("cbind", arguments), dict(zip(names, columns, strict=True))
@@ -169,7 +169,7 @@ def array_sample(
 ) -> Sample:
     """Build the sample. The first column of ones, wherever it is, is the intercept.
 
-    `names` are for the columns of an array, dense or sparse.
+    `names` are for the columns of an array of floats, dense or sparse.
     """
     if options.imputations:
         raise MultinomialError("imputations needs a formula, so that the copies share one design.")
@@ -180,13 +180,14 @@ def array_sample(
         constant = int(ones[0]) if may_have_intercept and len(ones) else None
         sample = _sparse_sample(endog, rows, names, constant == 0, options)
     else:
-        if names is not None:
-            exog = pd.DataFrame(made_dense(exog), columns=list(names), copy=False)
-        frame = exog_frame(exog)
+        if names is None:
+            frame = exog_frame(exog)
+        else:
+            frame = pd.DataFrame(made_dense(exog), columns=index_of(told_apart(names)), copy=False)
         response, scope = outcome_of_arrays(endog, frame)
         source = LocalSource(frame)
         names = options.other_columns(source)
-        ones = (j for j, name in enumerate(names) if (frame[name] == 1).all())
+        ones = (j for j, name in enumerate(names) if (frame[name].to_numpy() == 1).all())
         constant = next(ones, None) if may_have_intercept else None
         sample = build_sample(source, _formula(response, names, constant == 0), scope, options)
     recipe = replace(sample.recipe, design=sample.design.renamed(names))

@@ -111,7 +111,8 @@ class Margins:
                 )
         with progress.task("Averaging", analysis.fit.settings.progress):
             spread = analysis.variance.spread(analysis, self)
-        frame = self.labels(spread.quantity).assign(**columns_from(spread, alpha, 0, method))
+        labels = self.labels(spread.quantity)
+        frame = pd.DataFrame(dict(labels.items()) | columns_from(spread, alpha, 0, method))
         if not self.has_tests:
             return self.request.described(frame.drop(columns=["statistic", "p_value"]))
         outcomes, keys = range(len(self.request.outcomes.labels)), spread.quantity.keys

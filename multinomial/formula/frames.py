@@ -1,6 +1,7 @@
 """Other libraries' tables and columns as pandas ones, with no value changed on the way."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,18 @@ def _from_arrow(data: Any) -> pd.DataFrame:
         return pd.array(np.empty(0, kind.to_pandas_dtype())).dtype
 
     return table.to_pandas(types_mapper=nullable)
+
+
+def index_of(labels: Sequence[Any]) -> pd.Index:
+    """Return a new Index. One of text is remembered, since pandas is slow to convert that."""
+    if all(type(label) is str for label in labels):
+        return _text_index(tuple(labels)).copy()
+    return pd.Index(list(labels), tupleize_cols=False)
+
+
+@lru_cache(maxsize=32)
+def _text_index(labels: tuple[str, ...]) -> pd.Index:
+    return pd.Index(list(labels))
 
 
 def column_labels(frame: Any) -> dict[str, list[int]]:

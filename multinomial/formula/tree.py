@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 _RESERVED = frozenset(
@@ -105,6 +106,7 @@ def _in_quotes(text: str, quote: str) -> str:
     return quote + text.translate(_ESCAPES).replace(quote, "\\" + quote) + quote
 
 
+@lru_cache(maxsize=2**16)
 def name_text(name: str) -> str:
     """Put a name in backticks unless R could read it bare."""
     starts_well = name[:1].isalpha() or (name[:1] == "." and not name[1:2].isdigit())

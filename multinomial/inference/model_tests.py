@@ -105,9 +105,11 @@ def frame_of(tests: Iterable[Test], index: pd.Index | None = None) -> pd.DataFra
     rows = [test.row for test in tests]
     df = ["df", "df_denom"] if any("df_denom" in row for row in rows) else ["df"]
     status = ["status"] * any("status" in row for row in rows)
-    frame = pd.DataFrame(
-        [{"status": "ok"} | row for row in rows], index, ["statistic", *df, "p_value", *status]
-    )
+    columns = {
+        name: [row.get(name, "ok" if name == "status" else np.nan) for row in rows]
+        for name in ("statistic", *df, "p_value", *status)
+    }
+    frame = pd.DataFrame(columns, index)
     frame.attrs["test"] = common_name(test.name for test in tests)
     return frame
 

@@ -13,6 +13,7 @@ from scipy import linalg
 from multinomial.data.prediction_rows import threshold_names
 from multinomial.errors import MultinomialError, listing
 from multinomial.formula.design import told_apart
+from multinomial.formula.frames import index_of
 from multinomial.formula.labels import label_text
 from multinomial.models.links import LOGIT, Link
 from multinomial.numerics import Array
@@ -87,7 +88,7 @@ class Parameters:
     @property
     def outcomes(self) -> pd.Index:
         """Each equation's label in a frame."""
-        return pd.Index([self.classes[k] for k in self.others], tupleize_cols=False)
+        return index_of([self.classes[k] for k in self.others])
 
     def headings(self, labels: Sequence[Any]) -> list[str]:
         """Head each equation, given what to call each class."""
@@ -168,7 +169,7 @@ class Parameters:
     def labelled(self, values: Array) -> Any:
         """Return a value for each parameter as `params` has them."""
         by_term = values.reshape(-1, len(self.columns)).T
-        return pd.DataFrame(by_term, list(self.columns), self.outcomes, copy=True)
+        return pd.DataFrame(by_term, index_of(self.columns), self.outcomes, copy=True)
 
     def linear_predictors(self, linear: Array) -> Array:
         """Turn K x n linear predictors into those that `predict` reports."""
@@ -252,7 +253,7 @@ class _InOneSeries(Parameters):
         return list(told_apart([t if o is ALL or sign < 0 else f"{o}:{t}" for o, t, sign in keys]))
 
     def labelled(self, values: Array) -> Any:
-        return pd.Series(values, self.names, copy=True)
+        return pd.Series(values, index_of(self.names), copy=True)
 
     @property
     def notes(self) -> list[Note]:

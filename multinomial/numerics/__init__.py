@@ -31,3 +31,9 @@ def as_array(matrix: Any) -> Array:
             f"is {limits.DENSE_CELLS:,} values."
         )
     return matrix.toarray()
+
+
+def as_slice(places: Any) -> Any:
+    """Return some places as a slice, which is quicker to take, if they follow one another."""
+    follow = len(places) and (np.diff(places) == 1).all()
+    return slice(places[0], places[-1] + 1) if follow else places

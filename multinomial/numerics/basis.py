@@ -233,7 +233,7 @@ def _orthonormalise(rows: Blocks[Block], moments: Moments, chosen: Array) -> tup
     constant = chosen & ~kept
     combinations[0, constant] -= moments.sums[constant] / moments.weight
     for _ in range(4):
-        step, doubtful = _gram_schmidt(gram[np.ix_(kept, kept)])
+        step, doubtful = _gram_schmidt(gram[kept][:, kept])
         combinations[:, kept] = combinations[:, kept] @ step
         if not doubtful:
             break
@@ -242,7 +242,7 @@ def _orthonormalise(rows: Blocks[Block], moments: Moments, chosen: Array) -> tup
         rounding = 1e-13 * (lengths @ np.abs(combinations))
         tolerance = _ALIASED * lengths * np.abs(combinations.diagonal())
         kept &= size > np.maximum(tolerance, rounding)
-    if combinations[np.ix_(chosen & ~kept, kept)].any():
+    if combinations[chosen & ~kept][:, kept].any():
         # An aliased column entered the combinations of later ones, so start again without it.
         combinations[:, kept] = _orthonormalise(rows, moments, kept)[0][:, kept]
     return combinations, kept

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from multinomial.numerics import Array, as_array
+from multinomial.numerics import Array, as_array, as_slice
 
 _CACHE_FLOATS = 2**17
 
@@ -37,11 +37,8 @@ class Columns:
 
     @cached_property
     def _places(self) -> list[Array | slice]:
-        """The places of the dense and the sparse columns: slices if they can be, for speed."""
-        found = np.flatnonzero(~self.is_sparse), np.flatnonzero(self.is_sparse)
-        return [
-            slice(at[0], at[-1] + 1) if len(at) and at[-1] - at[0] < len(at) else at for at in found
-        ]
+        """The places of the dense and the sparse columns."""
+        return [as_slice(np.flatnonzero(marked)) for marked in (~self.is_sparse, self.is_sparse)]
 
     @cached_property
     def _transposed(self) -> Any:
@@ -136,7 +133,7 @@ class Columns:
     def _shifted_runs(self, shift: Array) -> Iterator[tuple[slice, Array]]:
         """Yield runs of the dense columns less `shift`, all in one small buffer."""
         n_rows = self.dense.shape[1]
-        step = max(512, -(-n_rows // 4))
+        step = max(2048, -(-n_rows // 4))
         buffer = np.empty((self.width, min(step, n_rows)))
         for rows in (slice(start, start + step) for start in range(0, n_rows, step)):
             part = self.dense[:, rows]

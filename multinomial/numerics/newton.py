@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -245,7 +246,7 @@ class Quadratic:
     slope: Array | float = 0.0
     constant: float = 0.0
 
-    @property
+    @cached_property
     def matrix(self) -> Array:
         return np.kron(self.classes, as_array(self.columns))
 

@@ -103,6 +103,9 @@ def in_order(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         yield from map(function, items)
         return
     with one_blas_thread() as (pool, threads):
+        if threads == 1:
+            yield from map(function, items)
+            return
         pending: deque[Future[R]] = deque()
         try:
             for item in items:

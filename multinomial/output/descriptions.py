@@ -129,9 +129,10 @@ def finished_frame(
     by_equation = measure in MEASURES and MEASURES[measure].by_equation
     parameters = analysis.fit.parameters
     baseline = parameters.compared_with if by_equation else None
-    shown = {outcome_name(spec), *spec.design.columns, *spec.outside.values(), *frame.columns}
-    shown |= {unsuffixed(str(name)) for name in frame.columns}
-    shown |= {*frame.get("by", ()), *frame.get("term", ())}
+    columns = frame.columns.tolist()
+    shown = {outcome_name(spec), *spec.design.columns, *spec.outside.values(), *columns}
+    shown |= {unsuffixed(str(name)) for name in columns}
+    shown |= {each for name in ("by", "term") if name in columns for each in frame[name].tolist()}
     size = f"N = {count_text(spec.nobs)}."
     description = Description(
         measure,
@@ -165,7 +166,7 @@ def finished_frame(
             frame = with_meaning(frame, baseline=pd.Series(baselines, frame.index))
     if measure in MEASURES:
         frame = with_meaning(frame, measure=MEASURES[measure].name, conf_level=1 - alpha)
-    frame.attrs[_KEY] = json.dumps(asdict(description))
+    frame.attrs[_KEY] = json.dumps(vars(description))
     return frame
 
 
@@ -224,7 +225,7 @@ def with_labels(frame: pd.DataFrame, analyses: Sequence[Analysis]) -> pd.DataFra
         for n in spec.templates
         if n in spec.variable_labels
     }
-    frame.attrs[_KEY] = json.dumps(asdict(Description(labels=labels)))
+    frame.attrs[_KEY] = json.dumps(vars(Description(labels=labels)))
     return frame
 
 

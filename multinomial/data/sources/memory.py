@@ -15,12 +15,13 @@ from multinomial.formula.digests import data_changed, digest
 from multinomial.formula.frames import as_frame, as_series, column_labels, only_place
 from multinomial.formula.reading import read_column, read_identifiers, read_like, read_vector
 from multinomial.formula.values import ColumnValues, Value, length, take
+from multinomial.numerics import as_slice
 from multinomial.numerics.blocks import LocalBlocks
 from multinomial.numerics.threads import in_order
 
 T = TypeVar("T")
 _MOST_CELLS_COPIED = 10**7
-_LONG, _MANY = 100_000, 8
+_LONG, _MANY = 100_000, 4
 _NO_ROWS = np.empty(0, int)
 
 
@@ -112,7 +113,7 @@ class LocalSource:
                     by_type.setdefault(kinds[places[0]], {})[name] = places[0]
             for kind, found in by_type.items():
                 if len(found) >= _MANY and _is_plain(kind) and kind.kind != "b" and kind.isnative:
-                    columns = self.frame.iloc[:, list(found.values())].to_numpy().T
+                    columns = self.frame.iloc[:, as_slice(list(found.values()))].to_numpy().T
                     self._read.update(zip(found, np.ascontiguousarray(columns), strict=True))
 
     def template(self, name: str) -> Value:
