@@ -1,5 +1,5 @@
 """`python -m multinomial`."""
 
-from multinomial.cli import main
+from multinomial.cli import run
 
-raise SystemExit(main())
+run()

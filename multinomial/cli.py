@@ -1,6 +1,7 @@
 """The `multinomial` command: fit a formula to a file and print the summary."""
 
 import argparse
+import gc
 import io
 import os
 import re
@@ -30,7 +31,6 @@ from multinomial.models.choice_formula import choice_sample
 from multinomial.models.choice_mixing import MIXING_KEYWORDS
 from multinomial.models.links import LINKS
 from multinomial.models.structures import KINDS, Structure, ordinal_formula
-from multinomial.output.tables.regression import table
 from multinomial.output.writers.table import FORMATS, format_of
 from multinomial.results import MultinomialLogit
 from multinomial.results.model import Method, Results
@@ -328,6 +328,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             fit = _fit(arguments, contents)
         _show(fit.summary(style=arguments.style))
         if arguments.table is not None:
+            from multinomial.output.tables.regression import table  # slow to import
+
             table(fit, intercept=not fit._analysis.spec.design.terms).save(arguments.table)
         if arguments.save is not None:
             fit.save(arguments.save)
@@ -338,3 +340,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def run() -> None:
+    """Run the command as a process of its own."""
+    status = main()
+    # Python would search every loaded module for cycles as it exits, which takes a quarter of the
+    # time. The command has closed its files.
+    gc.freeze()
+    raise SystemExit(status)

@@ -7,13 +7,12 @@ import pandas as pd
 from multinomial.errors import counted, listing
 from multinomial.output.language import Language, speaking
 from multinomial.output.names import Labels, Names, Variables
-from multinomial.output.plots.convergence import draw_chains
-from multinomial.output.tables.missing import missing_table
-from multinomial.output.writers.table import Table
 from multinomial.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from multinomial.output.writers.table import Table
 
 
 class Imputations(list[pd.DataFrame]):
@@ -44,7 +43,7 @@ class Imputations(list[pd.DataFrame]):
         caption: str | None = None,
         notes: Variables | bool = None,
         language: Language = "en",
-    ) -> Table:
+    ) -> "Table":
         """Make the table of what was missing, and how it was imputed.
 
         Parameters
@@ -52,6 +51,8 @@ class Imputations(list[pd.DataFrame]):
         labels, caption, notes, language
             As for `table`.
         """
+        from multinomial.output.tables.missing import missing_table  # no fit needs tables
+
         with speaking(language):
             rounds = self.trace["round"].nunique()
             return missing_table(
@@ -68,6 +69,8 @@ class Imputations(list[pd.DataFrame]):
         ax : list of Axes, optional
             One for each imputed variable.
         """
+        from multinomial.output.plots.convergence import draw_chains
+
         with speaking(language):
             return draw_chains(self.trace, self._names(labels), ax)
 
