@@ -1,10 +1,8 @@
 """Maximum likelihood, or its supremum when the data are separated."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from multinomial.errors import MultinomialError
+from multinomial.fitting.few_blocks import FewBlocks, newton_on_cluster
 from multinomial.fitting.separation.detection import (
     both,
     drift,
@@ -36,11 +34,8 @@ def maximum_likelihood(
 
     Under separation the optimum is that of the limiting model.
     """
-    if (near := _from_few_blocks(likelihood, start, fixed)) is not None:
-        # Each pass reads the data, so stop at a step of about 1e-7. The error left is its square.
-        enough = 1e-15 * likelihood.weight
-        found = maximise(likelihood, near, fixed=fixed, enough=enough, maxiter=maxiter)
-        return found.checked(), None
+    if (few := FewBlocks.of(likelihood, start, fixed)) is not None:
+        return few.maximum(maxiter) or newton_on_cluster(likelihood, start, fixed, maxiter), None
     subsample = likelihood.thinned()
     trial = explore(subsample, start, fixed)
     if maximum_exists(subsample, trial, fixed):
@@ -58,27 +53,6 @@ def maximum_likelihood(
     )
     trial = maximise(Penalised(subsample, pull), start, fixed=fixed, enough=weak, maxiter=40)
     return _finish(likelihood, subsample, start, trial, fixed, maxiter), limit
-
-
-def _from_few_blocks(
-    likelihood: Likelihood, start: Array, fixed: Array | None
-) -> Array | Optimum | None:
-    """On a cluster, return a start if a few partitions prove that the whole has a maximum.
-
-    Start from their estimate if it is near the full data's. In sorted data it may be far off.
-    """
-    if (rows := likelihood.rows.few()) is None:
-        return None
-    few = replace(likelihood, rows=rows)
-    try:
-        trial = explore(few, start, fixed, most_steps=10)
-    except MultinomialError:  # these partitions may be empty; the full fit raises any other error
-        return None
-    if not trial.converged or not maximum_exists(few, trial, fixed):
-        return None
-    first = maximise(likelihood, trial.coef, fixed=fixed, maxiter=0)
-    is_near = np.abs(first.step).max() < 0.25 and first.point.worst > 2 * trial.point.worst - 10
-    return first if is_near else start
 
 
 def _finish(

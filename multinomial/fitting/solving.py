@@ -10,7 +10,9 @@ import numpy as np
 from multinomial.data.cases import CaseRecipe
 from multinomial.data.matched_sets import check_not_matched
 from multinomial.data.sample import Sample, Specification
+from multinomial.errors import MultinomialError
 from multinomial.fitting.descent import DescentSettings, descend
+from multinomial.fitting.few_blocks import FewBlocks
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.guards import check_identified, check_spread, checked_size
 from multinomial.fitting.lasso.path import lasso_fit
@@ -93,16 +95,18 @@ def fit_model(
     if settings.model.lasso:
         return lasso_fit(sample, baseline, settings)
     penalty = _penalty(sample, baseline, settings)
-    likelihood = (shared or SharedColumns()).likelihood(
-        sample, baseline, settings, penalty.strength
-    )
-    likelihood = likelihood.with_known(sample.class_totals)
     if not penalty.strength and settings.solver.name != "nnet":
         check_not_matched(sample, settings.model.firth)
-    if not penalty.strength and isinstance(sample.recipe, CaseRecipe):
-        check_identified(likelihood)
+    if (found := _on_columns_of_few(sample, baseline, settings)) is None:
+        columns = shared or SharedColumns()
+        likelihood = columns.likelihood(sample, baseline, settings, penalty.strength)
+        likelihood = likelihood.with_known(sample.class_totals)
+        if not penalty.strength and isinstance(sample.recipe, CaseRecipe):
+            check_identified(likelihood)
+        found = likelihood, _solution(likelihood, penalty, settings)
+    likelihood, solution = found
     model = Model(likelihood.predictor, likelihood.family, penalty=penalty)
-    fit = Fit(sample.specification(), settings, model, _solution(likelihood, penalty, settings))
+    fit = Fit(sample.specification(), settings, model, solution)
     if fit.is_separated:
         check_spread(sample, fit)
     if sample.formula.group is not None:
@@ -110,6 +114,33 @@ def fit_model(
     if settings.structure.curves_may_cross:
         fit = replace(fit, crossing=likelihood.crossing(fit.solution.theta))
     return follow_nnet(fit, sample) if settings.solver.name == "nnet" else fit
+
+
+def _on_columns_of_few(
+    sample: Sample, baseline: int, settings: Settings
+) -> tuple[Likelihood, Solution] | None:
+    """On a cluster, save a pass by taking the working columns from a few partitions.
+
+    That needs them to be like the whole, and to have no collinearity that the whole may lack.
+    """
+    if sample.is_local or settings.method != "newton" or settings.model.ridge:
+        return None
+    rows, structure = sample.blocks(), settings.structure
+    if (some := rows.few()) is None:
+        return None
+    try:
+        predictor = structure.predictor(sample, baseline, some, 0.0)
+    except MultinomialError:  # they may be empty; the full fit raises any other error
+        return None
+    has_intercept = predictor.parameters.intercept_at is not None
+    if not predictor.size or predictor.aliased.any() or predictor.contains_null > has_intercept:
+        return None
+    likelihood = Model(predictor, structure.family_for(sample)).likelihood(rows)
+    likelihood = likelihood.with_known(sample.class_totals)
+    few = FewBlocks.of(likelihood, likelihood.null_start(), None)
+    if few is None or (optimum := few.maximum(settings.solver.maxiter or MAXITER)) is None:
+        return None
+    return likelihood, solution_at(optimum, likelihood, None)
 
 
 def _penalty(sample: Sample, baseline: int, settings: Settings) -> Penalty:

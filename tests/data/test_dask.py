@@ -63,6 +63,40 @@ def test_a_start_from_a_few_partitions(kind, monkeypatch):
     assert 2 in passes
 
 
+@pytest.mark.parametrize(
+    ("formula", "elsewhere"),
+    [
+        ("y ~ x + u", lambda d: 1e7 * d.z),
+        ("y ~ x + I(u * (abs(u) > 9))", lambda d: 10 + d.z**2),
+        ("y ~ 0 + x + I(1 + u * (abs(u) > 9))", lambda d: 10 + d.z**2),
+    ],
+    ids=["far wider", "no longer aliased", "no longer constant"],
+)
+def test_a_column_that_differs_outside_the_few_partitions(formula, elsewhere):
+    data = simulate(1600)
+    data["u"] = data.z.where(data.index // 200 % 4 == 2, elsewhere(data))
+    ours, expected = (quiet_fit(formula, each) for each in (dd.from_pandas(data, 8), data))
+    assert_same_fit(ours, expected, rtol=1e-7)
+    assert ours.df_model == expected.df_model
+
+
+@pytest.mark.parametrize("model", [mn.multinom, mn.ordinal])
+def test_a_large_fit_reads_the_data_four_times_at_most(model, monkeypatch):
+    data, passes, original = (
+        simulate(80_000).assign(y=lambda d: d.y.factorize()[0]),
+        [],
+        DaskBlocks.sum,
+    )
+    monkeypatch.setattr(
+        DaskBlocks, "sum", lambda b, *f: passes.append(len(b.partitions)) or original(b, *f)
+    )
+    ours, expected = (model("y ~ x + z", each) for each in (dd.from_pandas(data, 8), data))
+    assert passes.count(8) <= 5  # and once more for the outcome's classes
+    np.testing.assert_allclose(ours.params, expected.params, rtol=1e-9)
+    np.testing.assert_allclose(ours.bse, expected.bse, rtol=1e-7)
+    assert ours.llf == pytest.approx(expected.llf, rel=1e-12)
+
+
 def test_a_start_from_a_narrow_slice_of_sorted_data_is_dropped():
     generator = np.random.default_rng(0)
     incomes = np.sort(generator.lognormal(10, 2, 4000))
