@@ -62,7 +62,7 @@ def by_quadrature(search: UnitSearch, mixing: NormalEffects, theta: Array) -> Pe
     leeway, tries = _leeway(search), Counter[int]()
     counts = list(takewhile(lambda n: is_within_limit(n, mixing.dimensions), POINTS))
     if min(batch.counts.shape[2] for batch in search.batches) >= 100:
-        counts.insert(0, 3)  # a large group's posterior is nearly normal
+        counts = sorted([3, 4, 6, *counts])  # a large group's posterior is nearly normal
     peak = climb(search, mixing, theta, Rule(counts[0]), 0.3 * leeway)
     while True:
         if (found := _enough_points(search, peak, counts, _AGREEMENT * leeway)) is None:

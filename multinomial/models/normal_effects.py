@@ -12,9 +12,12 @@ from multinomial.models.family import Distribution, Family
 from multinomial.models.mixing import Boundary, Mixing, Slopes
 from multinomial.models.parameters import Parameters
 from multinomial.models.predictor import Predictor
+from multinomial.models.random_intercepts import InterceptsPosterior
 from multinomial.models.random_likelihood import Posterior, Rule
+from multinomial.models.softmax import Softmax
 from multinomial.models.units import Batch
 from multinomial.numerics import Array
+from multinomial.numerics.columns import Columns
 from multinomial.numerics.quadrature import averaging_grid
 from multinomial.text import Note
 
@@ -84,7 +87,10 @@ class NormalEffects(Mixing):
 
     def part(self, batch: Batch, family: Family, theta: Array) -> Posterior:
         deviations = Deviations(self.effects, self.directions, batch.predictor, theta)
-        return Posterior(batch, family, theta, deviations, self.rule, self.effects.are_constant)
+        shifts = self.effects.are_constant and isinstance(family, Softmax)
+        is_quick = shifts and isinstance(batch.rows.x, Columns) and not len(self.effects.logged)
+        kind = InterceptsPosterior if is_quick else Posterior
+        return kind(batch, family, theta, deviations, self.rule)
 
     def canonical(self, theta: Array) -> tuple[Self, Array]:
         """Turning unstructured loadings changes nothing. On their principal axes, any that vanish

@@ -50,7 +50,7 @@ class RandomCoefficients(NormalEffects):
         inverse = np.divide(1, sds, out=np.zeros(len(sds)), where=sds > 0)
         of_logs = np.einsum("iim->im", gradient) * inverse[:, None] ** 2 / 2
         scale = inverse[a] * inverse[b]
-        rho = matrix[a, b] * scale
+        rho = (matrix[a, b] * scale).clip(-1, 1)
         of_rho = gradient[a, b] * scale[:, None] - rho[:, None] * (of_logs[a] + of_logs[b])
         status = np.where(scale == 0, Status.UNDEFINED, (abs(rho) > 1 - BOUNDARY) * Status.BOUNDARY)
         return Figures(

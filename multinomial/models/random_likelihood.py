@@ -15,7 +15,6 @@ from multinomial.models.at_points import AtPoints, at_points
 from multinomial.models.effects import Deviations
 from multinomial.models.family import Family
 from multinomial.models.score_sums import ScoreSums
-from multinomial.models.softmax import Softmax, shifted_log_likelihoods
 from multinomial.models.units import Batch, Derivatives, squares_by
 from multinomial.numerics import Array
 from multinomial.numerics.columns import pairs
@@ -51,24 +50,14 @@ class Rule:
 
 
 class Posterior:
-    """A batch's groups at some θ. If `constant`, the effects' columns are alike in all rows."""
+    """A batch's groups at some θ."""
 
     def __init__(
-        self,
-        batch: Batch,
-        family: Family,
-        theta: Array,
-        deviations: Deviations,
-        rule: Rule,
-        constant: bool,
+        self, batch: Batch, family: Family, theta: Array, deviations: Deviations, rule: Rule
     ) -> None:
         self.batch, self.family, self.deviations, self.rule = batch, family, deviations, rule
         self._kind, self._dimensions = at_points(family), deviations.loadings.shape[1]
-        self._quick = constant and isinstance(family, Softmax)
         self._fixed = batch.by_unit(batch.predictor.linear(batch.rows, theta))
-        self._columns = batch.by_unit(batch.columns)
-        design = np.concatenate([self._fixed[..., None], self._columns], axis=3)
-        self._design = self._kind.prepared(design, batch.counts)
         self._sets, self._logs, turns = rule.points(self._dimensions)
         self._modes, curvature = self._adapt()
         if rule.is_simulated:
@@ -76,6 +65,26 @@ class Posterior:
         lower = np.linalg.cholesky(np.eye(self._dimensions) + curvature)
         self._roots = np.linalg.inv(lower).mT @ turns[batch.numbers % len(turns)]
         self._log_volumes = -np.log(np.einsum("gqq->gq", lower)).sum(axis=1)
+
+    @cached_property
+    def _columns(self) -> Array:
+        """The effects' columns, G x K x S x b. One row may stand for all."""
+        return self.batch.by_unit(self.batch.columns)
+
+    @cached_property
+    def _design(self) -> Array:
+        design = np.concatenate([self._fixed[..., None], self._columns], axis=3)
+        return self._kind.prepared(design, self.batch.counts)
+
+    def _slopes(self, modes: Array) -> tuple[Array, Array]:
+        """Return the effects' scores at one point each, and the `pair_weights` of `_columns`."""
+        at = self._kind(self.family, self._design, self.batch.counts, self.deviations.at(modes))
+        classes = self.family.related_pairs(self._columns.shape[1])
+        scores, weights = (
+            at.scores(self._columns),
+            at.pair_moments(*classes, np.ones_like(modes[:, :1])),
+        )
+        return scores, weights.reshape(len(modes), -1, 1)
 
     def _adapt(self) -> tuple[Array, Array]:
         """Return each group's mode, G x q x 1, and the likelihood's curvature there."""
@@ -85,13 +94,9 @@ class Posterior:
         if modes.shape != (n_groups, self._dimensions, 1):
             modes = self.batch.memory["modes"] = np.zeros((n_groups, self._dimensions, 1))
         first, second = self.family.related_pairs(columns.shape[1])
-        columns = columns[:, :, :1] if self._quick else columns
         gaps = (columns[:, first] - columns[:, second]).reshape(n_groups, -1, len(loadings))
         for _ in range(_MODE_STEPS):
-            at = self._kind(self.family, self._design, self.batch.counts, deviations.at(modes))
-            rates, scores = deviations.rates(modes), at.scores(self._columns)
-            weights = at.pair_moments(first, second, np.ones((n_groups, 1, 1)))
-            weights = (weights.sum(axis=2) if self._quick else weights).reshape(n_groups, -1, 1)
+            rates, (scores, weights) = deviations.rates(modes), self._slopes(modes)
             moves = gaps @ (rates * loadings)
             curvature = moves.mT @ (moves * weights)
             # A lognormal effect bends as well. Only where that steadies the step does it count.
@@ -107,10 +112,15 @@ class Posterior:
                 break
         return modes, curvature
 
-    def _runs(self, cells: int = _CELLS) -> Iterator[tuple[slice, list[slice]]]:
+    @property
+    def _cells_each(self) -> int:
+        """The numbers that a group needs at each point."""
+        return self.batch.counts[0].size + self._dimensions**2
+
+    def _runs(self) -> Iterator[tuple[slice, list[slice]]]:
         """Yield runs of groups, each with its runs of points."""
-        n_points, each = self._sets.shape[2], self.batch.counts[0].size + self._dimensions**2
-        step, length = max(1, cells // (each * n_points)), max(1, cells // each)
+        n_points, each = self._sets.shape[2], self._cells_each
+        step, length = max(1, _CELLS // (each * n_points)), max(1, _CELLS // each)
         for at in range(0, len(self._modes), step):
             progress.advance()
             yield slice(at, at + step), [slice(j, j + length) for j in range(0, n_points, length)]
@@ -132,13 +142,6 @@ class Posterior:
         design, counts = self._arrays
         return self._kind(self.family, design[run], counts[run], self.deviations.at(u))
 
-    def _log_likelihoods(self, run: slice, u: Array) -> Array:
-        if not self._quick:
-            return self._at(run, u).log_likelihoods()
-        shifts = self._columns[run, :, 0] @ self.deviations.at(u)
-        parts = self._fixed[run], shifts, self.batch.counts[run]
-        return shifted_log_likelihoods(*(each.swapaxes(0, 1) for each in parts))
-
     def _weights(self, run: slice, logs: Array) -> Array:
         """Turn the points' logarithms into weights that sum to 1, and note their totals."""
         peaks = logs.max(axis=1, keepdims=True)
@@ -159,7 +162,7 @@ class Posterior:
     def _weighed(self, keep: bool = False) -> Iterator[tuple[slice, Array, Array, Iterator]]:
         """Yield runs of groups with their points and weights, and the family at runs of those."""
         self._values, self._errors = np.zeros((2, len(self._modes)))
-        for run, parts in self._runs(_CELLS * (4 if self._quick and not keep else 1)):
+        for run, parts in self._runs():
             u, logs = self._points(run)
             if keep and len(parts) == 1:
                 at = self._at(run, u)
@@ -170,7 +173,7 @@ class Posterior:
                     iter([(parts[0], at)]),
                 )
                 continue
-            logs += np.hstack([self._log_likelihoods(run, u[..., part]) for part in parts])
+            logs += np.hstack([self._at(run, u[..., part]).log_likelihoods() for part in parts])
             families = ((part, self._at(run, u[..., part])) for part in parts)
             yield run, u, self._weights(run, logs), families
 
@@ -207,7 +210,7 @@ class Posterior:
             for part, at in families:
                 multipliers = deviations.multipliers(points[..., part])
                 weighted = multipliers * weights[:, None, part]
-                moments[run] += at.pair_moments(*classes, _products(weighted, multipliers))
+                moments[run] += at.pair_moments(*classes, products_of(weighted, multipliers))
                 scores = at.scores(columns[run])
                 features = scores[:, first + deviations.effect]
                 features *= multipliers[:, deviations.multiplier]
@@ -215,29 +218,35 @@ class Posterior:
                 sums.add(run, scores, weighted[:, :n_means], self._halves[part])
             sums.finish(run, self._errors[run])
         moments *= batch.weights[:, None, None, None]
-        information = self._mean_information(jacobian, moments, sums.count) - sums.covariance
+        return self._from_sums(sums, self._mean_information(jacobian, moments, sums.count))
+
+    def _from_sums(self, sums: ScoreSums, mean_information: Array) -> Derivatives:
+        deviations, first = self.deviations, self.batch.predictor.size
+        information = mean_information - sums.covariance
         to_theta = np.vstack([np.eye(first, deviations.to_theta.shape[1]), deviations.to_theta])
         information, means = to_theta.T @ information @ to_theta, sums.totals
         if len(deviations.logged):
             information -= deviations.bending(means[:, first:])
         return Derivatives(means[..., 0] @ to_theta, information, *sums.noise(to_theta))
 
+    @property
+    def _product_numbers(self) -> Array:
+        """The place of each two multipliers' product, in `products_of`."""
+        size = self.deviations.multiplier.max() + 1
+        numbers, (low, high) = np.zeros((size, size), int), pairs(size, diagonal=True)
+        numbers[low, high] = numbers[high, low] = np.arange(len(low))
+        return numbers
+
     def _mean_information(self, jacobian: Array, moments: Array, count: int) -> Array:
         """Return that of the predictor's parameters and the features, given `pair_moments` for
         each product of two multipliers."""
         effect, multiplier, batch = self.deviations.effect, self.deviations.multiplier, self.batch
         n_groups, n_classes, n_rows, first = jacobian.shape
-        low, high = pairs(multiplier.max() + 1, diagonal=True)
-        product = np.zeros((multiplier.max() + 1,) * 2, int)
-        product[low, high] = product[high, low] = np.arange(len(low))
-        lower, upper = self.family.related_pairs(n_classes)
+        product, (lower, upper) = self._product_numbers, self.family.related_pairs(n_classes)
         found = np.zeros((count, first + len(effect), first + len(effect)))
-        # Where the columns are alike in all rows, those can be added up first.
-        columns = self._columns[:, :, :1] if self._quick else self._columns
-        summed = moments.sum(axis=2, keepdims=True) if self._quick else moments
-        gaps = (columns[:, lower] - columns[:, upper])[..., effect]
+        gaps = (self._columns[:, lower] - self._columns[:, upper])[..., effect]
         for each in np.unique(multiplier):
-            own, weighted = multiplier == each, summed[..., product[each, multiplier]] * gaps
+            own, weighted = multiplier == each, moments[..., product[each, multiplier]] * gaps
             found[:, first:, first:][:, own] = squares_by(count, gaps[..., own], weighted)
         signs = np.eye(n_classes)[:, lower] - np.eye(n_classes)[:, upper]
         weighted = moments[..., product[0, multiplier]] * gaps
@@ -257,7 +266,7 @@ class Posterior:
         return found
 
 
-def _products(left: Array, right: Array) -> Array:
+def products_of(left: Array, right: Array) -> Array:
     """Return left[a] right[b] for a <= b, along the middle axis."""
     size = left.shape[1]
     found, at = np.empty((len(left), size * (size + 1) // 2, left.shape[2]), left.dtype), 0

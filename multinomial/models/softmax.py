@@ -18,19 +18,6 @@ def softmax(eta: Array) -> Array:
     return SoftmaxRows(eta).probabilities
 
 
-def shifted_log_likelihoods(eta: Array, shifts: Array, counts: Array) -> Array:
-    """Return the G x J log-likelihoods of groups whose K x G x S `eta` move by K x G x J shifts.
-
-    exp(eta + shift) is a product, so only the logarithm is needed for every row and shift.
-    """
-    eta, shifts = eta - eta.max(axis=0), shifts - shifts.max(axis=0)
-    # The floor keeps the sums above 0. Shifts that reach it have no weight.
-    sums = np.exp(eta).transpose(1, 2, 0) @ np.exp(shifts.clip(-600)).transpose(1, 0, 2)
-    linear = np.einsum("kg,kgj->gj", counts.sum(axis=2), shifts)
-    linear += np.einsum("kgs,kgs->g", counts, eta)[:, None]
-    return linear - (counts.sum(axis=0)[:, None] @ np.log(sums, out=sums))[:, 0]
-
-
 class SoftmaxRows:
     """See `Distribution` for the methods' shapes."""
 

@@ -27,7 +27,23 @@ def hermite_grid(n_points: int, dimensions: int) -> tuple[Array, Array]:
         least = ascending[np.searchsorted(ascending.cumsum(), dropped / dimensions)]
         kept = products >= least * (1 - 1e-9)  # equal weights go together, to keep the symmetry
         grid, products = grid[kept], products[kept]
-    return grid, products / products.sum()
+    if len(grid) == n_points**dimensions:
+        return grid, products
+    return grid, _with_moments(grid, products, weights @ points**6)
+
+
+def _with_moments(grid: Array, weights: Array, sixth: float) -> Array:
+    """Adjust a cut grid's weights so that it has the whole grid's moments, up to the seventh.
+
+    A large group's information is a small difference of two sums that go with its size. So the
+    corners' small part of a moment could be 1% of a standard error. By symmetry, it is enough to
+    match the products of the sums of x², x⁴ and x⁶. `sixth` is the mean of x⁶.
+    """
+    q, (a, b, c) = grid.shape[1], ((grid**power).sum(axis=1) for power in (2, 4, 6))
+    products = np.array([a**0, a, b, c, a**2, a * b, a**3])
+    means = [1, q, 3 * q, q * sixth, q * (q + 2), q * (sixth + 3 * (q - 1))]
+    lacking = [*means, q * (sixth + (q - 1) * (q + 7))] - products @ weights
+    return weights * (1 + np.linalg.lstsq(products * weights @ products.T, lacking)[0] @ products)
 
 
 @lru_cache(4)

@@ -12,10 +12,11 @@ from scipy import special, stats
 
 import multinomial as mn
 from multinomial.fitting import integration
+from multinomial.models import normal_effects
 from multinomial.models.by_class import ByClass
 from multinomial.models.effects import CONSTANT, Effects
 from multinomial.models.normal_effects import NormalEffects
-from multinomial.models.random_likelihood import Rule
+from multinomial.models.random_likelihood import Posterior, Rule
 from multinomial.models.softmax import SOFTMAX
 from support import jacobian, load, quiet_fit, reference, refused
 
@@ -181,6 +182,33 @@ def test_the_last_number_of_points_can_serve_many_groups_too(monkeypatch):
     monkeypatch.setattr(f"{search}.POINTS", integration.POINTS[:last])
     monkeypatch.setattr(f"{search}._GROUPS_TO_AGREE", 79)
     assert abs(mn.multinom(FORMULA, data).deviance - plain.deviance) < 0.01
+
+
+def test_the_errors_of_large_groups_need_few_points():
+    """With 13 points, the corners that the grid lacks hold under 1e-8 of the weight."""
+    data = grouped(20, 1500, n_classes=4, sd=1)
+    few, many = (mn.multinom(FORMULA, data, points=count) for count in (5, 13))
+    assert_allclose(few.bse, many.bse, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (mn.multinom, {"weights": 1 + DATA.index % 3}),
+        (mn.multinom, {"cov_type": "CR2", "constraints": "1:x = 2:x"}),
+        (mn.multinom, {"re_covariance": "shared"}),
+        (mn.multinom, {"re_covariance": "independent", "draws": 256}),
+        (mn.ordinal, {"kind": "adjacent"}),
+    ],
+)
+def test_the_quick_route_for_intercepts_gives_the_general_one(model, options, monkeypatch):
+    quick = model(FORMULA, DATA, **options)
+    monkeypatch.setattr(normal_effects, "InterceptsPosterior", Posterior)
+    general = model(FORMULA, DATA, **options)
+    tolerance = 1e-4 if "draws" in options else 1e-8  # draws are in single precision
+    assert_allclose(quick.llf, general.llf, rtol=tolerance)
+    assert_allclose(quick.params, general.params, rtol=tolerance)
+    assert_allclose(quick.bse, general.bse, rtol=tolerance)
 
 
 def test_six_classes():

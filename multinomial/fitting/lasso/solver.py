@@ -14,6 +14,7 @@ from multinomial.numerics import Array
 
 # How far from the optimality conditions a fit may end, and a point that only draws the path.
 FIT_TOLERANCE, PATH_TOLERANCE = 1e-11, 1e-6
+_STAGE_SHARE = 0.1
 _MOST_STEPS = 500
 # A penalty that no gradient on standardised columns can overcome.
 _PROHIBITIVE = 1e100
@@ -47,11 +48,12 @@ class PathSolver:
         coef[:, columns] = point.coef
         return point._replace(coef=coef)
 
-    def along(self, strengths: Array) -> Iterator[Point]:
+    def along(self, strengths: Array, share: float = 0.0) -> Iterator[Point]:
         """Yield the points at penalties that fall by a constant ratio.
 
         Several are solved on the columns that are nearest to entering. One product then checks
-        them against the others, and the work resumes from the first that fails.
+        them against the others, and the work resumes from the first that fails. A point that
+        only leads to the next may be off by a `share` of its penalty.
         """
         problem, ratio = self.problem, strengths[1] / strengths[0]
         before = coef = self.null.coef
@@ -66,27 +68,32 @@ class PathSolver:
             columns, rest = _nearest(needed, pulls, int(size)), strengths[done:]
             some = rest[rest >= _FALL * rest[0]]
             solver = Solver(problem.take(columns))
-            points = list(solver.along(some, ratio, before.take(columns, 1), coef.take(columns, 1)))
+            starts = before.take(columns, 1), coef.take(columns, 1)
+            points = list(solver.along(some, ratio, *starts, share))
             gradients = problem.gradient(np.array([point.probabilities for point in points]))
             for strength, point, gradient in zip(some, points, gradients, strict=True):
                 pulls = problem.penalty.pulls(gradient)
-                missed = (pulls - strength) * problem.penalty.l1 > PATH_TOLERANCE
+                missed = (pulls - strength) * problem.penalty.l1 > _tolerance(strength, share)
                 missed[columns], point = False, self._widened(point, columns)
                 if missed.any():
                     wanted = needed | missed | problem.penalty.nonzero(point.coef).any(axis=0)
                     break
                 before, coef, wanted, done = coef, point.coef, problem.free, done + 1
                 yield point
-        yield from self._whole.along(strengths[done:], ratio, before, coef)
+        yield from self._whole.along(strengths[done:], ratio, before, coef, share)
 
     def at(self, strength: float) -> Point:
         """Solve for one penalty. Approaching it in stages keeps the working set small."""
         if strength >= self.top * (1 - 1e-12):
             return self.null
         stages = np.geomspace(self.top, strength, 2 + int(3 * np.log(self.top / strength)))
-        for point in self.along(stages):
+        for point in self.along(stages, _STAGE_SHARE):
             start = point.coef
         return self._whole.solve(strength, start, FIT_TOLERANCE)
+
+
+def _tolerance(strength: float, share: float) -> float:
+    return max(PATH_TOLERANCE, share * strength)
 
 
 def _nearest(needed: Array, pulls: Array, size: int) -> Array:
@@ -103,13 +110,15 @@ class Solver:
         self.problem = problem
         self._model: LocalProblem | None = None
 
-    def along(self, strengths: Array, ratio: float, before: Array, coef: Array) -> Iterator[Point]:
+    def along(
+        self, strengths: Array, ratio: float, before: Array, coef: Array, share: float
+    ) -> Iterator[Point]:
         """Go on from the last two points of a path."""
         for strength in strengths:
             # The path is nearly linear in the penalty. Follow that line, but not through 0.
             start = coef + ratio * (coef - before)
             start *= self.problem.penalty.sums(start * coef) > 0
-            point = self.solve(strength, start, PATH_TOLERANCE)
+            point = self.solve(strength, start, _tolerance(strength, share))
             before, coef = coef, point.coef
             yield point
 
