@@ -30,8 +30,24 @@ def read_in_bulk(
     lines: Lines, ends: SheetLayout, dialect: dict[str, Any], check_quotes: bool
 ) -> Contents | None:
     """Read the data, or return None unless they are all full rows."""
-    first, last = min(ends.body), max(ends.body)
-    data = lines.joined(first - 1, last + _line_breaks(ends.body[last]).sum())
+    last = max(ends.body)
+    every = np.arange(min(ends.body) - 1, last + _line_breaks(ends.body[last]).sum())
+    filled = lines.filled(every)
+    # Empty lines are left out, unless some turn out to be within cells.
+    for numbers in [filled, every][: 1 + (len(filled) < len(every))]:
+        if contents := _read_lines(lines, numbers, ends, dialect, check_quotes):
+            return contents
+    return None
+
+
+def _read_lines(
+    lines: Lines,
+    numbers: np.ndarray,
+    ends: SheetLayout,
+    dialect: dict[str, Any],
+    check_quotes: bool,
+) -> Contents | None:
+    data = lines.take(numbers)
     cells, columns, proven = _parse(data, ends, dialect)
 
     # Each row takes a line, and one more for each break in its cells.
@@ -39,10 +55,13 @@ def read_in_bulk(
     for column in columns.values() if dialect.get("quotechar", "\0").encode() in data else ():
         heights += np.append(_line_breaks(column.texts), 0)[column.codes]
         n_separators += _count(column.texts, dialect["delimiter"]) @ column.counts
-    index = pd.Index(first + np.cumsum(heights) - heights)
     n_separators += len(cells) * (len(ends.names) - 1)
     found = sum(np.count_nonzero(codes == ord(dialect["delimiter"])) for codes in pieces(data))
-    if found != n_separators or index[-1] != last or -1 in index.get_indexer(list(ends.body)):
+    if found != n_separators or heights.sum() != len(numbers):
+        return None
+    tops, bottoms = numbers[np.cumsum(heights) - heights], numbers[np.cumsum(heights) - 1]
+    index = pd.Index(tops + 1)
+    if (bottoms - tops >= heights).any() or -1 in index.get_indexer(list(ends.body)):
         return None
 
     # Rows that may be empty, comments or the work of a stray quote are read one by one.

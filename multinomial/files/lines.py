@@ -45,6 +45,18 @@ class Lines:
     def joined(self, start: int, stop: int) -> bytes:
         return self.data[self._starts[min(start, len(self))] : self._starts[min(stop, len(self))]]
 
+    def filled(self, numbers: np.ndarray) -> np.ndarray:
+        """Return those of some lines that are not empty."""
+        firsts = np.frombuffer(self.data, np.uint8)[np.asarray(self._starts)[numbers]]
+        return numbers[(firsts != ord("\n")) & (firsts != ord("\r"))]
+
+    def take(self, numbers: np.ndarray) -> bytes:
+        """Join some lines, which are in order."""
+        starts, breaks = np.asarray(self._starts), np.flatnonzero(np.diff(numbers) > 1)
+        firsts, lasts = numbers[np.append(0, breaks + 1)], numbers[np.append(breaks, -1)]
+        spans = map(slice, starts[firsts].tolist(), starts[lasts + 1].tolist())
+        return b"".join(map(memoryview(self.data).__getitem__, spans))
+
 
 def rows_of(
     lines: Lines, part: range, dialect: dict[str, Any], origin: Origin, check: bool

@@ -62,7 +62,7 @@ class ByAlternative(Predictor):
 
     def working_columns(self, x: CaseColumns) -> CaseColumns:
         of_cases = Columns(x.of_cases.dense[list(self.parameters.by_case)])
-        varying = np.tensordot(self.varying.centred.T, _differences(self.parameters, x), 1)
+        varying = _times(self.varying.centred.T, _differences(self.parameters, x))
         of_cases = self.by_case.apply(of_cases)
         if x.like is None:
             return CaseColumns(varying, of_cases)
@@ -75,7 +75,7 @@ class ByAlternative(Predictor):
         count, shape = len(z.varying), (len(thetas), z.varying.shape[1], z.of_cases.width)
         # New cases may have more unnamed alternatives than the fitted ones.
         linear = np.zeros((shape[1] + 1, len(thetas), z.varying.shape[2]))
-        linear[1:] = np.tensordot(thetas[:, :count], z.varying, 1).swapaxes(0, 1)
+        linear[1:] = _times(thetas[:, :count], z.varying).swapaxes(0, 1)
         linear[1:] += thetas[:, count : self.size].reshape(shape).swapaxes(0, 1) @ z.of_cases.dense
         return linear
 
@@ -161,6 +161,11 @@ class ByAlternative(Predictor):
 def _flat(values: Array) -> Array:
     """Join the last two axes."""
     return values.reshape(*values.shape[:-2], values.shape[-2] * values.shape[-1])
+
+
+def _times(matrix: Array, values: Array) -> Array:
+    """Multiply along the first axis of `values`, more quickly than np.tensordot."""
+    return (matrix @ _flat(values)).reshape(len(matrix), *values.shape[1:])
 
 
 def _differences(parameters: ChoiceParameters, x: CaseColumns) -> Array:

@@ -495,7 +495,10 @@ def test_long_files_are_read_as_short_ones_are(line, form, read, monkeypatch):
         assert outcome(lines) == expected
 
 
-def test_pandas_parses_a_long_file_between_its_title_and_notes(read, monkeypatch):
+@pytest.mark.parametrize(
+    ("cell", "line_end"), [("two\nlines", "\n"), ("two\n\nparts", "\n"), ("short", "\r\r\n")]
+)
+def test_pandas_parses_a_long_file_between_its_title_and_notes(cell, line_end, read, monkeypatch):
     results = []
 
     def spy(*arguments):
@@ -504,8 +507,8 @@ def test_pandas_parses_a_long_file_between_its_title_and_notes(read, monkeypatch
 
     monkeypatch.setattr(delimited, "read_in_bulk", spy)
     frame = pd.DataFrame({"id": range(3000), "x": np.arange(3000) / 8, "g": ["a;b", np.nan] * 1500})
-    frame["text"] = ["two\nlines", "at 05:00", "one"] * 1000
-    text = frame.to_csv(index=False, sep=";", decimal=",")
+    frame["text"] = [cell, "at 05:00", "one"] * 1000
+    text = frame.to_csv(index=False, sep=";", decimal=",", lineterminator=line_end)
     pd.testing.assert_frame_equal(read(f"Title\n{text}\nSource: census\n"), frame)
     assert results[0] is not None
 
