@@ -68,6 +68,8 @@ def calls(n_rows, width, n_classes, folder):
         LogisticRegression(solver="newton-cholesky", tol=1e-8),
     )
     peer.fit(x, y)
+    strengths = fit.update(ridge="cv").ridge_search.index.to_numpy()
+    two_slopes = np.eye(fit.params.size)[1:3]
     long = choices(generator, n_rows // 4, 4, np.array([-1, 0.5, 0.3]))
     long = long.assign(person=long.case // 8, option=long.groupby("case").cumcount())
     choose = {"formula": "chosen ~ x0 + x1 + x2", "data": long, "case": "case"}
@@ -105,7 +107,9 @@ def calls(n_rows, width, n_classes, folder):
         "nnet's method": fitted(method="nnet"),
         "ridge by cross-validation": (
             fitted(ridge="cv"),
-            lambda: LogisticRegressionCV(solver="newton-cholesky").fit(x, y),
+            lambda: LogisticRegressionCV(
+                Cs=1 / strengths, solver="newton-cholesky", scoring="neg_log_loss", tol=1e-8
+            ).fit(x, y),
         ),
         "lasso": lambda: mn.lasso(formula, data),
         "ordinal": (
@@ -134,8 +138,8 @@ def calls(n_rows, width, n_classes, folder):
             lambda a, b: a.marginal_effects("x1") - b.marginal_effects("x1"), fit, smaller
         ),
         "wald_test": (
-            lambda: fit.wald_test(np.eye(fit.params.size)[1:3]),
-            lambda: theirs.wald_test(np.eye(fit.params.size)[1:3], scalar=True),
+            lambda: fit.wald_test(two_slopes),
+            lambda: theirs.wald_test(two_slopes, scalar=True),
         ),
         "anova": fit.anova,
         "drop1": fit.drop1,
