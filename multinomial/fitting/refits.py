@@ -23,6 +23,7 @@ from multinomial.fitting.mixings import with_mixing
 from multinomial.fitting.nesting import as_restriction
 from multinomial.fitting.objectives import objective_of
 from multinomial.fitting.separation.detection import unmoved_space
+from multinomial.fitting.sparseness import Sparseness
 from multinomial.models.by_class import ByClass
 from multinomial.models.hypotheses import zero_unless
 from multinomial.models.likelihood import Likelihood
@@ -97,10 +98,10 @@ class Refits:
         return replace(self.likelihood, rows=rows).at(theta, curvature=True).curvature
 
     @cached_property
-    def at_null(self) -> tuple[Array, Array]:
-        """The θ that gives every row the class shares, and the information there."""
-        theta = self.likelihood.null_start()
-        return theta, self.expected_information(theta)
+    def sparseness(self) -> Sparseness:
+        information = self.expected_information(self.likelihood.null_start())
+        n_rows = self.sample.dropped.kept
+        return Sparseness.of(self.likelihood, information, n_rows, self.fourth_powers)
 
     @property
     def unrestricted(self) -> Restriction:

@@ -8,7 +8,7 @@ import numpy as np
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.nesting import as_restriction
 from multinomial.fitting.refits import Maximum, Refits
-from multinomial.fitting.score_test import excess, is_inflated, may_be_sparse, score_test
+from multinomial.fitting.score_test import is_inflated, may_be_sparse, score_test
 from multinomial.inference.analysis import Analysis
 from multinomial.inference.distributions import NO_TEST, Test
 from multinomial.inference.statistics import (
@@ -41,7 +41,7 @@ def unless_sparse(
     larger, smaller = submodels()
     if larger is None or smaller is None:
         return ratio
-    if always or is_inflated(excess(refits, larger, smaller), ratio.df):
+    if always or is_inflated(refits.sparseness.excess(larger, smaller), ratio.df):
         return Test(SCORE, *score_test(refits, larger, smaller))
     return ratio
 

@@ -7,7 +7,8 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import multinomial as mn
-from multinomial.fitting import score_test
+from multinomial.fitting import sparseness
+from multinomial.fitting.refits import Refits
 from support import quiet_fit, simulate
 
 DATA = simulate(400)
@@ -103,6 +104,7 @@ def test_a_sample_of_the_rows_gives_williams_correction(monkeypatch):
     rows, columns = ((3000 / table.sum(axis=axis)).sum() - 1 for axis in (1, 0))
     null = refits.without(np.arange(len(table)) == 0)
     for work, tolerance in ((2**28, 1e-6), (0, 0.01)):
-        monkeypatch.setattr(score_test, "_MOST_WORK", work)
-        found = score_test.excess(refits, refits.unrestricted, null)
+        monkeypatch.setattr(sparseness, "_MOST_WORK", work)
+        refits = Refits(refits.fit, refits.sample)
+        found = refits.sparseness.excess(refits.unrestricted, null)
         assert found == pytest.approx(rows * columns / (6 * 3000), rel=tolerance)

@@ -93,10 +93,13 @@ def _along_full(root: Array, values: Array, vectors: Array) -> Array | None:
 
 
 def unestimable_of(analysis: Analysis, units: UnitsOf, kind: str) -> Array | None:
-    """Return just `Leverages.unestimable`. An eigenvalue of 1 needs a trace of 1 or more."""
+    """Return just `Leverages.unestimable`. For an eigenvalue of 1, the traces of a leverage and of
+    its square must be 1 or more."""
     root, found = _selected(analysis, units, kind)
-    information = found.sums.information
-    large = information[np.tensordot(information, root @ root.T) >= _FULL_LEVERAGE]
+    covariance, large = root @ root.T, found.sums.information
+    large = large[np.tensordot(large, covariance) >= _FULL_LEVERAGE]
+    squares = np.array([np.vdot(each.T, each) for each in map(covariance.dot, large)])
+    large = large[squares >= _FULL_LEVERAGE**2]
     return _along_full(root, *np.linalg.eigh(root.T @ large @ root))
 
 
