@@ -42,7 +42,6 @@ from multinomial.results import Imputations, LassoPath, MultinomialLogit, Multin
 from multinomial.results.model import ChoiceResults, Method, OrdinalResults, Results, results_of
 from multinomial.selection.comparison import compare_analyses
 from multinomial.storage.files import CrudeFits, Storable, from_json, read_file
-from multinomial.storage.migrations.release_0_1_0 import is_pickle, unpickle
 
 R = TypeVar("R", bound=Results[Any])
 CovType: TypeAlias = Literal[
@@ -642,6 +641,9 @@ def load(
     >>> len(mn.load(path, data=voters).margins())
     3
     """
+    # It names every class that a pickle may hold, so it is slow to import.
+    from multinomial.storage.migrations.release_0_1_0 import is_pickle, unpickle
+
     content = read_file(path)
     if not is_pickle(content):
         return from_json(content, str(path), data, functions)

@@ -115,7 +115,7 @@ class Parameters:
     @cached_property
     def column_of(self) -> Array:
         """Each parameter's column of the design."""
-        return np.tile(np.arange(len(self.columns)), len(self.classes) - 1)
+        return np.arange(len(self.columns) * (len(self.classes) - 1)) % len(self.columns)
 
     @property
     def signs(self) -> Array:

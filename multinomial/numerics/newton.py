@@ -104,7 +104,7 @@ class _Restricted:
 def cholesky(matrix: Array) -> Array:
     """Return the upper factor. If rounding makes that fail, add a little to the diagonal."""
     factor, failed = lapack.dpotrf(matrix)
-    damping = 1e-15 * max(matrix.trace(), 1e-100)
+    damping = failed and 1e-15 * max(matrix.trace(), 1e-100)
     while failed and np.isfinite(damping):
         factor, failed = lapack.dpotrf(matrix + damping * np.eye(len(matrix)))
         damping *= 100
