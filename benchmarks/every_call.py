@@ -1,6 +1,6 @@
 """Time every public call, in plain fits, and beside the fastest Python peer that has it.
 
-python benchmarks/every_call.py [small | large] [WORD ...]
+python benchmarks/every_call.py [small | large | wide] [WORD ...]
 
 Words pick the calls whose names have them. Times are CPU times: run with OMP_NUM_THREADS=1.
 """
@@ -27,7 +27,7 @@ from workloads import categorical, numeric
 import multinomial as mn
 from multinomial.sklearn import MultinomialClassifier
 
-SHAPES = {"small": (900, 6, 3), "large": (40_000, 9, 4)}
+SHAPES = {"small": (900, 6, 3), "large": (40_000, 9, 4), "wide": (4000, 45, 6)}
 SCRIPT = """
 import sys, pandas, statsmodels.formula.api as smf
 print(smf.mnlogit(sys.argv[1], pandas.read_csv(sys.argv[2])).fit().summary())
@@ -40,13 +40,13 @@ def clock():
 
 
 def seconds_of(function):
-    """The best of up to five runs, which stop after a second."""
+    """The median of up to five runs, which stop after a second."""
     times = []
     while len(times) < 5 and sum(times) < 1:
         start = clock()
         function()
         times.append(clock() - start)
-    return min(times)
+    return np.median(times)
 
 
 def calls(n_rows, width, n_classes, folder):

@@ -16,12 +16,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from threadpoolctl import threadpool_limits
-from workloads import draw_classes, numeric
+from workloads import draw_classes, numeric, spread
 
 import multinomial as mn
 from multinomial.sklearn import MultinomialClassifier
 
-RUNS, SPARSE_PENALTY = 3, 0.003
+RUNS, SPARSE_PENALTY = 5, 0.003
 # glmnet keeps its default threshold, but may not stop early. For one penalty it takes a short path.
 R_SCRIPT = """
 suppressMessages(library(glmnet))
@@ -94,10 +94,7 @@ def compare(work, r, kind):
         print(kind, file=r.stdin, flush=True)
         times.append((seconds, float(r.stdout.readline())))
     (ours, theirs), ratios = np.median(times, axis=0), np.divide(*np.transpose(times))
-    print(
-        f"{kind}: {ours:.2f} s; glmnet {theirs:.2f} s; ratio {np.median(ratios):.2f} "
-        f"({ratios.min():.2f} to {ratios.max():.2f})"
-    )
+    print(f"{kind}: {ours:.2f} s; glmnet {theirs:.2f} s; ratio {spread(ratios)}", flush=True)
 
 
 def main(n_rows=200, width=10_000, n_classes=4, columns="correlated"):

@@ -1,7 +1,7 @@
 """Simulate and time models with random intercepts.
 
 python benchmarks/random_intercepts.py coverage [SAMPLES] | robust [SAMPLES] |
-speed | scale
+speed | scale | large
 """
 
 import subprocess
@@ -9,12 +9,13 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from trials import covers
-from workloads import best_time
+from workloads import best_time, draw_classes, in_turns, spread
 
 import multinomial as mn
 
@@ -101,7 +102,19 @@ def scale():
         )
 
 
+def large():
+    """60 groups in 100,000 rows of 5 columns, in plain fits."""
+    generator, plain = np.random.default_rng(3), "y ~ x0 + x1 + x2 + x3 + x4"
+    x, ids = generator.normal(size=(100_000, 5)), generator.integers(60, size=100_000)
+    for n_classes in (2, 3, 4, 5):
+        scores = x @ generator.normal(0, 0.4, (5, n_classes))
+        y = draw_classes(scores + generator.normal(0, 0.7, (60, n_classes))[ids], generator)
+        data = pd.DataFrame(x).add_prefix("x").assign(id=ids, y=y)
+        formulas = f"{plain} + (1 | id)", plain
+        own, units = in_turns(*(partial(mn.multinom, each, data) for each in formulas))
+        print(f"{n_classes} classes: {np.median(own):.2f} s, {spread(own / units)} plain fits")
+
+
 if __name__ == "__main__":
-    {"coverage": coverage, "robust": robust, "speed": speed, "scale": scale}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    cases = {each.__name__: each for each in (coverage, robust, speed, scale, large)}
+    cases[sys.argv[1]](*sys.argv[2:])

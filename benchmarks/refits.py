@@ -1,28 +1,29 @@
 """Time the analyses that rest on many fits, in multiples of one fit.
 
-python benchmarks/refits.py [bootstrap terms firth iia ridge validate]
+python benchmarks/refits.py [bootstrap effects terms firth profile iia ridge validate]
 """
 
 import sys
-import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import statsmodels.api as sm
-from workloads import best_time, numeric
+from workloads import in_turns, numeric, spread
 
 import multinomial as mn
 
 
 def plain_fit(data, **options):
-    seconds, fit = best_time(lambda: mn.multinom("y ~ .", data, **options))
-    print(f"  {'one fit':28}{seconds:9.4f} s", flush=True)
-    return seconds, fit
+    """Return the work of one fit, and the fit."""
+    work = partial(mn.multinom, "y ~ .", data, **options)
+    return work, work()
 
 
 def report(name, function, unit, rounds=1):
-    seconds = best_time(function)[0] / rounds
-    print(f"  {name:28}{seconds:9.4f} s {seconds / unit:8.1f} fits", flush=True)
+    times, units = in_turns(function, unit)
+    own = times / rounds
+    print(f"  {name:28}{np.median(own):.3g} s, {spread(own / units)} fits", flush=True)
 
 
 def bootstrap():
@@ -30,12 +31,19 @@ def bootstrap():
     data, generator = numeric(1500, 10, 3), np.random.default_rng(0)
     x, codes = sm.add_constant(data.iloc[:, :-1].to_numpy()), data.y.cat.codes.to_numpy()
     options = {"cov_type": "bootstrap", "replications": 2000}
-    ours = best_time(lambda: mn.multinom("y ~ .", data, **options).bse)[0]
-    start = time.perf_counter()
-    for rows in generator.integers(len(x), size=(2000, len(x))):
-        sm.MNLogit(codes[rows], x[rows]).fit(disp=0)
-    theirs = time.perf_counter() - start
-    print(f"  multinomial {ours:.3f} s; a statsmodels loop {theirs:.1f} s, {theirs / ours:.1f}x")
+
+    def loop():
+        for rows in generator.integers(len(x), size=(2000, len(x))):
+            sm.MNLogit(codes[rows], x[rows]).fit(disp=0)
+
+    own, theirs = in_turns(lambda: mn.multinom("y ~ .", data, **options).bse, loop)
+    print(f"  {np.median(own):.3g} s, lead over a statsmodels loop {spread(theirs / own)}")
+
+
+def effects():
+    """Marginal effects under a bootstrap of 200, in whole bootstraps, on 30,000 x 12, 4 classes"""
+    unit, fit = plain_fit(numeric(30_000, 12, 4), cov_type="bootstrap", replications=200)
+    report("marginal_effects", fit.marginal_effects, unit)
 
 
 def terms():
@@ -55,11 +63,16 @@ def terms():
 
 
 def firth():
+    """Firth's fit of 2,000 rows and 54 coefficients"""
+    data = numeric(2000, 17, 4)
+    report("Firth's fit", plain_fit(data, method="firth")[0], plain_fit(data)[0])
+
+
+def profile():
     """Profile intervals, 200 rows and 16 coefficients"""
     data = numeric(200, 7, 3)
     unit, fit = plain_fit(data)
     report("plain profile", lambda: fit.conf_int(method="profile"), unit)
-    report("Firth's fit", lambda: mn.multinom("y ~ .", data, method="firth"), unit)
     fit = mn.multinom("y ~ .", data, method="firth")
     report("Firth's profile", lambda: fit.conf_int(method="profile"), unit)
 
@@ -95,7 +108,8 @@ def validate():
 
 
 if __name__ == "__main__":
-    cases = {each.__name__: each for each in (bootstrap, terms, firth, iia, ridge, validate)}
+    functions = bootstrap, effects, terms, firth, profile, iia, ridge, validate
+    cases = {each.__name__: each for each in functions}
     for name in sys.argv[1:] or cases:
         print(cases[name].__doc__, flush=True)
         cases[name]()

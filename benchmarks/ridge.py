@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
+from workloads import spread
 
 from multinomial.sklearn import MultinomialClassifier
 
@@ -91,10 +92,9 @@ def compare(title, make, n_classes, ridge, runs):
         f"{title}, {n_classes} classes, ridge {ridge}: {np.median(own):.2f} s, {peak / 1e6:.0f} MB"
     )
     for estimator, times in zip(estimators[1:], others, strict=True):
-        ratios = own / times
         print(
             f"  tol {estimator.tol:.0e}: {np.median(times):.2f} s, gap {gap(estimator):.0e}, "
-            f"ratio {np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})",
+            f"ratio {spread(own / times)}",
             flush=True,
         )
 

@@ -1,13 +1,17 @@
 """Time fits from formula and frame to standard errors, beside the peers.
 
 python benchmarks/speed.py [small tall classes categorical digits] [--no-r] [--lanes N]
+
+The programs take turns, five times. Each lead is the median and the range of five ratios.
 """
 
 import argparse
 import shutil
 import subprocess
+import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +19,7 @@ import pandas as pd
 import statsmodels.formula.api as smf
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
-from workloads import best_time, categorical, numeric
+from workloads import categorical, in_turns, numeric, spread
 
 import multinomial as mn
 from multinomial.models import by_class
@@ -41,30 +45,28 @@ seconds <- run()
 if (seconds < 1) seconds <- min(replicate(10, run()))
 cat(seconds, -deviance(fit) / 2)
 """
+FIRST_FIT = """
+import time, workloads, multinomial as mn
+data, start = workloads.numeric(1_000_000, 20, 5), time.perf_counter()
+mn.multinom("y ~ .", data).bse
+print(time.perf_counter() - start)
+"""
 
 
 def ours(data):
     fit = mn.multinom("y ~ .", data)
-    assert fit.bse is not None
-    return fit
+    return fit.llf, fit.bse
 
 
-def time_statsmodels(data):
-    coded, formula = data.assign(y=data.y.cat.codes), "y ~ " + " + ".join(data.columns[:-1])
-
-    def run():
-        fit = smf.mnlogit(formula, coded).fit(disp=0)
-        assert fit.bse is not None
-        return fit
-
-    seconds, fit = best_time(run)
-    return seconds, fit.llf
+def first_fit():
+    """Return the time of the tall case as the first fit of a process."""
+    folder = Path(__file__).parent
+    return float(subprocess.check_output([sys.executable, "-c", FIRST_FIT], cwd=folder))
 
 
-def time_scikit_learn(x, codes):
-    model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8)
-    seconds, fit = best_time(lambda: model.fit(x, codes))
-    return seconds, fit.predict_log_proba(x)[np.arange(len(x)), codes].sum()
+def of_statsmodels(coded):
+    fit = smf.mnlogit("y ~ " + " + ".join(coded.columns[:-1]), coded).fit(disp=0)
+    return fit.llf, fit.bse
 
 
 def time_nnet(data):
@@ -79,33 +81,35 @@ def time_nnet(data):
     return tuple(map(float, done.stdout.split()))
 
 
-def report(name, seconds, own_seconds, gap):
+def report(name, times, own_times, gap):
     verdict = "same optimum" if abs(gap) < 1e-3 else "NOT THE SAME OPTIMUM"
-    print(
-        f"  {name:32}{seconds:9.4f} s {seconds / own_seconds:7.1f}x  {verdict} (gap {gap:.1e})",
-        flush=True,
-    )
+    lead = spread(times / own_times)
+    print(f"  {name:34}{np.median(times):.3g} s, lead {lead}; {verdict} ({gap:.0e})", flush=True)
 
 
-def compare(title, data, with_r):
-    seconds, fit = best_time(lambda: ours(data))
-    assert np.isfinite(fit.bse).all(axis=None)
-    print(f"{title}\n  {'multinomial':32}{seconds:9.4f} s", flush=True)
-    if (data.dtypes == "category").all():
-        text = data.astype(str)
-        print(f"  {'multinomial, on text columns':32}{best_time(lambda: ours(text))[0]:9.4f} s")
+def compare(name, with_r):
+    title, make = WORK[name]
+    fit = mn.multinom("y ~ .", data := make())
     x, codes = np.ascontiguousarray(fit.model.exog[:, 1:]), data.y.cat.codes.to_numpy()
-    peers = {
-        "statsmodels": lambda: time_statsmodels(data),
-        "scikit-learn (arrays, no errors)": lambda: time_scikit_learn(x, codes),
-    }
-    if with_r:
-        peers["nnet"] = lambda: time_nnet(data)
-    for name, run in peers.items():
-        if (found := run()) is None:
-            print(f"  {name:32}stopped after {R_SECONDS} s")
-        else:
-            report(name, found[0], seconds, fit.llf - found[1])
+    model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8)
+    coded = data.assign(y=codes)
+    peers = partial(of_statsmodels, coded), partial(model.fit, x, codes)
+    own, *theirs = in_turns(partial(ours, data), *peers)
+    best = np.min(theirs, axis=0)
+    print(f"{title}\n  {'multinomial':34}{np.median(own):.3g} s")
+    report("statsmodels", theirs[0], own, fit.llf - of_statsmodels(coded)[0])
+    llf = model.predict_log_proba(x)[np.arange(len(x)), codes].sum()
+    report("scikit-learn (arrays, no errors)", theirs[1], own, fit.llf - llf)
+    if name == "tall":
+        first = np.array([first_fit() for _ in own])
+        print(f"  as a first fit: {np.median(first):.3g} s, lead {spread(best / first)}")
+    if name == "categorical":
+        [times] = in_turns(partial(ours, data.astype(str)))
+        print(f"  from text: {np.median(times):.3g} s, lead {spread(best / times)}")
+    if with_r and (found := time_nnet(data)) is not None:
+        report("nnet", found[0], own, fit.llf - found[1])
+    elif with_r:
+        print(f"  {'nnet':34}stopped after {R_SECONDS} s")
 
 
 def digits():
@@ -118,14 +122,14 @@ def digits():
         ("softmax", mn.multinom, lambda model: model),
         ("one-vs-rest", mn.one_vs_rest, OneVsRestClassifier),
     ]:
-        seconds, fit = best_time(lambda run=fit_ours: run("digit ~ .", data, ridge=1))
+        own = partial(fit_ours, "digit ~ .", data, ridge=1)
+        peer = wrap(LogisticRegression(C=1, solver="newton-cg", tol=1e-8, max_iter=10_000))
+        times, theirs = in_turns(own, partial(peer.fit, x, labels))
+        fit = own()
         print(f"Digits, {title}, ridge 1: accuracy {fit.evaluate().accuracy:.2%}")
-        print(f"  {'multinomial':32}{seconds:9.4f} s", flush=True)
-        for solver in ("newton-cg", "newton-cholesky", "lbfgs"):
-            model = wrap(LogisticRegression(C=1, solver=solver, tol=1e-8, max_iter=10_000))
-            theirs, peer = best_time(lambda model=model: model.fit(x, labels))
-            gap = np.abs(peer.predict_proba(x) - fit.predict().to_numpy()).max()
-            report(f"scikit-learn {solver}", theirs, seconds, gap)
+        print(f"  {'multinomial':34}{np.median(times):.3g} s")
+        gap = np.abs(peer.predict_proba(x) - fit.predict().to_numpy()).max()
+        report("scikit-learn's newton-cg", theirs, times, gap)
 
 
 if __name__ == "__main__":
@@ -144,5 +148,4 @@ if __name__ == "__main__":
         if name == "digits":
             digits()
         else:
-            title, make = WORK[name]
-            compare(title, make(), shutil.which("Rscript") and not arguments.no_r)
+            compare(name, shutil.which("Rscript") and not arguments.no_r)

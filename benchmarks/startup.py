@@ -1,37 +1,24 @@
-"""Time starting and reading, as ratios of CPU time to pandas's. It needs Linux or macOS.
+"""Time starting and reading, as ratios to pandas's time.
 
-OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/startup.py [starting reading]
+python benchmarks/startup.py [starting reading]
 """
 
 import csv
 import os
-import resource
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from workloads import in_turns, spread
 
 import multinomial as mn
 
-RUNS, ROWS = 5, 400_000
-
-
-def report(name, ratios):
-    print(f"{name:24}{np.median(ratios):5.1f} ({min(ratios):.1f} to {max(ratios):.1f})", flush=True)
-
-
-def cpu_time(work):
-    def now():
-        return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    start = now()
-    work()
-    return now() - start
+ROWS = 400_000
 
 
 def starting():
@@ -39,7 +26,7 @@ def starting():
 
     def python(*arguments):
         command = [sys.executable, *arguments]
-        return cpu_time(partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True))
+        return partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True)
 
     fit = "import multinomial as mn; mn.multinom('party ~ age', mn.datasets.load('election'))"
     works = {
@@ -47,11 +34,11 @@ def starting():
         "import and first fit": ["-c", fit],
         "the command": ["-m", "multinomial", "party ~ age", "election"],
     }
-    python(*works["the command"])  # caches the bytecode
-    runs = [["-c", "import pandas"], *works.values()]
-    times = np.array([[python(*each) for each in runs] for _ in range(RUNS)])
-    for name, own in zip(works, times.T[1:], strict=True):
-        report(name, own / times[:, 0])
+    works["the parts of SciPy"] = ["-c", "import pandas, scipy.linalg, scipy.sparse, scipy.special"]
+    python(*works["the command"])()  # caches the bytecode
+    unit, *times = in_turns(python("-c", "import pandas"), *(python(*e) for e in works.values()))
+    for name, own in zip(works, times, strict=True):
+        print(f"{name:24}{spread(own / unit)}")
 
 
 def reading():
@@ -70,14 +57,21 @@ def reading():
         "decimal commas": (frame, commas),
         "quotes": (frame, {"quoting": csv.QUOTE_ALL}),
         "missing values": (frame.mask(random.random(frame.shape) < 0.05), {"na_rep": "NA"}),
+        "empty lines": (frame, {"lineterminator": "\r\r\n"}),
         "long text": (frame.assign(g3=text), {}),
     }
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "data.csv")
         for name, (data, form) in files.items():
             data.to_csv(path, index=False, **form)
-            theirs = partial(pd.read_csv, path, **(commas if form is commas else {}))
-            report(name, [cpu_time(partial(mn.read, path)) / cpu_time(theirs) for _ in range(RUNS)])
+            theirs = partial(pd.read_csv, **(commas if form is commas else {}))
+            # pandas reads a named file on threads, from version 3.1, and an open one without.
+            own, named, opened = in_turns(
+                partial(mn.read, path),
+                partial(theirs, path),
+                lambda read=theirs: read(BytesIO(path.read_bytes())),
+            )
+            print(f"{name:24}{np.median(own):.2f} s, {spread(own / named)}; {spread(own / opened)}")
 
 
 if __name__ == "__main__":

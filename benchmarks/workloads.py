@@ -39,12 +39,20 @@ def categorical(n_rows, sizes, n_classes):
 
 
 def best_time(function, seconds=3.0, most=300):
-    """Return the best time and the result, over two runs or as many as fit in `seconds`."""
+    """Return the best time and the result, over as many runs as fit in `seconds`."""
     times = []
-    while len(times) < 2 or (sum(times) < seconds and len(times) < most):
+    while not times or (sum(times) < seconds and len(times) < most):
         start = time.perf_counter()
         result = function()
         times.append(time.perf_counter() - start)
-        if times[0] > 20:
-            break
     return min(times), result
+
+
+def in_turns(*functions, runs=5, seconds=0.5):
+    """Return each function's times over some runs. In a run, each has the best that it reaches."""
+    return np.array([[best_time(each, seconds)[0] for each in functions] for _ in range(runs)]).T
+
+
+def spread(values):
+    """Write the median and the range."""
+    return f"{np.median(values):.3g} ({np.min(values):.3g} to {np.max(values):.3g})"

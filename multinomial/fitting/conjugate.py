@@ -13,7 +13,7 @@ import numpy as np
 from multinomial.models.likelihood import Likelihood
 from multinomial.models.softmax import SoftmaxRows
 from multinomial.numerics import Array, as_array
-from multinomial.numerics.blocks import Blocks
+from multinomial.numerics.blocks import Blocks, LocalBlocks
 from multinomial.numerics.columns import Columns
 from multinomial.numerics.newton import Penalised, Point, Solve, solver
 from multinomial.numerics.rows import Block, join
@@ -30,6 +30,8 @@ _MOST_AS_LAST_RESORT = 3000
 # A step's error need not be below this, on working columns.
 _EXACT_ENOUGH = 1e-10
 _FLOATS_IN_CACHE = 100_000
+# A smaller product takes less time than handing it to threads.
+_WORK_FOR_THREADS = 2**22
 
 
 class _Run(NamedTuple):
@@ -70,7 +72,7 @@ class _Run(NamedTuple):
 def _runs_of(block: Block, dtype: Any, weight: float) -> list[_Run]:
     """Cut a dense block into runs that stay in cache between the two halves of a product."""
     x, n_rows = block.x, max(len(block.totals), 1)
-    step = max(_FLOATS_IN_CACHE // x.width, 256) if x.sparse is None else n_rows
+    step = max(_FLOATS_IN_CACHE // x.width, 512) if x.sparse is None else n_rows
     sparse = None if x.sparse is None else x.sparse.astype(dtype)
     runs = []
     for part in (slice(at, at + step) for at in range(0, n_rows, step)):
@@ -81,6 +83,12 @@ def _runs_of(block: Block, dtype: Any, weight: float) -> list[_Run]:
         forward = own if sparse is None else replace(own, sparse=sparse.tocsc())
         runs.append(_Run(Block(own, block.counts[:, part], shares, offset), forward))
     return runs
+
+
+def _work(runs: list[_Run], n_classes: int) -> int:
+    """Count the multiplications in half a product."""
+    designs = [run.rows.x for run in runs]
+    return (n_classes - 1) * sum(x.dense.size + getattr(x.sparse, "nnz", 0) for x in designs)
 
 
 @dataclass
@@ -114,6 +122,8 @@ class HessianFree:
         dtype = self._dtype
         if self._runs is None:
             self._runs = self.likelihood.rows.map(lambda b: _runs_of(b, dtype, weight)).cache()
+            if _work(runs := self._runs.sum(list), n_classes) < _WORK_FOR_THREADS:
+                self._runs = LocalBlocks([runs])
         by_class = coef.reshape(n_classes - 1, -1).astype(dtype)
         runs = self._runs.map(lambda own: [run.at(by_class) for run in own]).cache()
 
@@ -157,7 +167,7 @@ class HessianFree:
         """Factors cost products in proportion to the width, and new ones help only if the old
         have gone stale."""
         fits = width <= _MOST_COLUMNS_TO_FACTOR and n_classes * width**2 <= _MOST_FLOATS_TO_FACTOR
-        return fits and self._n_products > max(8, width / 25, 2 * self._n_when_fresh)
+        return fits and self._n_products > max(8, width / 50, 2 * self._n_when_fresh)
 
     # Each preconditioner turns a gradient for each class into its step, as if the others were held.
 
