@@ -62,7 +62,7 @@ class _ThresholdRows(ABC):
         if self._known[0] is not counts:
             passed, stopped = self.family.passed_and_stopped(counts)
             rising, falling = (
-                np.exp(np.where(own != 0, self._density[0] - log, -np.inf).clip(max=300))
+                np.exp(np.minimum(self._density[0] - log, 300)) * (own != 0)
                 for own, log in zip((passed, stopped), self._logs, strict=True)
             )
             self._known = counts, (passed, rising, stopped, falling)
