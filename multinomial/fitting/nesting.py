@@ -12,7 +12,7 @@ from multinomial.fitting.fit import Fit
 from multinomial.fitting.units import group_codes
 from multinomial.models.likelihood import Likelihood
 from multinomial.models.links import LOGIT
-from multinomial.models.parameters import OrdinalParameters
+from multinomial.models.ordinal_parameters import OrdinalParameters
 from multinomial.models.softmax import SOFTMAX
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import LocalBlocks

@@ -18,7 +18,8 @@ from multinomial.fitting.unit_search import Peak, UnitSearch
 from multinomial.fitting.units import UnitRows
 from multinomial.models.effects import CONSTANT, Effects
 from multinomial.models.normal_effects import NormalEffects
-from multinomial.models.parameters import ALL, OrdinalParameters, Parameters
+from multinomial.models.ordinal_parameters import OrdinalParameters
+from multinomial.models.parameters import ALL, Parameters
 from multinomial.models.random_coefficients import RandomCoefficients
 from multinomial.models.random_likelihood import Rule
 from multinomial.models.status import Status

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from multinomial.errors import listing
+from multinomial.models.choice_parameters import ChoiceParameters
 from multinomial.models.family import Distribution, Family
-from multinomial.models.parameters import ChoiceParameters
 from multinomial.models.predictor import Predictor, in_two_parts, information_from, pair_grams
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Basis

@@ -23,8 +23,8 @@ from multinomial.formula.terms import Formula, Term, label, split_parts
 from multinomial.formula.tree import Name, names_in, text_of
 from multinomial.models.by_alternative import ByAlternative
 from multinomial.models.choice_mixing import ChoiceMixing, is_named
+from multinomial.models.choice_parameters import ChoiceParameters
 from multinomial.models.family import Family
-from multinomial.models.parameters import ChoiceParameters
 from multinomial.models.predictor import Predictor
 from multinomial.models.several_cases import SEVERAL_CASES
 from multinomial.models.structures import (

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from multinomial.models.parameters import ALL, ChoiceParameters, Extra, Parameters
+from multinomial.models.choice_parameters import ChoiceParameters
+from multinomial.models.parameters import ALL, Extra, Parameters
 from multinomial.numerics import Array
 
 

@@ -11,7 +11,7 @@ from scipy import linalg
 
 from multinomial.errors import MultinomialError
 from multinomial.models.family import Distribution, Family
-from multinomial.models.parameters import OrdinalParameters
+from multinomial.models.ordinal_parameters import OrdinalParameters
 from multinomial.models.predictor import (
     ColumnPredictor,
     Predictor,

@@ -16,7 +16,8 @@ from multinomial.models.constraints import Constrained, Constraint, applying, re
 from multinomial.models.family import Family
 from multinomial.models.links import LINKS
 from multinomial.models.ordinal import Continuation, Cumulative, SeparateThresholds
-from multinomial.models.parameters import OrdinalParameters, Parameters
+from multinomial.models.ordinal_parameters import OrdinalParameters
+from multinomial.models.parameters import Parameters
 from multinomial.models.predictor import Predictor
 from multinomial.models.shared_slopes import SharedSlopes
 from multinomial.models.softmax import SOFTMAX

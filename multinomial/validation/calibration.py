@@ -11,9 +11,9 @@ from scipy import special
 from multinomial.fitting.separation.detection import explore, maximum_exists
 from multinomial.inference.distributions import critical_value
 from multinomial.models.by_alternative import ByAlternative
+from multinomial.models.choice_parameters import ChoiceParameters
 from multinomial.models.family import Family
 from multinomial.models.likelihood import Likelihood
-from multinomial.models.parameters import ChoiceParameters
 from multinomial.models.softmax import SOFTMAX
 from multinomial.numerics import Array
 from multinomial.numerics.basis import Basis

@@ -25,7 +25,7 @@ from multinomial.models.constraints import Constrained
 from multinomial.models.effects import CONSTANT, Effects
 from multinomial.models.model import Model
 from multinomial.models.normal_effects import NormalEffects
-from multinomial.models.parameters import OrdinalParameters
+from multinomial.models.ordinal_parameters import OrdinalParameters
 from multinomial.models.penalties import Firth, Lasso, Penalty, Ridge
 from multinomial.models.predictor import ColumnPredictor
 from multinomial.models.random_likelihood import Rule
