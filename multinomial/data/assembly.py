@@ -21,6 +21,8 @@ from multinomial.formula.terms import Formula
 from multinomial.formula.tree import text_of
 from multinomial.formula.values import Factor, Logical, Matrix, as_factor, numbers
 
+_ONE_COLUMN = Coding(("",))
+
 
 def assemble_sample(
     compiler: Compiler,
@@ -114,7 +116,7 @@ def _variable(
                 f"{text} is numeric, so it takes no contrasts. Use factor({text})."
             )
         wide = isinstance(template, Matrix) and template.values.shape[0] > 1
-        return Variable(text, node, Coding(template.suffixes if wide else ("",)))
+        return Variable(text, node, Coding(template.suffixes) if wide else _ONE_COLUMN)
     factor, present = as_factor(template), counted_rows.level_counts[text] > 0
     levels = tuple(level for level, kept in zip(factor.levels, present, strict=True) if kept)
     if len(levels) == 1:

@@ -1,8 +1,7 @@
 """From a syntax tree to nodes. Names are only looked up: nothing is run as code."""
 
 import inspect
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -53,16 +52,24 @@ _FALLBACKS = {
 _KEYWORD_SPELLINGS = {"contr": "contrast", "decimals": "digits", "object": "x", "from": "start"}
 
 
-@contextmanager
-def naming(text: str) -> Iterator[None]:
-    """Complete an error that was worded as a clause with the expression it is about."""
-    try:
-        yield
-    except MultinomialError as error:
-        message = str(error)
-        if message[:1].isupper() and message.endswith("."):
-            raise
-        raise MultinomialError(f"In {text[:200]}, {message.rstrip('.')}.") from error.__cause__
+class naming:
+    """Complete an error that was worded as a clause with the expression it is about.
+
+    It is a class, since a generator would cost a wide formula much of its time.
+    """
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+        if not isinstance(error, MultinomialError):
+            return
+        if not (message := str(error))[:1].isupper() or not message.endswith("."):
+            completed = f"In {self._text[:200]}, {message.rstrip('.')}."
+            raise MultinomialError(completed) from error.__cause__
 
 
 class Compiler:

@@ -1,6 +1,7 @@
 """The design: how variables become R's model matrix, on the fitted rows or on new ones."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -211,7 +212,8 @@ def _lay_out(formula: Formula, variables: dict[str, Variable]) -> tuple[TermColu
     """
     terms, start = [], int(formula.intercept)
     needs_constant = not formula.intercept
-    earlier: dict[str, set[int]] = {text: set() for text in variables}
+    earlier: dict[str, set[int]] = defaultdict(set)
+    has_interactions = any(len(term) > 1 for term in formula.terms)
     for number, term in enumerate(formula.terms):
         codings = []
         for text in term:
@@ -223,7 +225,7 @@ def _lay_out(formula: Formula, variables: dict[str, Variable]) -> tuple[TermColu
                     coding = dummies(variable.levels, None)
                 needs_constant = False
             codings.append(coding)
-        for text in term:
+        for text in term if has_interactions else ():
             earlier[text].add(number)
         width = math.prod(len(coding.suffixes) for coding in codings)
         if start + width > limits.COLUMNS:
@@ -231,11 +233,12 @@ def _lay_out(formula: Formula, variables: dict[str, Variable]) -> tuple[TermColu
                 f"With {label(term)}, the design passes the limit of {limits.COLUMNS:,} "
                 "columns. Use fewer levels or lower-order interactions."
             )
-        one_entry_a_row = all(
+        # Those have one entry in each row.
+        is_wide_dummies = width >= SPARSE_FROM and all(
             len(coding.suffixes) == 1 if variables[text].levels is None else coding.matrix is None
             for text, coding in zip(term, codings, strict=True)
         )
-        is_sparse = term == (SPARSE_EXOG,) or (one_entry_a_row and width >= SPARSE_FROM)
+        is_sparse = term == (SPARSE_EXOG,) or is_wide_dummies
         terms.append(TermColumns(term, tuple(codings), start, start + width, is_sparse))
         start += width
     return tuple(terms)

@@ -117,10 +117,8 @@ def name_text(name: str) -> str:
 def text_of(expression: Expression) -> str:
     """Write an expression as R's deparse does, which is how R names design columns."""
     match expression:
-        case Name("", False):
-            return ""
         case Name(name, quoted):
-            return name if name in _RESERVED and not quoted else name_text(name)
+            return name if not quoted and (not name or name in _RESERVED) else name_text(name)
         case Literal(int(value)):
             return str(value)
         case Literal(value):
