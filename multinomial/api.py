@@ -153,6 +153,7 @@ def multinom(
         With `(1 | id)` or `(1 + x | id)` in the formula, the covariance of the random effects.
     points : int, optional
         Their quadrature's points in each dimension. By default, enough for 0.01 in the deviance.
+        Standard errors need 5 or more.
     draws : int, optional
         Or each group's draws, rounded up to a power of 2. By default, those are for many
         dimensions, and enough for 0.2 in the log-likelihood.

@@ -32,12 +32,11 @@ def read_in_bulk(
     """Read the data, or return None unless they are all full rows."""
     last = max(ends.body)
     every = np.arange(min(ends.body) - 1, last + _line_breaks(ends.body[last]).sum())
-    filled = lines.filled(every)
-    # Empty lines are left out, unless some turn out to be within cells.
-    for numbers in [filled, every][: 1 + (len(filled) < len(every))]:
-        if contents := _read_lines(lines, numbers, ends, dialect, check_quotes):
-            return contents
-    return None
+    nonempty = lines.nonempty(every)
+    contents = _read_lines(lines, nonempty, ends, dialect, check_quotes)
+    if contents is None and len(nonempty) < len(every):  # the empty ones may be within cells
+        return _read_lines(lines, every, ends, dialect, check_quotes)
+    return contents
 
 
 def _read_lines(

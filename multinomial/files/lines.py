@@ -45,7 +45,7 @@ class Lines:
     def joined(self, start: int, stop: int) -> bytes:
         return self.data[self._starts[min(start, len(self))] : self._starts[min(stop, len(self))]]
 
-    def filled(self, numbers: np.ndarray) -> np.ndarray:
+    def nonempty(self, numbers: np.ndarray) -> np.ndarray:
         """Return those of some lines that are not empty."""
         firsts = np.frombuffer(self.data, np.uint8)[np.asarray(self._starts)[numbers]]
         return numbers[(firsts != ord("\n")) & (firsts != ord("\r"))]

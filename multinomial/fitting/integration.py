@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import replace
 from functools import cache
-from itertools import takewhile
 
 import numpy as np
 
@@ -60,10 +59,12 @@ def by_quadrature(search: UnitSearch, mixing: NormalEffects, theta: Array) -> Pe
     Return None if the limit on points is too low.
     """
     leeway, tries = _leeway(search), Counter[int]()
-    counts = list(takewhile(lambda n: is_within_limit(n, mixing.dimensions), POINTS))
+    first, counts = POINTS[0], list(POINTS)
     if min(batch.counts.shape[2] for batch in search.batches) >= 100:
-        counts = sorted([3, 4, 6, *counts])  # a large group's posterior is nearly normal
-    peak = climb(search, mixing, theta, Rule(counts[0]), 0.3 * leeway)
+        # A large group's posterior is nearly normal. But its information needs the eighth moment,
+        # so the fit, which takes the second of the counts, must have 5 points or more.
+        first, counts = 3, sorted([4, 6, *counts])
+    peak = climb(search, mixing, theta, Rule(first), 0.3 * leeway)
     while True:
         if (found := _enough_points(search, peak, counts, _AGREEMENT * leeway)) is None:
             return None
@@ -97,6 +98,8 @@ def _enough_points(
         return search.height(replace(peak.mixing, rule=Rule(count)), peak.theta, False).value
 
     for at in range(len(counts) - 2):
+        if not is_within_limit(counts[at + 2], peak.mixing.dimensions):
+            break
         if all(2 * np.ptp([value_at(n) for n in counts[at : at + k]]) < gap for k in (2, 3)):
             return counts[at:], value_at(counts[at + 1])
     return None

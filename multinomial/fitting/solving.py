@@ -10,9 +10,8 @@ import numpy as np
 from multinomial.data.cases import CaseRecipe
 from multinomial.data.matched_sets import check_not_matched
 from multinomial.data.sample import Sample, Specification
-from multinomial.errors import MultinomialError
 from multinomial.fitting.descent import DescentSettings, descend
-from multinomial.fitting.few_blocks import FewBlocks
+from multinomial.fitting.few_blocks import FewBlocks, with_head_start
 from multinomial.fitting.fit import Fit
 from multinomial.fitting.guards import check_identified, check_spread, checked_size
 from multinomial.fitting.lasso.path import lasso_fit
@@ -26,8 +25,9 @@ from multinomial.models.likelihood import Likelihood
 from multinomial.models.model import Model
 from multinomial.models.penalties import Firth, Penalty, Ridge
 from multinomial.models.support import require_support
-from multinomial.numerics.blocks import LocalBlocks
+from multinomial.numerics.blocks import Blocks, LocalBlocks
 from multinomial.numerics.newton import MAXITER, Penalised
+from multinomial.numerics.rows import Block
 from multinomial.numerics.solution import Solution
 from multinomial.numerics.threads import blas_threads_for
 
@@ -97,14 +97,17 @@ def fit_model(
     penalty = _penalty(sample, baseline, settings)
     if not penalty.strength and settings.solver.name != "nnet":
         check_not_matched(sample, settings.model.firth)
-    if (found := _on_columns_of_few(sample, baseline, settings)) is None:
-        columns = shared or SharedColumns()
-        likelihood = columns.likelihood(sample, baseline, settings, penalty.strength)
-        likelihood = likelihood.with_known(sample.class_totals)
+    likelihood, few = _head_start(sample, baseline, settings) or (
+        (shared or SharedColumns()).likelihood(sample, baseline, settings, penalty.strength),
+        None,
+    )
+    likelihood = likelihood.with_known(sample.class_totals)
+    if few and (optimum := few.maximum(settings.solver.maxiter or MAXITER)):
+        solution = solution_at(optimum, likelihood, None)
+    else:
         if not penalty.strength and isinstance(sample.recipe, CaseRecipe):
             check_identified(likelihood)
-        found = likelihood, _solution(likelihood, penalty, settings)
-    likelihood, solution = found
+        solution = _solution(likelihood, penalty, settings)
     model = Model(likelihood.predictor, likelihood.family, penalty=penalty)
     fit = Fit(sample.specification(), settings, model, solution)
     if fit.is_separated:
@@ -116,31 +119,17 @@ def fit_model(
     return follow_nnet(fit, sample) if settings.solver.name == "nnet" else fit
 
 
-def _on_columns_of_few(
+def _head_start(
     sample: Sample, baseline: int, settings: Settings
-) -> tuple[Likelihood, Solution] | None:
-    """On a cluster, save a pass by taking the working columns from a few partitions.
-
-    That needs them to be like the whole, and to have no collinearity that the whole may lack.
-    """
+) -> tuple[Likelihood, FewBlocks | None] | None:
     if sample.is_local or settings.method != "newton" or settings.model.ridge:
         return None
-    rows, structure = sample.blocks(), settings.structure
-    if (some := rows.few()) is None:
-        return None
-    try:
-        predictor = structure.predictor(sample, baseline, some, 0.0)
-    except MultinomialError:  # they may be empty; the full fit raises any other error
-        return None
-    has_intercept = predictor.parameters.intercept_at is not None
-    if not predictor.size or predictor.aliased.any() or predictor.contains_null > has_intercept:
-        return None
-    likelihood = Model(predictor, structure.family_for(sample)).likelihood(rows)
-    likelihood = likelihood.with_known(sample.class_totals)
-    few = FewBlocks.of(likelihood, likelihood.null_start(), None)
-    if few is None or (optimum := few.maximum(settings.solver.maxiter or MAXITER)) is None:
-        return None
-    return likelihood, solution_at(optimum, likelihood, None)
+    structure = settings.structure
+
+    def model_on(rows: Blocks[Block]) -> Model:
+        return Model(structure.predictor(sample, baseline, rows, 0.0), structure.family_for(sample))
+
+    return with_head_start(model_on, sample.blocks(), sample.class_totals)
 
 
 def _penalty(sample: Sample, baseline: int, settings: Settings) -> Penalty:

@@ -16,6 +16,8 @@ from multinomial.numerics.rows import Block
 
 # A row costs K³. Past this much in all, a sample of the rows stands for them.
 _MOST_WORK, _FEWEST_ROWS = 2**28, 100
+# A product over several directions at once is worth this many times the cache's memory.
+_CACHES = 16
 
 
 class _AtNull(NamedTuple):
@@ -71,7 +73,7 @@ class Sparseness:
 
         def squares(rows: _AtNull, directions: Array) -> Array:
             spreads = rows.spreads.copy()
-            for part in sets_in_cache(directions.shape[1], rows.probabilities.size // 16):
+            for part in sets_in_cache(directions.shape[1], rows.probabilities.size // _CACHES):
                 moves = predictor.changes(rows.block.x, directions.T[part])[1:].transpose(2, 0, 1)
                 moves = np.ascontiguousarray(moves)
                 spreads -= moves @ moves.mT

@@ -233,7 +233,7 @@ def _lay_out(formula: Formula, variables: dict[str, Variable]) -> tuple[TermColu
                 f"With {label(term)}, the design passes the limit of {limits.COLUMNS:,} "
                 "columns. Use fewer levels or lower-order interactions."
             )
-        # Those have one entry in each row.
+        # Dummies, times single columns or other dummies, have one entry in each row.
         is_wide_dummies = width >= SPARSE_FROM and all(
             len(coding.suffixes) == 1 if variables[text].levels is None else coding.matrix is None
             for text, coding in zip(term, codings, strict=True)

@@ -108,7 +108,7 @@ def _from_arrow(data: Any) -> pd.DataFrame:
 def index_of(labels: Sequence[Any]) -> pd.Index:
     """Return a new Index. One of text is remembered, since pandas is slow to convert that."""
     if all(type(label) is str for label in labels):
-        return _text_index(tuple(labels)).copy()
+        return _text_index(tuple(labels)).copy(deep=True)
     return pd.Index(list(labels), tupleize_cols=False)
 
 

@@ -34,8 +34,9 @@ class _Shifted:
         linear = self._counts.sum(axis=2)[:, None] @ self._shifts
         return (linear - self._counts.sum(axis=1)[:, None] @ np.log(self._sums))[:, 0]
 
+    @cached_property
     def inverses(self) -> Array:
-        """Return 1 / D, G x S x J. It takes D's memory, so the log-likelihoods must come first."""
+        """1 / D, G x S x J. It takes D's memory, so the log-likelihoods must come first."""
         return np.divide(1, self._sums, out=self._sums)
 
 
@@ -75,7 +76,7 @@ class InterceptsPosterior(Posterior):
 
     def _slopes(self, modes: Array) -> tuple[Array, Array]:
         at, (first, second) = self._at(slice(None), modes), pairs(self._odds.shape[1], False)
-        inverses = at.inverses()
+        inverses = at.inverses
         expected = self._expected @ inverses * at.factors
         residuals = self.batch.counts.sum(axis=2)[..., None] - expected
         products = (self._expected * inverses.mT**2) @ self._odds.mT * at.factors * at.factors.mT
@@ -100,7 +101,7 @@ class InterceptsPosterior(Posterior):
             count = len(points)
             columns = self._expected[run, 1:, None] * with_ones[run, None]
             for part, at in families:
-                multipliers, inverses = deviations.multipliers(points[..., part]), at.inverses()
+                multipliers, inverses = deviations.multipliers(points[..., part]), at.inverses
                 weighted = multipliers * weights[:, None, part]
                 scores = columns.reshape(count, -1, n_rows) @ inverses
                 scores = scores.reshape(*columns.shape[:3], -1)
@@ -110,12 +111,12 @@ class InterceptsPosterior(Posterior):
                 features = moves @ scores[:, :, -1] * multipliers[:, deviations.multiplier]
                 joined = np.concatenate([fixed, features], axis=1)
                 sums.add(run, joined, weighted[:, :1], self._halves[part])
-                inverses *= inverses
+                squares = np.square(inverses, out=inverses)
                 factors = at.factors[:, lower] * at.factors[:, upper]
                 each = factors[:, :, None] * weighted[:, None]
-                each = each.reshape(count, -1, factors.shape[2]) @ inverses.mT
+                each = each.reshape(count, -1, factors.shape[2]) @ squares.mT
                 by_row[run] += each.reshape(count, *by_row.shape[1:])
-                factors *= of_pairs[run] @ inverses
+                factors *= of_pairs[run] @ squares
                 by_group[run] += factors @ products_of(weighted, multipliers).mT
             sums.finish(run, self._errors[run])
         by_row *= (of_pairs * batch.weights[:, None, None])[:, :, None]

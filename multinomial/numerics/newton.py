@@ -171,14 +171,16 @@ def _negligible(step: Array, coef: Array) -> bool:
     return bool(np.abs(step).max() <= _STEP_TOLERANCE * scale)
 
 
-def gains_enough(point: Any, trial: Any, promised: Any) -> Any:
-    """Say whether a step gains 1e-4 of what its slope promises (Armijo's condition).
+def keeps_rows(point: Any, trial: Any) -> Any:
+    """Say whether no row has become far less likely. The total can rise while a rare class is
+    pushed to where its curvature vanishes."""
+    return trial.worst >= 2 * point.worst - 10
 
-    Reject a step that makes any row far less likely: the total can rise while a rare class is
-    pushed to where its curvature vanishes.
-    """
+
+def gains_enough(point: Any, trial: Any, promised: Any) -> Any:
+    """Say whether a step gains 1e-4 of what its slope promises (Armijo's condition)."""
     least = point.value + 1e-4 * promised - point.rounding
-    return (trial.worst >= 2 * point.worst - 10) & (trial.value >= least)
+    return keeps_rows(point, trial) & (trial.value >= least)
 
 
 def shortening(point: Any, trial: Any) -> Any:

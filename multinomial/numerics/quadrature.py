@@ -1,6 +1,6 @@
 """Points and weights for averaging over a standard normal vector."""
 
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 
 import numpy as np
 from scipy import special
@@ -19,31 +19,27 @@ def hermite_grid(n_points: int, dimensions: int) -> tuple[Array, Array]:
     """
     points, weights = special.roots_hermitenorm(n_points)
     weights, dropped = weights / weights.sum(), 10.0 ** -min(1 + 0.6 * n_points, 100)
-    grid, products = np.empty((1, 0)), np.ones(1)
-    for _ in range(dimensions):
-        grid = np.column_stack([grid.repeat(n_points, axis=0), np.tile(points, len(grid))])
-        products = np.outer(products, weights).ravel()
-        ascending = np.sort(products)
-        least = ascending[np.searchsorted(ascending.cumsum(), dropped / dimensions)]
-        kept = products >= least * (1 - 1e-9)  # equal weights go together, to keep the symmetry
-        grid, products = grid[kept], products[kept]
-    if len(grid) == n_points**dimensions:
-        return grid, products
-    return grid, _with_moments(grid, products, weights @ points**6)
+    dropped *= n_points > 4  # fewer could not make up for their corners
+    grid = points[np.indices([n_points] * dimensions).reshape(dimensions, -1).T]
+    products = reduce(np.multiply.outer, [weights] * dimensions).ravel()
+    ascending = np.sort(products)
+    least = ascending[np.searchsorted(ascending.cumsum(), dropped)]
+    kept = products >= least * (1 - 1e-9)  # equal weights go together, to keep the symmetry
+    return grid[kept], _with_moments(grid, products, kept)
 
 
-def _with_moments(grid: Array, weights: Array, sixth: float) -> Array:
-    """Adjust a cut grid's weights so that it has the whole grid's moments, up to the seventh.
+def _with_moments(grid: Array, weights: Array, kept: Array) -> Array:
+    """Return weights for a grid's `kept` points that give the whole's moments, up to the ninth.
 
     A large group's information is a small difference of two sums that go with its size. So the
     corners' small part of a moment could be 1% of a standard error. By symmetry, it is enough to
-    match the products of the sums of x², x⁴ and x⁶. `sixth` is the mean of x⁶.
+    match the products of the sums of x², x⁴, x⁶ and x⁸.
     """
-    q, (a, b, c) = grid.shape[1], ((grid**power).sum(axis=1) for power in (2, 4, 6))
-    products = np.array([a**0, a, b, c, a**2, a * b, a**3])
-    means = [1, q, 3 * q, q * sixth, q * (q + 2), q * (sixth + 3 * (q - 1))]
-    lacking = [*means, q * (sixth + (q - 1) * (q + 7))] - products @ weights
-    return weights * (1 + np.linalg.lstsq(products * weights @ products.T, lacking)[0] @ products)
+    squares = grid**2
+    a, b, c, d = ((squares**power).sum(axis=1) for power in (1, 2, 3, 4))
+    terms = np.array([a**0, a, b, c, d, a**2, a * b, a * c, b**2, a**3, a**2 * b, a**4])
+    lacking, terms, weights = terms @ (weights * ~kept), terms[:, kept], weights[kept]
+    return weights * (1 + np.linalg.lstsq(terms * weights @ terms.T, lacking)[0] @ terms)
 
 
 @lru_cache(4)

@@ -81,7 +81,7 @@ def test_a_column_that_differs_outside_the_few_partitions(formula, elsewhere):
 
 
 @pytest.mark.parametrize("model", [mn.multinom, mn.ordinal])
-def test_a_large_fit_reads_the_data_four_times_at_most(model, monkeypatch):
+def test_a_large_fit_takes_few_passes(model, monkeypatch):
     data, passes, original = (
         simulate(80_000).assign(y=lambda d: d.y.factorize()[0]),
         [],
@@ -91,10 +91,32 @@ def test_a_large_fit_reads_the_data_four_times_at_most(model, monkeypatch):
         DaskBlocks, "sum", lambda b, *f: passes.append(len(b.partitions)) or original(b, *f)
     )
     ours, expected = (model("y ~ x + z", each) for each in (dd.from_pandas(data, 8), data))
-    assert passes.count(8) <= 5  # and once more for the outcome's classes
+    assert passes.count(8) <= 5  # the outcome alone, the counts, and three to fit
     np.testing.assert_allclose(ours.params, expected.params, rtol=1e-9)
     np.testing.assert_allclose(ours.bse, expected.bse, rtol=1e-7)
     assert ours.llf == pytest.approx(expected.llf, rel=1e-12)
+
+
+def test_leverages_are_the_whole_data_s_when_a_few_partitions_give_the_start():
+    generator = np.random.default_rng(0)
+    data = pd.DataFrame({"y": generator.integers(3, size=8000), "g": "common"})
+    data = data.assign(s=np.sort(generator.normal(size=8000)), w=generator.uniform(1, 3, 8000))
+    data.loc[2000:2059, ["g", "y"]] = [[f"rare{at // 6}", at % 3] for at in range(60)]
+    frames = dd.from_pandas(data, 8), data
+    ours, expected = (mn.multinom("y ~ g", each).anova() for each in frames)
+    assert ours.attrs["test"] == expected.attrs["test"] == "Rao's score"
+    ours, expected = (mn.multinom("y ~ s", each, sampling_weights="w").tidy() for each in frames)
+    np.testing.assert_allclose(ours.df, expected.df, rtol=1e-6)
+
+
+def test_partitions_whose_information_is_the_whole_s_by_design():
+    def part(values, successes):
+        cells = zip(values, successes, strict=True)
+        return [(x, int(at < count)) for x, count in cells for at in range(100)]
+
+    even, uneven = part([-1, 1] * 4, [50] * 8), part([-2, *[0] * 6, 2], [36, *[50] * 6, 64])
+    data = pd.DataFrame((uneven * 2 + even + uneven) * 2, columns=["x", "y"])
+    assert_same_fit(*(mn.multinom("y ~ x", d) for d in (dd.from_pandas(data, 8), data)), rtol=1e-7)
 
 
 def test_a_start_from_a_narrow_slice_of_sorted_data_is_dropped():
