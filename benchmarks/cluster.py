@@ -6,17 +6,16 @@ python benchmarks/cluster.py [FILES]     (125,000 rows and 20 MB each; 256 by de
 import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import dask.dataframe as dd
 from distributed import Client, LocalCluster
-from workloads import best_time, numeric
+from workloads import in_turns, numeric, spread
 
 import multinomial as mn
 from multinomial.data.sources.dask import DaskBlocks
 
-ROWS_PER_FILE, WORKERS, LIMIT = 125_000, 2, 600e6
+ROWS_PER_FILE, WORKERS, LIMIT, RUNS = 125_000, 2, 600e6, 5
 
 
 def peak_memory():
@@ -42,21 +41,19 @@ def main(n_files):
             part = numeric(ROWS_PER_FILE, 20, 5, seed=number)
             part.to_parquet(Path(folder) / f"part.{number}.parquet", use_dictionary=["y"])
         size = sum(path.stat().st_size for path in Path(folder).iterdir())
-        passes, start = count_passes(), time.perf_counter()
-        fit = mn.multinom("y ~ .", dd.read_parquet(folder))
-        seconds = time.perf_counter() - start
+        passes, in_memory = count_passes(), numeric(8 * ROWS_PER_FILE, 20, 5)
+        times, local = in_turns(
+            lambda: mn.multinom("y ~ .", dd.read_parquet(folder)),
+            lambda: mn.multinom("y ~ .", in_memory),
+            runs=RUNS,
+        )
         peak = max(client.run(peak_memory).values())
-    in_memory = numeric(8 * ROWS_PER_FILE, 20, 5)
-    local = best_time(lambda: mn.multinom("y ~ .", in_memory))[0] * os.cpu_count() / len(in_memory)
+    n_rows, n_passes = n_files * ROWS_PER_FILE, sum(passes) / max(passes) / RUNS
+    each, local = times * WORKERS / n_rows, local * os.cpu_count() / len(in_memory)
     ratio = size / (WORKERS * LIMIT)
-    print(f"{fit.nobs:,} rows, {size / 1e9:.1f} GB: {ratio:.1f}x the workers' memory")
-    n_passes = sum(passes) / max(passes)
-    print(f"{seconds:.0f} s in {n_passes:.1f} passes; a worker peaked at {peak / 1e6:.0f} MB")
-    each = seconds * WORKERS / fit.nobs
-    print(
-        f"{1e6 * each:.1f} µs a row and core, {each / local:.1f}x the {1e6 * local:.2f} in memory"
-    )
-    print(f"{seconds * WORKERS / fit.nobs * 1e9 / 3600:.1f} core-hours per billion rows")
+    print(f"{n_rows:,} rows, {size / 1e9:.1f} GB: {ratio:.1f}x the workers' memory")
+    print(f"{spread(times)} s in {n_passes:.1f} passes; a worker peaked at {peak / 1e6:.0f} MB")
+    print(f"{spread(1e6 * each)} µs a row and core: {spread(each / local)} times that in memory")
 
 
 if __name__ == "__main__":

@@ -97,11 +97,10 @@ def fit_model(
     penalty = _penalty(sample, baseline, settings)
     if not penalty.strength and settings.solver.name != "nnet":
         check_not_matched(sample, settings.model.firth)
-    likelihood, few = _head_start(sample, baseline, settings) or (
-        (shared or SharedColumns()).likelihood(sample, baseline, settings, penalty.strength),
-        None,
-    )
-    likelihood = likelihood.with_known(sample.class_totals)
+    if (head := _head_start(sample, baseline, settings)) is None:
+        columns = shared or SharedColumns()
+        head = columns.likelihood(sample, baseline, settings, penalty.strength), None
+    likelihood, few = head[0].with_known(sample.class_totals), head[1]
     if few and (optimum := few.maximum(settings.solver.maxiter or MAXITER)):
         solution = solution_at(optimum, likelihood, None)
     else:
@@ -122,6 +121,7 @@ def fit_model(
 def _head_start(
     sample: Sample, baseline: int, settings: Settings
 ) -> tuple[Likelihood, FewBlocks | None] | None:
+    """On a cluster, let a few partitions start a plain fit."""
     if sample.is_local or settings.method != "newton" or settings.model.ridge:
         return None
     structure = settings.structure
