@@ -87,7 +87,7 @@ def report(name, times, own_times, gap):
     print(f"  {name:34}{np.median(times):.3g} s, lead {lead}; {verdict} ({gap:.0e})", flush=True)
 
 
-def compare(name, with_r):
+def compare(name, with_r, with_first):
     title, make = WORK[name]
     fit = mn.multinom("y ~ .", data := make())
     x, codes = np.ascontiguousarray(fit.model.exog[:, 1:]), data.y.cat.codes.to_numpy()
@@ -100,7 +100,7 @@ def compare(name, with_r):
     report("statsmodels", theirs[0], own, fit.llf - of_statsmodels(coded)[0])
     llf = model.predict_log_proba(x)[np.arange(len(x)), codes].sum()
     report("scikit-learn (arrays, no errors)", theirs[1], own, fit.llf - llf)
-    if name == "tall":
+    if name == "tall" and with_first:
         first = np.array([first_fit() for _ in own])
         print(f"  as a first fit: {np.median(first):.3g} s, lead {spread(best / first)}")
     if name == "categorical":
@@ -148,4 +148,5 @@ if __name__ == "__main__":
         if name == "digits":
             digits()
         else:
-            compare(name, shutil.which("Rscript") and not arguments.no_r)
+            with_r = shutil.which("Rscript") and not arguments.no_r
+            compare(name, with_r, with_first=arguments.lanes is None)

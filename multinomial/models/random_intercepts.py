@@ -6,11 +6,11 @@ rest. `Posterior` is the reference for all of this.
 """
 
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from multinomial.models.predictor import in_two_parts, information_from
+from multinomial.models.predictor import ColumnPredictor, in_two_parts, information_from
 from multinomial.models.random_likelihood import Posterior, products_of
 from multinomial.models.score_sums import ScoreSums
 from multinomial.models.units import Derivatives
@@ -42,6 +42,10 @@ class _Shifted:
 
 class InterceptsPosterior(Posterior):
     """Its predictor must give each class coefficients on the same columns."""
+
+    @property
+    def _predictor(self) -> ColumnPredictor:
+        return cast(ColumnPredictor, self.batch.predictor)
 
     @cached_property
     def _linear(self) -> Array:
@@ -83,7 +87,7 @@ class InterceptsPosterior(Posterior):
         return self._columns[0, :, 0].T @ residuals, products[:, first, second, None]
 
     def derivatives(self, by_unit: bool = False) -> Derivatives:
-        batch, deviations, predictor = self.batch, self.deviations, self.batch.predictor
+        batch, deviations, predictor = self.batch, self.deviations, self._predictor
         (n_groups, n_classes, n_rows), first = batch.counts.shape, predictor.size
         lower, upper = pairs(n_classes, diagonal=False)
         z = batch.by_unit(batch.rows.x.to_array())
@@ -126,9 +130,8 @@ class InterceptsPosterior(Posterior):
     def _information(self, z: Array, by_row: Array, by_group: Array, count: int) -> Array:
         """Return the mean information of the predictor's parameters and the features, in all or
         for each of `count` groups."""
-        predictor: Any = self.batch.predictor
         effect, multiplier = self.deviations.effect, self.deviations.multiplier
-        n_classes = self._odds.shape[1]
+        predictor, n_classes = self._predictor, self._odds.shape[1]
         lower, upper = pairs(n_classes, diagonal=False)
 
         def total(values: Array) -> Array:
