@@ -10,7 +10,7 @@ from multinomial import limits
 from multinomial.errors import MultinomialError
 from multinomial.fitting.unit_search import CONVERGED, Peak, UnitSearch
 from multinomial.models.normal_effects import NormalEffects
-from multinomial.models.random_likelihood import Rule
+from multinomial.models.random_likelihood import LARGE_GROUP, Rule
 from multinomial.numerics import Array
 from multinomial.numerics.quadrature import hermite_grid
 
@@ -60,7 +60,7 @@ def by_quadrature(search: UnitSearch, mixing: NormalEffects, theta: Array) -> Pe
     """
     leeway, tries = _leeway(search), Counter[int]()
     first, counts = POINTS[0], list(POINTS)
-    if min(batch.counts.shape[2] for batch in search.batches) >= 100:
+    if min(batch.counts.shape[2] for batch in search.batches) >= LARGE_GROUP:
         # A large group's posterior is nearly normal. But its information needs the eighth moment,
         # so the fit, which takes the second of the counts, must have 5 points or more.
         first, counts = 3, sorted([4, 6, *counts])

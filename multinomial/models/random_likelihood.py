@@ -23,6 +23,7 @@ from multinomial.numerics.quadrature import draws, hermite_grid
 # Cells x points in one run, few enough to stay in the CPU's cache.
 _CELLS = 2**18
 _MODE_STEPS = 200
+LARGE_GROUP = 100
 # Draws count only this share of the curvature at the mode, since a logit's posterior is skewed. A
 # lognormal effect skews it more.
 _SHARE, _SHARE_IF_LOGGED = 0.6, 0.3
@@ -39,11 +40,13 @@ class Rule:
     def is_simulated(self) -> bool:
         return self.seed is not None
 
-    def points(self, dimensions: int) -> tuple[Array, Array, Array]:
+    def points(self, dimensions: int, n_rows: int) -> tuple[Array, Array, Array]:
         """Return B x q x J sets of points, the logarithms of their weights over the normal's
-        density, and some rotations."""
+        density, and some rotations, for groups of so many rows."""
         if self.seed is None:
-            grid, weights = hermite_grid(self.count, dimensions)
+            # A large group's information is a small difference of two sums that go with its size.
+            # The corners' usual share of those could be 1% of a standard error.
+            grid, weights = hermite_grid(self.count, dimensions, finely=n_rows >= LARGE_GROUP)
             logs = np.log(weights) + (grid**2).sum(axis=1) / 2
             return grid.T[None], logs[None], np.eye(dimensions)[None]
         return draws(self.count, dimensions, self.seed)
@@ -58,7 +61,7 @@ class Posterior:
         self.batch, self.family, self.deviations, self.rule = batch, family, deviations, rule
         self._kind, self._dimensions = at_points(family), deviations.loadings.shape[1]
         self._fixed = batch.by_unit(batch.predictor.linear(batch.rows, theta))
-        self._sets, self._logs, turns = rule.points(self._dimensions)
+        self._sets, self._logs, turns = rule.points(self._dimensions, batch.counts.shape[2])
         self._modes, curvature = self._adapt()
         if rule.is_simulated:
             curvature *= _SHARE_IF_LOGGED if len(deviations.logged) else _SHARE
@@ -80,10 +83,8 @@ class Posterior:
         """Return the effects' scores at one point each, and the `pair_weights` of `_columns`."""
         at = self._kind(self.family, self._design, self.batch.counts, self.deviations.at(modes))
         classes = self.family.related_pairs(self._columns.shape[1])
-        scores, weights = (
-            at.scores(self._columns),
-            at.pair_moments(*classes, np.ones_like(modes[:, :1])),
-        )
+        scores = at.scores(self._columns)
+        weights = at.pair_moments(*classes, np.ones_like(modes[:, :1]))
         return scores, weights.reshape(len(modes), -1, 1)
 
     def _adapt(self) -> tuple[Array, Array]:

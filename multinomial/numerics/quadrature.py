@@ -1,6 +1,6 @@
 """Points and weights for averaging over a standard normal vector."""
 
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy import special
@@ -12,34 +12,23 @@ _LOGISTIC_SCALE = 0.6
 
 
 @cache
-def hermite_grid(n_points: int, dimensions: int) -> tuple[Array, Array]:
+def hermite_grid(n_points: int, dimensions: int, finely: bool = False) -> tuple[Array, Array]:
     """Return a Gauss-Hermite product grid, as J x q points and J weights that sum to 1.
 
-    Its corners are cut off. They hold a share of the weight that falls as the points increase.
+    Its corners are cut off. They hold a share of the weight that falls as the points increase,
+    and is far less if they are cut `finely`.
     """
     points, weights = special.roots_hermitenorm(n_points)
-    weights, dropped = weights / weights.sum(), 10.0 ** -min(1 + 0.6 * n_points, 100)
-    dropped *= n_points > 4  # fewer could not make up for their corners
-    grid = points[np.indices([n_points] * dimensions).reshape(dimensions, -1).T]
-    products = reduce(np.multiply.outer, [weights] * dimensions).ravel()
-    ascending = np.sort(products)
-    least = ascending[np.searchsorted(ascending.cumsum(), dropped)]
-    kept = products >= least * (1 - 1e-9)  # equal weights go together, to keep the symmetry
-    return grid[kept], _with_moments(grid, products, kept)
-
-
-def _with_moments(grid: Array, weights: Array, kept: Array) -> Array:
-    """Return weights for a grid's `kept` points that give the whole's moments, up to the ninth.
-
-    A large group's information is a small difference of two sums that go with its size. So the
-    corners' small part of a moment could be 1% of a standard error. By symmetry, it is enough to
-    match the products of the sums of x², x⁴, x⁶ and x⁸.
-    """
-    squares = grid**2
-    a, b, c, d = ((squares**power).sum(axis=1) for power in (1, 2, 3, 4))
-    terms = np.array([a**0, a, b, c, d, a**2, a * b, a * c, b**2, a**3, a**2 * b, a**4])
-    lacking, terms, weights = terms @ (weights * ~kept), terms[:, kept], weights[kept]
-    return weights * (1 + np.linalg.lstsq(terms * weights @ terms.T, lacking)[0] @ terms)
+    weights, dropped = weights / weights.sum(), 10.0 ** -min(1 + 8 * finely + 0.6 * n_points, 100)
+    grid, products = np.empty((1, 0)), np.ones(1)
+    for _ in range(dimensions):
+        grid = np.column_stack([grid.repeat(n_points, axis=0), np.tile(points, len(grid))])
+        products = np.outer(products, weights).ravel()
+        ascending = np.sort(products)
+        least = ascending[np.searchsorted(ascending.cumsum(), dropped / dimensions)]
+        kept = products >= least * (1 - 1e-9)  # equal weights go together, to keep the symmetry
+        grid, products = grid[kept], products[kept]
+    return grid, products / products.sum()
 
 
 @lru_cache(4)

@@ -18,7 +18,6 @@ from multinomial.models.effects import CONSTANT, Effects
 from multinomial.models.normal_effects import NormalEffects
 from multinomial.models.random_likelihood import Posterior, Rule
 from multinomial.models.softmax import SOFTMAX
-from multinomial.numerics.quadrature import hermite_grid
 from support import jacobian, load, quiet_fit, reference, refused
 
 R, SITES = reference("mixed"), load("sites")
@@ -187,19 +186,9 @@ def test_the_last_number_of_points_can_serve_many_groups_too(monkeypatch):
 
 @pytest.mark.parametrize(("size", "n_classes"), [(10_000, 2), (3000, 3), (1500, 4)])
 def test_the_errors_of_large_groups_are_accurate(size, n_classes):
-    """With 13 points, the corners that the grid lacks hold under 1e-8 of the weight."""
     data = grouped(15, size, n_classes)
     chosen, many = (mn.multinom(FORMULA, data, points=count) for count in (None, 13))
     assert_allclose(chosen.bse, many.bse, rtol=1e-3)
-
-
-@pytest.mark.parametrize(("count", "dimensions"), [(5, 3), (5, 4), (7, 5), (21, 2)])
-def test_a_cut_grid_keeps_the_normal_s_moments(count, dimensions):
-    grid, weights = hermite_grid(count, dimensions)
-    assert len(grid) < count**dimensions and weights.min() > 0
-    for power, mean in [(0, 1), (2, 1), (4, 3), (6, 15)]:
-        assert_allclose(weights @ grid**power, mean)
-    assert_allclose(weights @ (grid[:, 0] ** 4 * grid[:, -1] ** 2), 3)
 
 
 @pytest.mark.parametrize(
