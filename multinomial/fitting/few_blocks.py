@@ -14,7 +14,7 @@ from multinomial.models.likelihood import Likelihood
 from multinomial.models.model import Model
 from multinomial.numerics import Array
 from multinomial.numerics.blocks import Blocks, LocalBlocks, add
-from multinomial.numerics.newton import Optimum, Point, keeps_rows, maximise, restrict
+from multinomial.numerics.newton import Optimum, Point, keeps_rows, maximise, restrict, solver
 from multinomial.numerics.rows import Block
 
 R = TypeVar("R")
@@ -181,7 +181,8 @@ def with_head_start(
     shared = _Alongside(rows, partial(_point_of, rough, blocks.own.coef))
     model = model_on(shared)
     likelihood = model.likelihood(rows).with_known(class_totals)
-    first = maximise(whole, Optimum(shared.found[0], 0 * blocks.own.coef, False, 0, ()), maxiter=0)
+    [point] = shared.found
+    first = Optimum(point, solver(point.curvature, None)(point.gradient), False, 0, ())
     is_alike = model.size == rough.size and blocks.is_near(first)
     if not is_alike or (found := blocks.corrected(first)) is None:
         return likelihood, None

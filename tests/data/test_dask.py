@@ -48,15 +48,21 @@ def test_options(frame, options):
     )
 
 
+@pytest.fixture
+def passes(monkeypatch):
+    """The number of partitions that each pass has read."""
+    sizes, original = [], DaskBlocks.sum
+    monkeypatch.setattr(
+        DaskBlocks, "sum", lambda b, *f: sizes.append(len(b.partitions)) or original(b, *f)
+    )
+    return sizes
+
+
 @pytest.mark.parametrize("kind", ["shuffled", "sorted", "first have no rows", "separated"])
-def test_a_start_from_a_few_partitions(kind, monkeypatch):
+def test_a_start_from_a_few_partitions(kind, passes):
     data = simulate(1600).assign(wanted=lambda d: d.index // 200 % 4 != 2)
     data = {"sorted": data.sort_values("y"), "separated": with_empty_cell(1600)}.get(kind, data)
     options = {"subset": "wanted"} if kind == "first have no rows" else {}
-    passes, original = [], DaskBlocks.sum
-    monkeypatch.setattr(
-        DaskBlocks, "sum", lambda b, *f: passes.append(len(b.partitions)) or original(b, *f)
-    )
     frame = dd.from_pandas(data.reset_index(drop=True), npartitions=8)
     fits = (quiet_fit("y ~ x + g", each, **options) for each in (frame, data))
     assert_same_fit(*fits, rtol=1e-7)
@@ -81,15 +87,8 @@ def test_a_column_that_differs_outside_the_few_partitions(formula, elsewhere):
 
 
 @pytest.mark.parametrize("model", [mn.multinom, mn.ordinal])
-def test_a_large_fit_takes_few_passes(model, monkeypatch):
-    data, passes, original = (
-        simulate(80_000).assign(y=lambda d: d.y.factorize()[0]),
-        [],
-        DaskBlocks.sum,
-    )
-    monkeypatch.setattr(
-        DaskBlocks, "sum", lambda b, *f: passes.append(len(b.partitions)) or original(b, *f)
-    )
+def test_a_large_fit_takes_few_passes(model, passes):
+    data = simulate(80_000).assign(y=lambda d: d.y.factorize()[0])
     ours, expected = (model("y ~ x + z", each) for each in (dd.from_pandas(data, 8), data))
     assert passes.count(8) <= 5  # the outcome alone, the counts, and three to fit
     np.testing.assert_allclose(ours.params, expected.params, rtol=1e-9)
@@ -97,7 +96,7 @@ def test_a_large_fit_takes_few_passes(model, monkeypatch):
     assert ours.llf == pytest.approx(expected.llf, rel=1e-12)
 
 
-def test_leverages_are_the_whole_data_s_when_a_few_partitions_give_the_start():
+def test_leverages_come_from_all_the_partitions():
     generator = np.random.default_rng(0)
     data = pd.DataFrame({"y": generator.integers(3, size=8000), "g": "common"})
     data = data.assign(s=np.sort(generator.normal(size=8000)), w=generator.uniform(1, 3, 8000))
@@ -109,7 +108,7 @@ def test_leverages_are_the_whole_data_s_when_a_few_partitions_give_the_start():
     np.testing.assert_allclose(ours.df, expected.df, rtol=1e-6)
 
 
-def test_partitions_whose_information_is_the_whole_s_by_design():
+def test_partitions_whose_information_matches_by_design():
     def part(values, successes):
         cells = zip(values, successes, strict=True)
         return [(x, int(at < count)) for x, count in cells for at in range(100)]
